@@ -1,0 +1,29 @@
+// Copies from global to shared memory that bypass the registers, on the GPUs that have them.
+// Needs no standard header.
+#pragma once
+
+#include "config.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Starts to copy 16 bytes between addresses aligned to 16.
+STRATA_DEVICE void async_copy_16(char* shared, const char* global) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  const auto to = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
+#else
+  struct __attribute__((may_alias, aligned(16))) bytes {
+    unsigned words[4];
+  };
+  *reinterpret_cast<bytes*>(shared) = *reinterpret_cast<const bytes*>(global);
+#endif
+}
+
+/// Waits for the copies that this thread started.
+STRATA_DEVICE void wait_for_async_copies() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

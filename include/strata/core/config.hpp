@@ -1,0 +1,84 @@
+// The kind of build, the macros that follow from it, and the index type. Needs no other header.
+#pragma once
+
+#if defined(__CUDACC__) && !defined(STRATA_CUDA)
+#define STRATA_CUDA 1
+#endif
+
+// Everything but the errors lives in the inline namespace STRATA_ABI, so that files which disagree
+// on what device memory is cannot exchange Strata's types.
+#ifdef STRATA_CUDA
+#define STRATA_ABI with_cuda
+#else
+#define STRATA_ABI cpu_only
+#endif
+
+// Functions that launch kernels under nvcc, and cannot elsewhere, are also in STRATA_BUILD.
+#ifdef __CUDACC__
+#define STRATA_BUILD by_nvcc
+#define STRATA_HD __host__ __device__
+#define STRATA_DEVICE __device__ __forceinline__
+#define STRATA_UNROLL _Pragma("unroll")
+#define STRATA_ROLLED _Pragma("unroll 1")
+#else
+#define STRATA_BUILD by_cxx
+#define STRATA_HD
+#define STRATA_DEVICE inline
+#define STRATA_UNROLL
+#define STRATA_ROLLED
+#endif
+
+#ifdef __CUDA_ARCH__
+#define STRATA_CONSTANT __device__ constexpr
+#define STRATA_BUILTIN(name) ::name
+#else
+#define STRATA_CONSTANT inline constexpr
+#define STRATA_BUILTIN(name) __builtin_##name
+#endif
+
+// The tag reaches the symbols of users' functions that only return a Strata type.
+#ifdef __CUDACC_RTC__
+#define STRATA_ABI_TAG
+#else
+#define STRATA_ABI_TAG __attribute__((abi_tag))
+#endif
+
+namespace strata {
+inline namespace STRATA_ABI STRATA_ABI_TAG {
+
+/// The type of extents, indices and strides.
+using index_t = long;
+static_assert(sizeof(index_t) == 8, "Strata needs a 64-bit POSIX platform.");
+
+namespace detail {
+
+inline constexpr int max_rank = 8;
+inline constexpr index_t max_index = 0x7fffffffffffffff;
+
+template <class...>
+inline constexpr bool never = false;
+
+// NVRTC has no <algorithm>, and nvcc takes long to read it.
+template <class T>
+STRATA_HD constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+STRATA_HD constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
+STRATA_HD constexpr index_t magnitude(index_t a) { return a < 0 ? -a : a; }
+STRATA_HD constexpr index_t divide_up(index_t a, index_t b) { return (a + b - 1) / b; }
+STRATA_HD constexpr index_t round_up(index_t a, index_t b) { return divide_up(a, b) * b; }
+STRATA_HD constexpr bool is_power_of_two(index_t a) { return (a & (a - 1)) == 0; }
+
+template <class T>
+STRATA_HD constexpr void exchange(T& a, T& b) {
+  const T old = a;
+  a = b;
+  b = old;
+}
+
+}  // namespace detail
+}  // namespace STRATA_ABI
+}  // namespace strata

@@ -1,0 +1,104 @@
+// The exception types, and the one way to raise them from code that runs on both sides.
+#pragma once
+
+#include <stdexcept>
+
+#include "shape.hpp"
+
+namespace strata {
+
+/// The base of everything Strata throws.
+struct error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+/// Shapes that are invalid or do not fit together.
+struct shape_error : error {
+  using error::error;
+};
+/// A bad index, axis or step.
+struct index_error : error {
+  using error::error;
+};
+/// Written operands that share memory.
+struct overlap_error : error {
+  using error::error;
+};
+/// An allocation that cannot be met.
+struct memory_error : error {
+  using error::error;
+};
+/// A failure of the GPU, or memory used from the wrong side.
+struct device_error : error {
+  using error::error;
+};
+/// A file that cannot be read or written as asked.
+struct io_error : error {
+  using error::error;
+};
+
+}  // namespace strata
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Integers to be shown as a Python tuple.
+struct tuple_text {
+  const index_t* values;
+  int count;
+};
+
+/// Text in a fixed buffer, since kernels build messages too. What does not fit is cut.
+class message {
+ public:
+  template <class... Parts>
+  STRATA_HD explicit message(const Parts&... parts) {
+    (add(parts), ...);
+    text_[size_] = '\0';
+  }
+  STRATA_HD const char* c_str() const { return text_; }
+
+ private:
+  STRATA_HD void put(char c) {
+    if (size_ + 1 < capacity) text_[size_++] = c;
+  }
+  STRATA_HD void add(const char* text) {
+    for (; *text != '\0'; ++text) put(*text);
+  }
+  STRATA_HD void add(index_t value) {
+    if (value < 0) put('-');
+    index_t unit = 1;
+    while (magnitude(value / unit / 10) > 0) unit *= 10;
+    for (; unit > 0; unit /= 10) put(static_cast<char>('0' + magnitude(value / unit % 10)));
+  }
+  STRATA_HD void add(tuple_text tuple) {
+    put('(');
+    for (int k = 0; k < tuple.count; ++k) {
+      if (k > 0) add(", ");
+      add(tuple.values[k]);
+    }
+    add(tuple.count == 1 ? ",)" : ")");
+  }
+  template <int N>
+  STRATA_HD void add(const integers<N>& list) {
+    add(tuple_text{list.values, N});
+  }
+
+  static constexpr int capacity = 512;
+  char text_[capacity];
+  int size_ = 0;
+};
+
+/// Throws Error with the parts joined. A kernel stops instead, printing them under STRATA_CHECKS.
+template <class Error, class... Parts>
+[[noreturn]] __attribute__((cold)) STRATA_HD void fail([[maybe_unused]] Parts... parts) {
+#ifdef __CUDA_ARCH__
+#ifdef STRATA_CHECKS
+  printf("strata: %s\n", message(parts...).c_str());
+#endif
+  __trap();
+  __builtin_unreachable();
+#else
+  throw Error(message(parts...).c_str());
+#endif
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,123 @@
+// Walks the blocks of a planned loop. Knows no function and no element type.
+#pragma once
+
+#include "../plan/cpu_plan.hpp"
+#include "../runtime/buffer.hpp"
+#include "stage.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// A body with its type erased.
+struct cpu_kernel {
+  const void* body;
+  bool (*strided)(const void* body, const cursor*, index_t length, index_t rows);
+  void (*dense)(const void* body, const cursor*, index_t length, index_t rows, bool streams);
+  const cpu_track* wishes;        // for each track
+  const stage_function* stagers;  // likewise
+};
+
+class block_walker {
+ public:
+  block_walker(const cpu_kernel& kernel, const loop& l, const cpu_plan& plan)
+      : kernel_(kernel), loop_(l), plan_(plan) {
+    for (int d = 0; d < l.rank; ++d) {
+      step_[d] = d == 0 ? plan.length : d == 1 ? plan.rows : 1;
+      blocks_[d] = step_[d] == l.extent[d] ? 1 : divide_up(l.extent[d], step_[d]);
+      count_ *= blocks_[d];
+    }
+  }
+
+  index_t count() const { return count_; }
+
+  /// Runs the blocks from `begin` to `end`; returns false as soon as the function does.
+  bool run(index_t begin, index_t end) const {
+    auto* cursors = static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * (loop_.track_count + 1)));
+    index_t index[max_rank] = {};
+    for (index_t d = 0, rest = begin; rest != 0; rest /= blocks_[d++]) {
+      index[d] = rest % blocks_[d] * step_[d];
+    }
+    const buffer stage("foreach", memory_kind::host, plan_.stages ? staging_bytes() : 0);
+    const streaming_scope scope{plan_.path == cpu_path::streaming};
+    for (index_t block = begin; block < end; ++block) {
+      const index_t length = lesser(plan_.length, loop_.extent[0] - index[0]);
+      const index_t rows = lesser(plan_.rows, loop_.extent[1] - index[1]);
+      point_at(index, cursors);
+      if (plan_.path == cpu_path::strided) {
+        if (!kernel_.strided(kernel_.body, cursors, length, rows)) return false;
+      } else {
+        if (plan_.stages) gather(cursors, length, rows, stage.data());
+        kernel_.dense(kernel_.body, cursors, length, rows, scope.streams);
+      }
+      for (int d = 0; d < loop_.rank && (index[d] += step_[d]) >= loop_.extent[d]; ++d) index[d] = 0;
+    }
+    return true;
+  }
+
+ private:
+  struct streaming_scope {  // NOLINT(cppcoreguidelines-special-member-functions)
+    bool streams;
+    ~streaming_scope() {
+      if (streams) finish_streaming();
+    }
+  };
+
+  void point_at(const index_t* index, cursor* out) const {
+    for (const track& t : loop_) {
+      index_t at = t.start;
+      for (int d = 0; d < loop_.rank; ++d) at += index[d] * t.stride[d];
+      *out++ = {t.data, at, t.stride[0], t.stride[1]};
+    }
+  }
+
+  /// An odd number of cache lines, so that a column of the buffer spreads over the cache's sets.
+  index_t pitch(const track& t) const {
+    return (divide_up(plan_.length * t.size, cache_line) | 1) * cache_line;
+  }
+
+  index_t staging_bytes() const {
+    index_t bytes = 0;
+    for (int k = 0; k < loop_.track_count; ++k) {
+      const track& t = loop_.tracks[k];
+      if (needs_staging(t, kernel_.wishes[k])) bytes += pitch(t) * plan_.rows;
+    }
+    return bytes;
+  }
+
+  void gather(cursor* cursors, index_t length, index_t rows, char* stage) const {
+    for (int k = 0; k < loop_.track_count; ++k) {
+      const track& t = loop_.tracks[k];
+      if (!needs_staging(t, kernel_.wishes[k])) continue;
+      const bool repeats = t.stride[1] == 0;
+      kernel_.stagers[k](stage, pitch(t), cursors[k], length, repeats ? 1 : rows);
+      cursors[k] = {stage, 0, t.size, repeats ? 0 : pitch(t)};
+      stage += pitch(t) * plan_.rows;
+    }
+  }
+
+  const cpu_kernel& kernel_;
+  const loop& loop_;
+  cpu_plan plan_;
+  index_t step_[max_rank];
+  index_t blocks_[max_rank];
+  index_t count_ = 1;
+};
+
+/// Runs a simplified loop in any order, on `threads` threads or with 0 as many as it is worth.
+inline cpu_plan run_blocks(const cpu_kernel& kernel, loop& l, int threads, const cpu_tuning& tuning) {
+  index_t element_bytes = 0;
+  for (const track& t : l) element_bytes += t.is_memory() ? t.size : sizeof(index_t);
+  threads = team_size(lesser(l.size(), bytes_worth_a_team) * element_bytes, threads);
+  const cpu_plan plan = plan_cpu(l, kernel.wishes, threads, tuning);
+  const block_walker walker(kernel, l, plan);
+  share(walker.count(), threads, [&](index_t begin, index_t end) { walker.run(begin, end); });
+  return plan;
+}
+
+/// Runs a loop in the order of its axes; returns false as soon as the function does.
+inline bool run_blocks_in_order(const cpu_kernel& kernel, loop& l) {
+  pad_to_two_axes(l);
+  const block_walker walker(kernel, l, {cpu_path::strided, l.extent[0], l.extent[1], false, false});
+  return walker.run(0, walker.count());
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,115 @@
+// The vector instruction sets that inner loops are compiled for, and the choice among them at run time.
+#pragma once
+
+#include "../plan/body.hpp"
+
+// GCC vectorises little at -O2, and would fuse multiplies and adds only where a target here brings
+// them in, so that results would differ from the user's own loops.
+#if defined(__clang__)
+#define STRATA_VECTORISED __attribute__((flatten))
+#define STRATA_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#elif defined(__FMA__) || !defined(__x86_64__)
+#define STRATA_VECTORISED                                                  \
+  __attribute__((flatten, optimize("tree-vectorize", "vect-cost-model=dynamic", \
+                                   "version-loops-for-strides")))
+#define STRATA_INDEPENDENT _Pragma("GCC ivdep")
+#else
+#define STRATA_VECTORISED                                                  \
+  __attribute__((flatten, optimize("tree-vectorize", "vect-cost-model=dynamic", \
+                                   "version-loops-for-strides", "fp-contract=off")))
+#define STRATA_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+#define STRATA_INLINE __attribute__((always_inline)) inline
+
+#ifdef __x86_64__
+#define STRATA_AVX2 __attribute__((target("avx2")))
+#define STRATA_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl")))
+#endif
+
+namespace strata::inline STRATA_ABI::detail {
+
+inline constexpr int cache_line = 64;
+
+enum class isa { baseline, avx2, avx512 };
+
+template <class T, int Bytes>
+struct vector_of {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops these attributes from an alias
+  typedef T type __attribute__((vector_size(Bytes), may_alias));
+};
+
+/// `stream_line` stores an aligned cache line without reading it first or keeping it in the cache.
+template <isa>
+struct instructions;
+
+#ifdef __x86_64__
+
+inline isa best_isa() {
+  static const isa best = [] {
+    __builtin_cpu_init();
+    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    return avx512 ? isa::avx512 : __builtin_cpu_supports("avx2") ? isa::avx2 : isa::baseline;
+  }();
+  return best;
+}
+
+// In assembly, because <immintrin.h> alone takes longer to compile than all of Strata.
+#define STRATA_INSTRUCTIONS(set, target, bytes, store, registers)                        \
+  template <>                                                                            \
+  struct instructions<isa::set> {                                                        \
+    target static void stream_line(char* to, const char* from) {                         \
+      using vector = vector_of<long, bytes>::type;                                       \
+      for (int i = 0; i < cache_line; i += (bytes)) {            \
+        asm(store " %1, %0"                                                              \
+            : "=m"(*reinterpret_cast<vector*>(to + i))                                   \
+            : registers(*reinterpret_cast<const vector*>(from + i)));                    \
+      }                                                                                  \
+    }                                                                                    \
+  };
+STRATA_INSTRUCTIONS(baseline, , 16, "movntdq", "x")
+STRATA_INSTRUCTIONS(avx2, STRATA_AVX2, 32, "vmovntdq", "x")
+STRATA_INSTRUCTIONS(avx512, STRATA_AVX512, 64, "vmovntdq", "v")
+#undef STRATA_INSTRUCTIONS
+
+/// Makes this thread's streamed lines visible to the others.
+inline void finish_streaming() { asm volatile("sfence" ::: "memory"); }
+
+#else
+
+inline isa best_isa() { return isa::baseline; }
+
+template <>
+struct instructions<isa::baseline> {
+  static void stream_line(char* to, const char* from) { memcpy_fixed<cache_line>(to, from); }
+};
+
+inline void finish_streaming() {}
+
+#endif
+
+/// `Loop::run<Set>`, with all that it calls inlined, compiled for each instruction set.
+template <class Loop, class... Args>
+struct multiversioned {
+  using pointer = void (*)(Args...);
+
+  STRATA_VECTORISED static void baseline(Args... args) {
+    Loop::template run<isa::baseline>(args...);
+  }
+#ifdef __x86_64__
+  STRATA_AVX2 STRATA_VECTORISED static void avx2(Args... args) {
+    Loop::template run<isa::avx2>(args...);
+  }
+  STRATA_AVX512 STRATA_VECTORISED static void avx512(Args... args) {
+    Loop::template run<isa::avx512>(args...);
+  }
+  static pointer compiled_for(isa set) {
+    return set == isa::avx512 ? avx512 : set == isa::avx2 ? avx2 : baseline;
+  }
+#else
+  static pointer compiled_for(isa) { return baseline; }
+#endif
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

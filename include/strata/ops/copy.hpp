@@ -1,0 +1,133 @@
+// copy and fill, between any spaces and with any strides.
+#pragma once
+
+#include "transfer.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+inline namespace STRATA_BUILD {
+
+template <class Executor, class B, int Rank>
+void copy_loop_on(const Executor& on, const job& j) {
+  execute<Rank>(on, j, copy_bits{}, slot<0, 0, element<B, access::discard>>{},
+                slot<1, 1, element<B, access::read>>{});
+}
+
+template <class Executor, class B, int Rank>
+constexpr loop_copier copier_on() {
+  if constexpr (Executor::on_gpu && !has_kernels) {
+    return nullptr;
+  } else {
+    return [](const job& j) { copy_loop_on<Executor, B, Rank>({}, j); };
+  }
+}
+
+/// Copies across the bus. A broadcast source crosses it once, and is repeated on arrival.
+template <class B, int N, bool Uploads>
+void copy_across(const job& j) {
+  constexpr loop_copier on_host = copier_on<cpu_executor, B, N>();
+  constexpr loop_copier on_device = copier_on<gpu_executor, B, N>();
+  constexpr loop_copier at_destination = Uploads ? on_device : on_host;
+  constexpr loop_copier at_source = Uploads ? on_host : on_device;
+  if (!gpu_in_use()) return on_host(j);
+
+  track pair[2] = {j.l.tracks[0], j.l.tracks[1]};
+  loop distinct = j.l;
+  distinct.tracks = pair;
+  index_t bytes = sizeof(B);
+  for (int d = 0; d < j.l.rank; bytes *= distinct.extent[d++]) {
+    if (pair[1].stride[d] == 0) distinct.extent[d] = 1;
+    pair[0].stride[d] = pair[1].stride[d] == 0 ? 0 : bytes;
+  }
+  if (at_destination == nullptr || distinct.size() == j.l.size()) {
+    return transfer(j.call, j.l, at_destination, at_source).run(Uploads ? 0 : 1);
+  }
+  const buffer arrived(j.call, Uploads ? memory_kind::device_temporary : memory_kind::host, bytes);
+  pair[0].data = arrived.data();
+  j.l.tracks[1] = pair[0];
+  j.l.tracks[1].mode = access::read;
+  transfer(j.call, distinct, at_destination, at_source).run(Uploads ? 0 : 1);
+  at_destination({j.call, j.l, false, true});
+}
+
+template <class Executor, class T, int N, class To, class U, int M, class From>
+void copy_views(const char* call, const Executor& on, const view<T, N, To>& to,
+                const view<U, M, From>& from) {
+  constexpr bool uploads = std::is_same_v<To, device> && is_one_of<From, host, pinned>;
+  constexpr bool downloads = std::is_same_v<From, device> && is_one_of<To, host, pinned>;
+  if constexpr (std::is_const_v<T>) {
+    static_assert(never<T>, "The destination's elements are const.");
+  } else if constexpr (!std::is_same_v<T, std::remove_const_t<U>>) {
+    static_assert(never<T>, "copy needs one element type on both sides: convert with st::foreach.");
+  } else if constexpr (M > N) {
+    static_assert(never<T>, "The source of a copy has more axes than the destination.");
+  } else {
+    const shape<N> to_shape = to.shape();
+    const shape<M> from_shape = from.shape();
+    const operand_shape shapes[] = {{{to_shape.values, N}, " is written"},
+                                    {{from_shape.values, M}, nullptr}};
+    track tracks[] = {track_of(to, access::discard), track_of(from, access::read)};
+    tracks[0].operand = 1;
+    loop l{N, {}, tracks, 2};
+    if (broadcast_shapes(call, l, shapes, 2) == 0) return;
+    const job j{call, l, check_overlap(call, l), host_could_see<To, From>()};
+
+    using B = bits_t<T>;
+    if constexpr (uploads || downloads) {
+      copy_across<B, N, uploads>(j);
+    } else if constexpr (check_spaces<Executor, To, From>()) {
+      if constexpr (!Executor::on_gpu || has_kernels) {
+        copy_loop_on<Executor, B, N>(on, j);
+      } else if (is_one_of<device, To, From> && gpu_in_use()) {
+        copy_without_kernel(j);
+      } else {
+        wait_for_gpu(call);
+        copy_loop_on<cpu_executor, B, N>({}, j);
+      }
+    }
+  }
+}
+
+template <class Executor, class T, int N, class Space>
+void fill_view(const char* call, const Executor& on, const view<T, N, Space>& to,
+               const std::remove_const_t<T>& value) {
+  static_assert(!std::is_const_v<T>, "The destination's elements are const.");
+  if constexpr (!std::is_const_v<T>) {
+    set_bits<bits_t<T>> setter{};
+    memcpy_fixed<sizeof(T)>(&setter.value, &value);
+    checked_loop(call, on, setter, std::make_integer_sequence<int, 1>(), discard(as_bits(to)));
+  }
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace detail
+
+inline namespace STRATA_BUILD {
+
+/// Copies `from`, broadcast to the shape of `to`, as if all of it were read first. They may be in any
+/// spaces. Throws shape_error or overlap_error before anything is changed.
+template <detail::executor Executor, detail::viewable To, detail::viewable From>
+void copy(const Executor& on, To&& to, From&& from) {
+  detail::copy_views("copy", on, detail::view_of(to), detail::view_of(from));
+}
+
+template <detail::viewable To, detail::viewable From>
+void copy(To&& to, From&& from) {
+  using executor = detail::default_executor<typename detail::view_t<To>::space,
+                                            typename detail::view_t<From>::space>;
+  strata::copy(executor{}, to, from);
+}
+
+/// Sets every element of `to`.
+template <detail::executor Executor, detail::viewable To>
+void fill(const Executor& on, To&& to, const typename detail::view_t<To>::value_type& value) {
+  detail::fill_view("fill", on, detail::view_of(to), value);
+}
+
+template <detail::viewable To>
+void fill(To&& to, const typename detail::view_t<To>::value_type& value) {
+  strata::fill(detail::default_executor<typename detail::view_t<To>::space>{}, to, value);
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,91 @@
+// The one place that picks a back end. `execute` has an overload for each kind of executor.
+#pragma once
+
+#include "../cpu/run.hpp"
+#include "../runtime/executor.hpp"
+#include "function.hpp"
+#include "snapshot.hpp"
+
+#ifdef __CUDACC__
+#include "../gpu/run.hpp"
+#endif
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// A checked loop that is not empty, with its axes in C order.
+struct job {
+  const char* call;
+  loop& l;
+  bool any_aliased;
+  bool waits;  // whether the host could see what the GPU does
+};
+
+template <class Function, class... Slots>
+body<Function, Slots...> make_body(const Function& function, const Slots&... slots) {
+  return {{slots}..., function};
+}
+
+inline void take_on_host(const char*, const byte_mover& mover, loop& l) {
+  run_in_order(make_body(mover, byte_mover::offsets{}), l);
+}
+
+inline constexpr snapshot_method host_snapshots{
+    memory_kind::host,
+    [](const char*, char* to, const char* from, index_t bytes) { copy_on_host(to, from, bytes); },
+    take_on_host};
+
+template <int Rank, class Function, class... Slots>
+bool execute(serial_executor, const job& j, const Function& function, const Slots&... slots) {
+  const snapshots copies(j.call, j.l, j.any_aliased, host_snapshots);
+  merge_axes(j.l);
+  return run_in_order(make_body(cpu_form<false>(function), slots...), j.l);
+}
+
+template <class Body>
+void execute_on_cpu(const job& j, const Body& b, int threads) {
+  const snapshots copies(j.call, j.l, j.any_aliased, host_snapshots);
+  simplify(j.l);
+  run_on_cpu(b, j.l, threads);
+}
+
+template <int Rank, class Function, class... Slots>
+void execute(cpu_executor on, const job& j, const Function& function, const Slots&... slots) {
+  execute_on_cpu(j, make_body(cpu_form<false>(function), slots...), on.thread_count);
+}
+
+inline namespace STRATA_BUILD {
+
+/// Whether this file can run functions on the `gpu` executor.
+#if defined(STRATA_CUDA) && !defined(__CUDACC__)
+inline constexpr bool has_kernels = false;
+#else
+inline constexpr bool has_kernels = true;
+#endif
+
+#ifdef __CUDACC__
+template <int Rank>
+void take_on_gpu(const char* call, const byte_mover& mover, loop& l) {
+  run_on_gpu<Rank>(call, make_body(mover, byte_mover::offsets{}), l);
+}
+
+template <int Rank>
+inline constexpr snapshot_method gpu_snapshots{memory_kind::device_temporary, queue_copy,
+                                               take_on_gpu<Rank>};
+#endif
+
+template <int Rank, class Function, class... Slots>
+void execute(gpu_executor, const job& j, const Function& function, const Slots&... slots) {
+#ifdef __CUDACC__
+  if (gpu_in_use()) {
+    const snapshots copies(j.call, j.l, j.any_aliased, gpu_snapshots<Rank>);
+    simplify(j.l);
+    run_on_gpu<Rank>(j.call, make_body(device_form(function), slots...), j.l);
+    if (j.waits) wait_for_gpu(j.call);
+    return;
+  }
+#endif
+  execute_on_cpu(j, make_body(cpu_form<true>(function), slots...), 0);
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,133 @@
+// STRATA_FN, and the form of a user's function that each side calls.
+#pragma once
+
+#include <type_traits>
+
+#include "../core/checks.hpp"
+
+/// A function for both sides: `STRATA_FN((float& y, float x) { y += x; })`. It captures by value.
+///
+/// nvcc calls a host-and-device lambda through a pointer on the host, so this writes two lambdas.
+#ifdef __CUDACC__
+#define STRATA_FN(...) ::strata::detail::make_twin([=] __VA_ARGS__, [=] __device__ __VA_ARGS__)
+// A device lambda that captures `this` implicitly would take a host pointer to the GPU.
+#pragma nv_diag_error 20178
+#else
+#define STRATA_FN(...) ::strata::detail::make_twin([=] __VA_ARGS__, nullptr)
+#endif
+
+namespace strata::inline STRATA_ABI::detail {
+
+template <class Host, class Device>
+struct twin {
+  Host on_host;
+  Device on_device;
+};
+
+template <class Host, class Device>
+twin<Host, Device> make_twin(const Host& on_host, const Device& on_device) {
+  return {on_host, on_device};
+}
+
+/// The form that the CPU calls, and whose signature speaks for both.
+template <class F>
+const F& host_form(const F& f) {
+  return f;
+}
+template <class Host, class Device>
+const Host& host_form(const twin<Host, Device>& f) {
+  return f.on_host;
+}
+
+template <class F>
+const F& device_form(const F& f) {
+  return f;
+}
+template <class Host, class Device>
+const Device& device_form(const twin<Host, Device>& f) {
+  return f.on_device;
+}
+
+template <class F>
+using host_form_t = std::remove_cvref_t<decltype(host_form(std::declval<const F&>()))>;
+
+template <class T>
+constexpr bool name_starts_with(const char* prefix) {
+  const char* name = __PRETTY_FUNCTION__;
+  while (*name != '=') ++name;
+  for (name += 2; *prefix != '\0'; ++prefix, ++name) {
+    if (*name != *prefix) return false;
+  }
+  return true;
+}
+
+#ifdef __CUDACC__
+
+template <class F>
+inline constexpr bool is_bare_device_lambda = __nv_is_extended_device_lambda_closure_type(F);
+
+/// No trait knows lambdas, but nvcc's front end names their types "lambda [](...)".
+template <class F>
+constexpr bool is_plain_lambda() {
+  return name_starts_with<F>("lambda [") && !__nv_is_extended_host_device_lambda_closure_type(F);
+}
+
+#else
+
+template <class F>
+inline constexpr bool is_bare_device_lambda = false;
+
+template <class F>
+constexpr bool is_plain_lambda() {
+  return false;
+}
+
+#endif
+
+/// Calls a function that is too costly to copy into each inner loop, or cannot be copied.
+template <class F>
+struct by_reference {
+  const F* function;
+
+  template <class... Args>
+  decltype(auto) operator()(Args&... args) const {
+    return (*function)(args...);
+  }
+};
+
+/// Tells STRATA_CHECKS which side a CPU thread is playing while it runs a function.
+template <class F, bool OnGpu>
+struct on_side {
+  F function;
+
+  template <class... Args>
+  decltype(auto) operator()(Args&... args) const {
+    const struct scope {  // NOLINT(cppcoreguidelines-special-member-functions)
+      bool before = standing_in_for_gpu;
+      ~scope() { standing_in_for_gpu = before; }
+    } restore;
+    standing_in_for_gpu = OnGpu;
+    return function(args...);
+  }
+};
+
+/// The form of a function that CPU loops hold.
+template <bool OnGpu, class F>
+auto cpu_form(const F& f) {
+  using plain = host_form_t<F>;
+  const auto held = [&] {
+    constexpr int most_bytes = 1024;
+    if constexpr (std::is_trivially_copy_constructible_v<plain> && sizeof(plain) <= most_bytes) {
+      return host_form(f);
+    } else {
+      return by_reference<plain>{&host_form(f)};
+    }
+  }();
+  if constexpr (checks_enabled) {
+    return on_side<std::remove_const_t<decltype(held)>, OnGpu>{held};
+  } else {
+    return held;
+  }
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

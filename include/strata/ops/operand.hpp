@@ -1,0 +1,138 @@
+// What foreach asks of an operand, and the plain kinds: views, arrays, scalars and discard.
+//
+// `as_operand(x)`, found by argument-dependent lookup, gives an object with:
+//   rank, space      its rank, and its memory space or void
+//   parameter<N>     what the function gets in a loop of rank N; not const if it may be written
+//   must_write       whether the function has to write it
+//   fixed            whether it has the loop's shape even if it is only read
+//   extents()        its shape
+//   bind<N, Writes>(tracks)   describes its tracks, and returns the argument for the back ends
+#pragma once
+
+#include "../core/complex.hpp"
+#include "../core/view.hpp"
+#include "../plan/loop.hpp"
+
+#ifdef STRATA_CUDA
+struct __half;         // NOLINT(bugprone-reserved-identifier): CUDA's, declared without its header
+struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier)
+#endif
+
+namespace strata::inline STRATA_ABI {
+
+template <class T, int N, class Space>
+class array;
+
+namespace detail {
+
+template <class T, int N, class Space>
+view<T, N, Space> view_of(const view<T, N, Space>& v) {
+  return v;
+}
+template <class T, int N, class Space>
+view<T, N, Space> view_of(array<T, N, Space>& a) {
+  return a.view();
+}
+template <class T, int N, class Space>
+view<const T, N, Space> view_of(const array<T, N, Space>& a) {
+  return a.view();
+}
+
+/// An array or a view.
+template <class A>
+concept viewable = requires(std::remove_reference_t<A>& a) { detail::view_of(a); };
+
+template <viewable A>
+using view_t = decltype(detail::view_of(std::declval<std::remove_reference_t<A>&>()));
+
+/// The track of a view in a loop whose last axes are the view's.
+template <class T, int N, class Space>
+track track_of(const view<T, N, Space>& v, access mode) {
+  track t{reinterpret_cast<char*>(const_cast<std::remove_const_t<T>*>(v.data())), 0, {}, sizeof(T), mode,
+          false, 0};
+  for (int d = 0; d != N; ++d) {
+    t.stride[d] = v.shape()[N - 1 - d] == 1 ? 0 : v.strides()[N - 1 - d] * index_t{sizeof(T)};
+  }
+  return t;
+}
+
+struct operand_base {
+  static constexpr int rank = 0;
+  using space = void;
+  static constexpr bool must_write = false;
+  static constexpr bool fixed = false;
+  static shape<0> extents() { return {}; }
+};
+
+template <class O>
+  requires std::is_base_of_v<operand_base, O>
+const O& as_operand(const O& operand) {
+  return operand;
+}
+
+template <class T, int N, class Space, bool Discards>
+struct view_operand : operand_base {
+  static constexpr int rank = N;
+  using space = Space;
+  template <int>
+  using parameter = T;
+  static constexpr bool must_write = Discards;
+
+  shape<N> extents() const { return elements.shape(); }
+
+  template <int, bool Writes>
+  auto bind(track* tracks) const {
+    constexpr access mode = Discards ? access::discard : Writes ? access::write : access::read;
+    *tracks = track_of(elements, mode);
+    return element<std::remove_const_t<T>, mode>{};
+  }
+
+  view<T, N, Space> elements;
+};
+
+template <bool Discards, class T, int N, class Space>
+view_operand<T, N, Space, Discards> operand_of(const view<T, N, Space>& v) {
+  return {{}, v};
+}
+
+template <viewable A>
+auto as_operand(A& a) {
+  return operand_of<false>(view_of(a));
+}
+
+template <class T>
+struct scalar_operand : operand_base {
+  template <int>
+  using parameter = const T;
+
+  template <int, bool>
+  scalar<T> bind(track*) const {
+    return {{}, value};
+  }
+
+  T value;
+};
+
+template <class T>
+concept number = std::is_arithmetic_v<T> || is_strata_complex<T>
+#ifdef STRATA_CUDA
+                 || is_one_of<T, ::__half, ::__nv_bfloat16>
+#endif
+    ;
+
+template <number T>
+scalar_operand<T> as_operand(const T& value) {
+  return {{}, value};
+}
+
+}  // namespace detail
+
+/// Promises that the function writes every element of `a` and reads none. Its parameter is `T&`.
+template <detail::viewable A>
+auto discard(A&& a) {
+  static_assert(!std::is_const_v<typename detail::view_t<A>::element_type>,
+                "st::discard needs elements that can be written, but these are const.");
+  return detail::operand_of<true>(detail::view_of(a));
+}
+
+}  // namespace strata::inline STRATA_ABI

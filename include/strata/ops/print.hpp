@@ -1,0 +1,135 @@
+// Prints arrays, views and shapes to a stream, as NumPy's print does.
+#pragma once
+
+#include <iosfwd>
+
+#include "array.hpp"
+#include "number_format.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// Lays out the elements of a view, leaving out the middle of each long axis if there are many.
+template <class T, int N, class Space>
+class printer {
+ public:
+  using value_type = std::remove_const_t<T>;
+
+  explicit printer(const view<T, N, Space>& v)
+      : view_(v), summarises_(v.size() > summary_threshold) {}
+
+  std::string text() {
+    if (view_.empty()) return "[]";
+    if constexpr (!std::is_same_v<Space, host>) wait_for_gpu("print");
+    if constexpr (N == 0) {
+      return scalar_text(view_.at());
+    } else {
+      survey(0);
+      write(0);
+      return text_;
+    }
+  }
+
+ private:
+  static constexpr index_t summary_threshold = 1000;
+  static constexpr index_t edge_items = 3;
+  static constexpr index_t line_width = 75;
+
+  /// Calls `item` at each index shown along an axis, and `gap` where some are left out.
+  template <class Item, class Gap>
+  void along(int axis, const Item& item, const Gap& gap) {
+    const index_t extent = view_.extent(axis);
+    for (index_t& i = at_[axis] = 0; i < extent; ++i) {
+      if (summarises_ && extent > 2 * edge_items && i == edge_items) {
+        gap();
+        i = extent - edge_items;
+      }
+      item();
+    }
+  }
+
+  void survey(int axis) {
+    if (axis == N) return format_.survey(view_.at(at_));
+    along(axis, [&] { survey(axis + 1); }, [] {});
+  }
+
+  void write(int axis) {
+    text_ += '[';
+    if (axis == N - 1) {
+      along(axis, [&] { add_word(format_.text(view_.at(at_))); }, [&] { add_word("..."); });
+    } else {
+      const auto separate = [&] {
+        if (at_[axis] > 0) text_.append(N - 1 - axis, '\n').append(axis + 1, ' ');
+      };
+      along(axis, [&] { separate(), write(axis + 1); }, [&] { separate(), text_ += "..."; });
+    }
+    text_ += ']';
+  }
+
+  void add_word(const std::string& word) {
+    if (at_[-1] > 0) {
+      const auto column = static_cast<index_t>(text_.size() - (text_.rfind('\n') + 1));
+      if (column + 1 + static_cast<index_t>(word.size()) > line_width - N) {
+        text_.erase(text_.find_last_not_of(' ') + 1).append(1, '\n').append(N - 1, ' ');
+      }
+      text_ += ' ';
+    }
+    text_ += word;
+  }
+
+  view<T, N, Space> view_;
+  bool summarises_;
+  coords<N> at_;
+  column_format<value_type> format_;
+  std::string text_;
+};
+
+/// Elements that are not numbers print themselves, in nested brackets.
+template <class Stream, class View>
+void print_objects(Stream& out, const View& v) {
+  if constexpr (View::rank == 0) {
+    out << v.at();
+  } else {
+    out << '[';
+    for (index_t i = 0; i < v.extent(0); ++i) {
+      if (i > 0) out << (View::rank == 1 ? " " : "\n ");
+      print_objects(out, v.slice(i));
+    }
+    out << ']';
+  }
+}
+
+}  // namespace detail
+
+/// Prints an array or a view from any space, as NumPy does.
+template <class Traits, detail::viewable A>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const A& a) {
+  if constexpr (detail::has_number_format<typename A::value_type>) {
+    out << detail::printer(detail::view_of(a)).text();
+  } else {
+    detail::print_objects(out, detail::view_of(a));
+  }
+  return out;
+}
+
+/// Prints a shape or coords as a Python tuple.
+template <class Traits, int N>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
+                                             const shape<N>& extents) {
+  return out << detail::message(extents).c_str();
+}
+
+template <class Traits, int N>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
+                                             const coords<N>& index) {
+  return out << detail::message(index).c_str();
+}
+
+/// Prints as std::complex does.
+template <class Traits, class T>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
+                                             const complex<T>& z) {
+  return out << '(' << z.real() << ',' << z.imag() << ')';
+}
+
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,103 @@
+// What the types of a call say: where it runs, which operands it writes, and whether it is a misuse.
+#pragma once
+
+#include <utility>
+
+#include "dispatch.hpp"
+#include "operand.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// The executor for operands in these spaces when none is given.
+template <class... Spaces>
+using default_executor =
+    std::conditional_t<is_one_of<device, Spaces...> ||
+                           (is_one_of<managed, Spaces...> && !is_one_of<host, Spaces...>),
+                       gpu_executor, cpu_executor>;
+
+/// Whether an executor can reach these spaces; if not, compilation fails with the reason.
+template <class Executor, class... Spaces>
+constexpr bool check_spaces() {
+  constexpr bool host_on_gpu = Executor::on_gpu && is_one_of<host, Spaces...>;
+  constexpr bool device_on_cpu = !Executor::on_gpu && is_one_of<device, Spaces...>;
+  static_assert(!host_on_gpu,
+                "A loop on the GPU cannot use host memory: move it with st::to<st::device>.");
+  static_assert(!device_on_cpu,
+                "A loop on the CPU cannot use device memory: move it with st::to<st::host>.");
+  return !host_on_gpu && !device_on_cpu;
+}
+
+/// Told by name from complex types that are sound on the GPU, since <complex> is slow to compile.
+template <class T>
+constexpr bool is_std_complex() {
+  return foreign_complex<T> && name_starts_with<T>("std::");
+}
+
+template <class Function, class Indices, class... Operands>
+struct signature;
+
+template <class Function, int... I, class... Operands>
+struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
+  using F = host_form_t<Function>;
+
+  static constexpr int rank = [] {
+    int highest = 0;
+    ((highest = greater(highest, int{Operands::rank})), ...);
+    return highest;
+  }();
+
+  template <class Operand>
+  using parameter = typename Operand::template parameter<rank>;
+
+  template <class G>
+  static constexpr bool accepts = requires(G& f, parameter<Operands>&... args) { f(args...); };
+
+  // Only a non-const lvalue reference refuses a non-const rvalue. A const argument would do too, but
+  // is a hard error inside a generic body.
+  template <int J>
+  static constexpr bool takes_rvalue = requires(const F& f) {
+    f(std::declval<std::conditional_t<I == J, parameter<Operands>&&, parameter<Operands>&>>()...);
+  };
+
+  template <int J, class Operand>
+  static constexpr bool writes() {
+    if constexpr (std::is_const_v<parameter<Operand>>) {
+      return false;
+    } else {
+      return !takes_rvalue<J>;
+    }
+  }
+
+  template <class G = F>
+  using result = decltype(std::declval<const G&>()(std::declval<parameter<Operands>&>()...));
+
+  /// Whether the call is sound; if not, compilation fails with the first reason.
+  template <class Executor>
+  static constexpr bool check() {
+    if constexpr (!check_spaces<Executor, typename Operands::space...>()) {
+      return false;
+    } else if constexpr (is_bare_device_lambda<Function>) {
+      static_assert(never<F>, "A __device__ lambda hides its signature: write it with STRATA_FN.");
+    } else if constexpr (Executor::on_gpu && is_plain_lambda<Function>()) {
+      static_assert(never<F>, "A plain lambda cannot run on the GPU: write it with STRATA_FN.");
+    } else if constexpr (Executor::on_gpu &&
+                         (is_std_complex<std::remove_const_t<parameter<Operands>>>() || ...)) {
+      static_assert(never<F>, "nvcc miscompiles std::complex on the GPU: use st::complex.");
+    } else if constexpr (!accepts<const F>) {
+      static_assert(accepts<F>,
+                    "The function needs one parameter for each operand, and a T& parameter needs "
+                    "elements of exactly that type that are not const.");
+      static_assert(!accepts<F>, "The function must be callable as const, so not mutable.");
+    } else if constexpr (((Operands::must_write && !writes<I, Operands>()) || ...)) {
+      static_assert(never<F>, "The parameter for st::discard must be T& or auto&.");
+    } else if constexpr (((Operands::rank != rank && (Operands::fixed || writes<I, Operands>())) ||
+                          ...)) {
+      static_assert(never<F>, "A written operand or a box must have as many axes as the loop.");
+    } else {
+      return true;
+    }
+    return false;
+  }
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

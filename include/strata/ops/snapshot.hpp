@@ -1,0 +1,96 @@
+// Copies the inputs of a loop that its outputs might overwrite.
+#pragma once
+
+#include "../plan/loop.hpp"
+#include "../runtime/buffer.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Moves an element of any size, so that the rare sparse snapshot adds no code for each type.
+struct byte_mover {
+  using offsets = slot<0, 0, position<2>>;
+
+  char* to;
+  const char* from;
+  int size;
+
+  STRATA_HD void operator()(const coords<2>& at) const {
+    STRATA_ROLLED
+    for (int i = 0; i < size; ++i) to[at[0] + i] = from[at[1] + i];
+  }
+};
+
+/// How one side takes snapshots.
+struct snapshot_method {
+  memory_kind kind;
+  void (*copy_bytes)(const char* call, char* to, const char* from, index_t bytes);
+  void (*copy_elements)(const char* call, const byte_mover&, loop&);
+};
+
+/// Points a loop's aliased tracks at copies, which it owns.
+class snapshots {
+ public:
+  snapshots(const char* call, const loop& l, bool any_aliased, const snapshot_method& method) {
+    if (any_aliased) take(call, l, method);
+  }
+
+ private:
+  /// The bytes of a track's distinct elements.
+  static index_t packed_bytes(const loop& l, const track& t) {
+    index_t bytes = t.size;
+    for (int d = 0; d < l.rank; ++d) {
+      if (t.stride[d] != 0 && __builtin_mul_overflow(bytes, l.extent[d], &bytes)) return max_index;
+    }
+    return bytes;
+  }
+
+  /// Copying the gaps as well is faster, unless there are many.
+  static bool copies_span(const loop& l, const track& t) {
+    return span_of(l, t).length() / 4 <= packed_bytes(l, t);
+  }
+
+  static index_t room_for(const loop& l, const track& t) {
+    return round_up(copies_span(l, t) ? span_of(l, t).length() : packed_bytes(l, t), host_alignment);
+  }
+
+  void take(const char* call, const loop& l, const snapshot_method& method) {
+    index_t bytes = 0;
+    for (const track& t : l) bytes += t.aliased ? room_for(l, t) : 0;
+    memory_ = buffer(call, method.kind, bytes);
+    char* next = memory_.data();
+    for (track& t : l) {
+      if (!t.aliased) continue;
+      const index_t room = room_for(l, t);
+      if (copies_span(l, t)) {
+        const span bytes_around = span_of(l, t);
+        method.copy_bytes(call, next, t.data + t.start + bytes_around.low, bytes_around.length());
+        t.start = -bytes_around.low;
+      } else {
+        pack_into(call, next, l, t, method);
+      }
+      t.data = next;
+      next += room;
+    }
+  }
+
+  static void pack_into(const char* call, char* to, const loop& l, track& t,
+                        const snapshot_method& method) {
+    track offsets[2] = {{nullptr, 0, {}, 0, access::count, false, 0}, {}};
+    offsets[1] = offsets[0];
+    loop distinct{l.rank, {}, offsets, 2};
+    index_t packed = t.size;
+    for (int d = 0; d < l.rank; ++d) {
+      distinct.extent[d] = t.stride[d] == 0 ? 1 : l.extent[d];
+      offsets[1].stride[d] = t.stride[d];
+      offsets[0].stride[d] = t.stride[d] = t.stride[d] == 0 ? 0 : packed;
+      packed *= distinct.extent[d];
+    }
+    merge_axes(distinct);
+    method.copy_elements(call, {to, t.data + t.start, t.size}, distinct);
+    t.start = 0;
+  }
+
+  buffer memory_;
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,114 @@
+// Cuts a loop into blocks for the CPU: rows along axis 0, stacked along axis 1.
+#pragma once
+
+#include "loop.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Measured on Zen 5 and Sapphire Rapids against the cases of strata-bench and their sweep.
+struct cpu_tuning {
+  index_t short_row = 8;             // elements; such rows are walked along another axis
+  index_t tile_length = 256;         // a transposed tile, in elements along the rows
+  index_t tile_run = 1024;           // and in bytes across them
+  index_t gather_bytes = 4096;       // staged at a time where nothing is transposed: stays in L1
+  index_t least_staged = 512;        // elements; smaller loops are not worth a buffer
+  index_t block_elements = 1 << 16;  // at most, so that threads get even shares
+  index_t streaming_bytes = 16 << 20;  // outputs this large would leave the cache anyway
+  index_t streaming_row = 512;         // bytes; shorter rows have too many partial cache lines
+};
+
+/// What a body's vectorised loop asks of a track.
+struct cpu_track {
+  index_t dense_step;
+  bool can_stage;
+};
+
+enum class cpu_path {
+  strided,   // any steps, one element at a time
+  dense,     // vectorised; inputs with other steps go through a buffer
+  streaming  // the same, with discarded outputs stored past the cache
+};
+
+struct cpu_plan {
+  cpu_path path;
+  index_t length, rows;  // of a block
+  bool stages;
+  bool transposes;
+};
+
+inline bool needs_staging(const track& t, const cpu_track& wish) {
+  return t.stride[0] != wish.dense_step;
+}
+
+/// Brings the axis that blocks are stacked along to position 1, and returns whether a track is
+/// fastest along it.
+inline bool choose_block_axes(loop& l, const cpu_tuning& tuning) {
+  int across = cross_axis(l);
+  if (l.extent[0] < tuning.short_row) {
+    const int other = across != 0 ? across : 1;
+    if (l.extent[other] >= 2 * tuning.short_row) {
+      swap_axes(l, 0, other);
+      across = other;
+    }
+  }
+  if (across > 1) swap_axes(l, 1, across);
+  return across != 0;
+}
+
+/// Gives a simplified loop an axis 1 if it has none.
+inline void pad_to_two_axes(loop& l) {
+  if (l.rank > 1) return;
+  l.extent[l.rank++] = 1;
+  for (track& t : l) t.stride[1] = 0;
+}
+
+/// Plans a simplified loop, whose axes it may reorder.
+inline cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads, const cpu_tuning& tuning) {
+  pad_to_two_axes(l);
+  const bool transposes = choose_block_axes(l, tuning);
+  const index_t size = l.size();
+  cpu_plan plan{cpu_path::dense, l.extent[0], l.extent[1], false, transposes};
+
+  index_t widest = 1;
+  index_t discarded = 0;
+  bool vectorises = true;
+  for (int k = 0; k < l.track_count; ++k) {
+    const track& t = l.tracks[k];
+    widest = greater<index_t>(widest, t.size);
+    if (t.mode == access::discard) discarded = greater<index_t>(discarded, t.size);
+    if (!needs_staging(t, wishes[k])) continue;
+    plan.stages = true;
+    vectorises = vectorises && wishes[k].can_stage && size >= tuning.least_staged;
+  }
+  if (!vectorises) {
+    plan.path = cpu_path::strided;
+    plan.stages = false;
+  }
+
+  if (transposes) {
+    // Unstaged, a tile's cache lines must stay in L1 from one row to the next.
+    const index_t shrink = plan.stages ? 1 : 8;
+    plan.rows = lesser(plan.rows, greater<index_t>(1, tuning.tile_run / shrink / widest));
+    const index_t length = greater(tuning.tile_length / shrink,
+                                   4 * tuning.gather_bytes / (widest * plan.rows) / shrink / 64 * 64);
+    plan.length = lesser(plan.length, length);
+  } else if (plan.stages) {
+    const index_t elements = greater<index_t>(1, tuning.gather_bytes / widest);
+    plan.length = lesser(plan.length, elements);
+    plan.rows = lesser(plan.rows, elements / plan.length);
+  }
+  if (threads > 1) {
+    const index_t blocks_a_thread = 8;
+    const index_t most =
+        greater<index_t>(1, lesser(tuning.block_elements, size / (threads * blocks_a_thread)));
+    plan.length = lesser(plan.length, most > 64 ? most / 64 * 64 : most);
+    plan.rows = lesser(plan.rows, most / plan.length);
+  }
+  if (vectorises && discarded != 0 && size >= tuning.streaming_bytes / discarded &&
+      plan.length * discarded >= tuning.streaming_row) {
+    plan.path = cpu_path::streaming;
+  }
+  return plan;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

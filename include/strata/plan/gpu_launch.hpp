@@ -1,0 +1,65 @@
+// What the GPU planner hands to a kernel. Needs no standard header.
+//
+// Kernels compute offsets in 32 bits. Sums are unsigned, so that those of masked elements may wrap,
+// and become signed when they are used.
+#pragma once
+
+#include "body.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+inline constexpr int pack_bytes = 16;  // the widest load
+inline constexpr int block_threads = 256;
+
+/// Divides numbers below 2^31 with a multiplication and a shift.
+struct divider {
+  unsigned divisor, multiplier, shift;
+
+  STRATA_HD unsigned quotient(unsigned n) const {
+    return (static_cast<unsigned>(static_cast<unsigned long>(n) * multiplier >> 32) + n) >> shift;
+  }
+};
+
+/// How a track's part of a tile lies in shared memory. It is copied in *runs* of whole aligned
+/// chunks, and every byte keeps its address modulo `pack_bytes`.
+struct staging {
+  int origin;      // of the tile's first element, before that alignment; negative if not staged
+  int pitch;       // bytes for each step along the packs
+  int skew;        // more bytes for each whole pack, which spreads a warp over the banks
+  int run_steps;   // steps along the packs that one run covers
+  divider chunks;  // in the longest run
+};
+
+struct gpu_track {
+  char* data;                 // the first element
+  index_t start;              // the first count
+  int low, high;              // bytes around `data` that may be read
+  unsigned along, across;     // strides on the axis of the packs, and on a tile's other axis
+  unsigned stride[max_rank];  // on the axes of the grid; zero for those two
+  staging tile;
+};
+
+struct gpu_grid {
+  int rank;
+  divider extent[max_rank];  // in packs or tiles on the axes that have them
+  unsigned items;            // their product
+  int length;                // elements along the packs
+  unsigned align_mask;       // packs are placed from the lead's last boundary of this size
+
+  // Tiles only.
+  int along_axis, across_axis;  // of the grid
+  int width;                    // elements across
+  int tile_length;
+  divider tile_width;
+  int least_phase, most_phase;  // elements by which alignment moves a row's packs back
+  int group_shift;              // log2 of the neighbouring threads that share a row
+  unsigned tile_packs;
+};
+
+template <int Tracks>
+struct gpu_launch {
+  gpu_grid grid;
+  gpu_track tracks[Tracks];
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

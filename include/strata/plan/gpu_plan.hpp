@@ -1,0 +1,84 @@
+// Picks the kernel for a loop and lays its threads out.
+#pragma once
+
+#include "gpu_tile_plan.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// The axis to halve before 32-bit offsets and counts can serve, or -1 if they already do.
+inline int axis_to_split(const loop& l, index_t limit) {
+  int widest = 0;
+  for (const track& t : l) {
+    if (span_of(l, t).length() - t.size <= limit) continue;
+    const auto reach = [&](int d) { return magnitude(t.stride[d]) * (l.extent[d] - 1); };
+    for (int d = 1; d < l.rank; ++d) widest = reach(d) > reach(widest) ? d : widest;
+    return widest;
+  }
+  if (l.size() <= limit) return -1;
+  for (int d = 1; d < l.rank; ++d) widest = l.extent[d] > l.extent[widest] ? d : widest;
+  return widest;
+}
+
+/// Calls `launch` with the loop cut down to each of its pieces; most loops are one piece.
+template <class Launch>
+void for_each_piece(loop& l, const gpu_tuning& tuning, const Launch& launch) {
+  const int axis = axis_to_split(l, tuning.offset_limit);
+  if (axis < 0) return launch();
+  visit_halves(l, axis, [&] { for_each_piece(l, tuning, launch); });
+}
+
+/// Whether every pack is whole and aligned for every track.
+inline bool is_flat(const loop& l, int pack) {
+  bool flat = l.rank == 1 && l.extent[0] % pack == 0;
+  for (const track& t : l) {
+    if (!t.is_memory()) continue;
+    flat = flat && t.stride[0] == t.size && (t.address() & (pack * t.size - 1)) == 0;
+  }
+  return flat;
+}
+
+/// Warps that start on a cache line touch fewer of them, but threads idle at the ends of each row.
+inline index_t row_alignment(index_t row_bytes, index_t pack_size, const gpu_tuning& tuning) {
+  if (row_bytes >= tuning.line_aligned_row) return 128;
+  return row_bytes >= tuning.sector_aligned_row ? 32 : pack_size;
+}
+
+/// Plans one piece of a simplified loop, filling `grid` and one of `tracks` for each track.
+inline gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const gpu_tuning& tuning,
+                         gpu_grid& grid, gpu_track* tracks) {
+  if (kernels.tiles) {
+    if (const int across = cross_axis(l); across != 0) {
+      const gpu_plan tiled = plan_tiles(l, across, kernels.pack, tuning, grid, tracks);
+      if (tiled.blocks > 0) return tiled;
+    }
+  }
+  const track* lead = lead_of(l);
+  const int pack = kernels.pack;
+  gpu_path path = gpu_path::general;
+  int per_thread = kernels.general_per_thread;
+  index_t row_items = l.extent[0];
+  grid.align_mask = 0;
+  if (pack > 1 && is_flat(l, pack)) {
+    path = gpu_path::flat;
+    per_thread = kernels.flat_per_thread;
+    row_items /= pack;
+  } else if (pack > 1 && lead->stride[0] == lead->size && l.extent[0] >= 2 * index_t{pack}) {
+    path = gpu_path::rows;
+    per_thread = kernels.rows_per_thread;
+    const index_t alignment =
+        row_alignment(l.extent[0] * lead->size, index_t{pack} * lead->size, tuning);
+    grid.align_mask = static_cast<unsigned>(alignment - 1);
+    row_items = divide_up(l.extent[0] + phases_of(l, *lead, 0, alignment).most, pack);
+  }
+
+  describe_tracks(l, 0, 0, tracks);
+  grid.length = static_cast<int>(l.extent[0]);
+  grid.rank = 0;
+  grid.items = 1;
+  add_grid_axis(l, -1, row_items, grid, tracks);
+  for (int d = 1; d < l.rank; ++d) add_grid_axis(l, d, l.extent[d], grid, tracks);
+  const index_t blocks = divide_up(grid.items, index_t{block_threads} * per_thread);
+  return {path, static_cast<unsigned>(blocks), 0};
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

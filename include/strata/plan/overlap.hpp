@@ -1,0 +1,148 @@
+// Whether the operands of a loop share memory.
+#pragma once
+
+#include "loop.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+enum class overlap { no, yes, unknown };
+
+/// Asks whether a sum of terms `step * x`, each x a bounded integer, can land in an interval.
+class sum_search {
+ public:
+  sum_search(index_t low, index_t high) : low_(low), high_(high) {}
+
+  /// Adds a term with `first <= x <= last`.
+  void add(index_t step, index_t first, index_t last) {
+    const index_t least = step * (step < 0 ? last : first);
+    low_ -= least;
+    high_ -= least;
+    if (step == 0 || first == last) return;
+    term added{magnitude(step), last - first, 0, 0};
+    int k = 0;
+    for (; k < count_ && terms_[k].step != added.step; ++k) {
+      if (terms_[k].step > added.step) exchange(terms_[k], added);
+    }
+    if (k == count_) {
+      terms_[count_++] = added;
+    } else {
+      terms_[k].bound += added.bound;
+    }
+  }
+
+  overlap run() {
+    index_t reach = 0;
+    index_t divisor = 0;
+    for (int k = 0; k < count_; ++k) {
+      terms_[k].reach_below = reach;
+      reach += terms_[k].step * terms_[k].bound;
+      for (index_t other = terms_[k].step; other != 0; exchange(divisor, other)) divisor %= other;
+      terms_[k].divisor = divisor;
+    }
+    return search(count_ - 1, low_, high_);
+  }
+
+ private:
+  struct term {
+    index_t step, bound;
+    index_t reach_below;  // the greatest sum of the smaller terms
+    index_t divisor;      // common to this term and the smaller ones
+  };
+
+  // The largest step goes first: in a view sliced from an array it leaves one or two candidates.
+  overlap search(int k, index_t low, index_t high) {
+    if (high < 0) return overlap::no;
+    if (low <= 0) return overlap::yes;
+    if (k < 0) return overlap::no;
+    const term& t = terms_[k];
+    if (high / t.divisor * t.divisor < low) return overlap::no;
+    const index_t first = divide_up(greater<index_t>(0, low - t.reach_below), t.step);
+    const index_t last = lesser(t.bound, high / t.step);
+    for (index_t x = first; x <= last; ++x) {
+      if (--budget_ < 0) return overlap::unknown;
+      const overlap found = search(k - 1, low - x * t.step, high - x * t.step);
+      if (found != overlap::no) return found;
+    }
+    return overlap::no;
+  }
+
+  index_t low_, high_;
+  term terms_[2 * max_rank];
+  int count_ = 0;
+  int budget_ = 100'000;  // candidates; about a millisecond
+};
+
+inline overlap overlap_between(const loop& l, const track& a, const track& b) {
+  const index_t distance = b.address() - a.address();
+  const span of_a = span_of(l, a);
+  const span of_b = span_of(l, b);
+  if (distance + of_b.low >= of_a.high || distance + of_b.high <= of_a.low) return overlap::no;
+  sum_search search(distance - a.size + 1, distance + b.size - 1);
+  for (int d = 0; d < l.rank; ++d) {
+    search.add(a.stride[d], 0, l.extent[d] - 1);
+    search.add(-b.stride[d], 0, l.extent[d] - 1);
+  }
+  return search.run();
+}
+
+/// Whether each axis steps over all that the axes with smaller steps cover, as in any slice.
+inline bool is_nested(const loop& l, const track& t) {
+  for (int d = 0; d < l.rank; ++d) {
+    index_t covered = t.size;
+    for (int e = 0; e < l.rank; ++e) {
+      if (e != d && magnitude(t.stride[e]) <= magnitude(t.stride[d])) {
+        covered += magnitude(t.stride[e]) * (l.extent[e] - 1);
+      }
+    }
+    if (l.extent[d] > 1 && magnitude(t.stride[d]) < covered) return false;
+  }
+  return true;
+}
+
+inline overlap overlap_within(const loop& l, const track& t) {
+  if (is_nested(l, t)) return overlap::no;
+  // Two different indices first differ on some axis d.
+  for (int d = 0; d < l.rank; ++d) {
+    if (l.extent[d] == 1) continue;
+    sum_search search(0, 0);
+    search.add(t.stride[d], 1, l.extent[d] - 1);
+    for (int e = d + 1; e < l.rank; ++e) search.add(t.stride[e], 1 - l.extent[e], l.extent[e] - 1);
+    if (const overlap found = search.run(); found != overlap::no) return found;
+  }
+  return overlap::no;
+}
+
+inline bool same_elements(const loop& l, const track& a, const track& b) {
+  bool same = a.address() == b.address() && a.size == b.size;
+  for (int d = 0; d < l.rank; ++d) same = same && (l.extent[d] == 1 || a.stride[d] == b.stride[d]);
+  return same;
+}
+
+/// Throws overlap_error unless every written element is written once. Marks the read-only tracks that
+/// must be copied first, and returns whether there are any. The loop must not be empty.
+inline bool check_overlap(const char* call, const loop& l) {
+  bool any_aliased = false;
+  for (const track& written : l) {
+    if (!written.is_written()) continue;
+    if (const overlap found = overlap_within(l, written); found != overlap::no) {
+      fail<overlap_error>(call, ": operand ", written.operand, " is written, but its strides ",
+                          found == overlap::yes ? "reach" : "are too tangled to rule out reaching",
+                          " one element from several indices");
+    }
+    for (track& other : l) {
+      if (other.mode == access::read) {
+        if (same_elements(l, written, other)) continue;
+        if (overlap_between(l, written, other) != overlap::no) any_aliased = other.aliased = true;
+      } else if (other.is_written() && &other > &written) {
+        if (const overlap found = overlap_between(l, written, other); found != overlap::no) {
+          fail<overlap_error>(call, ": operands ", written.operand, " and ", other.operand,
+                              " are both written, and ",
+                              found == overlap::yes ? "overlap" : "could not be proved disjoint");
+        }
+      }
+    }
+  }
+  return any_aliased;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,52 @@
+// Sharing a range of work among OpenMP threads; one thread does it all in a build without OpenMP.
+#pragma once
+
+#include <exception>
+
+#include "../core/config.hpp"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Waking a team takes a few microseconds, in which one core moves about this many bytes.
+inline constexpr index_t bytes_worth_a_team = 256 << 10;
+
+/// The threads to use for work on that many bytes; `requested` is 0 to let the size decide.
+inline int team_size([[maybe_unused]] index_t bytes, [[maybe_unused]] int requested = 0) {
+#ifdef _OPENMP
+  if ((requested == 0 && bytes < bytes_worth_a_team) || omp_in_parallel() != 0) return 1;
+  return requested != 0 ? requested : omp_get_max_threads();
+#else
+  return 1;
+#endif
+}
+
+/// Calls `work(begin, end)` on each thread's share of `count` items, and rethrows the first exception.
+template <class Work>
+void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
+#ifdef _OPENMP
+  if (threads > 1 && count > 1) {
+    std::exception_ptr thrown;
+#pragma omp parallel num_threads(threads)
+    {
+      const index_t team = omp_get_num_threads();
+      const index_t me = omp_get_thread_num();
+      const auto bound = [&](index_t k) { return count / team * k + lesser(k, count % team); };
+      try {
+        if (bound(me) < bound(me + 1)) work(bound(me), bound(me + 1));
+      } catch (...) {
+#pragma omp critical(strata_exception)
+        if (!thrown) thrown = std::current_exception();
+      }
+    }
+    if (thrown) std::rethrow_exception(thrown);
+    return;
+  }
+#endif
+  work(index_t{0}, count);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail
