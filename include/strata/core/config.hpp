@@ -18,22 +18,22 @@
 #define STRATA_BUILD by_nvcc
 #define STRATA_HD __host__ __device__
 #define STRATA_DEVICE __device__ __forceinline__
-#define STRATA_UNROLL _Pragma("unroll")
-#define STRATA_ROLLED _Pragma("unroll 1")
 #else
 #define STRATA_BUILD by_cxx
 #define STRATA_HD
 #define STRATA_DEVICE inline
-#define STRATA_UNROLL
-#define STRATA_ROLLED
 #endif
 
 #ifdef __CUDA_ARCH__
 #define STRATA_CONSTANT __device__ constexpr
 #define STRATA_BUILTIN(name) ::name
+#define STRATA_UNROLL _Pragma("unroll")
+#define STRATA_ROLLED _Pragma("unroll 1")
 #else
 #define STRATA_CONSTANT inline constexpr
 #define STRATA_BUILTIN(name) __builtin_##name
+#define STRATA_UNROLL
+#define STRATA_ROLLED
 #endif
 
 // The tag reaches the symbols of users' functions that only return a Strata type.

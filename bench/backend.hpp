@@ -1,0 +1,48 @@
+// What measuring a case has in common on both back ends.
+#pragma once
+
+#include <stdexcept>
+
+#include "harness.hpp"
+
+namespace bench {
+
+/// Runs a contender on a poisoned output, and ends the run if any result is wrong.
+inline void verify(const std::string& name, const contender& c, const std::function<void()>& poison,
+                   const std::function<index_t()>& count_wrong) {
+  poison();
+  c.run();
+  if (const index_t wrong = count_wrong(); wrong != 0) {
+    throw std::runtime_error(name + ": " + c.name + " got " + std::to_string(wrong) + " wrong");
+  }
+}
+
+/// The result of a race between Strata, the baseline and then the peers.
+inline result tabulate(const std::string& name, const char* backend, const contenders& all,
+                       const std::vector<double>& seconds, double bytes, double baseline_bytes) {
+  result r{name, backend, seconds[0], bytes / seconds[0] * 1e-9, all[1].name, 0, {}};
+  for (std::size_t k = 1; k < all.size(); ++k) {
+    r.peers[all[k].name] = (k == 1 ? baseline_bytes : bytes) / seconds[k] * 1e-9;
+  }
+  r.ratio = r.gbps / r.peers[r.baseline];
+  return r;
+}
+
+/// The time a call of Strata and of a baseline, from many calls in a row followed by `finish`.
+inline result race_calls(const std::string& name, const char* backend, const contenders& all,
+                         index_t elements, const std::function<void()>& finish, const options& given) {
+  const auto time_a_call = [&](const std::function<void()>& call) {
+    const int calls = 5000;
+    return wall_seconds([&] {
+             for (int i = 0; i < calls; ++i) call();
+             finish();
+           }) /
+           calls;
+  };
+  const double bytes = 3.0 * sizeof(float) * double(elements);
+  return tabulate(name, backend, all, race(all, time_a_call, given), bytes, bytes);
+}
+
+inline bool is_variant(const std::string& name) { return name.find('/') != std::string::npos; }
+
+}  // namespace bench

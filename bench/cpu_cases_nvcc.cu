@@ -1,0 +1,14 @@
+// The CPU cases as nvcc builds them.
+#include "cases.hpp"
+#include "cpu_backend.hpp"
+
+namespace bench {
+
+struct from_nvcc;
+
+void run_cpu_cases_from_nvcc(const options& given, report& out) {
+  cpu_backend<from_nvcc> backend{given, out};
+  run_plain_cases(backend, "/nvcc");
+}
+
+}  // namespace bench

@@ -1,0 +1,20 @@
+// The GPU cases.
+#include "cases.hpp"
+#include "gpu_backend.hpp"
+
+namespace bench {
+
+void run_gpu_cases(const options& given, report& out) {
+  if (!st::has_gpu()) return;
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, 0));
+  out.machine["gpu"] = properties.name;
+  out.machine["cuda"] =
+      std::to_string(CUDART_VERSION / 1000) + "." + std::to_string(CUDART_VERSION % 1000 / 10);
+  gpu_backend backend{given, out};
+  st::foreach(st::discard(backend.from), st::indices, randomise<float>{0});
+  run_plain_cases(backend, "");
+  if (given.sweep) run_sweep(backend);
+}
+
+}  // namespace bench

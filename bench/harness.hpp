@@ -1,0 +1,48 @@
+// The options of a run, the timing of contenders side by side, and the results.
+#pragma once
+
+#include <map>
+
+#include "problem.hpp"
+
+namespace bench {
+
+struct options {
+  std::string filter, backend, json;
+  bool sweep = false;
+  bool quick = false;
+
+  bool wants(const std::string& name) const { return name.find(filter) != std::string::npos; }
+};
+
+struct result {
+  std::string name, backend;
+  double seconds, gbps;
+  std::string baseline;
+  double ratio;
+  std::map<std::string, double> peers;  // GB/s
+};
+
+struct report {
+  std::map<std::string, std::string> machine;
+  std::vector<result> results;
+};
+
+/// Runs its argument and returns the seconds it took.
+using stopwatch = std::function<double(const std::function<void()>&)>;
+
+double wall_seconds(const std::function<void()>& work);
+
+/// The median time of each contender, after a warm-up. They take turns, so that they share the noise.
+std::vector<double> race(const contenders& all, const stopwatch& time, const options& given);
+
+void run_cpu_cases(const options& given, report& out);
+/// Does nothing if there is no GPU.
+void run_gpu_cases(const options& given, report& out);
+/// The CPU cases as nvcc compiles them.
+void run_cpu_cases_from_nvcc(const options& given, report& out);
+
+void print_tables(const report& r);
+void write_json(const report& r, const std::string& path);
+
+}  // namespace bench

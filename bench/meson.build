@@ -1,0 +1,39 @@
+# Strata is compiled as users compile it; the baseline and the peers get this processor's instructions.
+bench_args = []
+bench_deps = [strata_dep]
+peer_sources = ['peers/openmp.cpp']
+peer_deps = [dependency('openmp'), dependency('threads')]
+
+foreach peer, package : {'eigen': 'eigen3', 'xtensor': 'xtensor'}
+  found = dependency(package, required: false, include_type: 'system')
+  if found.found()
+    bench_args += '-DBENCH_' + peer.to_upper()
+    peer_sources += 'peers' / peer + '.cpp'
+    peer_deps += found
+  endif
+endforeach
+
+cpu_peers = static_library(
+  'cpu-peers',
+  peer_sources,
+  cpp_args: meson.get_compiler('cpp').get_supported_arguments(
+    '-march=native',
+    '-Wno-maybe-uninitialized', # raised inside the peers' headers
+  ),
+  dependencies: peer_deps,
+)
+
+bench_sources = ['main.cpp', 'harness.cpp', 'report.cpp', 'cpu_cases.cpp']
+if with_cuda
+  bench_args += '-DBENCH_CUDA'
+  bench_sources += ['gpu_cases.cu', 'cpu_cases_nvcc.cu', 'peers/cuda.cu']
+endif
+
+executable(
+  'strata-bench',
+  bench_sources,
+  cpp_args: bench_args,
+  cuda_args: own_cuda_args,
+  link_with: cpu_peers,
+  dependencies: bench_deps,
+)

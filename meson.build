@@ -1,0 +1,23 @@
+project(
+  'strata',
+  'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2'],
+)
+
+with_cuda = add_languages('cuda', required: get_option('cuda'), native: false)
+
+subdir('src')
+
+# Strata's own programs; a subproject builds none unless asked.
+own_cuda_args = cuda_args
+if not meson.is_subproject()
+  add_project_arguments('-Wpedantic', '-Wshadow', language: 'cpp')
+endif
+foreach part : ['examples', 'bench', 'tests']
+  if get_option(part) and not meson.is_subproject()
+    subdir(part)
+  endif
+endforeach
