@@ -33,7 +33,8 @@ BENCH_HD T triad(T a, T b) {
 
 template <class T>
 BENCH_HD T depth(T level, T ground) {
-  return level > ground ? static_cast<T>(level - ground) : T(0);
+  const auto difference = level - ground;
+  return static_cast<T>(difference > 0 ? difference : 0);
 }
 
 template <class T>

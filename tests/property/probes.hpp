@@ -52,7 +52,7 @@ struct gpu_probe : sd::executor_base {
 template <int Tracks>
 void note_plan(const sd::loop& l, const sd::gpu_plan& plan, const sd::gpu_launch<Tracks>& launch,
                paths& seen) {
-  const char* const names[] = {"flat", "rows", "tiles", "general"};
+  const char* const names[] = {"aligned", "rows", "tiles", "general"};
   seen.insert(names[static_cast<int>(plan.path)]);
   if (plan.path != sd::gpu_path::tiles) return;
   if (launch.grid.least_phase != launch.grid.most_phase) seen.insert("ragged tiles");
@@ -72,13 +72,13 @@ void play_block(const Body& b, const sd::gpu_plan& plan, const sd::gpu_launch<Tr
   };
   using enum sd::pack_kind;
   if constexpr (V::pack > 1) {
-    if (plan.path == sd::gpu_path::flat) {
+    if (plan.path == sd::gpu_path::aligned) {
       each_thread([&](unsigned t) {
-        sd::run_rows<1, V::pack, V::flat_per_thread, whole>(b, launch, block, t);
+        sd::run_rows<V::rank, V::pack, 1, whole>(b, launch, block, t);
       });
     } else if (plan.path == sd::gpu_path::rows) {
       each_thread([&](unsigned t) {
-        sd::run_rows<V::rank, V::pack, V::rows_per_thread, masked>(b, launch, block, t);
+        sd::run_rows<V::rank, V::pack, 1, masked>(b, launch, block, t);
       });
     }
   }
@@ -93,7 +93,7 @@ void play_block(const Body& b, const sd::gpu_plan& plan, const sd::gpu_launch<Tr
   }
   if (plan.path == sd::gpu_path::general) {
     each_thread([&](unsigned t) {
-      sd::run_rows<V::rank, 1, V::general_per_thread, masked>(b, launch, block, t);
+      sd::run_rows<V::rank, 1, V::general_count, masked>(b, launch, block, t);
     });
   }
 }

@@ -200,7 +200,7 @@ struct trial {
 };
 
 inline const paths every_cpu_path = {"strided", "dense", "gathered", "transposed"};
-inline const paths every_gpu_path = {"flat",         "rows",          "tiles",          "general",
+inline const paths every_gpu_path = {"aligned",         "rows",          "tiles",          "general",
                                      "ragged tiles", "channel tiles", "staged outputs", "split"};
 
 inline paths operator+(paths set, const char* path) {

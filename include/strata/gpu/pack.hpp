@@ -4,6 +4,7 @@
 // The compiler drops both for an output that the function always overwrites.
 #pragma once
 
+#include "../core/intrinsics.hpp"
 #include "../plan/gpu_launch.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -22,7 +23,8 @@ struct place {
   unsigned mask;        // bit j: element j lies inside
 
   // Tiles only.
-  char* shared[Tracks];  // element 0
+  char* shared;
+  int staged[Tracks];  // each track's offset in it at element 0
   int first_skewed;      // from this element on, shared addresses have one more skew
 
   STRATA_DEVICE bool has(int j) const { return (mask >> j & 1U) != 0; }
@@ -82,42 +84,33 @@ struct pack<Slot, P, Kind> {
       const gpu_track& t = tracks[Slot::track];
       const unsigned at = where.at[Slot::track];
       if constexpr (Kind == pack_kind::whole) {
-        load_chunk(t.data + at, 0);
+        load_chunk(t.data + static_cast<int>(at), 0);
       } else {
-        // A misaligned pack is cut from the two chunks that cover it, if both may be read.
-        const unsigned lowest = is_reversed(t) ? at - (bytes - size) : at;
-        shift_ = (low_bits(t.data) + lowest) % bytes;
-        const int first = static_cast<int>(lowest - shift_);
-        fetched_ = (t.along == size || is_reversed(t)) && first >= t.low &&
-                   first <= t.high - (shift_ == 0 ? bytes : 2 * bytes);
-        if (fetched_) load_chunk(t.data + first, 0);
-        if (fetched_ && shift_ != 0) load_chunk(t.data + first + bytes, words);
+        // A misaligned pack is cut from the two chunks that cover it.
+        lowest_ = at + t.wide.bias;
+        const char* const first = t.wide.base + (lowest_ & ~unsigned{bytes - 1});
+        if (is_fetched(t)) load_chunk(first, 0);
+        if (is_fetched(t) && shift() != 0) load_chunk(first + bytes, words);
       }
     }
   }
 
   template <class Place>
   STRATA_DEVICE void settle(const gpu_track* tracks, const Place& where) {
-    const gpu_track& t = tracks[Slot::track];
-    if constexpr (Slot::mode == access::discard) {
-      return;
-    } else if constexpr (Kind == pack_kind::whole) {
-      unpack();
-    } else if (Kind == pack_kind::tiled && !is_written<Slot> && t.tile.origin >= 0) {
-      STRATA_UNROLL
-      for (int j = 0; j < P; ++j) in_[j].value = in_shared(t, where, j);
-    } else if (P > 1 && fetched_) {
-      if (shift_ != 0) shift_down();
-      if (is_reversed(t)) reverse();
-      unpack();
-    } else if (P > 1 && t.along == 0) {
-      const T value = in_global(t, where, 0);
-      STRATA_UNROLL
-      for (int j = 0; j < P; ++j) in_[j].value = value;
-    } else {
-      STRATA_UNROLL
-      for (int j = 0; j < P; ++j) {
-        if (where.has(j)) in_[j].value = in_global(t, where, j);
+    if constexpr (Slot::mode != access::discard && Kind != pack_kind::whole) {
+      const gpu_track& t = tracks[Slot::track];
+      const char* from = t.data + static_cast<int>(where.at[Slot::track]);
+      if (Kind == pack_kind::tiled && !is_written<Slot> && t.tile.origin >= 0) {
+        in_shared(t, where, [&](int j, const char* staged) { set(j, staged); });
+      } else if (P > 1 && is_fetched(t)) {
+        if (shift() != 0) shift_down();
+        if (is_reversed(t)) reverse();
+      } else if (P > 1 && t.along == 0) {
+        STRATA_UNROLL
+        for (int j = 0; j < P; ++j) set(j, from);
+      } else {
+        clear();
+        in_global(t, where, [&](int j, const char* element) { set(j, element); });
       }
     }
   }
@@ -125,48 +118,104 @@ struct pack<Slot, P, Kind> {
   // Results go to separate cells, so that masked elements do not keep the load of an output alive.
   template <class Place>
   STRATA_DEVICE decltype(auto) get(const Slot&, const gpu_track*, const Place&, int j) {
-    if constexpr (Slot::mode == access::write) out_[j].value = in_[j].value;
-    if constexpr (is_written<Slot>) {
-      return static_cast<T&>(out_[j].value);
+    if constexpr (Slot::mode == access::discard) {
+    } else if constexpr (P == 1) {
+      cells_[0].value = single_.value;
+    } else if constexpr (size >= 4) {
+      memcpy_fixed<size>(&cells_[j].value, &word_[j * size / 4]);
     } else {
-      return static_cast<const T&>(in_[j].value);
+      const auto bits = static_cast<unsigned_t<size>>(word_[j * size / 4] >> (j * size % 4 * 8));
+      memcpy_fixed<size>(&cells_[j].value, &bits);
+    }
+    if constexpr (is_written<Slot>) {
+      return static_cast<T&>(cells_[j].value);
+    } else {
+      return static_cast<const T&>(cells_[j].value);
     }
   }
 
   template <class Place>
   STRATA_DEVICE void store(const gpu_track* tracks, const Place& where) {
-    const gpu_track& t = tracks[Slot::track];
-    const unsigned at = where.at[Slot::track];
-    if constexpr (!is_written<Slot>) {
-      return;
-    } else if constexpr (Kind == pack_kind::whole) {
-      store_chunk(t.data + at);
-    } else if (Kind == pack_kind::tiled && t.tile.origin >= 0) {
-      STRATA_UNROLL
-      for (int j = 0; j < P; ++j) in_shared(t, where, j) = out_[j].value;
-    } else if (P > 1 && where.mask == (1U << P) - 1 && t.along == size &&
-               (low_bits(t.data) + at) % bytes == 0) {
-      store_chunk(t.data + static_cast<int>(at));
-    } else {
-      STRATA_UNROLL
-      for (int j = 0; j < P; ++j) {
-        if (where.has(j)) in_global(t, where, j) = out_[j].value;
+    if constexpr (is_written<Slot>) {
+      const gpu_track& t = tracks[Slot::track];
+      const unsigned at = where.at[Slot::track];
+      const auto put = [&](int j, char* to) { *reinterpret_cast<T*>(to) = cells_[j].value; };
+      if constexpr (Kind == pack_kind::whole) {
+        store_chunk(t.data + static_cast<int>(at));
+      } else if (Kind == pack_kind::tiled && t.tile.origin >= 0) {
+        in_shared(t, where, put);
+      } else if (P == 1 || t.along != size) {
+        in_global(t, where, put);
+      } else if (where.mask == (1U << P) - 1 && (low_bits(t.data) + at) % bytes == 0) {
+        store_chunk(t.data + static_cast<int>(at));
+      } else {
+        STRATA_UNROLL
+        for (int j = 0; j < P; ++j) {
+          if (where.has(j)) put(j, t.data + static_cast<int>(at) + j * size);
+        }
       }
     }
   }
 
  private:
+  STRATA_DEVICE bool is_fetched(const gpu_track& t) const { return lowest_ < t.wide.count; }
+  STRATA_DEVICE unsigned shift() const { return lowest_ % bytes; }
   STRATA_DEVICE static bool is_reversed(const gpu_track& t) { return t.along + size == 0; }
 
-  template <class Place>
-  STRATA_DEVICE static T& in_global(const gpu_track& t, const Place& where, int j) {
-    return *reinterpret_cast<T*>(t.data + static_cast<int>(where.at[Slot::track] + j * t.along));
+  // These two step from one element to the next, because the compiler would keep each `j * stride`
+  // in a register of its own.
+
+  /// Visits the address of each element that is not masked.
+  template <class Place, class Visit>
+  STRATA_DEVICE static void in_global(const gpu_track& t, const Place& where, const Visit& visit) {
+    unsigned at = where.at[Slot::track];
+    STRATA_UNROLL
+    for (int j = 0; j < P; ++j, at += t.along) {
+      if (P == 1 || where.has(j)) visit(j, t.data + static_cast<int>(at));
+    }
   }
 
-  template <class Place>
-  STRATA_DEVICE static T& in_shared(const gpu_track& t, const Place& where, int j) {
-    const int offset = j * t.tile.pitch + (j >= where.first_skewed ? t.tile.skew : 0);
-    return *reinterpret_cast<T*>(where.shared[Slot::track] + offset);
+  /// Visits the staged address of each element; a tile has room for masked ones too.
+  template <class Place, class Visit>
+  STRATA_DEVICE static void in_shared(const gpu_track& t, const Place& where, const Visit& visit) {
+    int at = where.staged[Slot::track];
+    if (where.first_skewed == P || t.tile.skew == 0) {
+      STRATA_UNROLL
+      for (int j = 0; j < P; ++j, at += t.tile.pitch) visit(j, where.shared + at);
+    } else {
+      STRATA_UNROLL
+      for (int j = 0; j < P; ++j, at += t.tile.pitch) {
+        if (j == where.first_skewed) at += t.tile.skew;
+        visit(j, where.shared + at);
+      }
+    }
+  }
+
+  STRATA_DEVICE void clear() {
+    STRATA_UNROLL
+    for (int w = 0; w < words; ++w) word_[w] = 0;
+  }
+
+  /// Puts an element in its word. The first of a word overwrites it, and the others add to it.
+  STRATA_DEVICE static void insert(unsigned* to, int j, const T& value) {
+    if constexpr (size >= 4) {
+      memcpy_fixed<size>(to + j * size / 4, &value);
+    } else {
+      unsigned_t<size> bits;
+      memcpy_fixed<size>(&bits, &value);
+      const int shift = j * size % 4 * 8;
+      to[j * size / 4] = (shift == 0 ? 0 : to[j * size / 4]) | static_cast<unsigned>(bits) << shift;
+    }
+  }
+
+  STRATA_DEVICE void set(int j, const char* from) {
+    if constexpr (P == 1) {
+      single_.value = *reinterpret_cast<const T*>(from);
+    } else {
+      cell<T> loaded;  // in one piece, where copying the bytes in place would load them one by one
+      loaded.value = *reinterpret_cast<const T*>(from);
+      insert(word_, j, loaded.value);
+    }
   }
 
   STRATA_DEVICE void load_chunk(const char* from, int first_word) {
@@ -177,32 +226,15 @@ struct pack<Slot, P, Kind> {
 
   STRATA_DEVICE void store_chunk(char* to) {
     if constexpr (P > 1) {
-      chunk<bytes> packed{};
+      unsigned results[words];
       STRATA_UNROLL
-      for (int j = 0; j < P; ++j) {
-        if constexpr (size >= 4) {
-          memcpy_fixed<size>(&packed.words[j * size / 4], &out_[j].value);
-        } else {
-          unsigned_t<size> bits;
-          memcpy_fixed<size>(&bits, &out_[j].value);
-          packed.words[j * size / 4] |= static_cast<unsigned>(bits) << (j * size % 4 * 8);
-        }
+      for (int j = 0; j < P; ++j) insert(results, j, cells_[j].value);
+      chunk<bytes> packed;
+      STRATA_UNROLL
+      for (int w = 0; w < words; ++w) {
+        packed.words[w] = static_cast<unsigned_t<lesser(bytes, 4)>>(results[w]);
       }
       *reinterpret_cast<chunk<bytes>*>(to) = packed;
-    }
-  }
-
-  STRATA_DEVICE void unpack() {
-    if constexpr (P > 1) {
-      STRATA_UNROLL
-      for (int j = 0; j < P; ++j) {
-        if constexpr (size >= 4) {
-          memcpy_fixed<size>(&in_[j].value, &word_[j * size / 4]);
-        } else {
-          const auto bits = static_cast<unsigned_t<size>>(word_[j * size / 4] >> (j * size % 4 * 8));
-          memcpy_fixed<size>(&in_[j].value, &bits);
-        }
-      }
     }
   }
 
@@ -210,7 +242,7 @@ struct pack<Slot, P, Kind> {
   STRATA_DEVICE void shift_down() {
     STRATA_UNROLL
     for (int step = words / 2; step > 0; step /= 2) {
-      const bool moves = (shift_ & (4 * step)) != 0;
+      const bool moves = (shift() & (4 * step)) != 0;
       STRATA_UNROLL
       for (int w = 0; w < words + step; ++w) word_[w] = moves ? word_[w + step] : word_[w];
     }
@@ -220,7 +252,7 @@ struct pack<Slot, P, Kind> {
         const unsigned long pair = static_cast<unsigned long>(word_[w + 1])
                                        << (8 * lesser(bytes, 4)) |
                                    word_[w];
-        word_[w] = static_cast<unsigned>(pair >> (shift_ % 4 * 8));
+        word_[w] = static_cast<unsigned>(pair >> (shift() % 4 * 8));
       }
     }
   }
@@ -233,16 +265,15 @@ struct pack<Slot, P, Kind> {
     }
     STRATA_UNROLL
     for (int w = 0; w < words; ++w) {
-      if (size <= 2 && bytes >= 4) word_[w] = word_[w] << 16 | word_[w] >> 16;
-      if (size == 1) word_[w] = (word_[w] & 0x00ff00ffU) << 8 | (word_[w] >> 8 & 0x00ff00ffU);
+      if (size == 2) word_[w] = word_[w] << 16 | word_[w] >> 16;
+      if (size == 1) word_[w] = reverse_bytes(word_[w]) >> (bytes == 2 ? 16 : 0);
     }
   }
 
   unsigned word_[2 * words];
-  unsigned shift_;
-  bool fetched_;
-  cell<T> in_[P];
-  cell<T> out_[P];
+  unsigned lowest_;  // the pack's lowest byte in the track's wide range
+  cell<T> single_;   // in place of the words, if P is 1
+  cell<T> cells_[P];  // what the function is given
 };
 
 /// One pack of every argument of a body.

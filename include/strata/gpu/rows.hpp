@@ -1,4 +1,4 @@
-// One thread's work when packs lie along the rows of a loop: the flat, rows and general kernels.
+// One thread's work when packs lie along the rows of a loop: the aligned, rows and general kernels.
 // Needs no standard header.
 #pragma once
 
@@ -30,19 +30,14 @@ STRATA_DEVICE void locate(const gpu_launch<Tracks>& launch, unsigned item, unsig
 template <class Body, int Rank, int P, pack_kind Kind, int Tracks>
 STRATA_DEVICE void find_pack(const gpu_launch<Tracks>& launch, unsigned item,
                              place<Tracks>& where) {
-  int first = static_cast<int>(item * P);
+  int first = 0;
+  locate<Rank>(launch, item, where.at, [&](int axis, int index) {
+    if (axis == 0) first = index * P;
+  });
   where.mask = item < launch.grid.items ? 1 : 0;
-  if constexpr (Kind == pack_kind::whole) {
-    STRATA_UNROLL
-    for (int k = 0; k < Tracks; ++k) where.at[k] = 0;
-  } else {
-    locate<Rank>(launch, item, where.at, [&](int axis, int index) {
-      if (axis == 0) first = index * P;
-    });
-    if constexpr (P > 1) {
-      first -= phase_at<Body>(launch, where.at);
-      if (where.mask != 0) where.mask = mask_of<P>(first, launch.grid.length);
-    }
+  if constexpr (P > 1 && Kind != pack_kind::whole) {
+    first -= phase_at<Body>(launch, where.at);
+    where.mask *= mask_of<P>(first, launch.grid.length);
   }
   STRATA_UNROLL
   for (int k = 0; k < Tracks; ++k) where.at[k] += first * launch.tracks[k].along;

@@ -16,14 +16,14 @@ void run_on_gpu(const char* call, const Body& b, loop& l, const gpu_tuning& tuni
   gpu_launch<Body::track_capacity> launch{};
   void (*by_path[4])(Body, gpu_launch<Body::track_capacity>) = {};
   if constexpr (v::pack > 1) {
-    by_path[int(gpu_path::flat)] =
-        rows_kernel<1, v::pack, v::flat_per_thread, pack_kind::whole, Body>;
+    by_path[int(gpu_path::aligned)] =
+        rows_kernel<v::rank, v::pack, 1, pack_kind::whole, Body>;
     by_path[int(gpu_path::rows)] =
-        rows_kernel<v::rank, v::pack, v::rows_per_thread, pack_kind::masked, Body>;
+        rows_kernel<v::rank, v::pack, 1, pack_kind::masked, Body>;
   }
   if constexpr (v::tiles) by_path[int(gpu_path::tiles)] = tiles_kernel<v::rank, v::pack, Body>;
   by_path[int(gpu_path::general)] =
-      rows_kernel<v::rank, 1, v::general_per_thread, pack_kind::masked, Body>;
+      rows_kernel<v::rank, 1, v::general_count, pack_kind::masked, Body>;
 
   for_each_piece(l, tuning, [&] {
     const gpu_plan plan = plan_gpu(l, kernels_of<v>, tuning, launch.grid, launch.tracks);

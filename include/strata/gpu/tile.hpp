@@ -1,9 +1,11 @@
 // One thread's work on a tile, in three steps with a barrier between them. Needs no standard header.
 #pragma once
 
-#include "../core/async_copy.hpp"
 #include "rows.hpp"
 
+#ifndef STRATA_PF
+#define STRATA_PF 64
+#endif
 namespace strata::inline STRATA_ABI::detail {
 
 template <class Body, int Rank, int P>
@@ -12,6 +14,7 @@ class tile;
 template <class Function, class... Slots, int Rank, int P>
 class tile<body<Function, Slots...>, Rank, P> {
   using body_type = body<Function, Slots...>;
+  static constexpr int prefetch_bytes = STRATA_PF;  // what one prefetch brings
   static constexpr int track_count = body_type::track_capacity;
 
  public:
@@ -33,6 +36,7 @@ class tile<body<Function, Slots...>, Rank, P> {
   /// Copies the staged inputs to shared memory.
   STRATA_DEVICE void stage() const {
     (move_runs<Slots, Slots::mode == access::read>(), ...);
+    (prefetch<Slots>(), ...);
     wait_for_async_copies();
   }
 
@@ -54,11 +58,12 @@ class tile<body<Function, Slots...>, Rank, P> {
       if constexpr (P > 1) step += grid.most_phase - phase_at<body_type>(launch_, where.at);
       where.mask = mask_of<P>(first_ + step, grid.length);
       if (row >= width_ || where.mask == 0) continue;
+      where.shared = shared_;
       where.first_skewed = P - static_cast<int>(static_cast<unsigned>(step) % P);
       STRATA_UNROLL
       for (int k = 0; k < track_count; ++k) {
         where.at[k] += (first_ + step) * tracks[k].along;
-        where.shared[k] = shared_ + static_cast<int>(shared_offset(k, step) + row * tracks[k].across);
+        where.staged[k] = static_cast<int>(shared_offset(k, step) + row * tracks[k].across);
       }
       held.fetch(tracks);
       held.settle(tracks);
@@ -79,6 +84,25 @@ class tile<body<Function, Slots...>, Rank, P> {
     const gpu_track& t = launch_.tracks[k];
     const unsigned misalignment = (low_bits(t.data) + at_[k] + first_ * t.along) % pack_bytes;
     return t.tile.origin + misalignment + step * t.tile.pitch + step / P * t.tile.skew;
+  }
+
+  /// Inputs that are not staged would otherwise be asked for only after the barrier.
+  template <class Slot>
+  STRATA_DEVICE void prefetch() const {
+    if constexpr (Slot::mode == access::read) {
+      const gpu_track& t = launch_.tracks[Slot::track];
+      if (t.wide.count == 0) return;
+      const divider& rows = launch_.grid.tile_width;
+      STRATA_ROLLED
+      for (unsigned item = thread_;; item += block_threads) {
+        const unsigned line = rows.quotient(item);
+        const int step = static_cast<int>(line) * (prefetch_bytes / Slot::size);
+        if (step >= launch_.grid.tile_length) break;
+        const unsigned at = at_[Slot::track] + (item - line * rows.divisor) * t.across +
+                            (first_ + step) * t.along + t.wide.bias;
+        if (at < t.wide.count) prefetch_to_l2(t.wide.base + at);
+      }
+    }
   }
 
   template <class Slot, bool Wanted>

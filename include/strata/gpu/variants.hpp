@@ -3,13 +3,6 @@
 
 #include "tile.hpp"
 
-#ifndef STRATA_U_FLAT
-#define STRATA_U_FLAT 1
-#endif
-#ifndef STRATA_U_ROWS
-#define STRATA_U_ROWS 1
-#endif
-
 namespace strata::inline STRATA_ABI::detail {
 
 template <class Body, int Rank>
@@ -32,10 +25,9 @@ struct variants<body<Function, Slots...>, Rank> {
   static constexpr bool tiles =
       Rank > 1 && (0 + ... + int{is_element<Slots>}) > 1 && widest < 2 * pack_bytes;
 
-  // Packs for each thread: enough bytes in flight to reach an H100's bandwidth.
-  static constexpr int flat_per_thread = STRATA_U_FLAT;
-  static constexpr int rows_per_thread = STRATA_U_ROWS;
-  static constexpr int general_per_thread = widest <= pack_bytes ? 4 : 1;
+  /// Elements for each thread of the general kernel: enough loads in flight for an H100. With packs,
+  /// more than one a thread was slower.
+  static constexpr int general_count = widest <= pack_bytes ? 4 : 1;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

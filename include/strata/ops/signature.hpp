@@ -33,6 +33,10 @@ constexpr bool is_std_complex() {
   return foreign_complex<T> && name_starts_with<T>("std::");
 }
 
+// Not a member: nvcc's front end misjudges a requires-expression over the enclosing class's packs.
+template <class F, class... Args>
+concept callable_with = requires(F& f, Args&&... args) { f(static_cast<Args&&>(args)...); };
+
 template <class Function, class Indices, class... Operands>
 struct signature;
 
@@ -50,21 +54,17 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
   using parameter = typename Operand::template parameter<rank>;
 
   template <class G>
-  static constexpr bool accepts = requires(G& f, parameter<Operands>&... args) { f(args...); };
+  static constexpr bool accepts = callable_with<G, parameter<Operands>&...>;
 
   // Only a non-const lvalue reference refuses a non-const rvalue. A const argument would do too, but
   // is a hard error inside a generic body.
-  template <int J>
-  static constexpr bool takes_rvalue = requires(const F& f) {
-    f(std::declval<std::conditional_t<I == J, parameter<Operands>&&, parameter<Operands>&>>()...);
-  };
-
   template <int J, class Operand>
   static constexpr bool writes() {
     if constexpr (std::is_const_v<parameter<Operand>>) {
       return false;
     } else {
-      return !takes_rvalue<J>;
+      return !callable_with<const F, std::conditional_t<I == J, parameter<Operands>&&,
+                                                        parameter<Operands>&>...>;
     }
   }
 

@@ -8,29 +8,26 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// What was compiled for a body.
 struct gpu_kernels {
-  int pack;  // elements; 1 if there are no flat and rows kernels
+  int pack;  // elements; 1 if there are no aligned and rows kernels
   bool tiles;
-  int flat_per_thread, rows_per_thread, general_per_thread;
+  int general_count;  // elements for each thread of the general kernel
 };
 
 template <class V>
-inline constexpr gpu_kernels kernels_of{V::pack, V::tiles, V::flat_per_thread, V::rows_per_thread,
-                                        V::general_per_thread};
+inline constexpr gpu_kernels kernels_of{V::pack, V::tiles, V::general_count};
 
 /// Measured on an H100 against the cases of strata-bench and their sweep.
 struct gpu_tuning {
   index_t offset_limit = index_t{3} << 29;  // leaves room below 2^31 for padding
-  index_t line_aligned_row = 2048;          // bytes from which rows start on a cache line
-  index_t sector_aligned_row = 256;         // and on a sector
-  index_t tile_bytes = 16384;               // staged by one block
+  index_t tile_bytes = 32768;               // staged by one block
   index_t tile_run = 256;                   // bytes of a staged track across a tile
   index_t tile_alignment = 32;              // bytes at which a tile's rows start
   index_t least_tile = 256;                 // elements; below it the L1 cache does as well
-  int group_shift = 3;                      // eight packs fill a cache line
-  int order = 0;
+  int group_shift = 4;  // log2 of the packs in a row that neighbouring threads take
+  int order = -1;
 };
 
-enum class gpu_path { flat, rows, tiles, general };
+enum class gpu_path { aligned, rows, tiles, general };
 
 struct gpu_plan {
   gpu_path path;
@@ -58,7 +55,18 @@ inline phases phases_of(const loop& l, const track& t, int along, index_t alignm
   return {static_cast<int>(least / t.size), static_cast<int>((least + alignment - period) / t.size)};
 }
 
-inline void describe_tracks(const loop& l, int along, int across, gpu_track* out) {
+inline wide_range wide_range_of(const track& t, span bytes, int along, int pack) {
+  if (pack == 1 || !t.is_memory() || magnitude(t.stride[along]) != t.size) return {};
+  const index_t size = index_t{pack} * t.size;
+  const index_t low = bytes.low + (-(t.address() + bytes.low) & (size - 1));
+  const index_t high = bytes.high - ((t.address() + bytes.high) & (size - 1));
+  if (high - low < size) return {};
+  const index_t to_lowest = t.stride[along] < 0 ? t.size - size : 0;
+  return {t.data + t.start + low, static_cast<unsigned>(to_lowest - low),
+          static_cast<unsigned>(high - low - size + 1)};
+}
+
+inline void describe_tracks(const loop& l, int along, int across, int pack, gpu_track* out) {
   for (const track& t : l) {
     const span bytes = span_of(l, t);
     out->data = t.is_memory() ? t.data + t.start : nullptr;
@@ -67,6 +75,7 @@ inline void describe_tracks(const loop& l, int along, int across, gpu_track* out
     out->high = static_cast<int>(bytes.high);
     out->along = static_cast<unsigned>(t.stride[along]);
     out->across = static_cast<unsigned>(t.stride[across]);
+    out->wide = wide_range_of(t, bytes, along, pack);
     out->tile.origin = -1;
     ++out;
   }

@@ -30,12 +30,20 @@ struct staging {
   divider chunks;  // in the longest run
 };
 
+/// The aligned memory within a track's span, where packs may be loaded whole.
+struct wide_range {
+  const char* base;
+  unsigned bias;   // turns the offset of a pack's element 0 into that of its lowest byte from `base`
+  unsigned count;  // of such offsets that are safe; 0 unless the stride along the packs is 1 or -1
+};
+
 struct gpu_track {
   char* data;                 // the first element
   index_t start;              // the first count
   int low, high;              // bytes around `data` that may be read
   unsigned along, across;     // strides on the axis of the packs, and on a tile's other axis
   unsigned stride[max_rank];  // on the axes of the grid; zero for those two
+  wide_range wide;
   staging tile;
 };
 

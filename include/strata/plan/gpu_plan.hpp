@@ -28,19 +28,15 @@ void for_each_piece(loop& l, const gpu_tuning& tuning, const Launch& launch) {
 }
 
 /// Whether every pack is whole and aligned for every track.
-inline bool is_flat(const loop& l, int pack) {
-  bool flat = l.rank == 1 && l.extent[0] % pack == 0;
+inline bool is_aligned(const loop& l, int pack) {
+  bool aligned = (l.extent[0] & (pack - 1)) == 0;
   for (const track& t : l) {
     if (!t.is_memory()) continue;
-    flat = flat && t.stride[0] == t.size && (t.address() & (pack * t.size - 1)) == 0;
+    index_t bits = t.address();
+    for (int d = 1; d < l.rank; ++d) bits |= t.stride[d];
+    aligned = aligned && t.stride[0] == t.size && (bits & (pack * t.size - 1)) == 0;
   }
-  return flat;
-}
-
-/// Warps that start on a cache line touch fewer of them, but threads idle at the ends of each row.
-inline index_t row_alignment(index_t row_bytes, index_t pack_size, const gpu_tuning& tuning) {
-  if (row_bytes >= tuning.line_aligned_row) return 128;
-  return row_bytes >= tuning.sector_aligned_row ? 32 : pack_size;
+  return aligned;
 }
 
 /// Plans one piece of a simplified loop, filling `grid` and one of `tracks` for each track.
@@ -55,28 +51,26 @@ inline gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const gpu_tu
   const track* lead = lead_of(l);
   const int pack = kernels.pack;
   gpu_path path = gpu_path::general;
-  int per_thread = kernels.general_per_thread;
   index_t row_items = l.extent[0];
   grid.align_mask = 0;
-  if (pack > 1 && is_flat(l, pack)) {
-    path = gpu_path::flat;
-    per_thread = kernels.flat_per_thread;
+  if (pack > 1 && is_aligned(l, pack)) {
+    path = gpu_path::aligned;
     row_items /= pack;
   } else if (pack > 1 && lead->stride[0] == lead->size && l.extent[0] >= 2 * index_t{pack}) {
     path = gpu_path::rows;
-    per_thread = kernels.rows_per_thread;
-    const index_t alignment =
-        row_alignment(l.extent[0] * lead->size, index_t{pack} * lead->size, tuning);
+    // Warps that start on a cache line touch fewer of them, but threads idle at each row's ends.
+    const index_t alignment = index_t{pack} * lead->size;  // a sector or a line gained nothing
     grid.align_mask = static_cast<unsigned>(alignment - 1);
     row_items = divide_up(l.extent[0] + phases_of(l, *lead, 0, alignment).most, pack);
   }
 
-  describe_tracks(l, 0, 0, tracks);
+  describe_tracks(l, 0, 0, pack, tracks);
   grid.length = static_cast<int>(l.extent[0]);
   grid.rank = 0;
   grid.items = 1;
   add_grid_axis(l, -1, row_items, grid, tracks);
   for (int d = 1; d < l.rank; ++d) add_grid_axis(l, d, l.extent[d], grid, tracks);
+  const int per_thread = path == gpu_path::general ? kernels.general_count : 1;
   const index_t blocks = divide_up(grid.items, index_t{block_threads} * per_thread);
   return {path, static_cast<unsigned>(blocks), 0};
 }

@@ -103,7 +103,7 @@ inline gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_tuning
   tile.steps = tile.length + phase.most - phase.least;
   if (lesser(tile.length, l.extent[along]) * tile.width < tuning.least_tile) return none;
 
-  describe_tracks(l, along, across, tracks);
+  describe_tracks(l, along, across, pack, tracks);
   index_t shared_bytes = 0;
   for (int k = 0; k < l.track_count; ++k) {
     if (!is_staged(l.tracks[k], along, across)) continue;
@@ -135,10 +135,19 @@ inline gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_tuning
       if (d != along && d != across) add_grid_axis(l, d, l.extent[d], grid, tracks);
     }
   };
-  if (tuning.order == 0) { add_along(); add_across(); add_rest(); }
-  if (tuning.order == 1) { add_along(); add_rest(); add_across(); }
-  if (tuning.order == 2) { add_across(); add_along(); add_rest(); }
-  if (tuning.order == 3) { add_across(); add_rest(); add_along(); }
+  // Blocks that run together should write long stretches of memory, unless neighbours across share
+  // the sectors at the ends of their runs, which they then find in the L2 cache.
+  bool share_sectors = false;
+  for (const track& t : l) {
+    if (!is_staged(t, along, across)) continue;
+    const index_t lowest = t.address() + (t.stride[across] < 0 ? t.size : 0);
+    share_sectors = share_sectors || (lowest | t.stride[along]) % 32 != 0;
+  }
+  const int order = tuning.order >= 0 ? tuning.order : share_sectors ? 0 : 1;
+  if (order == 0) { add_along(); add_across(); add_rest(); }
+  if (order == 1) { add_along(); add_rest(); add_across(); }
+  if (order == 2) { add_across(); add_along(); add_rest(); }
+  if (order == 3) { add_across(); add_rest(); add_along(); }
   return {gpu_path::tiles, grid.items, static_cast<int>(shared_bytes)};
 }
 

@@ -1,12 +1,26 @@
-// Copies from global to shared memory that bypass the registers, on the GPUs that have them.
-// Needs no standard header.
+// The GPU instructions that kernels need by name, with plain equivalents for older GPUs and for
+// tests on the CPU. Needs no standard header.
 #pragma once
 
 #include "config.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Starts to copy 16 bytes between addresses aligned to 16.
+STRATA_DEVICE unsigned reverse_bytes(unsigned word) {
+#ifdef __CUDA_ARCH__
+  return __byte_perm(word, 0, 0x0123);
+#else
+  return __builtin_bswap32(word);
+#endif
+}
+
+STRATA_DEVICE void prefetch_to_l2([[maybe_unused]] const char* global) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+#endif
+}
+
+/// Starts to copy 16 bytes between addresses aligned to 16, bypassing the registers.
 STRATA_DEVICE void async_copy_16(char* shared, const char* global) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const auto to = static_cast<unsigned>(__cvta_generic_to_shared(shared));
