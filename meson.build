@@ -12,7 +12,7 @@ with_cuda = add_languages('cuda', required: get_option('cuda'), native: false)
 subdir('src')
 
 # Strata's own programs; a subproject builds none unless asked.
-own_cuda_args = cuda_args
+fs = import('fs')
 if not meson.is_subproject()
   add_project_arguments('-Wpedantic', '-Wshadow', language: 'cpp')
 endif

@@ -33,7 +33,7 @@ executable(
   'strata-bench',
   bench_sources,
   cpp_args: bench_args,
-  cuda_args: own_cuda_args,
+  cuda_args: cuda_args,
   link_with: cpu_peers,
   dependencies: bench_deps,
 )

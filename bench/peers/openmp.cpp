@@ -9,7 +9,7 @@ template <formula F, index_t Step, class T>
 void loop(const problem<T> p) {
   const index_t step = Step == 0 ? p.b.stride[2] : Step;
   if (p.n[0] * p.n[1] == 1) {
-#pragma omp parallel for simd firstprivate(p)
+#pragma omp parallel for firstprivate(p)
     for (index_t k = 0; k < p.n[2]; ++k) {
       p.out.data[k] = p.template value<F>(0, 0, k, p.b.data[k * (Step == 0 ? step : Step)]);
     }
@@ -20,7 +20,6 @@ void loop(const problem<T> p) {
     for (index_t j = 0; j < p.n[1]; ++j) {
       T* const out = p.out.row(i, j);
       const T* const b = p.b.row(i, j);
-#pragma omp simd
       for (index_t k = 0; k < p.n[2]; ++k) {
         out[k] = p.template value<F>(i, j, k, b[k * (Step == 0 ? step : Step)]);
       }

@@ -31,7 +31,7 @@ void execute(const cpu_probe& on, const sd::job& j, const Function& f, const Slo
   const sd::snapshots copies(j.call, j.l, j.any_aliased, sd::host_snapshots);
   sd::simplify(j.l);
   sd::cpu_tuning tuning;
-  if (on.variation / 3 % 2 == 0) tuning = {.tile_length = 64, .tile_run = 128, .gather_bytes = 256};
+  if (on.variation / 3 % 2 == 0) tuning = {.tile_length = 64, .tile_run = 128, .flat_tile_bytes = 1024};
   if (on.variation / 6 % 2 == 0) tuning.streaming_bytes = tuning.streaming_row = 1;
   const auto set = static_cast<sd::isa>(on.variation % (static_cast<int>(sd::best_isa()) + 1));
   const int threads = on.variation / 12 % 4 == 0 ? 3 : 1;

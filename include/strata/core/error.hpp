@@ -60,16 +60,16 @@ class message {
   STRATA_HD void put(char c) {
     if (size_ + 1 < capacity) text_[size_++] = c;
   }
-  STRATA_HD void add(const char* text) {
+  STRATA_HD STRATA_RARE void add(const char* text) {
     for (; *text != '\0'; ++text) put(*text);
   }
-  STRATA_HD void add(index_t value) {
+  STRATA_HD STRATA_RARE void add(index_t value) {
     if (value < 0) put('-');
     index_t unit = 1;
     while (magnitude(value / unit / 10) > 0) unit *= 10;
     for (; unit > 0; unit /= 10) put(static_cast<char>('0' + magnitude(value / unit % 10)));
   }
-  STRATA_HD void add(tuple_text tuple) {
+  STRATA_HD STRATA_RARE void add(tuple_text tuple) {
     put('(');
     for (int k = 0; k < tuple.count; ++k) {
       if (k > 0) add(", ");

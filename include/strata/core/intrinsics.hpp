@@ -14,12 +14,6 @@ STRATA_DEVICE unsigned reverse_bytes(unsigned word) {
 #endif
 }
 
-STRATA_DEVICE void prefetch_to_l2([[maybe_unused]] const char* global) {
-#ifdef __CUDA_ARCH__
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
-#endif
-}
-
 /// Starts to copy 16 bytes between addresses aligned to 16, bypassing the registers.
 STRATA_DEVICE void async_copy_16(char* shared, const char* global) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800

@@ -18,7 +18,7 @@ struct cpu_kernel {
 
 class block_walker {
  public:
-  block_walker(const cpu_kernel& kernel, const loop& l, const cpu_plan& plan)
+  STRATA_PLAIN block_walker(const cpu_kernel& kernel, const loop& l, const cpu_plan& plan)
       : kernel_(kernel), loop_(l), plan_(plan) {
     for (int d = 0; d < l.rank; ++d) {
       step_[d] = d == 0 ? plan.length : d == 1 ? plan.rows : 1;
@@ -30,13 +30,14 @@ class block_walker {
   index_t count() const { return count_; }
 
   /// Runs the blocks from `begin` to `end`; returns false as soon as the function does.
-  bool run(index_t begin, index_t end) const {
-    auto* cursors = static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * (loop_.track_count + 1)));
+  STRATA_PLAIN bool run(index_t begin, index_t end) const {
+    auto* cursors = static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * (2 * loop_.track_count + 1)));
     index_t index[max_rank] = {};
     for (index_t d = 0, rest = begin; rest != 0; rest /= blocks_[d++]) {
       index[d] = rest % blocks_[d] * step_[d];
     }
-    const buffer stage("foreach", memory_kind::host, plan_.stages ? staging_bytes() : 0);
+    const buffer stage =
+        plan_.stages ? buffer("foreach", memory_kind::host, staging_bytes()) : buffer();
     const streaming_scope scope{plan_.path == cpu_path::streaming};
     for (index_t block = begin; block < end; ++block) {
       const index_t length = lesser(plan_.length, loop_.extent[0] - index[0]);
@@ -44,8 +45,9 @@ class block_walker {
       point_at(index, cursors);
       if (plan_.path == cpu_path::strided) {
         if (!kernel_.strided(kernel_.body, cursors, length, rows)) return false;
+      } else if (plan_.stages) {
+        run_staged(cursors, cursors + loop_.track_count, length, rows, stage.data(), scope.streams);
       } else {
-        if (plan_.stages) gather(cursors, length, rows, stage.data());
         kernel_.dense(kernel_.body, cursors, length, rows, scope.streams);
       }
       for (int d = 0; d < loop_.rank && (index[d] += step_[d]) >= loop_.extent[d]; ++d) index[d] = 0;
@@ -71,7 +73,7 @@ class block_walker {
 
   /// An odd number of cache lines, so that a column of the buffer spreads over the cache's sets.
   index_t pitch(const track& t) const {
-    return (divide_up(plan_.length * t.size, cache_line) | 1) * cache_line;
+    return (divide_up(plan_.piece * t.size, cache_line) | 1) * cache_line;
   }
 
   index_t staging_bytes() const {
@@ -83,14 +85,33 @@ class block_walker {
     return bytes;
   }
 
-  void gather(cursor* cursors, index_t length, index_t rows, char* stage) const {
-    for (int k = 0; k < loop_.track_count; ++k) {
-      const track& t = loop_.tracks[k];
-      if (!needs_staging(t, kernel_.wishes[k])) continue;
-      const bool repeats = t.stride[1] == 0;
-      kernel_.stagers[k](stage, pitch(t), cursors[k], length, repeats ? 1 : rows);
-      cursors[k] = {stage, 0, t.size, repeats ? 0 : pitch(t)};
-      stage += pitch(t) * plan_.rows;
+  /// Runs a block piece by piece, each time pointing `staged` at copies of the strided inputs.
+  void run_staged(cursor* sources, cursor* staged, index_t length, index_t rows, char* stage,
+                  bool streams) const {
+    // Pieces after the first start on a cache line of the lead.
+    index_t count = plan_.piece;
+    if (count < length) {
+      const track* lead = lead_of(loop_);
+      const cursor& c = sources[lead - loop_.tracks];
+      count -= reinterpret_cast<index_t>(c.data + c.at) % cache_line / lead->size;
+    }
+    for (; length > 0; length -= count, count = plan_.piece) {
+      count = lesser(count, length);
+      char* next = stage;
+      for (int k = 0; k < loop_.track_count; ++k) {
+        const track& t = loop_.tracks[k];
+        cursor& source = sources[k];
+        if (needs_staging(t, kernel_.wishes[k])) {
+          const bool repeats = source.row_step == 0;
+          kernel_.stagers[k](next, pitch(t), source, count, repeats ? 1 : rows);
+          staged[k] = {next, 0, t.size, repeats ? 0 : pitch(t)};
+          next += pitch(t) * plan_.rows;
+        } else {
+          staged[k] = {source.data, source.at, source.step, source.row_step};
+        }
+        source.at += count * source.step;
+      }
+      kernel_.dense(kernel_.body, staged, count, rows, streams);
     }
   }
 
@@ -102,11 +123,8 @@ class block_walker {
   index_t count_ = 1;
 };
 
-/// Runs a simplified loop in any order, on `threads` threads or with 0 as many as it is worth.
-inline cpu_plan run_blocks(const cpu_kernel& kernel, loop& l, int threads, const cpu_tuning& tuning) {
-  index_t element_bytes = 0;
-  for (const track& t : l) element_bytes += t.is_memory() ? t.size : sizeof(index_t);
-  threads = team_size(lesser(l.size(), bytes_worth_a_team) * element_bytes, threads);
+/// Runs a simplified loop in any order.
+STRATA_RARE cpu_plan run_blocks(const cpu_kernel& kernel, loop& l, int threads, const cpu_tuning& tuning) {
   const cpu_plan plan = plan_cpu(l, kernel.wishes, threads, tuning);
   const block_walker walker(kernel, l, plan);
   share(walker.count(), threads, [&](index_t begin, index_t end) { walker.run(begin, end); });

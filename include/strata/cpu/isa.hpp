@@ -45,6 +45,10 @@ struct instructions;
 
 #ifdef __x86_64__
 
+/// Whether gathering at a known stride is worth code of its own.
+template <isa Set>
+inline constexpr bool has_shuffles = Set != isa::baseline;
+
 inline isa best_isa() {
   static const isa best = [] {
     __builtin_cpu_init();
@@ -78,6 +82,9 @@ inline void finish_streaming() { asm volatile("sfence" ::: "memory"); }
 
 #else
 
+template <isa>
+inline constexpr bool has_shuffles = true;
+
 inline isa best_isa() { return isa::baseline; }
 
 template <>
@@ -107,7 +114,9 @@ struct multiversioned {
   static pointer compiled_for(isa set) {
     return set == isa::avx512 ? avx512 : set == isa::avx2 ? avx2 : baseline;
   }
+  static pointer compiled_up_to_avx2(isa set) { return set == isa::baseline ? baseline : avx2; }
 #else
+  static pointer compiled_up_to_avx2(isa) { return baseline; }
   static pointer compiled_for(isa) { return baseline; }
 #endif
 };

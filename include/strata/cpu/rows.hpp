@@ -105,7 +105,10 @@ class row_walker<body<Function, Slots...>> {
 
   STRATA_INLINE row_walker(const void* b, const cursor* cursors)
       : body_(*static_cast<const body_type*>(b)) {
-    for (int k = 0; k != tracks; ++k) cursors_[k] = cursors[k];
+    // Member by member: a wide load would wait for the narrow stores that just made these.
+    for (int k = 0; k != tracks; ++k) {
+      cursors_[k] = {cursors[k].data, cursors[k].at, cursors[k].step, cursors[k].row_step};
+    }
   }
 
   STRATA_INLINE void next_row() {

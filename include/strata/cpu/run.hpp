@@ -5,11 +5,36 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Runs a simplified loop in any order, and returns how.
+/// Sets a slot's cursors for a loop of one axis, and returns whether its steps suit the dense loop.
+template <class Slot>
+bool points_densely(const loop& l, cursor* cursors) {
+  for (int k = 0; k != Slot::tracks; ++k) {
+    const track& t = l.tracks[Slot::track + k];
+    if (t.stride[0] != Slot::dense_step(k)) return false;
+    cursors[Slot::track + k] = {t.data, t.start, t.stride[0], 0};
+  }
+  return true;
+}
+
+/// Runs a simplified loop in any order, on `threads` threads or with 0 as many as it is worth, and
+/// returns how.
 template <class Function, class... Slots>
 cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa set = best_isa(),
-                    const cpu_tuning& tuning = {}) {
+                    const cpu_tuning& tuning = default_cpu_tuning) {
   using body_type = body<Function, Slots...>;
+  using dense =
+      multiversioned<dense_rows<body_type>, const void*, const cursor*, index_t, index_t, bool>;
+  constexpr index_t bytes_a_call = (0 + ... + (Slots::tracks * (is_element<Slots> ? Slots::size : 8)));
+  threads = team_size(lesser(l.size(), bytes_worth_a_team) * bytes_a_call, threads);
+
+  // One short dense row needs no plan, whose cost would show.
+  cursor cursors[body_type::track_capacity];
+  if (threads == 1 && l.rank == 1 && l.extent[0] <= tuning.block_elements &&
+      (points_densely<Slots>(l, cursors) && ...)) {
+    dense::compiled_for(set)(&b, cursors, l.extent[0], 1, false);
+    return {cpu_path::dense, l.extent[0], 1, false, false};
+  }
+
   cpu_track wishes[body_type::track_capacity];
   stage_function stagers[body_type::track_capacity];
   const auto describe = [&](int first, int count, index_t (*dense_step)(int), stage_function stage) {
@@ -19,8 +44,6 @@ cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa
     }
   };
   (describe(Slots::track, Slots::tracks, Slots::dense_step, stager_for<Slots>(set)), ...);
-  using dense =
-      multiversioned<dense_rows<body_type>, const void*, const cursor*, index_t, index_t, bool>;
   return run_blocks({&b, strided_rows<body_type>, dense::compiled_for(set), wishes, stagers}, l,
                     threads, tuning);
 }

@@ -29,7 +29,7 @@ struct stager {
       char* const out = to + row * pitch;
       const char* const in = source + row * row_step;
       // Known steps become shuffles: a broadcast, a reversal, and 2 to 4 channels.
-      switch (step / Size) {
+      switch (has_shuffles<Set> ? step / Size : 1) {
         case 0: gather(out, in, 0, length); break;
         case -1: gather(out, in, -Size, length); break;
         case 2: gather(out, in, 2 * Size, length); break;
@@ -112,8 +112,8 @@ inline constexpr bool can_stage =
 template <class Slot>
 stage_function stager_for(isa set) {
   if constexpr (can_stage<Slot>) {
-    return multiversioned<stager<Slot::size>, char*, index_t, const cursor&, index_t,
-                          index_t>::compiled_for(set);
+    using versions = multiversioned<stager<Slot::size>, char*, index_t, const cursor&, index_t, index_t>;
+    return versions::compiled_up_to_avx2(set);  // wider shuffles gained nothing
   }
   return nullptr;
 }

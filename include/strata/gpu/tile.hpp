@@ -3,9 +3,6 @@
 
 #include "rows.hpp"
 
-#ifndef STRATA_PF
-#define STRATA_PF 64
-#endif
 namespace strata::inline STRATA_ABI::detail {
 
 template <class Body, int Rank, int P>
@@ -14,7 +11,6 @@ class tile;
 template <class Function, class... Slots, int Rank, int P>
 class tile<body<Function, Slots...>, Rank, P> {
   using body_type = body<Function, Slots...>;
-  static constexpr int prefetch_bytes = STRATA_PF;  // what one prefetch brings
   static constexpr int track_count = body_type::track_capacity;
 
  public:
@@ -24,8 +20,8 @@ class tile<body<Function, Slots...>, Rank, P> {
     const gpu_grid& grid = launch.grid;
     const int tile_width = static_cast<int>(grid.tile_width.divisor);
     int first_across = 0;
-    locate<Rank>(launch, block, at_, [&](int axis, int index) {
-      if (axis == grid.along_axis) first_ = index * grid.tile_length - grid.most_phase;
+    locate<(Rank > 2 ? Rank + 1 : Rank)>(launch, block, at_, [&](int axis, int index) {
+      if (axis == 0) first_ = index * grid.tile_length - grid.most_phase;
       if (axis == grid.across_axis) first_across = index * tile_width;
     });
     width_ = lesser(tile_width, grid.width - first_across);
@@ -36,7 +32,6 @@ class tile<body<Function, Slots...>, Rank, P> {
   /// Copies the staged inputs to shared memory.
   STRATA_DEVICE void stage() const {
     (move_runs<Slots, Slots::mode == access::read>(), ...);
-    (prefetch<Slots>(), ...);
     wait_for_async_copies();
   }
 
@@ -84,25 +79,6 @@ class tile<body<Function, Slots...>, Rank, P> {
     const gpu_track& t = launch_.tracks[k];
     const unsigned misalignment = (low_bits(t.data) + at_[k] + first_ * t.along) % pack_bytes;
     return t.tile.origin + misalignment + step * t.tile.pitch + step / P * t.tile.skew;
-  }
-
-  /// Inputs that are not staged would otherwise be asked for only after the barrier.
-  template <class Slot>
-  STRATA_DEVICE void prefetch() const {
-    if constexpr (Slot::mode == access::read) {
-      const gpu_track& t = launch_.tracks[Slot::track];
-      if (t.wide.count == 0) return;
-      const divider& rows = launch_.grid.tile_width;
-      STRATA_ROLLED
-      for (unsigned item = thread_;; item += block_threads) {
-        const unsigned line = rows.quotient(item);
-        const int step = static_cast<int>(line) * (prefetch_bytes / Slot::size);
-        if (step >= launch_.grid.tile_length) break;
-        const unsigned at = at_[Slot::track] + (item - line * rows.divisor) * t.across +
-                            (first_ + step) * t.along + t.wide.bias;
-        if (at < t.wide.count) prefetch_to_l2(t.wide.base + at);
-      }
-    }
   }
 
   template <class Slot, bool Wanted>

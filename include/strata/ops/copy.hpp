@@ -66,7 +66,9 @@ void copy_views(const char* call, const Executor& on, const view<T, N, To>& to,
     const shape<M> from_shape = from.shape();
     const operand_shape shapes[] = {{{to_shape.values, N}, " is written"},
                                     {{from_shape.values, M}, nullptr}};
-    track tracks[] = {track_of(to, access::discard), track_of(from, access::read)};
+    track tracks[2] = {};
+    describe<N>(tracks[0], to, access::discard);
+    describe<N>(tracks[1], from, access::read);
     tracks[0].operand = 1;
     loop l{N, {}, tracks, 2};
     if (broadcast_shapes(call, l, shapes, 2) == 0) return;

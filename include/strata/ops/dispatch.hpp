@@ -25,7 +25,7 @@ body<Function, Slots...> make_body(const Function& function, const Slots&... slo
   return {{slots}..., function};
 }
 
-inline void take_on_host(const char*, const byte_mover& mover, loop& l) {
+STRATA_RARE void take_on_host(const char*, const byte_mover& mover, loop& l) {
   run_in_order(make_body(mover, byte_mover::offsets{}), l);
 }
 
@@ -42,10 +42,12 @@ bool execute(serial_executor, const job& j, const Function& function, const Slot
 }
 
 template <class Body>
-void execute_on_cpu(const job& j, const Body& b, int threads) {
+void execute_on_cpu([[maybe_unused]] const job& j, [[maybe_unused]] const Body& b, [[maybe_unused]] int threads) {
+#ifndef __CUDA_ARCH__  // nvcc's device pass would spend a fifth of its time on code that it then drops
   const snapshots copies(j.call, j.l, j.any_aliased, host_snapshots);
   simplify(j.l);
   run_on_cpu(b, j.l, threads);
+#endif
 }
 
 template <int Rank, class Function, class... Slots>
@@ -64,7 +66,7 @@ inline constexpr bool has_kernels = true;
 
 #ifdef __CUDACC__
 template <int Rank>
-void take_on_gpu(const char* call, const byte_mover& mover, loop& l) {
+STRATA_RARE void take_on_gpu(const char* call, const byte_mover& mover, loop& l) {
   run_on_gpu<Rank>(call, make_body(mover, byte_mover::offsets{}), l);
 }
 

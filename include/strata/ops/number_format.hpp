@@ -10,12 +10,13 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// The digits of a finite number, `digits[0].digits[1...] * 10^exponent`, with no trailing zeros.
-struct decimal {
-  std::string digits;
+template <class String = std::string>  // a template, so that only files that print compile it
+struct basic_decimal {
+  String digits;
   int exponent = 0;
 
   /// Rounded to `places` after the first digit.
-  decimal(double magnitude, int places) {
+  basic_decimal(double magnitude, int places) {
     char text[40];
     std::snprintf(text, sizeof text, "%.*e", places, magnitude);
     const char* c = text;
@@ -28,7 +29,7 @@ struct decimal {
 
   /// The fewest digits that tell `x` from the other values of T, but at most `most`.
   template <class T>
-  static decimal shortest(T x, int most) {
+  static basic_decimal shortest(T x, int most) {
     const double magnitude = __builtin_fabs(static_cast<double>(x));
     for (int places = 0; places + 1 < most; ++places) {
       char text[40];
@@ -38,7 +39,7 @@ struct decimal {
       }
     }
     // With no digit to spare, the value rounds to zero or to one unit of the last place.
-    return most > 0 ? decimal(magnitude, most - 1) : decimal(0, 0);
+    return most > 0 ? basic_decimal(magnitude, most - 1) : basic_decimal(0, 0);
   }
 
   /// The digits from the 10^high place down to the 10^low place.
@@ -57,8 +58,11 @@ struct decimal {
   }
 };
 
-inline std::string padded_left(const std::string& text, std::size_t width) {
-  return std::string(width - lesser(width, text.size()), ' ') + text;
+using decimal = basic_decimal<>;
+
+template <class String>
+String padded_left(const String& text, std::size_t width) {
+  return String(width - lesser(width, text.size()), ' ') + text;
 }
 
 template <class T>

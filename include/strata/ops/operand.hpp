@@ -45,15 +45,18 @@ concept viewable = requires(std::remove_reference_t<A>& a) { detail::view_of(a);
 template <viewable A>
 using view_t = decltype(detail::view_of(std::declval<std::remove_reference_t<A>&>()));
 
-/// The track of a view in a loop whose last axes are the view's.
-template <class T, int N, class Space>
-track track_of(const view<T, N, Space>& v, access mode) {
-  track t{reinterpret_cast<char*>(const_cast<std::remove_const_t<T>*>(v.data())), 0, {}, sizeof(T), mode,
-          false, 0};
-  for (int d = 0; d != N; ++d) {
-    t.stride[d] = v.shape()[N - 1 - d] == 1 ? 0 : v.strides()[N - 1 - d] * index_t{sizeof(T)};
+/// Sets the track of a view in a loop of rank Rank, whose last axes are the view's.
+template <int Rank, class T, int N, class Space>
+void describe(track& t, const view<T, N, Space>& v, access mode) {
+  t.data = reinterpret_cast<char*>(const_cast<std::remove_const_t<T>*>(v.data()));
+  t.start = 0;
+  for (int d = 0; d != Rank; ++d) {
+    const bool moves = d < N && v.shape()[N - 1 - d] != 1;
+    t.stride[d] = moves ? v.strides()[N - 1 - d] * index_t{sizeof(T)} : 0;
   }
-  return t;
+  t.size = sizeof(T);
+  t.mode = mode;
+  t.aliased = false;
 }
 
 struct operand_base {
@@ -80,10 +83,10 @@ struct view_operand : operand_base {
 
   shape<N> extents() const { return elements.shape(); }
 
-  template <int, bool Writes>
+  template <int Rank, bool Writes>
   auto bind(track* tracks) const {
     constexpr access mode = Discards ? access::discard : Writes ? access::write : access::read;
-    *tracks = track_of(elements, mode);
+    describe<Rank>(*tracks, elements, mode);
     return element<std::remove_const_t<T>, mode>{};
   }
 

@@ -15,8 +15,7 @@ struct byte_mover {
   int size;
 
   STRATA_HD void operator()(const coords<2>& at) const {
-    STRATA_ROLLED
-    for (int i = 0; i < size; ++i) to[at[0] + i] = from[at[1] + i];
+    STRATA_BUILTIN(memcpy)(to + at[0], from + at[1], size);
   }
 };
 
@@ -45,15 +44,15 @@ class snapshots {
   }
 
   /// Copying the gaps as well is faster, unless there are many.
-  static bool copies_span(const loop& l, const track& t) {
+  STRATA_RARE static bool copies_span(const loop& l, const track& t) {
     return span_of(l, t).length() / 4 <= packed_bytes(l, t);
   }
 
-  static index_t room_for(const loop& l, const track& t) {
+  STRATA_RARE static index_t room_for(const loop& l, const track& t) {
     return round_up(copies_span(l, t) ? span_of(l, t).length() : packed_bytes(l, t), host_alignment);
   }
 
-  void take(const char* call, const loop& l, const snapshot_method& method) {
+  STRATA_RARE void take(const char* call, const loop& l, const snapshot_method& method) {
     index_t bytes = 0;
     for (const track& t : l) bytes += t.aliased ? room_for(l, t) : 0;
     memory_ = buffer(call, method.kind, bytes);
@@ -73,7 +72,7 @@ class snapshots {
     }
   }
 
-  static void pack_into(const char* call, char* to, const loop& l, track& t,
+  STRATA_RARE static void pack_into(const char* call, char* to, const loop& l, track& t,
                         const snapshot_method& method) {
     track offsets[2] = {{nullptr, 0, {}, 0, access::count, false, 0}, {}};
     offsets[1] = offsets[0];

@@ -5,17 +5,20 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Measured on Zen 5 and Sapphire Rapids against the cases of strata-bench and their sweep.
+/// Measured on Zen 5 against the cases of strata-bench and their sweep.
 struct cpu_tuning {
   index_t short_row = 8;             // elements; such rows are walked along another axis
   index_t tile_length = 256;         // a transposed tile, in elements along the rows
   index_t tile_run = 1024;           // and in bytes across them
-  index_t gather_bytes = 4096;       // staged at a time where nothing is transposed: stays in L1
+  index_t flat_tile_bytes = 16384;   // a tile of few rows, such as channels, grows to this
+  index_t gather_bytes = 512;        // staged at a time otherwise: little, so all streams keep moving
   index_t least_staged = 512;        // elements; smaller loops are not worth a buffer
   index_t block_elements = 1 << 16;  // at most, so that threads get even shares
   index_t streaming_bytes = 16 << 20;  // outputs this large would leave the cache anyway
   index_t streaming_row = 512;         // bytes; shorter rows have too many partial cache lines
 };
+
+inline constexpr cpu_tuning default_cpu_tuning;
 
 /// What a body's vectorised loop asks of a track.
 struct cpu_track {
@@ -34,6 +37,7 @@ struct cpu_plan {
   index_t length, rows;  // of a block
   bool stages;
   bool transposes;
+  index_t piece = length;  // elements of a row that are staged at a time
 };
 
 inline bool needs_staging(const track& t, const cpu_track& wish) {
@@ -63,7 +67,7 @@ inline void pad_to_two_axes(loop& l) {
 }
 
 /// Plans a simplified loop, whose axes it may reorder.
-inline cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads, const cpu_tuning& tuning) {
+STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads, const cpu_tuning& tuning) {
   pad_to_two_axes(l);
   const bool transposes = choose_block_axes(l, tuning);
   const index_t size = l.size();
@@ -85,17 +89,16 @@ inline cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads, const cp
     plan.stages = false;
   }
 
+  const index_t piece = greater<index_t>(64, tuning.gather_bytes / widest);
   if (transposes) {
     // Unstaged, a tile's cache lines must stay in L1 from one row to the next.
     const index_t shrink = plan.stages ? 1 : 8;
     plan.rows = lesser(plan.rows, greater<index_t>(1, tuning.tile_run / shrink / widest));
     const index_t length = greater(tuning.tile_length / shrink,
-                                   4 * tuning.gather_bytes / (widest * plan.rows) / shrink / 64 * 64);
+                                   tuning.flat_tile_bytes / (widest * plan.rows) / shrink / 64 * 64);
     plan.length = lesser(plan.length, length);
   } else if (plan.stages) {
-    const index_t elements = greater<index_t>(1, tuning.gather_bytes / widest);
-    plan.length = lesser(plan.length, elements);
-    plan.rows = lesser(plan.rows, elements / plan.length);
+    plan.rows = lesser(plan.rows, greater<index_t>(1, 2 * piece / plan.length));
   }
   if (threads > 1) {
     const index_t blocks_a_thread = 8;
@@ -104,6 +107,7 @@ inline cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads, const cp
     plan.length = lesser(plan.length, most > 64 ? most / 64 * 64 : most);
     plan.rows = lesser(plan.rows, most / plan.length);
   }
+  plan.piece = transposes || plan.length <= 2 * piece ? plan.length : piece;
   if (vectorises && discarded != 0 && size >= tuning.streaming_bytes / discarded &&
       plan.length * discarded >= tuning.streaming_row) {
     plan.path = cpu_path::streaming;

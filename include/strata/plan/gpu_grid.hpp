@@ -24,7 +24,8 @@ struct gpu_tuning {
   index_t tile_alignment = 32;              // bytes at which a tile's rows start
   index_t least_tile = 256;                 // elements; below it the L1 cache does as well
   int group_shift = 4;  // log2 of the packs in a row that neighbouring threads take
-  int order = -1;
+  int byte_shift = 3;
+  index_t layers = 32;  // of a third axis, that blocks cover before they move across
 };
 
 enum class gpu_path { aligned, rows, tiles, general };
@@ -47,7 +48,7 @@ struct phases {
   int least, most;
 };
 
-inline phases phases_of(const loop& l, const track& t, int along, index_t alignment) {
+STRATA_PLAIN phases phases_of(const loop& l, const track& t, int along, index_t alignment) {
   index_t strides = alignment;
   for (int d = 0; d < l.rank; ++d) strides |= d != along && l.extent[d] > 1 ? t.stride[d] : 0;
   const index_t period = strides & -strides;
@@ -66,7 +67,7 @@ inline wide_range wide_range_of(const track& t, span bytes, int along, int pack)
           static_cast<unsigned>(high - low - size + 1)};
 }
 
-inline void describe_tracks(const loop& l, int along, int across, int pack, gpu_track* out) {
+STRATA_PLAIN void describe_tracks(const loop& l, int along, int across, int pack, gpu_track* out) {
   for (const track& t : l) {
     const span bytes = span_of(l, t);
     out->data = t.is_memory() ? t.data + t.start : nullptr;
@@ -81,9 +82,11 @@ inline void describe_tracks(const loop& l, int along, int across, int pack, gpu_
   }
 }
 
-/// Appends an axis of the loop to the grid, or with -1 one that counts packs or tiles.
-inline void add_grid_axis(const loop& l, int axis, index_t extent, gpu_grid& grid, gpu_track* out) {
-  for (const track& t : l) (out++)->stride[grid.rank] = axis < 0 ? 0 : unsigned(t.stride[axis]);
+/// Appends an axis to the grid that takes `step` elements of a loop's axis at a time. A step of 0 leaves
+/// the offset to the kernel, for the axes that count packs or tiles.
+inline void add_grid_axis(const loop& l, int axis, index_t step, index_t extent, gpu_grid& grid,
+                          gpu_track* out) {
+  for (const track& t : l) (out++)->stride[grid.rank] = static_cast<unsigned>(step * t.stride[axis]);
   grid.extent[grid.rank++] = make_divider(extent);
   grid.items *= static_cast<unsigned>(extent);
 }

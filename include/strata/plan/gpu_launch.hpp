@@ -10,6 +10,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 inline constexpr int pack_bytes = 16;  // the widest load
 inline constexpr int block_threads = 256;
+inline constexpr int max_grid_rank = max_rank + 1;  // tiles may split an axis in two
 
 /// Divides numbers below 2^31 with a multiplication and a shift.
 struct divider {
@@ -42,20 +43,20 @@ struct gpu_track {
   index_t start;              // the first count
   int low, high;              // bytes around `data` that may be read
   unsigned along, across;     // strides on the axis of the packs, and on a tile's other axis
-  unsigned stride[max_rank];  // on the axes of the grid; zero for those two
+  unsigned stride[max_grid_rank];  // on the axes of the grid; zero for those two
   wide_range wide;
   staging tile;
 };
 
 struct gpu_grid {
   int rank;
-  divider extent[max_rank];  // in packs or tiles on the axes that have them
+  divider extent[max_grid_rank];  // in packs or tiles on the axes that have them
   unsigned items;            // their product
   int length;                // elements along the packs
   unsigned align_mask;       // packs are placed from the lead's last boundary of this size
 
   // Tiles only.
-  int along_axis, across_axis;  // of the grid
+  int across_axis;  // of the grid, whose axis 0 goes along
   int width;                    // elements across
   int tile_length;
   divider tile_width;

@@ -6,7 +6,7 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// The axis to halve before 32-bit offsets and counts can serve, or -1 if they already do.
-inline int axis_to_split(const loop& l, index_t limit) {
+STRATA_PLAIN int axis_to_split(const loop& l, index_t limit) {
   int widest = 0;
   for (const track& t : l) {
     if (span_of(l, t).length() - t.size <= limit) continue;
@@ -21,7 +21,7 @@ inline int axis_to_split(const loop& l, index_t limit) {
 
 /// Calls `launch` with the loop cut down to each of its pieces; most loops are one piece.
 template <class Launch>
-void for_each_piece(loop& l, const gpu_tuning& tuning, const Launch& launch) {
+STRATA_PLAIN void for_each_piece(loop& l, const gpu_tuning& tuning, const Launch& launch) {
   const int axis = axis_to_split(l, tuning.offset_limit);
   if (axis < 0) return launch();
   visit_halves(l, axis, [&] { for_each_piece(l, tuning, launch); });
@@ -40,7 +40,7 @@ inline bool is_aligned(const loop& l, int pack) {
 }
 
 /// Plans one piece of a simplified loop, filling `grid` and one of `tracks` for each track.
-inline gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const gpu_tuning& tuning,
+STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const gpu_tuning& tuning,
                          gpu_grid& grid, gpu_track* tracks) {
   if (kernels.tiles) {
     if (const int across = cross_axis(l); across != 0) {
@@ -68,8 +68,8 @@ inline gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const gpu_tu
   grid.length = static_cast<int>(l.extent[0]);
   grid.rank = 0;
   grid.items = 1;
-  add_grid_axis(l, -1, row_items, grid, tracks);
-  for (int d = 1; d < l.rank; ++d) add_grid_axis(l, d, l.extent[d], grid, tracks);
+  add_grid_axis(l, 0, 0, row_items, grid, tracks);
+  for (int d = 1; d < l.rank; ++d) add_grid_axis(l, d, 1, l.extent[d], grid, tracks);
   const int per_thread = path == gpu_path::general ? kernels.general_count : 1;
   const index_t blocks = divide_up(grid.items, index_t{block_threads} * per_thread);
   return {path, static_cast<unsigned>(blocks), 0};

@@ -24,7 +24,7 @@ inline bool is_staged(const track& t, int along, int across) {
 }
 
 /// Places a track's part of a tile `offset` bytes into shared memory, and returns where it ends.
-inline index_t place_in_shared(const loop& l, const track& t, const tile_shape& tile,
+STRATA_RARE index_t place_in_shared(const loop& l, const track& t, const tile_shape& tile,
                                index_t offset, staging& out) {
   const index_t along = t.stride[tile.along];
   const index_t across = t.stride[tile.across];
@@ -64,8 +64,30 @@ inline index_t place_in_shared(const loop& l, const track& t, const tile_shape& 
   return offset + before + round_up(after, pack_bytes) + pack_bytes;
 }
 
+/// Blocks that run together should write long stretches of memory, so they go along, then through a
+/// few layers of the next axis, and only then across. Neighbours across still run soon enough to find
+/// the sectors that they share in the L2 cache.
+STRATA_RARE void order_tiles(const loop& l, const tile_shape& tile, index_t tiles_along,
+                        const gpu_tuning& tuning, gpu_grid& grid, gpu_track* tracks) {
+  int third = 0;
+  while (third == tile.along || third == tile.across) ++third;
+  index_t layers = third < l.rank ? lesser(tuning.layers, l.extent[third]) : 1;
+  while (layers > 1 && l.extent[third] % layers != 0) --layers;
+
+  grid.rank = 0;
+  grid.items = 1;
+  add_grid_axis(l, tile.along, 0, tiles_along, grid, tracks);
+  if (layers > 1) add_grid_axis(l, third, 1, layers, grid, tracks);
+  grid.across_axis = grid.rank;
+  add_grid_axis(l, tile.across, 0, divide_up(l.extent[tile.across], tile.width), grid, tracks);
+  for (int d = third; d < l.rank; ++d) {
+    const index_t step = d == third ? layers : 1;
+    if (d != tile.along && d != tile.across) add_grid_axis(l, d, step, l.extent[d] / step, grid, tracks);
+  }
+}
+
 /// A plan with no blocks means that tiles would not pay or not fit.
-inline gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_tuning& tuning,
+STRATA_RARE gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_tuning& tuning,
                            gpu_grid& grid, gpu_track* tracks) {
   const gpu_plan none{gpu_path::tiles, 0, 0};
   const track& lead = *lead_of(l);
@@ -90,7 +112,8 @@ inline gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_tuning
   const index_t alignment = aligns ? greater<index_t>(tuning.tile_alignment, pack * lead.size) : 1;
   const phases phase = aligns ? phases_of(l, lead, along, alignment) : phases{0, 0};
   const index_t length = l.extent[along] + phase.most;
-  const index_t group = greater<index_t>(index_t{pack} << tuning.group_shift, alignment / lead.size);
+  const int group_shift = pack == pack_bytes ? tuning.byte_shift : tuning.group_shift;
+  const index_t group = greater<index_t>(index_t{pack} << group_shift, alignment / lead.size);
 
   tile_shape tile{along, across, 0, 1, 0, pack, phase.most != 0};
   while (2 * tile.width * widest <= tuning.tile_run &&
@@ -118,36 +141,9 @@ inline gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_tuning
   grid.tile_width = make_divider(tile.width);
   grid.least_phase = phase.least;
   grid.most_phase = phase.most;
-  grid.group_shift = tuning.group_shift;
+  grid.group_shift = group_shift;
   grid.tile_packs = static_cast<unsigned>(tile.length / pack * tile.width);
-  grid.rank = 0;
-  grid.items = 1;
-  const auto add_along = [&] {
-    grid.along_axis = grid.rank;
-    add_grid_axis(l, -1, divide_up(length, tile.length), grid, tracks);
-  };
-  const auto add_across = [&] {
-    grid.across_axis = grid.rank;
-    add_grid_axis(l, -1, divide_up(l.extent[across], tile.width), grid, tracks);
-  };
-  const auto add_rest = [&] {
-    for (int d = 0; d < l.rank; ++d) {
-      if (d != along && d != across) add_grid_axis(l, d, l.extent[d], grid, tracks);
-    }
-  };
-  // Blocks that run together should write long stretches of memory, unless neighbours across share
-  // the sectors at the ends of their runs, which they then find in the L2 cache.
-  bool share_sectors = false;
-  for (const track& t : l) {
-    if (!is_staged(t, along, across)) continue;
-    const index_t lowest = t.address() + (t.stride[across] < 0 ? t.size : 0);
-    share_sectors = share_sectors || (lowest | t.stride[along]) % 32 != 0;
-  }
-  const int order = tuning.order >= 0 ? tuning.order : share_sectors ? 0 : 1;
-  if (order == 0) { add_along(); add_across(); add_rest(); }
-  if (order == 1) { add_along(); add_rest(); add_across(); }
-  if (order == 2) { add_across(); add_along(); add_rest(); }
-  if (order == 3) { add_across(); add_rest(); add_along(); }
+  order_tiles(l, tile, divide_up(length, tile.length), tuning, grid, tracks);
   return {gpu_path::tiles, grid.items, static_cast<int>(shared_bytes)};
 }
 

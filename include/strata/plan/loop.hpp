@@ -63,7 +63,7 @@ inline const track* lead_of(const loop& l) {
   return first;
 }
 
-inline void swap_axes(loop& l, int a, int b) {
+STRATA_PLAIN void swap_axes(loop& l, int a, int b) {
   exchange(l.extent[a], l.extent[b]);
   for (track& t : l) exchange(t.stride[a], t.stride[b]);
 }
@@ -75,7 +75,7 @@ inline void advance(const loop& l, int axis, index_t count) {
 
 /// Drops axes of extent 1 and joins those that continue each other, keeping the order of visits
 /// and at least one axis.
-inline void merge_axes(loop& l) {
+STRATA_PLAIN void merge_axes(loop& l) {
   int kept = 0;
   for (int d = 0; d < l.rank; ++d) {
     if (l.extent[d] == 1) continue;
@@ -111,7 +111,7 @@ inline bool belongs_inside(const loop& l, const track& lead, int a, int b) {
 
 /// Rearranges a loop whose order is free, so that `lead` walks forwards through memory on as few
 /// axes as possible.
-inline void follow(loop& l, const track* lead) {
+STRATA_PLAIN void follow(loop& l, const track* lead) {
   merge_axes(l);
   if (lead == nullptr) return;
   for (int d = 0; d < l.rank; ++d) {
@@ -124,7 +124,10 @@ inline void follow(loop& l, const track* lead) {
   if (l.rank > 1) merge_axes(l);
 }
 
-inline void simplify(loop& l) { follow(l, lead_of(l)); }
+inline void simplify(loop& l) {
+  const track* lead = lead_of(l);
+  if (l.rank != 1 || (lead != nullptr && lead->stride[0] < 0)) follow(l, lead);
+}
 
 /// Whether a track jumps along axis `along` but has close neighbours along axis `across`.
 inline bool runs_across(const track& t, int along, int across) {
@@ -135,7 +138,7 @@ inline bool runs_across(const track& t, int along, int across) {
 }
 
 /// The fastest axis of the first track that disagrees with axis 0, or 0 if all agree.
-inline int cross_axis(const loop& l) {
+STRATA_RARE int cross_axis(const loop& l) {
   for (const track& t : l) {
     int best = 0;
     for (int d = 1; d < l.rank; ++d) {

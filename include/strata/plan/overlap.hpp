@@ -13,7 +13,7 @@ class sum_search {
   sum_search(index_t low, index_t high) : low_(low), high_(high) {}
 
   /// Adds a term with `first <= x <= last`.
-  void add(index_t step, index_t first, index_t last) {
+  STRATA_RARE void add(index_t step, index_t first, index_t last) {
     const index_t least = step * (step < 0 ? last : first);
     low_ -= least;
     high_ -= least;
@@ -30,7 +30,7 @@ class sum_search {
     }
   }
 
-  overlap run() {
+  STRATA_RARE overlap run() {
     index_t reach = 0;
     index_t divisor = 0;
     for (int k = 0; k < count_; ++k) {
@@ -50,7 +50,7 @@ class sum_search {
   };
 
   // The largest step goes first: in a view sliced from an array it leaves one or two candidates.
-  overlap search(int k, index_t low, index_t high) {
+  STRATA_RARE overlap search(int k, index_t low, index_t high) {
     if (high < 0) return overlap::no;
     if (low <= 0) return overlap::yes;
     if (k < 0) return overlap::no;
@@ -72,11 +72,15 @@ class sum_search {
   int budget_ = 100'000;  // candidates; about a millisecond
 };
 
-inline overlap overlap_between(const loop& l, const track& a, const track& b) {
+inline bool spans_meet(const loop& l, const track& a, const track& b) {
   const index_t distance = b.address() - a.address();
   const span of_a = span_of(l, a);
   const span of_b = span_of(l, b);
-  if (distance + of_b.low >= of_a.high || distance + of_b.high <= of_a.low) return overlap::no;
+  return distance + of_b.low < of_a.high && distance + of_b.high > of_a.low;
+}
+
+STRATA_RARE overlap overlap_between(const loop& l, const track& a, const track& b) {
+  const index_t distance = b.address() - a.address();
   sum_search search(distance - a.size + 1, distance + b.size - 1);
   for (int d = 0; d < l.rank; ++d) {
     search.add(a.stride[d], 0, l.extent[d] - 1);
@@ -99,8 +103,7 @@ inline bool is_nested(const loop& l, const track& t) {
   return true;
 }
 
-inline overlap overlap_within(const loop& l, const track& t) {
-  if (is_nested(l, t)) return overlap::no;
+STRATA_RARE overlap overlap_within(const loop& l, const track& t) {
   // Two different indices first differ on some axis d.
   for (int d = 0; d < l.rank; ++d) {
     if (l.extent[d] == 1) continue;
@@ -112,7 +115,7 @@ inline overlap overlap_within(const loop& l, const track& t) {
   return overlap::no;
 }
 
-inline bool same_elements(const loop& l, const track& a, const track& b) {
+STRATA_RARE bool same_elements(const loop& l, const track& a, const track& b) {
   bool same = a.address() == b.address() && a.size == b.size;
   for (int d = 0; d < l.rank; ++d) same = same && (l.extent[d] == 1 || a.stride[d] == b.stride[d]);
   return same;
@@ -120,20 +123,22 @@ inline bool same_elements(const loop& l, const track& a, const track& b) {
 
 /// Throws overlap_error unless every written element is written once. Marks the read-only tracks that
 /// must be copied first, and returns whether there are any. The loop must not be empty.
-inline bool check_overlap(const char* call, const loop& l) {
+STRATA_PLAIN bool check_overlap(const char* call, const loop& l) {
   bool any_aliased = false;
   for (const track& written : l) {
     if (!written.is_written()) continue;
-    if (const overlap found = overlap_within(l, written); found != overlap::no) {
+    if (const overlap found = is_nested(l, written) ? overlap::no : overlap_within(l, written);
+        found != overlap::no) {
       fail<overlap_error>(call, ": operand ", written.operand, " is written, but its strides ",
                           found == overlap::yes ? "reach" : "are too tangled to rule out reaching",
                           " one element from several indices");
     }
     for (track& other : l) {
+      if (!other.is_memory() || &other == &written || !spans_meet(l, written, other)) continue;
       if (other.mode == access::read) {
         if (same_elements(l, written, other)) continue;
         if (overlap_between(l, written, other) != overlap::no) any_aliased = other.aliased = true;
-      } else if (other.is_written() && &other > &written) {
+      } else if (&other > &written) {
         if (const overlap found = overlap_between(l, written, other); found != overlap::no) {
           fail<overlap_error>(call, ": operands ", written.operand, " and ", other.operand,
                               " are both written, and ",

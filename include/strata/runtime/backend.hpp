@@ -3,7 +3,7 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <string>
+#include <cstring>
 
 #include "../core/error.hpp"
 
@@ -35,16 +35,18 @@ inline const char* why_no_gpu() {
   return cudaGetErrorString(status);
 }
 
-inline bool choose_gpu() {
+STRATA_RARE bool choose_gpu() {
   const char* variable = std::getenv("STRATA_BACKEND");  // NOLINT(concurrency-mt-unsafe)
-  const std::string wanted = variable == nullptr ? "" : variable;
-  if (wanted == "cpu") return false;
-  if (!wanted.empty() && wanted != "gpu") {
+  const auto is = [&](const char* text) {
+    return std::strcmp(variable == nullptr ? "" : variable, text) == 0;
+  };
+  if (is("cpu")) return false;
+  if (!is("") && !is("gpu")) {
     fail<device_error>("STRATA_BACKEND is \"", variable, "\", but must be gpu, cpu or unset");
   }
   const char* reason = why_no_gpu();
   if (reason == nullptr) return true;
-  if (wanted == "gpu") {
+  if (is("gpu")) {
     fail<device_error>("STRATA_BACKEND is gpu, but there is no usable GPU: ", reason);
   }
   std::fprintf(stderr, "strata: no usable GPU (%s); running on the CPU\n", reason);

@@ -23,7 +23,7 @@ inline index_t next_stagger() {
   return __atomic_fetch_add(&count, 1U, __ATOMIC_RELAXED) % 16 * step;
 }
 
-inline char* allocate_on_host(const char* call, index_t bytes) {
+STRATA_RARE char* allocate_on_host(const char* call, index_t bytes) {
   const bool huge = wants_huge_pages(bytes);
   const index_t stagger = huge ? next_stagger() : 0;
   const std::size_t padded = static_cast<std::size_t>(bytes) + static_cast<std::size_t>(stagger);
@@ -47,7 +47,7 @@ inline void zero_on_host(char* data, index_t bytes) {
   });
 }
 
-inline void copy_on_host(char* to, const char* from, index_t bytes) {
+STRATA_RARE void copy_on_host(char* to, const char* from, index_t bytes) {
   share(bytes, team_size(bytes), [&](index_t begin, index_t end) {
     std::memcpy(to + begin, from + begin, static_cast<std::size_t>(end - begin));
   });

@@ -32,7 +32,7 @@ inline index_t free_on_device(const char* call) {
   return static_cast<index_t>(available);
 }
 
-inline char* allocate_bytes(const char* call, memory_kind kind, index_t bytes) {
+STRATA_RARE char* allocate_bytes(const char* call, memory_kind kind, index_t bytes) {
   if (!is_cuda_memory(kind)) return allocate_on_host(call, bytes);
   const auto size = static_cast<std::size_t>(bytes);
   void* memory = nullptr;
@@ -62,7 +62,7 @@ inline char* allocate_bytes(const char* call, memory_kind kind, index_t bytes) {
 }
 
 /// Errors are dropped: a global array outlives the CUDA runtime, and a failed kernel reports itself.
-inline void free_bytes(memory_kind kind, char* data, index_t bytes) noexcept {
+STRATA_RARE void free_bytes(memory_kind kind, char* data, index_t bytes) noexcept {
   if (!is_cuda_memory(kind)) return free_on_host(data, bytes);
   const cudaError_t status = kind == memory_kind::pinned ? cudaFreeHost(data)
                              : kind == memory_kind::device_temporary
@@ -78,7 +78,7 @@ inline void zero_bytes(const char* call, memory_kind kind, char* data, index_t b
 }
 
 /// Queues a copy between any kinds of memory on the gpu stream. The two must not overlap.
-inline void queue_copy(const char* call, char* to, const char* from, index_t bytes) {
+STRATA_RARE void queue_copy(const char* call, char* to, const char* from, index_t bytes) {
   if (!gpu_in_use()) return copy_on_host(to, from, bytes);
   check_cuda(call, cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault,
                                    gpu_stream()));

@@ -1,0 +1,121 @@
+// Reading a file, and replacing one so that a failure leaves the old.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <string>
+#include <system_error>
+
+#include "../core/error.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// An open file whose errors name the call and the path.
+class file {
+ public:
+  file(const file&) = delete;
+  file& operator=(const file&) = delete;
+
+  [[noreturn]] void refuse(const std::string& cause) const {
+    throw io_error(call_ + ": " + path_.string() + ": " + cause);
+  }
+
+ protected:
+  file(const char* call, std::filesystem::path path) : call_(call), path_(std::move(path)) {}
+  ~file() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
+
+  void check(bool succeeded) const {
+    if (!succeeded) refuse(std::generic_category().message(errno));
+  }
+
+  void check_regular(const struct stat& status) const {
+    if (S_ISDIR(status.st_mode)) refuse("is a directory");
+    if (!S_ISREG(status.st_mode)) refuse("is not a regular file");
+  }
+
+  std::string call_;
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+};
+
+class input_file : public file {
+ public:
+  input_file(const char* call, const std::filesystem::path& path) : file(call, path) {
+    // O_NONBLOCK lets a pipe be refused, where opening it would wait for a writer.
+    descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat status {};
+    check(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0);
+    check_regular(status);
+    size_ = status.st_size;
+  }
+
+  index_t size() const { return size_; }
+
+  void read(char* to, index_t offset, index_t bytes) const {
+    for (index_t done = 0; done < bytes;) {
+      const ssize_t got = ::pread(descriptor_, to + done, bytes - done, offset + done);
+      if (got == 0) refuse("was truncated while it was read");
+      check(got > 0 || errno == EINTR);
+      done += greater<index_t>(got, 0);
+    }
+  }
+
+ private:
+  index_t size_ = 0;
+};
+
+/// Writes beside the target, which `commit` replaces in one step. Links and permissions are kept.
+class replacement_file : public file {
+ public:
+  replacement_file(const char* call, const std::filesystem::path& path)
+      : file(call, path), target_(path) {
+    struct stat old {};
+    const bool exists = ::stat(path.c_str(), &old) == 0;
+    check(exists || errno == ENOENT);  // refuses a cycle of links too
+    if (exists) check_regular(old);
+    check(!exists || ::access(path.c_str(), W_OK) == 0);
+    for (std::error_code not_a_link;;) {
+      const auto next = std::filesystem::read_symlink(target_, not_a_link);
+      if (not_a_link) break;
+      target_ = target_.parent_path() / next;
+    }
+    for (int attempt = 0; descriptor_ < 0; ++attempt) {
+      temporary_ = target_.parent_path() /
+                   (".strata-" + std::to_string(::getpid()) + "-" + std::to_string(attempt));
+      descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                           exists ? old.st_mode & 0777 : 0666);
+      check(descriptor_ >= 0 || errno == EEXIST);
+    }
+    if (exists) ::fchmod(descriptor_, old.st_mode & 0777);  // undoes the umask, where modes exist
+  }
+
+  replacement_file(const replacement_file&) = delete;
+  replacement_file& operator=(const replacement_file&) = delete;
+  ~replacement_file() {
+    if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  }
+
+  void write(const char* from, index_t bytes) const {
+    for (index_t done = 0; done < bytes;) {
+      const ssize_t put = ::write(descriptor_, from + done, bytes - done);
+      check(put >= 0 || errno == EINTR);
+      done += greater<index_t>(put, 0);
+    }
+  }
+
+  void commit() {
+    check(::fsync(descriptor_) == 0 && ::rename(temporary_.c_str(), target_.c_str()) == 0);
+    temporary_.clear();
+  }
+
+ private:
+  std::filesystem::path target_, temporary_;
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,132 @@
+// Loads and saves NumPy's .npy files.
+#pragma once
+
+#include "file.hpp"
+#include "npy_header.hpp"
+#include "pieces.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+inline npy_header read_npy_header(const input_file& in) {
+  std::string start(lesser(in.size(), npy_header_limit), '\0');
+  in.read(start.data(), 0, std::ssize(start));
+  try {
+    return parse_npy_header(start, in.size());
+  } catch (const io_error& cause) {
+    in.refuse(cause.what());
+  }
+}
+
+inline void check_request(const input_file& in, const npy_header& header, dtype type, int rank,
+                          const load_options& options) {
+  if (!options.variable.empty()) {
+    in.refuse("holds one unnamed array, so it has no variable \"" + options.variable + "\"");
+  }
+  if (std::ssize(header.shape) != rank) {
+    in.refuse("has rank " + std::to_string(header.shape.size()) + " and shape " +
+              shape_text(header.shape) + ", but rank " + std::to_string(rank) + " was asked for");
+  }
+  if (header.type == type) return;
+  const std::string mismatch = "holds " + header.type.name() + ", but " + type.name() + " was asked for";
+  if (header.type.kind == 'c' && type.kind != 'c') in.refuse(mismatch + ", which has no imaginary part");
+  if (!options.convert && !options.decode_cf) in.refuse(mismatch + "; {.convert = true} converts");
+}
+
+inline namespace STRATA_BUILD {
+/// Fills a view with the file's elements in the order they are stored.
+template <class T, int N, class Space>
+void read_npy_data(const input_file& in, const npy_header& header, const view<T, N, Space>& to) {
+  // A stored bool may be any byte, which is not a valid C++ bool.
+  const bool converts = header.type != dtype_of<T>() || std::is_same_v<T, bool>;
+  const index_t batch = 1 << 16;  // elements converted at a time, so that they stay in the cache
+  std::string stored(converts ? batch * header.type.size : 0, '\0');
+  index_t done = 0;
+  stream_elements(to, [&](T* elements, index_t count) {
+    for (index_t n = 0; count > 0; elements += n, done += n, count -= n) {
+      n = converts ? lesser(count, batch) : count;
+      char* const bytes = converts ? stored.data() : reinterpret_cast<char*>(elements);
+      in.read(bytes, header.data_offset + done * header.type.size, n * header.type.size);
+      if (header.swapped) swap_bytes(header.type, bytes, n);
+      const index_t fitted = converts ? convert_elements(header.type, bytes, elements, n) : n;
+      if (fitted == n) continue;
+      in.refuse("stored element " + std::to_string(done + fitted) + " does not fit in " +
+                dtype_of<T>().name());
+    }
+  });
+}
+}  // namespace STRATA_BUILD
+
+template <class T>
+constexpr void check_storable() {
+  static_assert(dtype_of<T>().kind != 0,
+                "Files hold bool, integers, floating-point numbers of up to 64 bits and complex numbers.");
+}
+
+}  // namespace detail
+
+namespace npy {
+
+struct file_info {
+  std::vector<index_t> shape;
+  std::string dtype;  ///< NumPy's name, such as "float32".
+};
+
+/// What a file holds, from its header alone. Throws io_error with the path and the cause.
+inline file_info info(const std::filesystem::path& path) {
+  const detail::npy_header header = detail::read_npy_header(detail::input_file("npy::info", path));
+  return {header.shape, header.type.name()};
+}
+
+inline namespace STRATA_BUILD {
+
+/// Reads a file of either byte order, in C or Fortran order. Throws io_error if it is damaged, or has
+/// another rank, or has another element type and `options.convert` is not set.
+template <class T, int N, class Space = host>
+array<T, N, Space> load(const std::filesystem::path& path, const load_options& options = {}) {
+  detail::check_storable<T>();
+  const detail::input_file in("npy::load", path);
+  const detail::npy_header header = detail::read_npy_header(in);
+  detail::check_request(in, header, detail::dtype_of<T>(), N, options);
+  shape<N> extents;
+  for (int k = 0; k != N; ++k) extents[k] = header.shape[k];
+  if constexpr (std::is_same_v<Space, device> && !detail::has_kernels) {
+    // With no kernel to transpose it, Fortran order is undone on the host.
+    if (header.fortran_order) return strata::to<device>(load<T, N>(path, options));
+  }
+  array<T, N, Space> result(extents, uninitialized);
+  detail::read_npy_data(in, header, header.fortran_order ? result.transposed() : result.view());
+  return result;
+}
+
+/// Writes an array or a view from any space, in C order. Throws io_error, and then leaves the old file.
+template <detail::viewable A>
+void save(const std::filesystem::path& path, const A& a) {
+  using T = typename A::value_type;
+  detail::check_storable<T>();
+  detail::replacement_file out("npy::save", path);
+  const auto extents = a.shape();
+  const std::string header =
+      detail::format_npy_header(detail::dtype_of<T>(), {extents.begin(), extents.end()});
+  out.write(header.data(), std::ssize(header));
+  detail::stream_elements(a.as_const(), [&](const T* elements, index_t count) {
+    out.write(reinterpret_cast<const char*>(elements), count * index_t{sizeof(T)});
+  });
+  out.commit();
+}
+
+// Like every operation, these take an executor first. Files are read and written by the calling thread.
+template <class T, int N, class Space = host>
+array<T, N, Space> load(const detail::executor auto&, const std::filesystem::path& path,
+                        const load_options& options = {}) {
+  return npy::load<T, N, Space>(path, options);
+}
+
+template <detail::viewable A>
+void save(const detail::executor auto&, const std::filesystem::path& path, const A& a) {
+  npy::save(path, a);
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace npy
+}  // namespace strata::inline STRATA_ABI

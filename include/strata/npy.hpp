@@ -1,0 +1,5 @@
+// NumPy's .npy files: st::npy::load, save and info.
+#pragma once
+
+#include "io/npy.hpp"
+#include "strata.hpp"

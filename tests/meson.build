@@ -1,0 +1,117 @@
+cpp = meson.get_compiler('cpp')
+python = find_program('python3')
+doctest = dependency('doctest', include_type: 'system')
+root = meson.project_source_root()
+include_flag = '-I' + root / 'include'
+check = files('programs/check.py')
+sanitized = get_option('b_sanitize') not in ['none', '']
+
+test_env = {
+  'OMP_WAIT_POLICY': 'passive', # tests ask for more threads than small machines have
+  'ASAN_OPTIONS': 'allocator_may_return_null=1', # one asks for 1 PiB
+}
+doctest_main = static_library('doctest-main', 'support/main.cpp', dependencies: doctest)
+
+# Each of these is compiled by the C++ compiler and, where there is one, by nvcc.
+everywhere = {
+  'core': ['array_test', 'foreach_test', 'overlap_test', 'npy_test'],
+  'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
+  'big': ['big_test'],
+}
+builds = with_cuda ? ['cpp', 'cuda'] : ['cpp']
+
+foreach build : builds
+  sources = {}
+  foreach name, stems : everywhere + {'process': ['programs/process']}
+    list = []
+    foreach stem : stems
+      list += build == 'cpp' ? files(stem + '.cpp') : fs.copyfile(stem + '.cpp', fs.name(stem) + '.cu')
+    endforeach
+    sources += {name: list}
+  endforeach
+
+  foreach name, list : sources
+    program = executable(
+      name + '-' + build,
+      list,
+      include_directories: 'property',
+      cuda_args: cuda_args,
+      link_with: name == 'process' ? [] : doctest_main,
+      dependencies: [strata_dep, doctest],
+    )
+    if name == 'process'
+      test('process-' + build, python, args: [check, 'process', program, build])
+    else
+      test(
+        name + '-' + build,
+        program,
+        env: test_env,
+        workdir: root,
+        timeout: 600,
+        suite: name == 'big' ? 'big' : [],
+        is_parallel: name != 'big',
+      )
+    endif
+  endforeach
+  if get_option('examples')
+    test('terrain-' + build, python, args: [check, 'terrain', terrains[build]])
+  endif
+endforeach
+
+foreach name, list : {'host': ['view_test.cpp', 'print_test.cpp', 'cpu_test.cpp'], 'checks': ['checks_test.cpp']}
+  program = executable(name, list, link_with: doctest_main, dependencies: [strata_dep, doctest])
+  test(name, program, env: test_env, timeout: 600)
+endforeach
+
+misuse = files('misuse/check.py')
+syntax_only = cpp.cmd_array() + ['-std=c++20', '-fsyntax-only', include_flag]
+test('misuse-cpp', python, args: [misuse, 'cpp', syntax_only], timeout: 600)
+
+if cpp.get_id() == 'clang' and sanitized
+  fuzzer = executable(
+    'fuzz-npy-header',
+    'programs/fuzz_npy_header.cpp',
+    cpp_args: '-fsanitize=fuzzer',
+    link_args: '-fsanitize=fuzzer',
+    dependencies: strata_dep,
+  )
+  test('fuzz-npy-header', python, args: [check, 'fuzz', fuzzer], timeout: 600)
+endif
+
+if with_cuda
+  nvcc = meson.get_compiler('cuda').cmd_array()
+  test('misuse-nvcc', python, args: [misuse, 'nvcc', nvcc, cuda_args, include_flag, '-c'], timeout: 600)
+  cuda_headers = fs.parent(fs.parent(find_program(nvcc[-1]).full_path())) / 'include'
+  test(
+    'misuse-cpp-with-cuda',
+    python,
+    args: [misuse, 'cpp-with-cuda', syntax_only, '-DSTRATA_CUDA', '-I' + cuda_headers],
+    timeout: 600,
+  )
+
+  # Unoptimised, so that inline functions stay symbols that the linker may confuse.
+  unoptimised = ['optimization=0']
+  kernels = static_library(
+    'mixed-kernels',
+    'programs/mixed_kernels.cu',
+    cuda_args: cuda_args,
+    dependencies: strata_dep,
+    override_options: unoptimised,
+  )
+  foreach kind, dep : {'plain': strata_dep, 'with-cuda': strata_cuda_dep}
+    main = static_library('mixed-' + kind, 'programs/mixed_main.cpp', dependencies: dep, override_options: unoptimised)
+    foreach order, halves : {'cpp-first': [main, kernels], 'cu-first': [kernels, main]}
+      name = '-'.join(['mixed', kind, order])
+      test(name, executable(name, link_whole: halves, link_language: 'cpp', dependencies: strata_cuda_dep))
+    endforeach
+  endforeach
+  test(
+    'mixed-types-do-not-link',
+    python,
+    args: [check, 'mismatch', kernels, cpp.cmd_array(), '-std=c++20', include_flag],
+    timeout: 600,
+  )
+
+  nvrtc = executable('nvrtc', 'programs/nvrtc.cpp', dependencies: dependency('cuda', modules: ['nvrtc'], static: false))
+  test('kernels-compile-in-nvrtc', nvrtc, args: root / 'include', timeout: 600)
+endif

@@ -1,0 +1,70 @@
+"""Runs whole programs and checks their output. Usage: check.py NAME ARGUMENT..."""
+
+import array
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def run(*command, backend=None):
+    environment = dict(os.environ)
+    if backend is not None:
+        environment["STRATA_BACKEND"] = backend
+    return subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+
+
+def process(program, build):
+    silent = run(program, backend="cpu")
+    assert (silent.returncode, silent.stdout, silent.stderr) == (0, "cpu [7 7 7 7]\n", ""), silent
+    stray = run(program, "out of range")
+    assert stray.returncode == 3 and "index (4,) is outside shape (4,)" in stray.stdout, stray
+    if build != "cuda":
+        return
+    free, demanded = run(program, backend=""), run(program, backend="gpu")
+    assert free.returncode == 0, free
+    if free.stdout.startswith("gpu"):
+        assert (demanded.returncode, demanded.stdout, demanded.stderr) == (0, "gpu [7 7 7 7]\n", ""), demanded
+    else:
+        assert free.stderr.count("no usable GPU") == 1, free
+        assert demanded.returncode == 3 and "no usable GPU" in demanded.stdout, demanded
+    assert "must be gpu, cpu or unset" in run(program, backend="cuda").stdout
+
+
+def terrain(program):
+    elevation = DATA / "terrain/elevation.npy"
+    with tempfile.TemporaryDirectory() as directory:
+        slope, picture = Path(directory, "slope.npy"), Path(directory, "shade.pgm")
+        result = run(program, elevation, slope, picture)
+        assert result.returncode == 0, result
+        got, wanted = slope.read_bytes(), (DATA / "terrain/slope.npy").read_bytes()
+        assert got[:128] == wanted[:128] and len(got) == len(wanted)
+        pairs = zip(array.array("f", got[128:]), array.array("f", wanted[128:]))
+        assert all(abs(a - b) <= 2e-7 * b for a, b in pairs)
+        header, pixels = picture.read_bytes()[:15], picture.read_bytes()[15:]
+        assert header == b"P5\n401 342\n255\n" and len(pixels) == 401 * 342 and len(set(pixels)) > 100
+        assert "rank 3" in run(program, DATA / "npy/npy/float32.npy", slope, picture).stderr
+        assert "must differ" in run(program, slope, slope, picture).stderr
+
+
+def fuzz(program):
+    with tempfile.TemporaryDirectory() as corpus:
+        seeds = [DATA / "npy/npy", DATA / "npy/refuse"]
+        limits = ["-seed=1", "-runs=300000", "-max_len=400", f"-artifact_prefix={corpus}/"]
+        result = run(program, *limits, corpus, *seeds)
+        assert result.returncode == 0, result.stderr
+
+
+def mismatch(kernels, *compiler):
+    """A Strata type cannot pass between a file with CUDA and one without."""
+    with tempfile.TemporaryDirectory() as directory:
+        main = Path(__file__).with_name("mixed_main.cpp")
+        result = run(*compiler, "-DPASS_A_VIEW", main, kernels, "-o", Path(directory, "mixed"))
+        assert "undefined reference to `add_one(strata::cpu_only::view" in result.stderr, result.stderr
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
