@@ -30,7 +30,8 @@ inline result tabulate(const std::string& name, const char* backend, const conte
 
 /// The time a call of Strata and of a baseline, from many calls in a row followed by `finish`.
 inline result race_calls(const std::string& name, const char* backend, const contenders& all,
-                         index_t elements, const std::function<void()>& finish, const options& given) {
+                         index_t elements, const std::function<void()>& finish,
+                         const options& given) {
   const auto time_a_call = [&](const std::function<void()>& call) {
     const int calls = 5000;
     return wall_seconds([&] {

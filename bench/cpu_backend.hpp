@@ -28,15 +28,18 @@ struct cpu_backend {
       if (!is_variant(name)) add_xtensor(name, p, all);
 #endif
     }
-    for (const contender& one : all) verify(name, one, poison, [&] { return count_wrong_on_cpu(p); });
+    for (const contender& one : all)
+      verify(name, one, poison, [&] { return count_wrong_on_cpu(p); });
     out.results.push_back(tabulate(name, "cpu", all, race(all, wall_seconds, given), bytes, bytes));
   }
 
   void measure_calls(const std::string& name, const problem<float>& p,
                      const std::function<void()>& run, const std::function<void()>& poison) {
-    const contenders all{{"Strata", run},
-                         {"serial loop", [=] { serial_triad(p.out.data, p.a.data, p.b.data, p.size()); }}};
-    for (const contender& one : all) verify(name, one, poison, [&] { return count_wrong_on_cpu(p); });
+    const contenders all{{"Strata", run}, {"serial loop", [=] {
+                                             serial_triad(p.out.data, p.a.data, p.b.data, p.size());
+                                           }}};
+    for (const contender& one : all)
+      verify(name, one, poison, [&] { return count_wrong_on_cpu(p); });
     out.results.push_back(race_calls(name, "cpu", all, p.size(), [] {}, given));
   }
 };

@@ -45,7 +45,8 @@ struct gpu_backend {
     if constexpr (std::is_same_v<T, float> || sizeof(T) == 1) {
       if (!is_variant(name)) add_gpu_peers(p, all);
     }
-    for (const contender& one : all) verify(name, one, poison, [&] { return count_wrong_on_gpu(p); });
+    for (const contender& one : all)
+      verify(name, one, poison, [&] { return count_wrong_on_gpu(p); });
     const std::size_t copied = from.size() * sizeof(float);
     const auto copy = [&] {
       check(cudaMemcpyAsync(to.data(), from.data(), copied, cudaMemcpyDeviceToDevice));
@@ -57,9 +58,11 @@ struct gpu_backend {
 
   void measure_calls(const std::string& name, const problem<float>& p,
                      const std::function<void()>& run, const std::function<void()>& poison) {
-    const contenders all{{"Strata", run},
-                         {"raw launch", [=] { launch_triad(p.out.data, p.a.data, p.b.data, p.size()); }}};
-    for (const contender& one : all) verify(name, one, poison, [&] { return count_wrong_on_gpu(p); });
+    const contenders all{{"Strata", run}, {"raw launch", [=] {
+                                             launch_triad(p.out.data, p.a.data, p.b.data, p.size());
+                                           }}};
+    for (const contender& one : all)
+      verify(name, one, poison, [&] { return count_wrong_on_gpu(p); });
     out.results.push_back(race_calls(name, "gpu", all, p.size(), strata::sync, given));
   }
 };

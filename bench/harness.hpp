@@ -33,7 +33,8 @@ using stopwatch = std::function<double(const std::function<void()>&)>;
 
 double wall_seconds(const std::function<void()>& work);
 
-/// The median time of each contender, after a warm-up. They take turns, so that they share the noise.
+/// The median time of each contender, after a warm-up. They take turns, so that they share the
+/// noise.
 std::vector<double> race(const contenders& all, const stopwatch& time, const options& given);
 
 void run_cpu_cases(const options& given, report& out);

@@ -14,7 +14,8 @@ constexpr const char* usage =
     "Times Strata beside a baseline and the peers it was built with, and checks every result.\n\n"
     "  --filter TEXT      only the cases whose name contains TEXT\n"
     "  --backend gpu|cpu  only that back end\n"
-    "  --sweep            also odd extents, offset starts, a reversed axis and other element sizes\n"
+    "  --sweep            also odd extents, offset starts, a reversed axis and other element "
+    "sizes\n"
     "  --quick            a sixteenth of the data and fewer timings\n"
     "  --json FILE        also write the results to FILE\n";
 
@@ -57,13 +58,27 @@ int main(int argc, char** argv) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread runs yet
   for (int flag = 0; (flag = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
     switch (flag) {
-      case 'f': given.filter = optarg; break;
-      case 'b': given.backend = optarg; break;
-      case 'j': given.json = optarg; break;
-      case 's': given.sweep = true; break;
-      case 'q': given.quick = true; break;
-      case 'h': std::fputs(usage, stdout); return 0;
-      default: std::fputs(usage, stderr); return 2;
+      case 'f':
+        given.filter = optarg;
+        break;
+      case 'b':
+        given.backend = optarg;
+        break;
+      case 'j':
+        given.json = optarg;
+        break;
+      case 's':
+        given.sweep = true;
+        break;
+      case 'q':
+        given.quick = true;
+        break;
+      case 'h':
+        std::fputs(usage, stdout);
+        return 0;
+      default:
+        std::fputs(usage, stderr);
+        return 2;
     }
   }
   if (optind < argc) {

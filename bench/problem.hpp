@@ -1,4 +1,5 @@
-// A benchmark case in plain pointers and strides: what the peers compute, and what checks every result.
+// A benchmark case in plain pointers and strides: what the peers compute, and what checks every
+// result.
 #pragma once
 
 #include <cstdint>

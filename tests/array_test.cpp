@@ -95,6 +95,6 @@ TEST_CASE("std::complex elements are filled and copied on the GPU, and computed 
   using z = std::complex<float>;
   const st::array<z, 1, st::device> card({5}, z(1, 2));
   auto back = st::to<st::host>(card.flipped(0));
-  st::foreach(back, [](z& x) { x *= x; });
+  st::foreach (back, [](z& x) { x *= x; });
   CHECK(back(4) == z(-3, 4));
 }

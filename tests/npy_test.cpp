@@ -58,7 +58,8 @@ std::vector<number> loaded(const fs::path& path, bool convert) {
 
 /// Files of rank 3 cover every type, so they are also loaded as their own and written back.
 template <class... T>
-void check_own_type(const fs::path& path, const std::string& dtype, const std::vector<number>& wanted) {
+void check_own_type(const fs::path& path, const std::string& dtype,
+                    const std::vector<number>& wanted) {
   const auto check = [&]<class U>(U) {
     if (st::detail::dtype_of<U>().name() != dtype) return;
     CHECK(loaded<U, 3>(path, false) == wanted);
@@ -93,8 +94,9 @@ TEST_CASE("every file in cases.tsv gives its values or its error") {
     for (const index_t n : shape) extents += (extents.empty() ? "" : ",") + std::to_string(n);
     CHECK(dtype == cell[4]);
     CHECK((extents.empty() ? "-" : extents) == cell[5]);
-    const auto wanted = expected_values(
-        fs::path(data) / cell[6], std::reduce(shape.begin(), shape.end(), index_t{1}, std::multiplies()));
+    const auto wanted =
+        expected_values(fs::path(data) / cell[6],
+                        std::reduce(shape.begin(), shape.end(), index_t{1}, std::multiplies()));
     if (shape.empty()) CHECK(loaded<double, 0>(path, false) == wanted);
     if (shape.size() == 1) CHECK(loaded<float, 1>(path, false) == wanted);
     if (shape.size() == 2) CHECK(loaded<float, 2>(path, false) == wanted);
@@ -107,7 +109,8 @@ TEST_CASE("every file in cases.tsv gives its values or its error") {
   CHECK(rows == 29);
 }
 
-TEST_CASE_TEMPLATE("a strided view is saved from any space and loaded into it", Space, EVERY_SPACE) {
+TEST_CASE_TEMPLATE("a strided view is saved from any space and loaded into it", Space,
+                   EVERY_SPACE) {
   const scratch s;
   const auto a = counting<Space>(st::shape{2, 1, 3});
   st::npy::save(s.file, a.transposed());
@@ -127,7 +130,8 @@ TEST_CASE("another rank or type, or a value that does not fit, is refused by nam
   const auto said = [](const auto& call) { return message_of<st::io_error>(call); };
   CHECK(has(said([&] { loaded<float, 2>(s.file, true); }), "rank 1 and shape (300,), but rank 2"));
   CHECK(has(said([&] { loaded<float, 1>(s.file, false); }), "holds int32, but float32"));
-  CHECK(has(said([&] { loaded<std::uint8_t, 1>(s.file, true); }), "element 256 does not fit in uint8"));
+  CHECK(has(said([&] { loaded<std::uint8_t, 1>(s.file, true); }),
+            "element 256 does not fit in uint8"));
   CHECK(has(said([&] { st::npy::info(s.directory / "none.npy"); }), "No such file"));
   CHECK(has(said([&] { st::npy::info(s.directory); }), "is a directory"));
   st::npy::save(s.file, st::array<double, 1>({1}, NAN));
@@ -138,7 +142,8 @@ TEST_CASE("huge shapes: an empty one is kept, and one with no data is refused be
   const scratch s;
   s.write("{'descr': '<f4', 'fortran_order': False, 'shape': (2147483649, 0), }");
   CHECK(st::npy::load<float, 2>(s.file).shape() == st::shape{2147483649, 0});
-  s.write("{'descr': '<f4', 'fortran_order': False, 'shape': (281474976710656,), }", std::string(120, 'x'));
+  s.write("{'descr': '<f4', 'fortran_order': False, 'shape': (281474976710656,), }",
+          std::string(120, 'x'));
   CHECK(has(message_of<st::io_error>([&] { st::npy::load<float, 1>(s.file); }), "truncated"));
 }
 
@@ -150,7 +155,8 @@ TEST_CASE("a save that runs out of room leaves the old file and nothing else") {
   const rlimit small{4096, before.rlim_max};
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
-  const auto said = message_of<st::io_error>([&] { st::npy::save(s.file, counting(st::shape{9000})); });
+  const auto said =
+      message_of<st::io_error>([&] { st::npy::save(s.file, counting(st::shape{9000})); });
   setrlimit(RLIMIT_FSIZE, &before);
   std::signal(SIGXFSZ, handler);
   CHECK(has(said, s.file.string()));

@@ -112,9 +112,11 @@ TEST_CASE("st::complex agrees with std::complex") {
     for (const std::complex<double> b : {std::complex(1e200, 2e200), {0.5, -0.25}, {2.0, 0.0}}) {
       const st::complex<double> x = a;
       const st::complex<double> y = b;
-      CHECK((close(x + y, a + b) && close(x - y, a - b) && close(x * y, a * b) && close(x / y, a / b)));
+      CHECK((close(x + y, a + b) && close(x - y, a - b) && close(x * y, a * b) &&
+             close(x / y, a / b)));
       CHECK((close(sqrt(x), sqrt(a)) && close(exp(x), exp(a)) && close(log(x), log(a))));
-      CHECK((close(2.0 * conj(x), 2.0 * conj(a)) && close(norm(x), norm(a)) && close(abs(y), abs(b))));
+      CHECK((close(2.0 * conj(x), 2.0 * conj(a)) && close(norm(x), norm(a)) &&
+             close(abs(y), abs(b))));
     }
   }
 }

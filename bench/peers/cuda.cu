@@ -76,8 +76,9 @@ void add_strided_peers(const problem<T>& p, contenders& to) {
   const dim3 grid(blocks_for(p.n[2]), unsigned(p.n[1]), unsigned(p.n[0]));
   to.push_back({"plain", [=] { plain_kernel<F><<<grid, threads>>>(p); }});
   to.push_back({"Thrust", [=] {
-                  thrust::for_each_n(thrust::cuda::par_nosync, thrust::counting_iterator<unsigned>(0),
-                                     p.size(), at_index<F, T, false>{p});
+                  thrust::for_each_n(thrust::cuda::par_nosync,
+                                     thrust::counting_iterator<unsigned>(0), p.size(),
+                                     at_index<F, T, false>{p});
                 }});
 }
 

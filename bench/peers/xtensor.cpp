@@ -20,7 +20,8 @@ namespace {
 template <class T, class... I>
 auto wrap(T* data, I... extents) {
   const std::array<std::size_t, sizeof...(I)> shape{static_cast<std::size_t>(extents)...};
-  return xt::adapt(std::move(data), static_cast<std::size_t>((extents * ...)), xt::no_ownership(), shape);
+  return xt::adapt(std::move(data), static_cast<std::size_t>((extents * ...)), xt::no_ownership(),
+                   shape);
 }
 
 template <class Out, class Expression>

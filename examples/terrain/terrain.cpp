@@ -1,4 +1,5 @@
-// Reads a 2-D elevation grid, and writes its slope and a shaded picture. One source for both back ends.
+// Reads a 2-D elevation grid, and writes its slope and a shaded picture. One source for both back
+// ends.
 #include <cmath>
 #include <cstdint>
 #include <fstream>
@@ -15,17 +16,18 @@ void survey(const grid<float>& height, float cell, grid<float>& slope, grid<std:
   const st::range before(0, -2);
   const st::range middle(1, -1);
   const st::range after(2, st::none);
-  st::foreach(st::discard(slope), st::discard(shade), height.slice(before, middle),
-              height.slice(after, middle), height.slice(middle, before), height.slice(middle, after),
-              STRATA_FN((float& steepness, std::uint8_t& grey, float north, float south, float west,
-                         float east) {
-                const float dx = (east - west) / (2 * cell);
-                const float dy = (south - north) / (2 * cell);
-                steepness = std::sqrt(dx * dx + dy * dy);
-                // The sun is in the north-west, 45 degrees up. Cells with no data come out black.
-                const float light = (0.5f * (dx + dy) + 0.7071f) / std::sqrt(1 + steepness * steepness);
-                grey = static_cast<std::uint8_t>(light > 0 ? 255 * light : 0);
-              }));
+  st::foreach (
+      st::discard(slope), st::discard(shade), height.slice(before, middle),
+      height.slice(after, middle), height.slice(middle, before), height.slice(middle, after),
+      STRATA_FN(
+          (float& steepness, std::uint8_t& grey, float north, float south, float west, float east) {
+            const float dx = (east - west) / (2 * cell);
+            const float dy = (south - north) / (2 * cell);
+            steepness = std::sqrt(dx * dx + dy * dy);
+            // The sun is in the north-west, 45 degrees up. Cells with no data come out black.
+            const float light = (0.5f * (dx + dy) + 0.7071f) / std::sqrt(1 + steepness * steepness);
+            grey = static_cast<std::uint8_t>(light > 0 ? 255 * light : 0);
+          }));
 }
 
 void save_picture(const std::string& path, const grid<std::uint8_t>& shade) {
@@ -56,7 +58,8 @@ int main(int argc, char** argv) try {
     return std::filesystem::weakly_canonical(std::filesystem::absolute(argv[a])) ==
            std::filesystem::weakly_canonical(std::filesystem::absolute(argv[b]));
   };
-  if (same(1, 2) || same(1, 3) || same(2, 3)) throw std::runtime_error("the three files must differ");
+  if (same(1, 2) || same(1, 3) || same(2, 3))
+    throw std::runtime_error("the three files must differ");
 
   const auto height = st::npy::load<float, 2, st::device>(argv[1], {.convert = true});
   const auto [rows, columns] = height.shape();

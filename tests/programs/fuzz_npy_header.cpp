@@ -13,7 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const unsigned char* bytes, std::size_t si
   }
   if (header.data_offset > static_cast<strata::index_t>(size)) std::abort();
   if (header.shape.size() > sd::max_rank) return 0;
-  const auto again = sd::parse_npy_header(sd::format_npy_header(header.type, header.shape), 2 << 20);
+  const auto again =
+      sd::parse_npy_header(sd::format_npy_header(header.type, header.shape), 2 << 20);
   if (again.shape != header.shape || again.type != header.type) std::abort();
   return 0;
 }

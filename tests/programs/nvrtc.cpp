@@ -1,4 +1,5 @@
-// Compiles the kernels with NVRTC, which has no standard library. The argument is the include directory.
+// Compiles the kernels with NVRTC, which has no standard library. The argument is the include
+// directory.
 #include <nvrtc.h>
 
 #include <iostream>

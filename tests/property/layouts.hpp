@@ -1,4 +1,5 @@
-// Random loops: shapes, and for each operand a sliced, permuted or broadcast piece of a parent array.
+// Random loops: shapes, and for each operand a sliced, permuted or broadcast piece of a parent
+// array.
 #pragma once
 
 #include <algorithm>
@@ -98,7 +99,8 @@ void for_each_index(const extents& shape, const Visit& visit) {
   extents index(shape.size());
   for (int k = 0; k >= 0;) {
     visit(index);
-    for (k = static_cast<int>(shape.size()) - 1; k >= 0 && ++index[k] == shape[k]; --k) index[k] = 0;
+    for (k = static_cast<int>(shape.size()) - 1; k >= 0 && ++index[k] == shape[k]; --k)
+      index[k] = 0;
   }
 }
 

@@ -31,7 +31,8 @@ void execute(const cpu_probe& on, const sd::job& j, const Function& f, const Slo
   const sd::snapshots copies(j.call, j.l, j.any_aliased, sd::host_snapshots);
   sd::simplify(j.l);
   sd::cpu_tuning tuning;
-  if (on.variation / 3 % 2 == 0) tuning = {.tile_length = 64, .tile_run = 128, .flat_tile_bytes = 1024};
+  if (on.variation / 3 % 2 == 0)
+    tuning = {.tile_length = 64, .tile_run = 128, .flat_tile_bytes = 1024};
   if (on.variation / 6 % 2 == 0) tuning.streaming_bytes = tuning.streaming_row = 1;
   const auto set = static_cast<sd::isa>(on.variation % (static_cast<int>(sd::best_isa()) + 1));
   const int threads = on.variation / 12 % 4 == 0 ? 3 : 1;
@@ -71,15 +72,14 @@ void play_block(const Body& b, const sd::gpu_plan& plan, const sd::gpu_launch<Tr
     for (unsigned thread = sd::block_threads; thread-- > 0;) work(thread);
   };
   using enum sd::pack_kind;
+  const sd::rows_launch<V::rank, Tracks> brief(launch);
   if constexpr (V::pack > 1) {
     if (plan.path == sd::gpu_path::aligned) {
-      each_thread([&](unsigned t) {
-        sd::run_rows<V::rank, V::pack, 1, whole>(b, launch, block, t);
-      });
+      each_thread(
+          [&](unsigned t) { sd::run_rows<V::rank, V::pack, 1, whole>(b, brief, block, t); });
     } else if (plan.path == sd::gpu_path::rows) {
-      each_thread([&](unsigned t) {
-        sd::run_rows<V::rank, V::pack, 1, masked>(b, launch, block, t);
-      });
+      each_thread(
+          [&](unsigned t) { sd::run_rows<V::rank, V::pack, 1, masked>(b, brief, block, t); });
     }
   }
   if constexpr (V::tiles) {
@@ -93,7 +93,7 @@ void play_block(const Body& b, const sd::gpu_plan& plan, const sd::gpu_launch<Tr
   }
   if (plan.path == sd::gpu_path::general) {
     each_thread([&](unsigned t) {
-      sd::run_rows<V::rank, 1, V::general_count, masked>(b, launch, block, t);
+      sd::run_rows<V::rank, 1, V::general_count, masked>(b, brief, block, t);
     });
   }
 }

@@ -5,8 +5,8 @@ using namespace property;
 using std::uint16_t, std::uint32_t, std::uint64_t, std::uint8_t;
 
 TEST_CASE("random layouts: 1-byte elements") {
-  trial<overwrite, 3, uint8_t, uint8_t, uint8_t>::run(600, every_cpu_path + "streaming" + "snapshot",
-                                                      every_gpu_path + "snapshot");
+  trial<overwrite, 3, uint8_t, uint8_t, uint8_t>::run(
+      600, every_cpu_path + "streaming" + "snapshot", every_gpu_path + "snapshot");
 }
 
 TEST_CASE("random layouts: 2-byte elements") {

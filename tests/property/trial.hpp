@@ -158,11 +158,11 @@ struct trial {
     const auto y = view_in<Y, N, Space>(base(1), before.layouts[1]);
     const auto z = view_in<Z, N, Space>(base(2), before.layouts[2]);
     if constexpr (F::two_outputs) {
-      st::foreach(on, st::discard(x), y, z, st::indices, F{});
+      st::foreach (on, st::discard(x), y, z, st::indices, F{});
     } else if constexpr (F::discards) {
-      st::foreach(on, st::discard(x), y, z, F{});
+      st::foreach (on, st::discard(x), y, z, F{});
     } else {
-      st::foreach(on, x, y, z, F{});
+      st::foreach (on, x, y, z, F{});
     }
     bool same = true;
     for (int p = 0; p < 3; ++p) {
@@ -188,7 +188,8 @@ struct trial {
       const scene before = make(d);
       const scene after = expected(before);
       REQUIRE(agrees<st::host>(cpu_probe{{}, &cpu_seen, d.bits()}, before, after));
-      if (probes_gpu) REQUIRE(agrees<st::device>(gpu_probe{{}, &gpu_seen, d.bits()}, before, after));
+      if (probes_gpu)
+        REQUIRE(agrees<st::device>(gpu_probe{{}, &gpu_seen, d.bits()}, before, after));
       if (seed % 8 == 0) REQUIRE(agrees<st::host>(st::serial, before, after));
       if (seed % 8 == 1) REQUIRE(agrees<st::host>(st::cpu, before, after));
       if (seed % 8 == 2) REQUIRE(agrees<st::device>(st::gpu, before, after));
@@ -200,7 +201,7 @@ struct trial {
 };
 
 inline const paths every_cpu_path = {"strided", "dense", "gathered", "transposed"};
-inline const paths every_gpu_path = {"aligned",         "rows",          "tiles",          "general",
+inline const paths every_gpu_path = {"aligned",      "rows",          "tiles",          "general",
                                      "ragged tiles", "channel tiles", "staged outputs", "split"};
 
 inline paths operator+(paths set, const char* path) {

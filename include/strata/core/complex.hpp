@@ -27,10 +27,10 @@ template <class Z>
 concept foreign_complex = complex_number<Z> && !is_strata_complex<Z>;
 
 // Overloads of the C library's functions that both compilers know without <cmath>.
-#define STRATA_REAL_FUNCTION(name)                                                \
+#define STRATA_REAL_FUNCTION(name)                                                   \
   STRATA_HD inline float real_##name(float x) { return STRATA_BUILTIN(name##f)(x); } \
   STRATA_HD inline double real_##name(double x) { return STRATA_BUILTIN(name)(x); }
-#define STRATA_REAL_FUNCTION2(name)                                                           \
+#define STRATA_REAL_FUNCTION2(name)                                                              \
   STRATA_HD inline float real_##name(float x, float y) { return STRATA_BUILTIN(name##f)(x, y); } \
   STRATA_HD inline double real_##name(double x, double y) { return STRATA_BUILTIN(name)(x, y); }
 STRATA_REAL_FUNCTION(sqrt)

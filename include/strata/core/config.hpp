@@ -37,14 +37,14 @@
 #endif
 
 // Users compile the planner again in every file, and at -O3 most of that time would go to inlining,
-// unrolling and vectorising its short loops. What runs rarely, or only before long work, is compiled
-// for size; `cold` would do the same to the user's code around the call.
+// unrolling and vectorising its short loops. What runs rarely, or only before long work, is
+// compiled for size; `cold` would do the same to the user's code around the call.
 #if defined(__clang__) || !defined(__OPTIMIZE__)
 #define STRATA_RARE __attribute__((noinline)) inline
 #define STRATA_PLAIN __attribute__((noinline)) inline
 #else
 #define STRATA_RARE __attribute__((noinline, optimize("Os"))) inline
-#define STRATA_PLAIN                                                                            \
+#define STRATA_PLAIN                                                                           \
   __attribute__((noinline, optimize("no-tree-vectorize", "no-peel-loops", "no-unswitch-loops", \
                                     "no-split-loops", "no-tree-loop-distribute-patterns"))) inline
 #endif

@@ -111,7 +111,8 @@ class view {
   }
   /// The axes in reverse order.
   STRATA_HD view transposed() const { return with(detail::transposed(layout_)); }
-  /// Axis k of the result is axis `axes[k]` of this view. Throws index_error unless each is named once.
+  /// Axis k of the result is axis `axes[k]` of this view. Throws index_error unless each is named
+  /// once.
   STRATA_HD view permuted(const coords<N>& axes) const {
     return with(detail::permuted(layout_, axes));
   }

@@ -31,7 +31,8 @@ class block_walker {
 
   /// Runs the blocks from `begin` to `end`; returns false as soon as the function does.
   STRATA_PLAIN bool run(index_t begin, index_t end) const {
-    auto* cursors = static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * (2 * loop_.track_count + 1)));
+    auto* cursors =
+        static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * (2 * loop_.track_count + 1)));
     index_t index[max_rank] = {};
     for (index_t d = 0, rest = begin; rest != 0; rest /= blocks_[d++]) {
       index[d] = rest % blocks_[d] * step_[d];
@@ -50,7 +51,8 @@ class block_walker {
       } else {
         kernel_.dense(kernel_.body, cursors, length, rows, scope.streams);
       }
-      for (int d = 0; d < loop_.rank && (index[d] += step_[d]) >= loop_.extent[d]; ++d) index[d] = 0;
+      for (int d = 0; d < loop_.rank && (index[d] += step_[d]) >= loop_.extent[d]; ++d)
+        index[d] = 0;
     }
     return true;
   }
@@ -124,7 +126,8 @@ class block_walker {
 };
 
 /// Runs a simplified loop in any order.
-STRATA_RARE cpu_plan run_blocks(const cpu_kernel& kernel, loop& l, int threads, const cpu_tuning& tuning) {
+STRATA_RARE cpu_plan run_blocks(const cpu_kernel& kernel, loop& l, int threads,
+                                const cpu_tuning& tuning) {
   const cpu_plan plan = plan_cpu(l, kernel.wishes, threads, tuning);
   const block_walker walker(kernel, l, plan);
   share(walker.count(), threads, [&](index_t begin, index_t end) { walker.run(begin, end); });

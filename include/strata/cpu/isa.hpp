@@ -1,4 +1,5 @@
-// The vector instruction sets that inner loops are compiled for, and the choice among them at run time.
+// The vector instruction sets that inner loops are compiled for, and the choice among them at run
+// time.
 #pragma once
 
 #include "../plan/body.hpp"
@@ -9,12 +10,12 @@
 #define STRATA_VECTORISED __attribute__((flatten))
 #define STRATA_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #elif defined(__FMA__) || !defined(__x86_64__)
-#define STRATA_VECTORISED                                                  \
+#define STRATA_VECTORISED                                                       \
   __attribute__((flatten, optimize("tree-vectorize", "vect-cost-model=dynamic", \
                                    "version-loops-for-strides")))
 #define STRATA_INDEPENDENT _Pragma("GCC ivdep")
 #else
-#define STRATA_VECTORISED                                                  \
+#define STRATA_VECTORISED                                                       \
   __attribute__((flatten, optimize("tree-vectorize", "vect-cost-model=dynamic", \
                                    "version-loops-for-strides", "fp-contract=off")))
 #define STRATA_INDEPENDENT _Pragma("GCC ivdep")
@@ -60,17 +61,17 @@ inline isa best_isa() {
 }
 
 // In assembly, because <immintrin.h> alone takes longer to compile than all of Strata.
-#define STRATA_INSTRUCTIONS(set, target, bytes, store, registers)                        \
-  template <>                                                                            \
-  struct instructions<isa::set> {                                                        \
-    target static void stream_line(char* to, const char* from) {                         \
-      using vector = vector_of<long, bytes>::type;                                       \
-      for (int i = 0; i < cache_line; i += (bytes)) {            \
-        asm(store " %1, %0"                                                              \
-            : "=m"(*reinterpret_cast<vector*>(to + i))                                   \
-            : registers(*reinterpret_cast<const vector*>(from + i)));                    \
-      }                                                                                  \
-    }                                                                                    \
+#define STRATA_INSTRUCTIONS(set, target, bytes, store, registers)     \
+  template <>                                                         \
+  struct instructions<isa::set> {                                     \
+    target static void stream_line(char* to, const char* from) {      \
+      using vector = vector_of<long, bytes>::type;                    \
+      for (int i = 0; i < cache_line; i += (bytes)) {                 \
+        asm(store " %1, %0"                                           \
+            : "=m"(*reinterpret_cast<vector*>(to + i))                \
+            : registers(*reinterpret_cast<const vector*>(from + i))); \
+      }                                                               \
+    }                                                                 \
   };
 STRATA_INSTRUCTIONS(baseline, , 16, "movntdq", "x")
 STRATA_INSTRUCTIONS(avx2, STRATA_AVX2, 32, "vmovntdq", "x")

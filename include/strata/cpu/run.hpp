@@ -24,7 +24,8 @@ cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa
   using body_type = body<Function, Slots...>;
   using dense =
       multiversioned<dense_rows<body_type>, const void*, const cursor*, index_t, index_t, bool>;
-  constexpr index_t bytes_a_call = (0 + ... + (Slots::tracks * (is_element<Slots> ? Slots::size : 8)));
+  constexpr index_t bytes_a_call =
+      (0 + ... + (Slots::tracks * (is_element<Slots> ? Slots::size : 8)));
   threads = team_size(lesser(l.size(), bytes_worth_a_team) * bytes_a_call, threads);
 
   // One short dense row needs no plan, whose cost would show.
@@ -37,7 +38,8 @@ cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa
 
   cpu_track wishes[body_type::track_capacity];
   stage_function stagers[body_type::track_capacity];
-  const auto describe = [&](int first, int count, index_t (*dense_step)(int), stage_function stage) {
+  const auto describe = [&](int first, int count, index_t (*dense_step)(int),
+                            stage_function stage) {
     for (int k = 0; k < count; ++k) {
       wishes[first + k] = {dense_step(k), stage != nullptr};
       stagers[first + k] = stage;

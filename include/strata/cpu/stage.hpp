@@ -1,4 +1,5 @@
-// Gathers a block of a strided input into dense rows. Compiled for each element size, not each function.
+// Gathers a block of a strided input into dense rows. Compiled for each element size, not each
+// function.
 #pragma once
 
 #include "rows.hpp"
@@ -30,12 +31,23 @@ struct stager {
       const char* const in = source + row * row_step;
       // Known steps become shuffles: a broadcast, a reversal, and 2 to 4 channels.
       switch (has_shuffles<Set> ? step / Size : 1) {
-        case 0: gather(out, in, 0, length); break;
-        case -1: gather(out, in, -Size, length); break;
-        case 2: gather(out, in, 2 * Size, length); break;
-        case 3: gather(out, in, 3 * Size, length); break;
-        case 4: gather(out, in, 4 * Size, length); break;
-        default: gather(out, in, step, length);
+        case 0:
+          gather(out, in, 0, length);
+          break;
+        case -1:
+          gather(out, in, -Size, length);
+          break;
+        case 2:
+          gather(out, in, 2 * Size, length);
+          break;
+        case 3:
+          gather(out, in, 3 * Size, length);
+          break;
+        case 4:
+          gather(out, in, 4 * Size, length);
+          break;
+        default:
+          gather(out, in, step, length);
       }
     }
   }
@@ -112,7 +124,8 @@ inline constexpr bool can_stage =
 template <class Slot>
 stage_function stager_for(isa set) {
   if constexpr (can_stage<Slot>) {
-    using versions = multiversioned<stager<Slot::size>, char*, index_t, const cursor&, index_t, index_t>;
+    using versions =
+        multiversioned<stager<Slot::size>, char*, index_t, const cursor&, index_t, index_t>;
     return versions::compiled_up_to_avx2(set);  // wider shuffles gained nothing
   }
   return nullptr;

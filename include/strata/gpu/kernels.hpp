@@ -8,7 +8,7 @@ namespace strata::inline STRATA_ABI::detail {
 template <int Rank, int P, int Count, pack_kind Kind, class Body>
 __global__ void __launch_bounds__(block_threads)
     rows_kernel(const __grid_constant__ Body b,
-                const __grid_constant__ gpu_launch<Body::track_capacity> launch) {
+                const __grid_constant__ rows_launch<Rank, Body::track_capacity> launch) {
   run_rows<Rank, P, Count, Kind>(b, launch, blockIdx.x, threadIdx.x);
 }
 

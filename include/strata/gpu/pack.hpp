@@ -1,7 +1,8 @@
-// A pack: the P neighbouring elements that one thread holds of an argument. Needs no standard header.
+// A pack: the P neighbouring elements that one thread holds of an argument. Needs no standard
+// header.
 //
-// Threads `fetch` all their packs before they `settle` any, so that all loads are in flight together.
-// The compiler drops both for an output that the function always overwrites.
+// Threads `fetch` all their packs before they `settle` any, so that all loads are in flight
+// together. The compiler drops both for an output that the function always overwrites.
 #pragma once
 
 #include "../core/intrinsics.hpp"
@@ -25,7 +26,7 @@ struct place {
   // Tiles only.
   char* shared;
   int staged[Tracks];  // each track's offset in it at element 0
-  int first_skewed;      // from this element on, shared addresses have one more skew
+  int first_skewed;    // from this element on, shared addresses have one more skew
 
   STRATA_DEVICE bool has(int j) const { return (mask >> j & 1U) != 0; }
 };
@@ -51,19 +52,15 @@ struct __attribute__((may_alias, aligned(Bytes))) chunk {
 /// A computed argument holds nothing.
 template <class Slot, int P, pack_kind Kind>
 struct pack {
-  template <class Place>
-  STRATA_DEVICE void fetch(const gpu_track*, const Place&) {}
-  template <class Place>
-  STRATA_DEVICE void settle(const gpu_track*, const Place&) {}
-  template <class Place>
-  STRATA_DEVICE void store(const gpu_track*, const Place&) {}
+  STRATA_DEVICE void fetch(const auto*, const auto&) {}
+  STRATA_DEVICE void settle(const auto*, const auto&) {}
+  STRATA_DEVICE void store(const auto*, const auto&) {}
 
-  template <class Place>
-  STRATA_DEVICE auto get(const Slot& slot, const gpu_track* tracks, const Place& where, int j) {
+  STRATA_DEVICE auto get(const Slot& slot, const auto* tracks, const auto& where, int j) {
     index_t at[Slot::tracks + 1];
     STRATA_UNROLL
     for (int k = 0; k != Slot::tracks; ++k) {
-      const gpu_track& t = tracks[Slot::track + k];
+      const auto& t = tracks[Slot::track + k];
       at[k] = t.start + static_cast<int>(where.at[Slot::track + k] + j * t.along);
     }
     return slot.make(at);
@@ -78,10 +75,9 @@ struct pack<Slot, P, Kind> {
   static constexpr int bytes = P * size;
   static constexpr int words = P > 1 ? (bytes + 3) / 4 : 1;
 
-  template <class Place>
-  STRATA_DEVICE void fetch(const gpu_track* tracks, const Place& where) {
+  STRATA_DEVICE void fetch(const auto* tracks, const auto& where) {
     if constexpr (P > 1 && Slot::mode != access::discard) {
-      const gpu_track& t = tracks[Slot::track];
+      const auto& t = tracks[Slot::track];
       const unsigned at = where.at[Slot::track];
       if constexpr (Kind == pack_kind::whole) {
         load_chunk(t.data + static_cast<int>(at), 0);
@@ -95,14 +91,15 @@ struct pack<Slot, P, Kind> {
     }
   }
 
-  template <class Place>
-  STRATA_DEVICE void settle(const gpu_track* tracks, const Place& where) {
+  STRATA_DEVICE void settle(const auto* tracks, const auto& where) {
     if constexpr (Slot::mode != access::discard && Kind != pack_kind::whole) {
-      const gpu_track& t = tracks[Slot::track];
+      const auto& t = tracks[Slot::track];
       const char* from = t.data + static_cast<int>(where.at[Slot::track]);
-      if (Kind == pack_kind::tiled && !is_written<Slot> && t.tile.origin >= 0) {
-        in_shared(t, where, [&](int j, const char* staged) { set(j, staged); });
-      } else if (P > 1 && is_fetched(t)) {
+      if constexpr (Kind == pack_kind::tiled && !is_written<Slot>) {
+        const auto take = [&](int j, const char* staged) { set(j, staged); };
+        if (t.tile.origin >= 0) return in_shared(t, where, take);
+      }
+      if (P > 1 && is_fetched(t)) {
         if (shift() != 0) shift_down();
         if (is_reversed(t)) reverse();
       } else if (P > 1 && t.along == 0) {
@@ -116,17 +113,8 @@ struct pack<Slot, P, Kind> {
   }
 
   // Results go to separate cells, so that masked elements do not keep the load of an output alive.
-  template <class Place>
-  STRATA_DEVICE decltype(auto) get(const Slot&, const gpu_track*, const Place&, int j) {
-    if constexpr (Slot::mode == access::discard) {
-    } else if constexpr (P == 1) {
-      cells_[0].value = single_.value;
-    } else if constexpr (size >= 4) {
-      memcpy_fixed<size>(&cells_[j].value, &word_[j * size / 4]);
-    } else {
-      const auto bits = static_cast<unsigned_t<size>>(word_[j * size / 4] >> (j * size % 4 * 8));
-      memcpy_fixed<size>(&cells_[j].value, &bits);
-    }
+  STRATA_DEVICE decltype(auto) get(const Slot&, const auto*, const auto&, int j) {
+    if constexpr (Slot::mode != access::discard) extract(j);
     if constexpr (is_written<Slot>) {
       return static_cast<T&>(cells_[j].value);
     } else {
@@ -134,16 +122,16 @@ struct pack<Slot, P, Kind> {
     }
   }
 
-  template <class Place>
-  STRATA_DEVICE void store(const gpu_track* tracks, const Place& where) {
+  STRATA_DEVICE void store(const auto* tracks, const auto& where) {
     if constexpr (is_written<Slot>) {
-      const gpu_track& t = tracks[Slot::track];
+      const auto& t = tracks[Slot::track];
       const unsigned at = where.at[Slot::track];
       const auto put = [&](int j, char* to) { *reinterpret_cast<T*>(to) = cells_[j].value; };
+      if constexpr (Kind == pack_kind::tiled) {
+        if (t.tile.origin >= 0) return in_shared(t, where, put);
+      }
       if constexpr (Kind == pack_kind::whole) {
         store_chunk(t.data + static_cast<int>(at));
-      } else if (Kind == pack_kind::tiled && t.tile.origin >= 0) {
-        in_shared(t, where, put);
       } else if (P == 1 || t.along != size) {
         in_global(t, where, put);
       } else if (where.mask == (1U << P) - 1 && (low_bits(t.data) + at) % bytes == 0) {
@@ -158,16 +146,16 @@ struct pack<Slot, P, Kind> {
   }
 
  private:
-  STRATA_DEVICE bool is_fetched(const gpu_track& t) const { return lowest_ < t.wide.count; }
+  STRATA_DEVICE bool is_fetched(const auto& t) const { return lowest_ < t.wide.count; }
   STRATA_DEVICE unsigned shift() const { return lowest_ % bytes; }
-  STRATA_DEVICE static bool is_reversed(const gpu_track& t) { return t.along + size == 0; }
+  STRATA_DEVICE static bool is_reversed(const auto& t) { return t.along + size == 0; }
 
   // These two step from one element to the next, because the compiler would keep each `j * stride`
   // in a register of its own.
 
   /// Visits the address of each element that is not masked.
-  template <class Place, class Visit>
-  STRATA_DEVICE static void in_global(const gpu_track& t, const Place& where, const Visit& visit) {
+  template <class Visit>
+  STRATA_DEVICE static void in_global(const auto& t, const auto& where, const Visit& visit) {
     unsigned at = where.at[Slot::track];
     STRATA_UNROLL
     for (int j = 0; j < P; ++j, at += t.along) {
@@ -176,8 +164,8 @@ struct pack<Slot, P, Kind> {
   }
 
   /// Visits the staged address of each element; a tile has room for masked ones too.
-  template <class Place, class Visit>
-  STRATA_DEVICE static void in_shared(const gpu_track& t, const Place& where, const Visit& visit) {
+  template <class Visit>
+  STRATA_DEVICE static void in_shared(const auto& t, const auto& where, const Visit& visit) {
     int at = where.staged[Slot::track];
     if (where.first_skewed == P || t.tile.skew == 0) {
       STRATA_UNROLL
@@ -194,6 +182,17 @@ struct pack<Slot, P, Kind> {
   STRATA_DEVICE void clear() {
     STRATA_UNROLL
     for (int w = 0; w < words; ++w) word_[w] = 0;
+  }
+
+  STRATA_DEVICE void extract(int j) {
+    if constexpr (P == 1) {
+      cells_[0].value = single_.value;
+    } else if constexpr (size >= 4) {
+      memcpy_fixed<size>(&cells_[j].value, &word_[j * size / 4]);
+    } else {
+      const auto bits = static_cast<unsigned_t<size>>(word_[j * size / 4] >> (j * size % 4 * 8));
+      memcpy_fixed<size>(&cells_[j].value, &bits);
+    }
   }
 
   /// Puts an element in its word. The first of a word overwrites it, and the others add to it.
@@ -249,9 +248,8 @@ struct pack<Slot, P, Kind> {
     if constexpr (alignof(T) < 4) {
       STRATA_UNROLL
       for (int w = 0; w < words; ++w) {
-        const unsigned long pair = static_cast<unsigned long>(word_[w + 1])
-                                       << (8 * lesser(bytes, 4)) |
-                                   word_[w];
+        const unsigned long pair =
+            static_cast<unsigned long>(word_[w + 1]) << (8 * lesser(bytes, 4)) | word_[w];
         word_[w] = static_cast<unsigned>(pair >> (shift() % 4 * 8));
       }
     }
@@ -271,8 +269,8 @@ struct pack<Slot, P, Kind> {
   }
 
   unsigned word_[2 * words];
-  unsigned lowest_;  // the pack's lowest byte in the track's wide range
-  cell<T> single_;   // in place of the words, if P is 1
+  unsigned lowest_;   // the pack's lowest byte in the track's wide range
+  cell<T> single_;    // in place of the words, if P is 1
   cell<T> cells_[P];  // what the function is given
 };
 
@@ -284,13 +282,13 @@ template <class Function, class... Slots, int P, pack_kind Kind>
 struct packs<body<Function, Slots...>, P, Kind> : pack<Slots, P, Kind>... {
   using body_type = body<Function, Slots...>;
 
-  STRATA_DEVICE void fetch(const gpu_track* tracks) {
+  STRATA_DEVICE void fetch(const auto* tracks) {
     (pack<Slots, P, Kind>::fetch(tracks, where), ...);
   }
-  STRATA_DEVICE void settle(const gpu_track* tracks) {
+  STRATA_DEVICE void settle(const auto* tracks) {
     (pack<Slots, P, Kind>::settle(tracks, where), ...);
   }
-  STRATA_DEVICE void apply(const body_type& b, const gpu_track* tracks) {
+  STRATA_DEVICE void apply(const body_type& b, const auto* tracks) {
     STRATA_UNROLL
     for (int j = 0; j < P; ++j) {
       if (Kind != pack_kind::whole && !where.has(j)) continue;
@@ -316,8 +314,8 @@ STRATA_HD constexpr lead_slot lead_of(const body<Function, Slots...>*) {
 }
 
 /// The elements by which the lead's position `at` follows an aligned address.
-template <class Body, int Tracks>
-STRATA_DEVICE int phase_at(const gpu_launch<Tracks>& launch, const unsigned* at) {
+template <class Body>
+STRATA_DEVICE int phase_at(const auto& launch, const unsigned* at) {
   constexpr lead_slot lead = lead_of(static_cast<const Body*>(nullptr));
   const unsigned address = low_bits(launch.tracks[lead.track].data) + at[lead.track];
   return static_cast<int>((address & launch.grid.align_mask) / lead.size);

@@ -9,7 +9,7 @@ namespace strata::inline STRATA_ABI::detail {
 /// Splits `item` into an index for each axis of the grid, calls `on_axis(axis, index)` with each,
 /// and sets `at` to the tracks' offsets there.
 template <int Rank, int Tracks, class OnAxis>
-STRATA_DEVICE void locate(const gpu_launch<Tracks>& launch, unsigned item, unsigned* at,
+STRATA_DEVICE void locate(const auto& launch, unsigned item, unsigned (&at)[Tracks],
                           const OnAxis& on_axis) {
   STRATA_UNROLL
   for (int k = 0; k < Tracks; ++k) at[k] = 0;
@@ -28,7 +28,7 @@ STRATA_DEVICE void locate(const gpu_launch<Tracks>& launch, unsigned item, unsig
 
 /// Finds pack number `item`; its mask is empty if there is no such pack.
 template <class Body, int Rank, int P, pack_kind Kind, int Tracks>
-STRATA_DEVICE void find_pack(const gpu_launch<Tracks>& launch, unsigned item,
+STRATA_DEVICE void find_pack(const rows_launch<Rank, Tracks>& launch, unsigned item,
                              place<Tracks>& where) {
   int first = 0;
   locate<Rank>(launch, item, where.at, [&](int axis, int index) {
@@ -45,7 +45,7 @@ STRATA_DEVICE void find_pack(const gpu_launch<Tracks>& launch, unsigned item,
 
 /// Runs the body on Count packs, spaced so that a warp's accesses are neighbours.
 template <int Rank, int P, int Count, pack_kind Kind, class Body, int Tracks>
-STRATA_DEVICE void run_rows(const Body& b, const gpu_launch<Tracks>& launch, unsigned block,
+STRATA_DEVICE void run_rows(const Body& b, const rows_launch<Rank, Tracks>& launch, unsigned block,
                             unsigned thread) {
   packs<Body, P, Kind> held[Count];
   STRATA_UNROLL

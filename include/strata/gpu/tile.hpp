@@ -1,4 +1,5 @@
-// One thread's work on a tile, in three steps with a barrier between them. Needs no standard header.
+// One thread's work on a tile, in three steps with a barrier between them. Needs no standard
+// header.
 #pragma once
 
 #include "rows.hpp"
@@ -20,7 +21,7 @@ class tile<body<Function, Slots...>, Rank, P> {
     const gpu_grid& grid = launch.grid;
     const int tile_width = static_cast<int>(grid.tile_width.divisor);
     int first_across = 0;
-    locate<(Rank > 2 ? Rank + 1 : Rank)>(launch, block, at_, [&](int axis, int index) {
+    locate<Rank>(launch, block, at_, [&](int axis, int index) {
       if (axis == 0) first_ = index * grid.tile_length - grid.most_phase;
       if (axis == grid.across_axis) first_across = index * tile_width;
     });

@@ -1,4 +1,5 @@
-// Which kernels a body gets. Each one costs compile time, so they are few. Needs no standard header.
+// Which kernels a body gets. Each one costs compile time, so they are few. Needs no standard
+// header.
 #pragma once
 
 #include "tile.hpp"
@@ -18,15 +19,16 @@ struct variants<body<Function, Slots...>, Rank> {
   }();
 
   /// Elements in a pack: the widest argument fills one load.
-  static constexpr int pack =
-      widest > 0 && widest < pack_bytes && (is_power_of_two(Slots::size) && ...) ? pack_bytes / widest
-                                                                                 : 1;
+  static constexpr int pack = widest > 0 && widest < pack_bytes &&
+                                      (is_power_of_two(Slots::size) && ...)
+                                  ? pack_bytes / widest
+                                  : 1;
   /// Shared memory keeps alignment only up to a chunk, and larger elements fill sectors unaided.
-  static constexpr bool tiles =
-      Rank > 1 && (0 + ... + int{is_element<Slots>}) > 1 && widest < 2 * pack_bytes;
+  static constexpr bool tiles = Rank > 1 &&
+                                (0 + ... + int{is_element<Slots>}) > 1 && widest < 2 * pack_bytes;
 
-  /// Elements for each thread of the general kernel: enough loads in flight for an H100. With packs,
-  /// more than one a thread was slower.
+  /// Elements for each thread of the general kernel: enough loads in flight for an H100. With
+  /// packs, more than one a thread was slower.
   static constexpr int general_count = widest <= pack_bytes ? 4 : 1;
 };
 

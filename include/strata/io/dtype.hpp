@@ -28,7 +28,10 @@ struct dtype {
 
   std::string name() const {
     if (kind == 'b') return "bool";
-    const char* stem = kind == 'i' ? "int" : kind == 'u' ? "uint" : kind == 'f' ? "float" : "complex";
+    const char* stem = kind == 'i'   ? "int"
+                       : kind == 'u' ? "uint"
+                       : kind == 'f' ? "float"
+                                     : "complex";
     return stem + std::to_string(8 * size);
   }
 };
@@ -42,7 +45,8 @@ constexpr dtype dtype_of() {
   } else if constexpr (std::is_integral_v<T> && size <= 8) {
     return {std::is_signed_v<T> ? 'i' : 'u', size};
   } else if constexpr (is_one_of<T, float, double> ||
-                       (size == 2 && (name_starts_with<T>("__half") || name_starts_with<T>("_Float16")))) {
+                       (size == 2 &&
+                        (name_starts_with<T>("__half") || name_starts_with<T>("_Float16")))) {
     return {'f', size};
   } else if constexpr (complex_number<T>) {
     return {is_one_of<typename T::value_type, float, double> ? 'c' : '\0', size};
@@ -63,7 +67,8 @@ struct stored_half {
   float value() const {
     const int exponent = bits >> 10 & 31;
     const auto fraction = static_cast<float>(bits & 1023);
-    float size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+    float size =
+        exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
     if (exponent == 31) size = fraction == 0 ? HUGE_VALF : std::numeric_limits<float>::quiet_NaN();
     return bits >> 15 != 0 ? -size : size;
   }

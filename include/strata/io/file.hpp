@@ -49,7 +49,7 @@ class input_file : public file {
   input_file(const char* call, const std::filesystem::path& path) : file(call, path) {
     // O_NONBLOCK lets a pipe be refused, where opening it would wait for a writer.
     descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat status {};
+    struct stat status{};
     check(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0);
     check_regular(status);
     size_ = status.st_size;
@@ -75,7 +75,7 @@ class replacement_file : public file {
  public:
   replacement_file(const char* call, const std::filesystem::path& path)
       : file(call, path), target_(path) {
-    struct stat old {};
+    struct stat old{};
     const bool exists = ::stat(path.c_str(), &old) == 0;
     check(exists || errno == ENOENT);  // refuses a cycle of links too
     if (exists) check_regular(old);

@@ -28,8 +28,10 @@ inline void check_request(const input_file& in, const npy_header& header, dtype 
               shape_text(header.shape) + ", but rank " + std::to_string(rank) + " was asked for");
   }
   if (header.type == type) return;
-  const std::string mismatch = "holds " + header.type.name() + ", but " + type.name() + " was asked for";
-  if (header.type.kind == 'c' && type.kind != 'c') in.refuse(mismatch + ", which has no imaginary part");
+  const std::string mismatch =
+      "holds " + header.type.name() + ", but " + type.name() + " was asked for";
+  if (header.type.kind == 'c' && type.kind != 'c')
+    in.refuse(mismatch + ", which has no imaginary part");
   if (!options.convert && !options.decode_cf) in.refuse(mismatch + "; {.convert = true} converts");
 }
 
@@ -59,8 +61,9 @@ void read_npy_data(const input_file& in, const npy_header& header, const view<T,
 
 template <class T>
 constexpr void check_storable() {
-  static_assert(dtype_of<T>().kind != 0,
-                "Files hold bool, integers, floating-point numbers of up to 64 bits and complex numbers.");
+  static_assert(
+      dtype_of<T>().kind != 0,
+      "Files hold bool, integers, floating-point numbers of up to 64 bits and complex numbers.");
 }
 
 }  // namespace detail
@@ -80,8 +83,8 @@ inline file_info info(const std::filesystem::path& path) {
 
 inline namespace STRATA_BUILD {
 
-/// Reads a file of either byte order, in C or Fortran order. Throws io_error if it is damaged, or has
-/// another rank, or has another element type and `options.convert` is not set.
+/// Reads a file of either byte order, in C or Fortran order. Throws io_error if it is damaged, or
+/// has another rank, or has another element type and `options.convert` is not set.
 template <class T, int N, class Space = host>
 array<T, N, Space> load(const std::filesystem::path& path, const load_options& options = {}) {
   detail::check_storable<T>();
@@ -99,7 +102,8 @@ array<T, N, Space> load(const std::filesystem::path& path, const load_options& o
   return result;
 }
 
-/// Writes an array or a view from any space, in C order. Throws io_error, and then leaves the old file.
+/// Writes an array or a view from any space, in C order. Throws io_error, and then leaves the old
+/// file.
 template <detail::viewable A>
 void save(const std::filesystem::path& path, const A& a) {
   using T = typename A::value_type;
@@ -115,7 +119,8 @@ void save(const std::filesystem::path& path, const A& a) {
   out.commit();
 }
 
-// Like every operation, these take an executor first. Files are read and written by the calling thread.
+// Like every operation, these take an executor first. Files are read and written by the calling
+// thread.
 template <class T, int N, class Space = host>
 array<T, N, Space> load(const detail::executor auto&, const std::filesystem::path& path,
                         const load_options& options = {}) {

@@ -62,7 +62,9 @@ class npy_dictionary {
     throw io_error("has a malformed header: expected " + std::string(expected));
   }
 
-  void skip_spaces() { rest_.remove_prefix(lesser(rest_.size(), rest_.find_first_not_of(" \t\r\n"))); }
+  void skip_spaces() {
+    rest_.remove_prefix(lesser(rest_.size(), rest_.find_first_not_of(" \t\r\n")));
+  }
 
   bool takes(std::string_view word) {
     skip_spaces();
@@ -111,7 +113,8 @@ class npy_dictionary {
     header.type = {};
     if (code.size() >= 2) {
       const char* const end = code.data() + code.size();
-      if (std::from_chars(code.data() + 1, end, header.type.size).ptr == end) header.type.kind = code[0];
+      if (std::from_chars(code.data() + 1, end, header.type.size).ptr == end)
+        header.type.kind = code[0];
     }
     if (!header.type.is_supported()) {
       throw io_error("has the unsupported element type " + std::string(whole.substr(0, 32)));
@@ -125,7 +128,8 @@ class npy_dictionary {
 /// Reads the header from the `start` of a file, and checks that the data is all there. Throws
 /// io_error with the cause alone.
 inline npy_header parse_npy_header(std::string_view start, index_t file_bytes) {
-  if (start.starts_with("PK")) throw io_error("is a .npz or zip archive; unzip it to get .npy files");
+  if (start.starts_with("PK"))
+    throw io_error("is a .npz or zip archive; unzip it to get .npy files");
   if (!npy_signature.starts_with(start.substr(0, npy_signature.size()))) {
     throw io_error("is not a .npy file");
   }
@@ -153,11 +157,13 @@ inline npy_header parse_npy_header(std::string_view start, index_t file_bytes) {
   index_t bytes = header.type.size;
   for (const index_t extent : header.shape) {
     if (extent != 0 && __builtin_mul_overflow(bytes, extent, &bytes)) {
-      throw io_error("has shape " + shape_text(header.shape) + ", more bytes than 64 bits can count");
+      throw io_error("has shape " + shape_text(header.shape) +
+                     ", more bytes than 64 bits can count");
     }
   }
   const index_t present = file_bytes - header.data_offset;
-  if (bytes > present && std::find(header.shape.begin(), header.shape.end(), 0) == header.shape.end()) {
+  if (bytes > present &&
+      std::find(header.shape.begin(), header.shape.end(), 0) == header.shape.end()) {
     throw io_error("is truncated: shape " + shape_text(header.shape) +
                    message(" needs ", bytes, " bytes of data, but it has ", present).c_str());
   }
@@ -166,9 +172,9 @@ inline npy_header parse_npy_header(std::string_view start, index_t file_bytes) {
 
 /// A header of version 1.0 for C order, padded as NumPy pads it.
 inline std::string format_npy_header(dtype type, const std::vector<index_t>& shape) {
-  std::string text = std::string("{'descr': '") + (type.size == 1 ? '|' : native_order) + type.kind +
-                     std::to_string(type.size) + "', 'fortran_order': False, 'shape': " +
-                     shape_text(shape) + ", }";
+  std::string text = std::string("{'descr': '") + (type.size == 1 ? '|' : native_order) +
+                     type.kind + std::to_string(type.size) +
+                     "', 'fortran_order': False, 'shape': " + shape_text(shape) + ", }";
   const index_t prefix = 10;
   const index_t length = round_up(prefix + std::ssize(text) + 1, 64) - prefix;
   text.resize(length - 1, ' ');

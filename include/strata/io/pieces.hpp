@@ -1,4 +1,5 @@
-// Moves a view of any layout and space to or from a stream of elements in C order, in bounded pieces.
+// Moves a view of any layout and space to or from a stream of elements in C order, in bounded
+// pieces.
 #pragma once
 
 #include "../ops/array.hpp"

@@ -24,12 +24,12 @@ constexpr void refuse_view_of_temporary() {
 inline constexpr detail::uninitialized_t uninitialized{};
 
 // A member that returns a view: its constness follows the array's, and temporaries have none.
-#define STRATA_VIEW_MEMBER(prefix, declaration, call) \
-  prefix auto declaration& { return view() call; }    \
+#define STRATA_VIEW_MEMBER(prefix, declaration, call)    \
+  prefix auto declaration& { return view() call; }       \
   prefix auto declaration const& { return view() call; } \
-  prefix auto declaration const&& {                   \
-    detail::refuse_view_of_temporary<T>();            \
-    return view_ call;                                \
+  prefix auto declaration const&& {                      \
+    detail::refuse_view_of_temporary<T>();               \
+    return view_ call;                                   \
   }
 
 /// Elements in C order, in one memory space. It can be moved but not copied: `st::to` clones.
@@ -37,7 +37,8 @@ inline constexpr detail::uninitialized_t uninitialized{};
 template <class T, int N, class Space = host>
 class array {
   static_assert(!std::is_const_v<T>, "An array's element type cannot be const: use a const array.");
-  static_assert(alignof(T) <= detail::host_alignment, "Elements can be aligned to at most 256 bytes.");
+  static_assert(alignof(T) <= detail::host_alignment,
+                "Elements can be aligned to at most 256 bytes.");
 
  public:
   using element_type = T;
@@ -73,7 +74,8 @@ class array {
   template <class I, class Second, class... Rest>
     requires(N == 1 && std::is_integral_v<I>)
   array(I, Second, Rest...) {
-    static_assert(detail::never<I>, "An array's shape needs braces of its own, as in a({n}, value).");
+    static_assert(detail::never<I>,
+                  "An array's shape needs braces of its own, as in a({n}, value).");
   }
 
   /// Leaves `other` empty, or at rank 0 fit only to be assigned to or destroyed.
@@ -165,14 +167,16 @@ class array {
   static index_t bytes_for(const strata::shape<N>& extents) {
     const index_t count = detail::checked_count("array", extents);
     if (count > detail::max_index / index_t{sizeof(T)}) {
-      detail::fail<memory_error>("array: shape ", extents, " has more bytes than 64 bits can count");
+      detail::fail<memory_error>("array: shape ", extents,
+                                 " has more bytes than 64 bits can count");
     }
     return count * index_t{sizeof(T)};
   }
 
   const strata::view<T, N, Space>& on_host() const {
-    static_assert(!std::is_same_v<Space, device>,
-                  "The host cannot index a device array: use at(), or capture view() in a function.");
+    static_assert(
+        !std::is_same_v<Space, device>,
+        "The host cannot index a device array: use at(), or capture view() in a function.");
     return view_;
   }
 

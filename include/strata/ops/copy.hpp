@@ -106,8 +106,8 @@ void fill_view(const char* call, const Executor& on, const view<T, N, Space>& to
 
 inline namespace STRATA_BUILD {
 
-/// Copies `from`, broadcast to the shape of `to`, as if all of it were read first. They may be in any
-/// spaces. Throws shape_error or overlap_error before anything is changed.
+/// Copies `from`, broadcast to the shape of `to`, as if all of it were read first. They may be in
+/// any spaces. Throws shape_error or overlap_error before anything is changed.
 template <detail::executor Executor, detail::viewable To, detail::viewable From>
 void copy(const Executor& on, To&& to, From&& from) {
   detail::copy_views("copy", on, detail::view_of(to), detail::view_of(from));

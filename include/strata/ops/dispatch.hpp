@@ -42,8 +42,9 @@ bool execute(serial_executor, const job& j, const Function& function, const Slot
 }
 
 template <class Body>
-void execute_on_cpu([[maybe_unused]] const job& j, [[maybe_unused]] const Body& b, [[maybe_unused]] int threads) {
-#ifndef __CUDA_ARCH__  // nvcc's device pass would spend a fifth of its time on code that it then drops
+void execute_on_cpu([[maybe_unused]] const job& j, [[maybe_unused]] const Body& b,
+                    [[maybe_unused]] int threads) {
+#ifndef __CUDA_ARCH__  // nvcc's device pass would instantiate all this, only to drop it
   const snapshots copies(j.call, j.l, j.any_aliased, host_snapshots);
   simplify(j.l);
   run_on_cpu(b, j.l, threads);

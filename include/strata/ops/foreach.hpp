@@ -60,7 +60,7 @@ bool run_loop(const char* call, const Executor& on, const Function& function,
 
   const auto find_size = [&](const auto&... extents) {
     const operand_shape shapes[] = {{{extents.values, extents.size()},
-                                     Operands::fixed                            ? " is a box"
+                                     Operands::fixed                             ? " is a box"
                                      : Signature::template writes<I, Operands>() ? " is written"
                                                                                  : nullptr}...};
     return broadcast_shapes(call, l, shapes, sizeof...(I));
@@ -126,7 +126,8 @@ auto split_and_loop(const Executor& on, std::integer_sequence<int, I...> all, Ar
   } else {
     const auto& last = detail::nth<sizeof...(I)>(args...);
     using last_type = std::remove_reference_t<decltype(last)>;
-    const std::conditional_t<std::is_function_v<last_type>, last_type*, last_type&>& function = last;
+    const std::conditional_t<std::is_function_v<last_type>, last_type*, last_type&>& function =
+        last;
     if constexpr (executor<Executor>) {
       return checked_loop("foreach", on, function, all, as_operand(detail::nth<I>(args...))...);
     } else {
@@ -145,15 +146,17 @@ inline namespace STRATA_BUILD {
 /// written, as if after all reads.
 ///
 /// On `serial`, a function may return false to end the loop, which then returns false.
-/// Throws shape_error or overlap_error before anything is changed, and passes on what the function throws.
+/// Throws shape_error or overlap_error before anything is changed, and passes on what the function
+/// throws.
 template <class First, class... Rest>
-auto foreach(First&& first, Rest&&... rest) {
+auto foreach (First&& first, Rest && ... rest) {
   constexpr int count = sizeof...(Rest);
   if constexpr (detail::executor<std::remove_cvref_t<First>>) {
     return detail::split_and_loop(
         first, std::make_integer_sequence<int, detail::greater(0, count - 1)>(), rest...);
   } else {
-    return detail::split_and_loop(nullptr, std::make_integer_sequence<int, count>(), first, rest...);
+    return detail::split_and_loop(nullptr, std::make_integer_sequence<int, count>(), first,
+                                  rest...);
   }
 }
 

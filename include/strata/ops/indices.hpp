@@ -48,7 +48,8 @@ struct box_operand : operand_base {
 /// An operand whose parameter is the `coords` in the loop's shape, counted from zero.
 inline constexpr detail::indices_operand indices{};
 
-/// An operand whose parameter is each `coords` inside `extents`. Throws shape_error for a bad shape.
+/// An operand whose parameter is each `coords` inside `extents`. Throws shape_error for a bad
+/// shape.
 template <int N>
 detail::box_operand<N> box(const shape<N>& extents) {
   detail::checked_count("box", extents);
@@ -61,7 +62,8 @@ detail::box_operand<N> box(const coords<N>& first, const coords<N>& last) {
   shape<N> extents;
   for (int k = 0; k != N; ++k) {
     if (first[k] < 0 && last[k] > detail::max_index + first[k]) {
-      detail::fail<shape_error>("box: from ", first, " to ", last, " is more than 64 bits can count");
+      detail::fail<shape_error>("box: from ", first, " to ", last,
+                                " is more than 64 bits can count");
     }
     extents[k] = last[k] > first[k] ? last[k] - first[k] : 0;
   }

@@ -51,10 +51,13 @@ struct basic_decimal {
     return text;
   }
   std::string whole() const { return places(greater(exponent, 0), 0); }
-  std::string fraction() const { return places(-1, exponent + 1 - static_cast<int>(digits.size())); }
+  std::string fraction() const {
+    return places(-1, exponent + 1 - static_cast<int>(digits.size()));
+  }
   std::string power(std::size_t width) const {
     const std::string text = std::to_string(magnitude(exponent));
-    return (exponent < 0 ? "e-" : "e+") + std::string(width - lesser(width, text.size()), '0') + text;
+    return (exponent < 0 ? "e-" : "e+") + std::string(width - lesser(width, text.size()), '0') +
+           text;
   }
 };
 
@@ -75,7 +78,9 @@ inline bool is_finite(double x) { return x - x == 0; }
 
 /// The magnitude from which NumPy turns to scientific notation.
 template <class T>
-inline constexpr double positional_limit = sizeof(T) == 2 ? 1e3 : sizeof(T) == 4 ? 1e6 : 1e16;
+inline constexpr double positional_limit = sizeof(T) == 2   ? 1e3
+                                           : sizeof(T) == 4 ? 1e6
+                                                            : 1e16;
 
 /// `survey` sees every element before `text` is asked for any. This form is for floating point.
 template <class T>
@@ -134,8 +139,8 @@ class column_format {
 
   bool always_signed_;
   double smallest_ = 0, largest_ = 0;
-  std::size_t word_ = 0;                          // the widest nan or inf
-  std::size_t whole_ = 0, fraction_ = 0;          // positional notation
+  std::size_t word_ = 0;                           // the widest nan or inf
+  std::size_t whole_ = 0, fraction_ = 0;           // positional notation
   std::size_t lead_ = 0, digits_ = 1, power_ = 2;  // scientific notation
 };
 
@@ -188,7 +193,8 @@ std::string scalar_text(T x, const char* if_whole = ".0", bool always_signed = f
     if (!is_finite(size)) return sign + (size == size ? "inf" : "nan");
     const decimal d = decimal::shortest(x, 17);
     if (size != 0 && (size < 1e-4 || size >= positional_limit<T>)) {
-      return sign + d.digits[0] + (d.digits.size() > 1 ? "." : "") + d.digits.substr(1) + d.power(2);
+      return sign + d.digits[0] + (d.digits.size() > 1 ? "." : "") + d.digits.substr(1) +
+             d.power(2);
     }
     return sign + d.whole() + (d.fraction().empty() ? if_whole : "." + d.fraction());
   }

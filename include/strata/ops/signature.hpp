@@ -1,4 +1,5 @@
-// What the types of a call say: where it runs, which operands it writes, and whether it is a misuse.
+// What the types of a call say: where it runs, which operands it writes, and whether it is a
+// misuse.
 #pragma once
 
 #include <utility>
@@ -56,15 +57,15 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
   template <class G>
   static constexpr bool accepts = callable_with<G, parameter<Operands>&...>;
 
-  // Only a non-const lvalue reference refuses a non-const rvalue. A const argument would do too, but
-  // is a hard error inside a generic body.
+  // Only a non-const lvalue reference refuses a non-const rvalue. A const argument would do too,
+  // but is a hard error inside a generic body.
   template <int J, class Operand>
   static constexpr bool writes() {
     if constexpr (std::is_const_v<parameter<Operand>>) {
       return false;
     } else {
-      return !callable_with<const F, std::conditional_t<I == J, parameter<Operands>&&,
-                                                        parameter<Operands>&>...>;
+      return !callable_with<
+          const F, std::conditional_t<I == J, parameter<Operands>&&, parameter<Operands>&>...>;
     }
   }
 

@@ -49,7 +49,8 @@ class snapshots {
   }
 
   STRATA_RARE static index_t room_for(const loop& l, const track& t) {
-    return round_up(copies_span(l, t) ? span_of(l, t).length() : packed_bytes(l, t), host_alignment);
+    return round_up(copies_span(l, t) ? span_of(l, t).length() : packed_bytes(l, t),
+                    host_alignment);
   }
 
   STRATA_RARE void take(const char* call, const loop& l, const snapshot_method& method) {
@@ -73,7 +74,7 @@ class snapshots {
   }
 
   STRATA_RARE static void pack_into(const char* call, char* to, const loop& l, track& t,
-                        const snapshot_method& method) {
+                                    const snapshot_method& method) {
     track offsets[2] = {{nullptr, 0, {}, 0, access::count, false, 0}, {}};
     offsets[1] = offsets[0];
     loop distinct{l.rank, {}, offsets, 2};

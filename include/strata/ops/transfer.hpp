@@ -41,8 +41,9 @@ class transfer {
   }
 
   [[noreturn]] static void refuse_gaps(const char* call) {
-    fail<device_error>(call, ": device views with gaps, repeats or differing strides need a GPU "
-                             "kernel, so compile this file with nvcc");
+    fail<device_error>(call,
+                       ": device views with gaps, repeats or differing strides need a GPU "
+                       "kernel, so compile this file with nvcc");
   }
 
  private:
@@ -69,7 +70,8 @@ class transfer {
 
   char* stage(int side) {
     if (room_[side] < bytes()) {
-      const memory_kind kind = side == device_side_ ? memory_kind::device_temporary : memory_kind::host;
+      const memory_kind kind =
+          side == device_side_ ? memory_kind::device_temporary : memory_kind::host;
       stages_[side] = buffer(call_, kind, bytes());
       room_[side] = bytes();
     }

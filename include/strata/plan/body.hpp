@@ -1,8 +1,10 @@
-// What the back ends call: a function, and how each of its arguments is got. Needs no standard header.
+// What the back ends call: a function, and how each of its arguments is got. Needs no standard
+// header.
 //
-// A loop moves along *tracks*: positions that are affine in the loop's indices. An `element` argument
-// has one track, of byte offsets, and the back ends load and store it as they see fit. Any other
-// argument is computed, by `make`, from the positions of its tracks; back ends need not know its kind.
+// A loop moves along *tracks*: positions that are affine in the loop's indices. An `element`
+// argument has one track, of byte offsets, and the back ends load and store it as they see fit. Any
+// other argument is computed, by `make`, from the positions of its tracks; back ends need not know
+// its kind.
 #pragma once
 
 #include "../core/shape.hpp"

@@ -7,13 +7,13 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// Measured on Zen 5 against the cases of strata-bench and their sweep.
 struct cpu_tuning {
-  index_t short_row = 8;             // elements; such rows are walked along another axis
-  index_t tile_length = 256;         // a transposed tile, in elements along the rows
-  index_t tile_run = 1024;           // and in bytes across them
-  index_t flat_tile_bytes = 16384;   // a tile of few rows, such as channels, grows to this
-  index_t gather_bytes = 512;        // staged at a time otherwise: little, so all streams keep moving
-  index_t least_staged = 512;        // elements; smaller loops are not worth a buffer
-  index_t block_elements = 1 << 16;  // at most, so that threads get even shares
+  index_t short_row = 8;            // elements; such rows are walked along another axis
+  index_t tile_length = 256;        // a transposed tile, in elements along the rows
+  index_t tile_run = 1024;          // and in bytes across them
+  index_t flat_tile_bytes = 16384;  // a tile of few rows, such as channels, grows to this
+  index_t gather_bytes = 512;  // staged at a time otherwise: little, so all streams keep moving
+  index_t least_staged = 512;  // elements; smaller loops are not worth a buffer
+  index_t block_elements = 1 << 16;    // at most, so that threads get even shares
   index_t streaming_bytes = 16 << 20;  // outputs this large would leave the cache anyway
   index_t streaming_row = 512;         // bytes; shorter rows have too many partial cache lines
 };
@@ -67,7 +67,8 @@ inline void pad_to_two_axes(loop& l) {
 }
 
 /// Plans a simplified loop, whose axes it may reorder.
-STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads, const cpu_tuning& tuning) {
+STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads,
+                              const cpu_tuning& tuning) {
   pad_to_two_axes(l);
   const bool transposes = choose_block_axes(l, tuning);
   const index_t size = l.size();
@@ -94,8 +95,9 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads, con
     // Unstaged, a tile's cache lines must stay in L1 from one row to the next.
     const index_t shrink = plan.stages ? 1 : 8;
     plan.rows = lesser(plan.rows, greater<index_t>(1, tuning.tile_run / shrink / widest));
-    const index_t length = greater(tuning.tile_length / shrink,
-                                   tuning.flat_tile_bytes / (widest * plan.rows) / shrink / 64 * 64);
+    const index_t length =
+        greater(tuning.tile_length / shrink,
+                tuning.flat_tile_bytes / (widest * plan.rows) / shrink / 64 * 64);
     plan.length = lesser(plan.length, length);
   } else if (plan.stages) {
     plan.rows = lesser(plan.rows, greater<index_t>(1, 2 * piece / plan.length));

@@ -23,10 +23,9 @@ struct gpu_tuning {
   index_t tile_run = 256;                   // bytes of a staged track across a tile
   index_t tile_alignment = 32;              // bytes at which a tile's rows start
   index_t least_tile = 256;                 // elements; below it the L1 cache does as well
-  int group_shift = 4;  // log2 of the packs in a row that neighbouring threads take
-  int byte_shift = 3;
-  index_t layers = 32;  // of a third axis, that blocks cover before they move across
 };
+
+inline constexpr gpu_tuning default_gpu_tuning;
 
 enum class gpu_path { aligned, rows, tiles, general };
 
@@ -37,8 +36,7 @@ struct gpu_plan {
 };
 
 inline divider make_divider(index_t divisor) {
-  unsigned shift = 0;
-  while ((index_t{1} << shift) < divisor) ++shift;
+  const unsigned shift = divisor == 1 ? 0 : 64 - __builtin_clzl(divisor - 1);
   const index_t multiplier = (((index_t{1} << shift) - divisor) << 32) / divisor + 1;
   return {static_cast<unsigned>(divisor), static_cast<unsigned>(multiplier), shift};
 }
@@ -53,7 +51,8 @@ STRATA_PLAIN phases phases_of(const loop& l, const track& t, int along, index_t 
   for (int d = 0; d < l.rank; ++d) strides |= d != along && l.extent[d] > 1 ? t.stride[d] : 0;
   const index_t period = strides & -strides;
   const index_t least = t.address() & (period - 1);
-  return {static_cast<int>(least / t.size), static_cast<int>((least + alignment - period) / t.size)};
+  return {static_cast<int>(least / t.size),
+          static_cast<int>((least + alignment - period) / t.size)};
 }
 
 inline wide_range wide_range_of(const track& t, span bytes, int along, int pack) {
@@ -82,11 +81,11 @@ STRATA_PLAIN void describe_tracks(const loop& l, int along, int across, int pack
   }
 }
 
-/// Appends an axis to the grid that takes `step` elements of a loop's axis at a time. A step of 0 leaves
-/// the offset to the kernel, for the axes that count packs or tiles.
-inline void add_grid_axis(const loop& l, int axis, index_t step, index_t extent, gpu_grid& grid,
-                          gpu_track* out) {
-  for (const track& t : l) (out++)->stride[grid.rank] = static_cast<unsigned>(step * t.stride[axis]);
+/// Appends an axis of the loop to the grid, or with -1 one that counts packs or tiles.
+inline void add_grid_axis(const loop& l, int axis, index_t extent, gpu_grid& grid, gpu_track* out) {
+  for (const track& t : l) {
+    (out++)->stride[grid.rank] = axis < 0 ? 0 : static_cast<unsigned>(t.stride[axis]);
+  }
   grid.extent[grid.rank++] = make_divider(extent);
   grid.items *= static_cast<unsigned>(extent);
 }

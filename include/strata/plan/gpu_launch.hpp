@@ -10,7 +10,6 @@ namespace strata::inline STRATA_ABI::detail {
 
 inline constexpr int pack_bytes = 16;  // the widest load
 inline constexpr int block_threads = 256;
-inline constexpr int max_grid_rank = max_rank + 1;  // tiles may split an axis in two
 
 /// Divides numbers below 2^31 with a multiplication and a shift.
 struct divider {
@@ -34,7 +33,7 @@ struct staging {
 /// The aligned memory within a track's span, where packs may be loaded whole.
 struct wide_range {
   const char* base;
-  unsigned bias;   // turns the offset of a pack's element 0 into that of its lowest byte from `base`
+  unsigned bias;  // turns the offset of a pack's element 0 into that of its lowest byte from `base`
   unsigned count;  // of such offsets that are safe; 0 unless the stride along the packs is 1 or -1
 };
 
@@ -43,21 +42,21 @@ struct gpu_track {
   index_t start;              // the first count
   int low, high;              // bytes around `data` that may be read
   unsigned along, across;     // strides on the axis of the packs, and on a tile's other axis
-  unsigned stride[max_grid_rank];  // on the axes of the grid; zero for those two
+  unsigned stride[max_rank];  // on the axes of the grid; zero for those two
   wide_range wide;
   staging tile;
 };
 
 struct gpu_grid {
   int rank;
-  divider extent[max_grid_rank];  // in packs or tiles on the axes that have them
+  divider extent[max_rank];  // in packs or tiles on the axes that have them
   unsigned items;            // their product
   int length;                // elements along the packs
   unsigned align_mask;       // packs are placed from the lead's last boundary of this size
 
   // Tiles only.
   int across_axis;  // of the grid, whose axis 0 goes along
-  int width;                    // elements across
+  int width;        // elements across
   int tile_length;
   divider tile_width;
   int least_phase, most_phase;  // elements by which alignment moves a row's packs back
@@ -69,6 +68,36 @@ template <int Tracks>
 struct gpu_launch {
   gpu_grid grid;
   gpu_track tracks[Tracks];
+};
+
+/// The part of a gpu_launch that kernels without tiles read. Each byte of it adds to a launch's
+/// time.
+template <int Rank, int Tracks>
+struct rows_launch {
+  STRATA_HD explicit rows_launch(const gpu_launch<Tracks>& full)
+      : grid{full.grid.rank, {}, full.grid.items, full.grid.length, full.grid.align_mask} {
+    for (int d = 0; d < Rank; ++d) grid.extent[d] = full.grid.extent[d];
+    for (int k = 0; k < Tracks; ++k) {
+      const gpu_track& t = full.tracks[k];
+      tracks[k] = {t.data, t.start, t.wide, t.along, {}};
+      for (int d = 0; d < Rank; ++d) tracks[k].stride[d] = t.stride[d];
+    }
+  }
+
+  struct {
+    int rank;
+    divider extent[Rank];
+    unsigned items;
+    int length;
+    unsigned align_mask;
+  } grid;
+  struct {
+    char* data;
+    index_t start;
+    wide_range wide;
+    unsigned along;
+    unsigned stride[Rank];
+  } tracks[Tracks];
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

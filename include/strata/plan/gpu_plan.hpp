@@ -41,7 +41,7 @@ inline bool is_aligned(const loop& l, int pack) {
 
 /// Plans one piece of a simplified loop, filling `grid` and one of `tracks` for each track.
 STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const gpu_tuning& tuning,
-                         gpu_grid& grid, gpu_track* tracks) {
+                               gpu_grid& grid, gpu_track* tracks) {
   if (kernels.tiles) {
     if (const int across = cross_axis(l); across != 0) {
       const gpu_plan tiled = plan_tiles(l, across, kernels.pack, tuning, grid, tracks);
@@ -68,8 +68,8 @@ STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const 
   grid.length = static_cast<int>(l.extent[0]);
   grid.rank = 0;
   grid.items = 1;
-  add_grid_axis(l, 0, 0, row_items, grid, tracks);
-  for (int d = 1; d < l.rank; ++d) add_grid_axis(l, d, 1, l.extent[d], grid, tracks);
+  add_grid_axis(l, -1, row_items, grid, tracks);
+  for (int d = 1; d < l.rank; ++d) add_grid_axis(l, d, l.extent[d], grid, tracks);
   const int per_thread = path == gpu_path::general ? kernels.general_count : 1;
   const index_t blocks = divide_up(grid.items, index_t{block_threads} * per_thread);
   return {path, static_cast<unsigned>(blocks), 0};

@@ -20,12 +20,13 @@ struct tile_shape {
 
 /// A written track is staged only if its runs have no gaps, since they are stored whole.
 inline bool is_staged(const track& t, int along, int across) {
-  return runs_across(t, along, across) && (!t.is_written() || magnitude(t.stride[across]) == t.size);
+  return runs_across(t, along, across) &&
+         (!t.is_written() || magnitude(t.stride[across]) == t.size);
 }
 
 /// Places a track's part of a tile `offset` bytes into shared memory, and returns where it ends.
 STRATA_RARE index_t place_in_shared(const loop& l, const track& t, const tile_shape& tile,
-                               index_t offset, staging& out) {
+                                    index_t offset, staging& out) {
   const index_t along = t.stride[tile.along];
   const index_t across = t.stride[tile.across];
   const index_t row = (tile.width - 1) * magnitude(across) + t.size;
@@ -64,31 +65,36 @@ STRATA_RARE index_t place_in_shared(const loop& l, const track& t, const tile_sh
   return offset + before + round_up(after, pack_bytes) + pack_bytes;
 }
 
-/// Blocks that run together should write long stretches of memory, so they go along, then through a
-/// few layers of the next axis, and only then across. Neighbours across still run soon enough to find
-/// the sectors that they share in the L2 cache.
+/// Blocks go along first. Then they take the other axes before moving across, so that those running
+/// together write one long stretch of memory; unless neighbours across gain more from running
+/// together, because their runs are short or share the sectors at their ends.
 STRATA_RARE void order_tiles(const loop& l, const tile_shape& tile, index_t tiles_along,
-                        const gpu_tuning& tuning, gpu_grid& grid, gpu_track* tracks) {
-  int third = 0;
-  while (third == tile.along || third == tile.across) ++third;
-  index_t layers = third < l.rank ? lesser(tuning.layers, l.extent[third]) : 1;
-  while (layers > 1 && l.extent[third] % layers != 0) --layers;
-
+                             const gpu_tuning& tuning, gpu_grid& grid, gpu_track* tracks) {
+  bool across_next = false;
+  for (const track& t : l) {
+    if (!is_staged(t, tile.along, tile.across)) continue;
+    const index_t across = t.stride[tile.across];
+    const index_t edges = (t.address() + (across < 0 ? t.size : 0)) | t.stride[tile.along];
+    across_next =
+        across_next || edges % 32 != 0 || tile.width * magnitude(across) < tuning.tile_run;
+  }
+  const auto add_across = [&] {
+    grid.across_axis = grid.rank;
+    add_grid_axis(l, -1, divide_up(l.extent[tile.across], tile.width), grid, tracks);
+  };
   grid.rank = 0;
   grid.items = 1;
-  add_grid_axis(l, tile.along, 0, tiles_along, grid, tracks);
-  if (layers > 1) add_grid_axis(l, third, 1, layers, grid, tracks);
-  grid.across_axis = grid.rank;
-  add_grid_axis(l, tile.across, 0, divide_up(l.extent[tile.across], tile.width), grid, tracks);
-  for (int d = third; d < l.rank; ++d) {
-    const index_t step = d == third ? layers : 1;
-    if (d != tile.along && d != tile.across) add_grid_axis(l, d, step, l.extent[d] / step, grid, tracks);
+  add_grid_axis(l, -1, tiles_along, grid, tracks);
+  if (across_next) add_across();
+  for (int d = 0; d < l.rank; ++d) {
+    if (d != tile.along && d != tile.across) add_grid_axis(l, d, l.extent[d], grid, tracks);
   }
+  if (!across_next) add_across();
 }
 
 /// A plan with no blocks means that tiles would not pay or not fit.
 STRATA_RARE gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_tuning& tuning,
-                           gpu_grid& grid, gpu_track* tracks) {
+                                gpu_grid& grid, gpu_track* tracks) {
   const gpu_plan none{gpu_path::tiles, 0, 0};
   const track& lead = *lead_of(l);
   int along = 0;
@@ -112,7 +118,8 @@ STRATA_RARE gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_t
   const index_t alignment = aligns ? greater<index_t>(tuning.tile_alignment, pack * lead.size) : 1;
   const phases phase = aligns ? phases_of(l, lead, along, alignment) : phases{0, 0};
   const index_t length = l.extent[along] + phase.most;
-  const int group_shift = pack == pack_bytes ? tuning.byte_shift : tuning.group_shift;
+  // Sixteen neighbouring threads share a row; with bytes eight, or the tile would be too narrow.
+  const int group_shift = pack == pack_bytes ? 3 : 4;
   const index_t group = greater<index_t>(index_t{pack} << group_shift, alignment / lead.size);
 
   tile_shape tile{along, across, 0, 1, 0, pack, phase.most != 0};
@@ -121,7 +128,8 @@ STRATA_RARE gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_t
     tile.width *= 2;
   }
   tile.width = lesser(tile.width, l.extent[across]);
-  tile.length = greater<index_t>(1, tuning.tile_bytes / (tile.width * staged_bytes * group)) * group;
+  tile.length =
+      greater<index_t>(1, tuning.tile_bytes / (tile.width * staged_bytes * group)) * group;
   tile.length = round_up(divide_up(length, divide_up(length, tile.length)), group);
   tile.steps = tile.length + phase.most - phase.least;
   if (lesser(tile.length, l.extent[along]) * tile.width < tuning.least_tile) return none;

@@ -97,7 +97,8 @@ STRATA_PLAIN void merge_axes(loop& l) {
   l.rank = kept;
 }
 
-/// Whether axis `a` belongs inside axis `b`. The lead decides, else the first track that moves on both.
+/// Whether axis `a` belongs inside axis `b`. The lead decides, else the first track that moves on
+/// both.
 inline bool belongs_inside(const loop& l, const track& lead, int a, int b) {
   const auto decides = [&](const track& t) {
     return t.is_memory() && t.stride[a] != 0 && t.stride[b] != 0;

@@ -121,8 +121,8 @@ STRATA_RARE bool same_elements(const loop& l, const track& a, const track& b) {
   return same;
 }
 
-/// Throws overlap_error unless every written element is written once. Marks the read-only tracks that
-/// must be copied first, and returns whether there are any. The loop must not be empty.
+/// Throws overlap_error unless every written element is written once. Marks the read-only tracks
+/// that must be copied first, and returns whether there are any. The loop must not be empty.
 STRATA_PLAIN bool check_overlap(const char* call, const loop& l) {
   bool any_aliased = false;
   for (const track& written : l) {

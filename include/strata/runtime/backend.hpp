@@ -76,7 +76,8 @@ inline void wait_for_all_streams() {}
 
 }  // namespace detail
 
-/// Whether the `gpu` executor runs on a GPU. Throws device_error if STRATA_BACKEND demands one in vain.
+/// Whether the `gpu` executor runs on a GPU. Throws device_error if STRATA_BACKEND demands one in
+/// vain.
 inline bool has_gpu() { return detail::gpu_in_use(); }
 
 /// Waits for all queued work. Throws device_error if any of it failed.

@@ -19,7 +19,9 @@ class buffer {
 
   /// Uninitialised bytes. Throws memory_error.
   buffer(const char* call, memory_kind kind, index_t bytes)
-      : data_(bytes == 0 ? nullptr : allocate_bytes(call, kind, bytes)), bytes_(bytes), kind_(kind) {
+      : data_(bytes == 0 ? nullptr : allocate_bytes(call, kind, bytes)),
+        bytes_(bytes),
+        kind_(kind) {
     count(1);
   }
 

@@ -1,4 +1,5 @@
-// Ordinary memory: aligned, in huge pages when large, and touched first by the threads that will use it.
+// Ordinary memory: aligned, in huge pages when large, and touched first by the threads that will
+// use it.
 #pragma once
 
 #include <sys/mman.h>

@@ -61,7 +61,8 @@ STRATA_RARE char* allocate_bytes(const char* call, memory_kind kind, index_t byt
   return static_cast<char*>(memory);
 }
 
-/// Errors are dropped: a global array outlives the CUDA runtime, and a failed kernel reports itself.
+/// Errors are dropped: a global array outlives the CUDA runtime, and a failed kernel reports
+/// itself.
 STRATA_RARE void free_bytes(memory_kind kind, char* data, index_t bytes) noexcept {
   if (!is_cuda_memory(kind)) return free_on_host(data, bytes);
   const cudaError_t status = kind == memory_kind::pinned ? cudaFreeHost(data)

@@ -24,7 +24,8 @@ inline int team_size([[maybe_unused]] index_t bytes, [[maybe_unused]] int reques
 #endif
 }
 
-/// Calls `work(begin, end)` on each thread's share of `count` items, and rethrows the first exception.
+/// Calls `work(begin, end)` on each thread's share of `count` items, and rethrows the first
+/// exception.
 template <class Work>
 void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
 #ifdef _OPENMP

@@ -1,0 +1,51 @@
+# Sourced by scripts/test and scripts/bench: installs what is missing, and says so.
+# shellcheck shell=bash
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# Installs Debian packages; returns 1 where that is not possible without asking.
+install_packages() {
+  local sudo=()
+  command -v apt-get >/dev/null || return 1
+  if [ "$(id -u)" -ne 0 ]; then
+    sudo -n true 2>/dev/null || return 1
+    sudo=(sudo)
+  fi
+  echo "Installing with apt-get: $*"
+  "${sudo[@]}" apt-get update -qq &&
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
+}
+
+need_program() {
+  command -v "$1" >/dev/null || install_packages "$2" || { echo "Please install $1." >&2; exit 1; }
+}
+
+install_python_packages() {
+  echo "Installing into .venv: $*"
+  if [ ! -x .venv/bin/pip ]; then
+    python3 -m venv .venv || { install_packages python3-venv && python3 -m venv .venv; }
+  fi
+  .venv/bin/pip install --quiet --disable-pip-version-check "$@"
+}
+
+export PATH="$PWD/.venv/bin:$PATH"
+if ! command -v nvcc >/dev/null && [ -x /usr/local/cuda/bin/nvcc ]; then
+  export PATH="$PATH:/usr/local/cuda/bin"
+fi
+need_program "${CXX:-g++}" g++
+need_program python3 python3
+
+# Meson before 1.12 may miss header changes for .cu files and link cudart dynamically.
+if ! command -v ninja >/dev/null ||
+  ! printf '1.12\n%s\n' "$(meson --version 2>/dev/null || echo 0)" | sort --version-sort --check=quiet; then
+  install_python_packages 'meson>=1.12' ninja
+fi
+
+# configure DIRECTORY [MESON_OPTION...]
+configure() {
+  if [ -f "$1/build.ninja" ]; then
+    [ $# -eq 1 ] || meson configure "$@" >/dev/null
+  else
+    meson setup "$@"
+  fi
+}

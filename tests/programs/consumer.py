@@ -1,0 +1,70 @@
+"""Builds what the docs show, as a user would: their examples, compiler lines and Meson subproject.
+
+Usage: consumer.py docs|subproject cpp|cuda. MESON names the Meson to use.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DEMO = ROOT / "examples/subproject"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def run(directory, *command):
+    return subprocess.run(command, cwd=directory, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def docs(directory, build):
+    """Each page's C++ blocks become one program: whole ones as they are, fragments in turn in a main."""
+    (directory / "strata").symlink_to(ROOT)
+    compiler = "nvcc" if build == "cuda" else "g++"
+    line = re.search(rf"^{compiler} .*?(?= +#|$)", PAGES[0].read_text(), re.MULTILINE).group()
+    if not shutil.which("nvidia-smi"):
+        line = line.replace("-arch=native", "")
+    assert (DEMO / "demo.cpp").read_text() in blocks(PAGES[0], "cpp")
+    for page in PAGES:
+        source = "".join(blocks(page, "cpp"))
+        if not source:
+            continue
+        if "int main" not in source:
+            head = "#include <cmath>\n#include <iostream>\n#include <strata/npy.hpp>\nnamespace st = strata;\n"
+            outside = "".join(block for block in blocks(page, "cpp") if block.startswith("struct"))
+            inside = "".join(block for block in blocks(page, "cpp") if not block.startswith("struct"))
+            source = f"{head}{outside}int main() {{\n{inside}}}\n"
+        (directory / "demo.cpp").write_text(source)
+        run(directory, *line.split())
+        printed = re.findall(r"std::cout.*// (.*)", source)
+        assert run(directory, "./demo").splitlines() == printed, page
+
+
+def subproject(directory, build):
+    page = ROOT / "docs/building.md"
+    assert (DEMO / "meson.build").read_text() in blocks(page, "meson")
+    origin, project = directory / "origin", directory / "demo"
+    shutil.copytree(ROOT, origin, ignore=shutil.ignore_patterns(".*", "build*"))
+    run(origin, "git", "init", "-q", "-b", "main")
+    run(origin, "git", "add", ".")
+    run(origin, "git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-qm", "test")
+    shutil.copytree(DEMO, project)
+    (project / "subprojects").mkdir()
+    (project / "subprojects/strata.wrap").write_text(blocks(page, "ini")[0].replace("GIT_URL", origin.as_uri()))
+    meson = os.environ.get("MESON", "meson")
+    run(project, meson, "setup", "build", "-Dstrata:cuda=" + ("enabled" if build == "cuda" else "disabled"))
+    run(project, meson, "compile", "-C", "build")
+    assert run(project, "build/demo") == "[0.4 0.4 0.4]\n"
+    assert b"GOMP_parallel" in (project / "build/demo").read_bytes() or "clang" in os.environ.get("CXX", "")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        globals()[sys.argv[1]](Path(scratch), sys.argv[2])
