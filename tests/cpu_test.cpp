@@ -1,5 +1,5 @@
 // What only the CPU executors do: order, early exit, exceptions, threads and nesting.
-#include <atomic>
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <set>

@@ -9,6 +9,7 @@ sanitized = get_option('b_sanitize') not in ['none', '']
 test_env = {
   'OMP_WAIT_POLICY': 'passive', # tests ask for more threads than small machines have
   'ASAN_OPTIONS': 'allocator_may_return_null=1', # one asks for 1 PiB
+  'UBSAN_OPTIONS': 'halt_on_error=1',
 }
 doctest_main = static_library('doctest-main', 'support/main.cpp', dependencies: doctest)
 
@@ -35,6 +36,8 @@ foreach build : builds
       name + '-' + build,
       list,
       include_directories: 'property',
+      # Masked elements of a pack are uninitialised on purpose.
+      cpp_args: name == 'layouts' ? cpp.get_supported_arguments('-Wno-maybe-uninitialized') : [],
       cuda_args: cuda_args,
       link_with: name == 'process' ? [] : doctest_main,
       dependencies: [strata_dep, doctest],
@@ -52,6 +55,9 @@ foreach build : builds
         is_parallel: name != 'big',
       )
     endif
+  endforeach
+  foreach way : sanitized ? [] : ['docs', 'subproject']
+    test(way + '-' + build, python, args: [files('programs/consumer.py'), way, build], timeout: 600)
   endforeach
   if get_option('examples')
     test('terrain-' + build, python, args: [check, 'terrain', terrains[build]])

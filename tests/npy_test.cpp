@@ -91,7 +91,8 @@ TEST_CASE("every file in cases.tsv gives its values or its error") {
     }
     const auto [shape, dtype] = st::npy::info(path);
     std::string extents;
-    for (const index_t n : shape) extents += (extents.empty() ? "" : ",") + std::to_string(n);
+    for (const index_t n : shape)
+      extents.append(extents.empty() ? "" : ",").append(std::to_string(n));
     CHECK(dtype == cell[4]);
     CHECK((extents.empty() ? "-" : extents) == cell[5]);
     const auto wanted =

@@ -166,8 +166,9 @@ class column_format<Z> {
     imag_.survey(z.imag());
   }
   std::string text(const Z& z) const {
-    std::string imag = imag_.text(z.imag());
-    return real_.text(z.real()) + imag.insert(imag.find_last_not_of(' ') + 1, "j");
+    const std::string imag = imag_.text(z.imag());
+    const std::size_t end = imag.find_last_not_of(' ') + 1;
+    return real_.text(z.real()).append(imag, 0, end).append("j").append(imag, end);
   }
 
  private:
@@ -186,7 +187,7 @@ std::string scalar_text(T x, const char* if_whole = ".0", bool always_signed = f
     return std::to_string(+x);
   } else if constexpr (complex_number<T>) {
     if (x.real() == 0 && sign_of(x.real(), false).empty()) return scalar_text(x.imag(), "") + "j";
-    return "(" + scalar_text(x.real(), "") + scalar_text(x.imag(), "", true) + "j)";
+    return std::string("(") + scalar_text(x.real(), "") + scalar_text(x.imag(), "", true) + "j)";
   } else {
     const double size = __builtin_fabs(static_cast<double>(x));
     const std::string sign = sign_of(x, always_signed);
@@ -196,7 +197,7 @@ std::string scalar_text(T x, const char* if_whole = ".0", bool always_signed = f
       return sign + d.digits[0] + (d.digits.size() > 1 ? "." : "") + d.digits.substr(1) +
              d.power(2);
     }
-    return sign + d.whole() + (d.fraction().empty() ? if_whole : "." + d.fraction());
+    return sign + d.whole() + (d.fraction().empty() ? if_whole : ".") + d.fraction();
   }
 }
 

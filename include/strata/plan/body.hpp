@@ -103,6 +103,14 @@ union cell {
   T value;
 };
 
+// With a trivial constructor, a debug build's kernels make no indirect calls to build arrays of
+// cells.
+template <class T>
+  requires(__is_trivially_constructible(T))
+union cell<T> {
+  T value;
+};
+
 // clang-format off
 template <int Size> struct unsigned_of;
 template <> struct unsigned_of<1> { using type = unsigned char; };
