@@ -1,5 +1,6 @@
 // Printing, against what NumPy prints for the same arrays.
 #include <cmath>
+#include <cstdint>
 #include <sstream>
 
 #include "support/matrix.hpp"

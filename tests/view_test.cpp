@@ -1,6 +1,7 @@
 // Shapes, slicing and the other views, on the host.
 #include <algorithm>
 #include <complex>
+#include <cstdint>
 #include <ranges>
 #include <sstream>
 

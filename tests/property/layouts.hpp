@@ -108,8 +108,10 @@ template <class T, int N, class Space>
 strata::view<T, N, Space> view_in(void* parent, const layout& l) {
   strata::shape<N> shape;
   strata::coords<N> strides;
-  std::copy(l.shape.begin(), l.shape.end(), shape.values);
-  std::copy(l.strides.begin(), l.strides.end(), strides.values);
+  for (int k = 0; k != N; ++k) {
+    shape[k] = l.shape[k];
+    strides[k] = l.strides[k];
+  }
   return {static_cast<T*>(parent) + l.offset, shape, strides};
 }
 

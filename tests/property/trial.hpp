@@ -133,7 +133,7 @@ struct trial {
       std::memcpy(&z, &before.parents[before.parent_of[2]][offset(2, sizeof z)], sizeof z);
       if constexpr (F::two_outputs) {
         st::coords<N> at;
-        std::copy(index.begin(), index.end(), at.values);
+        for (int k = 0; k != N; ++k) at[k] = index[k];
         F{}(x, y, z, at);
         std::memcpy(&after.parents[1][offset(1, sizeof y)], &y, sizeof y);
       } else {
