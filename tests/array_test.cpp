@@ -13,6 +13,7 @@ TEST_CASE_TEMPLATE("arrays start as zeros, as a value or empty, and move", Space
   CHECK(elements(zeros) == ints{0, 0, 0});
   CHECK(elements(st::array<int, 1, Space>({n}, 7)) == ints{7, 7, 7});
   CHECK(st::array<int, 0, Space>().at() == 0);
+  CHECK(st::array<int, 0, Space>({}).at() == 0);
   CHECK(st::array<int, 2, Space>().empty());
   CHECK(st::array<int, 2, Space>({2, n}, st::uninitialized).strides() == st::coords{3, 1});
 
@@ -87,6 +88,8 @@ TEST_CASE_TEMPLATE("copy broadcasts, allows overlap and refuses other shapes", O
   st::copy(On::executor, a, counting(st::shape{3}));
   CHECK(elements(a) == ints{0, 1, 2, 0, 1, 2});
   CHECK_THROWS_AS(st::copy(On::executor, a, counting(st::shape{2})), st::shape_error);
+  st::copy(On::executor, a.slice(0, 0), counting(st::shape{1, 1, 3}));
+  CHECK_THROWS_AS(st::copy(On::executor, a.slice(0, 0), counting(st::shape{2, 3})), st::shape_error);
   st::fill(On::executor, a.slice(0, 1), 9);
   CHECK(elements(a) == ints{0, 1, 2, 9, 9, 9});
 }
@@ -97,4 +100,14 @@ TEST_CASE("std::complex elements are filled and copied on the GPU, and computed 
   auto back = st::to<st::host>(card.flipped(0));
   st::foreach (back, [](z& x) { x *= x; });
   CHECK(back(4) == z(-3, 4));
+  st::foreach(back, z(0, 1), [](z& x, z factor) { x *= factor; });
+  CHECK(back(4) == z(-4, -3));
+}
+
+TEST_CASE("managed memory seen from both sides may overlap in a copy") {
+  auto a = counting<st::managed>(st::shape{5});
+  const st::view<int, 1, st::device> to = a.slice(st::range(1, 5));
+  const st::view<int, 1, st::host> from = a.slice(st::range(0, 4));
+  st::copy(to, from);
+  CHECK(elements(a) == ints{0, 0, 1, 2, 3});
 }

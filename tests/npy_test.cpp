@@ -131,12 +131,17 @@ TEST_CASE("another rank or type, or a value that does not fit, is refused by nam
   const auto said = [](const auto& call) { return message_of<st::io_error>(call); };
   CHECK(has(said([&] { loaded<float, 2>(s.file, true); }), "rank 1 and shape (300,), but rank 2"));
   CHECK(has(said([&] { loaded<float, 1>(s.file, false); }), "holds int32, but float32"));
-  CHECK(has(said([&] { loaded<std::uint8_t, 1>(s.file, true); }),
-            "element 256 does not fit in uint8"));
+  CHECK(has(said([&] { loaded<std::uint8_t, 1>(s.file, true); }), "holds 256 at place 256"));
   CHECK(has(said([&] { st::npy::info(s.directory / "none.npy"); }), "No such file"));
   CHECK(has(said([&] { st::npy::info(s.directory); }), "is a directory"));
   st::npy::save(s.file, st::array<double, 1>({1}, NAN));
   CHECK(has(said([&] { loaded<std::uint8_t, 1>(s.file, true); }), "does not fit"));
+}
+
+TEST_CASE("any byte but zero is true") {
+  const scratch s;
+  s.write("{'descr': '|b1', 'fortran_order': False, 'shape': (3,), }", std::string("\0\2\377", 3));
+  CHECK(loaded<float, 1>(s.file, true) == std::vector<number>{0, 1, 1});
 }
 
 TEST_CASE("huge shapes: an empty one is kept, and one with no data is refused before allocating") {

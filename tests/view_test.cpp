@@ -17,12 +17,26 @@ static_assert(!std::is_convertible_v<st::view<int, 1, st::device>, st::view<int,
 static_assert(!std::is_convertible_v<st::view<const int, 1>, st::view<int, 1>>);
 static_assert(!std::is_convertible_v<const st::array<int, 1>&, st::view<int, 1>>);
 
+template <class T>
+int lesser(const T&, const T&) {
+  return 1;
+}
+
+TEST_CASE("users' functions do not meet Strata's helpers of the same name") {
+  const auto a = counting(st::shape{2});
+  CHECK(lesser(st::coords{1}, st::coords{2}) + lesser(a.begin(), a.end()) == 2);
+}
+
 TEST_CASE("shapes and coords take any integers") {
   const st::shape s{std::size_t{3}, short{4}};
   const auto [rows, columns] = s;
   CHECK((rows == 3 && columns == 4 && s[-1] == 4));
   CHECK(s == st::shape{3, 4});
   CHECK(s != st::shape{4, 3});
+  auto changed = s;
+  auto& [first, second] = changed;
+  first += second;
+  CHECK(changed == st::shape{7, 4});
   const st::coords<1> i{5};
   CHECK((i == 5 && 5U == i && i != 4 && i < 6 && i + 1 == 6 && i == st::coords{5}));
 }
@@ -102,10 +116,14 @@ TEST_CASE("iterators serve standard algorithms on strided views") {
   auto a = counting(st::shape{2, 4});
   std::ranges::sort(a.slice(st::all, st::range(0, 4, 2)), std::greater());
   CHECK(elements(a) == ints{6, 1, 4, 3, 2, 5, 0, 7});
-  CHECK(std::accumulate(a.begin(), a.end(), 0) == 28);
+  const st::array<int, 2>::const_iterator first = a.begin();
+  CHECK(std::accumulate(first, first + 8, 0) == 28);
+  CHECK(*std::ranges::max_element(a.slice(1)) == 7);
 }
 
 TEST_CASE("st::complex agrees with std::complex") {
+  CHECK(sqrt(st::complex<double>(1, -HUGE_VAL)) == st::complex<double>(HUGE_VAL, -HUGE_VAL));
+  CHECK(sqrt(st::complex<double>(5e-324, 0)).real() == std::sqrt(5e-324));
   const auto close = [](st::complex<double> got, std::complex<double> wanted) {
     return std::abs(std::complex<double>(got) - wanted) <= 1e-14 * std::abs(wanted);
   };

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 PROGRAM = """#include <complex>
+#include <iostream>
 #include <strata/strata.hpp>
 namespace st = strata;
 st::array<float, 2> make();

@@ -28,7 +28,7 @@ def docs(directory, build):
     """Each page's C++ blocks become one program: whole ones as they are, fragments in turn in a main."""
     (directory / "strata").symlink_to(ROOT)
     compiler = "nvcc" if build == "cuda" else "g++"
-    line = re.search(rf"^{compiler} .*?(?= +#|$)", PAGES[0].read_text(), re.MULTILINE).group()
+    line = re.search(rf"^{re.escape(compiler)} .*?(?= +#|$)", PAGES[0].read_text(), re.MULTILINE).group()
     if not shutil.which("nvidia-smi"):
         line = line.replace("-arch=native", "")
     assert (DEMO / "demo.cpp").read_text() in blocks(PAGES[0], "cpp")

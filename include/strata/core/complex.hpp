@@ -157,7 +157,13 @@ STRATA_HD complex<T> log(complex<T> z) {
 /// The root whose real part is not negative.
 template <class T>
 STRATA_HD complex<T> sqrt(complex<T> z) {
-  const T larger = detail::real_sqrt(strata::abs(z) / 2 + detail::real_fabs(z.real()) / 2);
+  const T height = detail::real_fabs(z.imag());
+  if (height > 0 && height / 2 == height) return {height, z.imag()};  // infinite
+  const T size = strata::abs(z);
+  const T width = detail::real_fabs(z.real());
+  // Scaled one way or the other, so that the sum neither overflows nor vanishes.
+  const T larger = size < 1 ? detail::real_sqrt(2 * (size + width)) / 2
+                            : detail::real_sqrt(size / 2 + width / 2);
   if (larger == 0) return {0, z.imag()};
   const T smaller = z.imag() / (2 * larger);
   if (z.real() >= 0) return {larger, smaller};

@@ -86,7 +86,7 @@ STRATA_HD constexpr index_t round_up(index_t a, index_t b) { return divide_up(a,
 STRATA_HD constexpr bool is_power_of_two(index_t a) { return (a & (a - 1)) == 0; }
 
 template <class T>
-STRATA_HD constexpr void exchange(T& a, T& b) {
+STRATA_HD constexpr void swap_values(T& a, T& b) {
   const T old = a;
   a = b;
   b = old;

@@ -7,6 +7,7 @@
 #include "layout.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
+namespace isolated {
 
 template <class T, int N, class Space>
 class iterator {
@@ -20,6 +21,12 @@ class iterator {
   iterator() = default;
   STRATA_HD iterator(T* data, const layout<N>& of, index_t position)
       : data_(data), layout_(of), position_(position), contiguous_(of.is_contiguous()) {}
+
+  STRATA_HD operator iterator<const T, N, Space>() const
+    requires(!std::is_const_v<T>)
+  {
+    return {data_, layout_, position_};
+  }
 
   STRATA_HD T& operator[](index_t distance) const {
     if constexpr (checks_enabled) check_side<Space>();
@@ -65,5 +72,9 @@ class iterator {
   index_t position_ = 0;
   bool contiguous_ = true;
 };
+
+}  // namespace isolated
+
+using isolated::iterator;
 
 }  // namespace strata::inline STRATA_ABI::detail

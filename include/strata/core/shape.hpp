@@ -17,6 +17,10 @@ concept integer = requires(const I& i, const char* p) {
   static_cast<index_t>(i);
 };
 
+// A namespace of its own keeps the rest of detail out of argument-dependent lookup on users'
+// shapes.
+namespace isolated {
+
 template <int N>
 struct integers {
   static_assert(N >= 0 && N <= max_rank, "A rank must be from 0 to 8.");
@@ -33,10 +37,22 @@ struct integers {
   STRATA_HD static constexpr int size() { return N; }
 
   template <decltype(sizeof(0)) K>
-  STRATA_HD constexpr index_t get() const {
+  STRATA_HD constexpr index_t& get() & {
+    return values[K];
+  }
+  template <decltype(sizeof(0)) K>
+  STRATA_HD constexpr const index_t& get() const& {
+    return values[K];
+  }
+  template <decltype(sizeof(0)) K>
+  STRATA_HD constexpr index_t get() && {
     return values[K];
   }
 };
+
+}  // namespace isolated
+
+using isolated::integers;
 
 template <int N>
 STRATA_HD constexpr bool equal(const integers<N>& a, const integers<N>& b) {

@@ -45,8 +45,9 @@ STRATA_CONSTANT detail::ellipsis_t ellipsis{};  ///< All the axes not otherwise 
 /// NumPy's `start:stop:step`. Negative ends count from the back, and ends are clipped to the axis.
 class range {
  public:
-  STRATA_HD constexpr range(detail::range_end start, detail::range_end stop, index_t step = 1)
-      : start_(start), stop_(stop), step_(step) {}
+  template <detail::integer I = index_t>
+  STRATA_HD constexpr range(detail::range_end start, detail::range_end stop, I step = 1)
+      : start_(start), stop_(stop), step_(detail::saturated(step)) {}
 
  private:
   template <int N>

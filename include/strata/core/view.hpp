@@ -1,6 +1,7 @@
 // view: a pointer, a shape and strides.
 #pragma once
 
+#include <string_view>  // declares enable_borrowed_range
 #include <type_traits>
 
 #include "iterator.hpp"
@@ -170,3 +171,7 @@ class view {
 };
 
 }  // namespace strata::inline STRATA_ABI
+
+/// A view's iterators outlive it.
+template <class T, int N, class Space>
+inline constexpr bool std::ranges::enable_borrowed_range<strata::view<T, N, Space>> = true;

@@ -97,6 +97,11 @@ inline void finish_streaming() {}
 
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpass-failed"  // as in rows.hpp, whose loops end up here
+#endif
+
 /// `Loop::run<Set>`, with all that it calls inlined, compiled for each instruction set.
 template <class Loop, class... Args>
 struct multiversioned {
@@ -121,5 +126,9 @@ struct multiversioned {
   static pointer compiled_for(isa) { return baseline; }
 #endif
 };
+
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 
 }  // namespace strata::inline STRATA_ABI::detail

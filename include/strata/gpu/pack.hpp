@@ -84,9 +84,9 @@ struct pack<Slot, P, Kind> {
       } else {
         // A misaligned pack is cut from the two chunks that cover it.
         lowest_ = at + t.wide.bias;
-        const char* const first = t.wide.base + (lowest_ & ~unsigned{bytes - 1});
-        if (is_fetched(t)) load_chunk(first, 0);
-        if (is_fetched(t) && shift() != 0) load_chunk(first + bytes, words);
+        const unsigned first = lowest_ & ~unsigned{bytes - 1};
+        if (is_fetched(t)) load_chunk(t.wide.base + first, 0);
+        if (is_fetched(t) && shift() != 0) load_chunk(t.wide.base + first + bytes, words);
       }
     }
   }
@@ -94,7 +94,6 @@ struct pack<Slot, P, Kind> {
   STRATA_DEVICE void settle(const auto* tracks, const auto& where) {
     if constexpr (Slot::mode != access::discard && Kind != pack_kind::whole) {
       const auto& t = tracks[Slot::track];
-      const char* from = t.data + static_cast<int>(where.at[Slot::track]);
       if constexpr (Kind == pack_kind::tiled && !is_written<Slot>) {
         const auto take = [&](int j, const char* staged) { set(j, staged); };
         if (t.tile.origin >= 0) return in_shared(t, where, take);
@@ -104,7 +103,7 @@ struct pack<Slot, P, Kind> {
         if (is_reversed(t)) reverse();
       } else if (P > 1 && t.along == 0) {
         STRATA_UNROLL
-        for (int j = 0; j < P; ++j) set(j, from);
+        for (int j = 0; j < P; ++j) set(j, t.data + static_cast<int>(where.at[Slot::track]));
       } else {
         clear();
         in_global(t, where, [&](int j, const char* element) { set(j, element); });
@@ -259,7 +258,7 @@ struct pack<Slot, P, Kind> {
     constexpr int element_words = (size + 3) / 4;
     STRATA_UNROLL
     for (int w = 0; w < words / 2; ++w) {
-      exchange(word_[w], word_[(words - 1 - w) ^ (element_words - 1)]);
+      swap_values(word_[w], word_[(words - 1 - w) ^ (element_words - 1)]);
     }
     STRATA_UNROLL
     for (int w = 0; w < words; ++w) {

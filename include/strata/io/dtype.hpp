@@ -122,7 +122,7 @@ index_t convert_elements(dtype type, const char* from, To* to, index_t count) {
     }
   };
   const auto try_all = [&](char kind, auto... stored) { (try_as(stored, kind), ...); };
-  try_all('b', std::uint8_t{});
+  for (; type.kind == 'b' && done < count; ++done) convert_value(from[done] != 0 ? 1 : 0, to[done]);
   try_all('i', std::int8_t{}, std::int16_t{}, std::int32_t{}, std::int64_t{});
   try_all('u', std::uint8_t{}, std::uint16_t{}, std::uint32_t{}, std::uint64_t{});
   try_all('f', stored_half{}, float{}, double{});

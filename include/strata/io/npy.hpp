@@ -52,7 +52,14 @@ void read_npy_data(const input_file& in, const npy_header& header, const view<T,
       if (header.swapped) swap_bytes(header.type, bytes, n);
       const index_t fitted = converts ? convert_elements(header.type, bytes, elements, n) : n;
       if (fitted == n) continue;
-      in.refuse("stored element " + std::to_string(done + fitted) + " does not fit in " +
+      complex<double> value;
+      convert_elements(header.type, bytes + fitted * header.type.size, &value, 1);
+      char text[32];
+      std::snprintf(text, sizeof text, "%.9g",
+                    std::abs(value.imag()) > std::abs(value.real()) ? value.imag() : value.real());
+      in.refuse(message("holds ", text, " at place ", done + fitted,
+                        " of its data, which does not fit in ")
+                    .c_str() +
                 dtype_of<T>().name());
     }
   });

@@ -7,6 +7,7 @@ namespace strata::inline STRATA_ABI {
 namespace detail {
 
 struct uninitialized_t {};
+enum class no_extents {};
 
 inline namespace STRATA_BUILD {
 /// Gives a member function a different symbol in each kind of file.
@@ -44,8 +45,8 @@ class array {
   using element_type = T;
   using value_type = T;
   using space = Space;
-  using iterator = typename strata::view<T, N, Space>::iterator;
-  using const_iterator = typename strata::view<const T, N, Space>::iterator;
+  using iterator = detail::iterator<T, N, Space>;
+  using const_iterator = detail::iterator<const T, N, Space>;
   static constexpr int rank = N;
 
   /// Empty, or at rank 0 one zero.
@@ -60,6 +61,11 @@ class array {
   template <detail::integer I>
     requires(N == 1)
   explicit array(const I (&extent)[1]) : array(strata::shape<1>(extent[0])) {}
+
+  // Likewise for `({})`.
+  explicit array(detail::no_extents)
+    requires(N == 0)
+      : array() {}
 
   template <class = detail::this_build>
   array(const strata::shape<N>& extents, const T& value) : array(extents, uninitialized) {
@@ -113,7 +119,7 @@ class array {
   }
   template <class U, class S>
     requires detail::element_converts<T, U> && detail::space_converts<Space, S>
-  operator strata::view<U, N, S>() && {
+  operator strata::view<U, N, S>() const&& {
     detail::refuse_view_of_temporary<U>();
     return view_;
   }

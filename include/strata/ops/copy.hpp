@@ -29,7 +29,9 @@ void copy_across(const job& j) {
   constexpr loop_copier on_device = copier_on<gpu_executor, B, N>();
   constexpr loop_copier at_destination = Uploads ? on_device : on_host;
   constexpr loop_copier at_source = Uploads ? on_host : on_device;
-  if (!gpu_in_use()) return on_host(j);
+  // Only managed memory can be on both sides at once, and the host can reach all of that.
+  if (j.any_aliased) wait_for_gpu(j.call);
+  if (j.any_aliased || !gpu_in_use()) return on_host(j);
 
   track pair[2] = {j.l.tracks[0], j.l.tracks[1]};
   loop distinct = j.l;
@@ -60,7 +62,11 @@ void copy_views(const char* call, const Executor& on, const view<T, N, To>& to,
   } else if constexpr (!std::is_same_v<T, std::remove_const_t<U>>) {
     static_assert(never<T>, "copy needs one element type on both sides: convert with st::foreach.");
   } else if constexpr (M > N) {
-    static_assert(never<T>, "The source of a copy has more axes than the destination.");
+    if (from.extent(0) != 1) {
+      fail<shape_error>(call, ": operand 2 has shape ", from.shape(),
+                        ", which does not broadcast to ", to.shape());
+    }
+    copy_views(call, on, to, from.slice(0));
   } else {
     const shape<N> to_shape = to.shape();
     const shape<M> from_shape = from.shape();

@@ -175,9 +175,6 @@ class column_format<Z> {
   column_format<typename Z::value_type> real_{false}, imag_{true};
 };
 
-template <class T>
-inline constexpr bool has_number_format = number<T> || complex_number<T>;
-
 /// A number on its own, as a rank-0 array prints. Parts of complex numbers drop a final ".0".
 template <class T>
 std::string scalar_text(T x, const char* if_whole = ".0", bool always_signed = false) {

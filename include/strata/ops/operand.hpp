@@ -117,7 +117,7 @@ struct scalar_operand : operand_base {
 };
 
 template <class T>
-concept number = std::is_arithmetic_v<T> || is_strata_complex<T>
+concept number = std::is_arithmetic_v<T> || complex_number<T>
 #ifdef STRATA_CUDA
                  || is_one_of<T, ::__half, ::__nv_bfloat16>
 #endif

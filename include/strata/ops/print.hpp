@@ -104,10 +104,12 @@ void print_objects(Stream& out, const View& v) {
 /// Prints an array or a view from any space, as NumPy does.
 template <class Traits, detail::viewable A>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const A& a) {
-  if constexpr (detail::has_number_format<typename A::value_type>) {
+  if constexpr (detail::number<typename A::value_type>) {
     out << detail::printer(detail::view_of(a)).text();
-  } else {
+  } else if constexpr (requires(const typename A::value_type& element) { out << element; }) {
     detail::print_objects(out, detail::view_of(a));
+  } else {
+    static_assert(detail::never<A>, "To print these elements, give their type an operator<<.");
   }
   return out;
 }

@@ -79,6 +79,9 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
       return false;
     } else if constexpr (is_bare_device_lambda<Function>) {
       static_assert(never<F>, "A __device__ lambda hides its signature: write it with STRATA_FN.");
+    } else if constexpr (Executor::on_gpu && std::is_pointer_v<F>) {
+      static_assert(never<F>,
+                    "A function's address means nothing on the GPU: call it from a STRATA_FN.");
     } else if constexpr (Executor::on_gpu && is_plain_lambda<Function>()) {
       static_assert(never<F>, "A plain lambda cannot run on the GPU: write it with STRATA_FN.");
     } else if constexpr (Executor::on_gpu &&

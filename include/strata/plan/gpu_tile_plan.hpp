@@ -100,7 +100,7 @@ STRATA_RARE gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_t
   int along = 0;
   // Rows too short for packs, such as channels written last, are better staged.
   if (l.extent[0] * lead.size < 4 * index_t{pack_bytes} && l.extent[across] > l.extent[0]) {
-    exchange(along, across);
+    swap_values(along, across);
   }
   index_t staged_bytes = 0;
   index_t widest = 0;

@@ -64,8 +64,8 @@ inline const track* lead_of(const loop& l) {
 }
 
 STRATA_PLAIN void swap_axes(loop& l, int a, int b) {
-  exchange(l.extent[a], l.extent[b]);
-  for (track& t : l) exchange(t.stride[a], t.stride[b]);
+  swap_values(l.extent[a], l.extent[b]);
+  for (track& t : l) swap_values(t.stride[a], t.stride[b]);
 }
 
 /// Moves the first position of every track by `count` steps along an axis.

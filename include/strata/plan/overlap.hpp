@@ -21,7 +21,7 @@ class sum_search {
     term added{magnitude(step), last - first, 0, 0};
     int k = 0;
     for (; k < count_ && terms_[k].step != added.step; ++k) {
-      if (terms_[k].step > added.step) exchange(terms_[k], added);
+      if (terms_[k].step > added.step) swap_values(terms_[k], added);
     }
     if (k == count_) {
       terms_[count_++] = added;
@@ -36,7 +36,8 @@ class sum_search {
     for (int k = 0; k < count_; ++k) {
       terms_[k].reach_below = reach;
       reach += terms_[k].step * terms_[k].bound;
-      for (index_t other = terms_[k].step; other != 0; exchange(divisor, other)) divisor %= other;
+      for (index_t other = terms_[k].step; other != 0; swap_values(divisor, other))
+        divisor %= other;
       terms_[k].divisor = divisor;
     }
     return search(count_ - 1, low_, high_);

@@ -49,9 +49,9 @@ class buffer {
 
  private:
   void swap(buffer& other) noexcept {
-    exchange(data_, other.data_);
-    exchange(bytes_, other.bytes_);
-    exchange(kind_, other.kind_);
+    swap_values(data_, other.data_);
+    swap_values(bytes_, other.bytes_);
+    swap_values(kind_, other.kind_);
   }
 
   void count(index_t change) const {
