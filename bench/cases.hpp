@@ -57,7 +57,7 @@ struct cases {
     const index_t count = view<U, N>(nullptr, shape).size();
     memory.emplace_back(st::shape{(offset + count) * sizeof(U)}, st::uninitialized);
     const view<U, 1> flat(reinterpret_cast<U*>(memory.back().data()) + offset, {count});
-    st::foreach (st::discard(flat), st::indices, randomise<U>{memory.size()});
+    st::foreach(st::discard(flat), st::indices, randomise<U>{memory.size()});
     return flat.reshaped(shape);
   }
 
@@ -81,20 +81,20 @@ struct cases {
 
   template <int N>
   static void run_triad(view<T, N> c, view<const T, N> a, view<const T, N> b) {
-    st::foreach (c, a, b, STRATA_FN((T& z, T x, T y) { z = triad(x, y); }));
+    st::foreach(c, a, b, STRATA_FN((T& z, T x, T y) { z = triad(x, y); }));
   }
   static void run_triad_discarding(view<T, 1> c, view<const T, 1> a, view<const T, 1> b) {
-    st::foreach (st::discard(c), a, b, STRATA_FN((T& z, T x, T y) { z = triad(x, y); }));
+    st::foreach(st::discard(c), a, b, STRATA_FN((T& z, T x, T y) { z = triad(x, y); }));
   }
   template <int N, int M>
   static void run_add(view<T, N> c, view<const T, N> a, view<const T, M> b) {
-    st::foreach (c, a, b, STRATA_FN((T& z, T x, T y) { z = static_cast<T>(x + y); }));
+    st::foreach(c, a, b, STRATA_FN((T& z, T x, T y) { z = static_cast<T>(x + y); }));
   }
   static void run_gather(view<T, 2> o, view<std::int16_t, 2> xs, view<std::int16_t, 2> ys,
                          view<const T, 2> hs, view<const T, 2> coarse) {
-    st::foreach (o, xs, ys, hs, STRATA_FN((T& out, std::int16_t x, std::int16_t y, T h) {
-                   out = x > 0 ? depth(coarse(y - 1, x - 1), h) : T(-1);
-                 }));
+    st::foreach(o, xs, ys, hs, STRATA_FN((T& out, std::int16_t x, std::int16_t y, T h) {
+                  out = x > 0 ? depth(coarse(y - 1, x - 1), h) : T(-1);
+                }));
   }
 
   template <int N>
@@ -166,11 +166,11 @@ struct cases {
   void gather(index_t m) {
     const auto xs = make<std::int16_t>(st::shape{m, m});
     const auto ys = make<std::int16_t>(st::shape{m, m});
-    st::foreach (xs, ys, st::indices,
-                 STRATA_FN((std::int16_t& x, std::int16_t& y, st::coords<2> at) {
-                   x = static_cast<std::int16_t>((at[1] * 15 + at[0]) * coarse_columns / (16 * m));
-                   y = static_cast<std::int16_t>(1 + (at[0] * 15 + at[1]) * coarse_rows / (16 * m));
-                 }));
+    st::foreach(xs, ys, st::indices,
+                STRATA_FN((std::int16_t& x, std::int16_t& y, st::coords<2> at) {
+                  x = static_cast<std::int16_t>((at[1] * 15 + at[0]) * coarse_columns / (16 * m));
+                  y = static_cast<std::int16_t>(1 + (at[0] * 15 + at[1]) * coarse_rows / (16 * m));
+                }));
     const view<const T, 2> coarse = make(st::shape{coarse_rows, coarse_columns});
     const auto h = twisted(make(st::shape{m, m}));
     const auto o = make(st::shape{m, m});

@@ -89,7 +89,8 @@ TEST_CASE_TEMPLATE("copy broadcasts, allows overlap and refuses other shapes", O
   CHECK(elements(a) == ints{0, 1, 2, 0, 1, 2});
   CHECK_THROWS_AS(st::copy(On::executor, a, counting(st::shape{2})), st::shape_error);
   st::copy(On::executor, a.slice(0, 0), counting(st::shape{1, 1, 3}));
-  CHECK_THROWS_AS(st::copy(On::executor, a.slice(0, 0), counting(st::shape{2, 3})), st::shape_error);
+  CHECK_THROWS_AS(st::copy(On::executor, a.slice(0, 0), counting(st::shape{2, 3})),
+                  st::shape_error);
   st::fill(On::executor, a.slice(0, 1), 9);
   CHECK(elements(a) == ints{0, 1, 2, 9, 9, 9});
 }
@@ -98,7 +99,7 @@ TEST_CASE("std::complex elements are filled and copied on the GPU, and computed 
   using z = std::complex<float>;
   const st::array<z, 1, st::device> card({5}, z(1, 2));
   auto back = st::to<st::host>(card.flipped(0));
-  st::foreach (back, [](z& x) { x *= x; });
+  st::foreach(back, [](z& x) { x *= x; });
   CHECK(back(4) == z(-3, 4));
   st::foreach(back, z(0, 1), [](z& x, z factor) { x *= factor; });
   CHECK(back(4) == z(-4, -3));

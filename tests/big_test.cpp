@@ -5,7 +5,7 @@
 
 TEST_CASE_TEMPLATE("each of 2^32 + 5 bytes is incremented once", On, on_gpu, on_cpu) {
   st::array<char, 1, typename On::space> a({(index_t{1} << 32) + 5});
-  st::foreach (On::executor, a, increment{});
+  st::foreach(On::executor, a, increment{});
   index_t ones = 0;
   for (index_t first = 0; first < a.size(); first += 1 << 28) {
     const auto part = st::to<st::host>(a.slice(st::range(first, first + (1 << 28))));
@@ -16,9 +16,9 @@ TEST_CASE_TEMPLATE("each of 2^32 + 5 bytes is incremented once", On, on_gpu, on_
 
 TEST_CASE_TEMPLATE("every 2^20th byte of 5 GiB is read", On, on_gpu, on_cpu) {
   st::array<unsigned char, 1, typename On::space> a({index_t{5} << 30}, st::uninitialized);
-  st::foreach (On::executor, st::discard(a), st::indices, STRATA_FN((unsigned char& x, index_t i) {
-                 x = static_cast<unsigned char>((i >> 20) * 7 + (i >> 28) + i);
-               }));
+  st::foreach(On::executor, st::discard(a), st::indices, STRATA_FN((unsigned char& x, index_t i) {
+                x = static_cast<unsigned char>((i >> 20) * 7 + (i >> 28) + i);
+              }));
   const auto sparse = elements(a.slice(st::range(0, st::none, 1 << 20)).flipped(0));
   std::vector<unsigned char> wanted;
   for (int k = 5119; k >= 0; --k) wanted.push_back(static_cast<unsigned char>(k * 7 + k / 256));

@@ -16,8 +16,8 @@ TEST_CASE("memory used from the wrong side is reported") {
   const auto on_host = here.view();
   CHECK_THROWS_AS(on_card(0), st::device_error);
   const auto box = st::box(card.shape());
-  CHECK_THROWS_AS(st::foreach (st::gpu, box, STRATA_FN((index_t i) { on_host(i) = 1; })),
+  CHECK_THROWS_AS(st::foreach(st::gpu, box, STRATA_FN((index_t i) { on_host(i) = 1; })),
                   st::device_error);
-  st::foreach (st::gpu, box, STRATA_FN((index_t i) { on_card(i) = 1; }));
+  st::foreach(st::gpu, box, STRATA_FN((index_t i) { on_card(i) = 1; }));
   CHECK(elements(card) == ints{1, 1, 1});
 }

@@ -21,30 +21,29 @@ struct write_first {
 
 TEST_CASE_TEMPLATE("all reads come before all writes", On, EVERY_EXECUTOR) {
   auto square = counting<typename On::space>(st::shape{2, 2});
-  st::foreach (On::executor, square, square.transposed(), add_to{});
+  st::foreach(On::executor, square, square.transposed(), add_to{});
   CHECK(elements(square) == ints{0, 3, 3, 6});
 
   auto a = counting<typename On::space>(st::shape{5});
-  st::foreach (On::executor, a.slice(st::range(1, st::none)), a.slice(st::range(0, -1)), set_to{});
+  st::foreach(On::executor, a.slice(st::range(1, st::none)), a.slice(st::range(0, -1)), set_to{});
   CHECK(elements(a) == ints{0, 0, 1, 2, 3});
-  st::foreach (On::executor, a, a, write_first{});
+  st::foreach(On::executor, a, a, write_first{});
   CHECK(elements(a) == ints{100, 100, 101, 102, 103});
 
   // A column is too sparse for its whole span to be copied.
   auto wide = counting<typename On::space>(st::shape{3, 50});
-  st::foreach (On::executor, wide.slice(st::all, 0).flipped(0), wide.slice(st::all, 0), set_to{});
+  st::foreach(On::executor, wide.slice(st::all, 0).flipped(0), wide.slice(st::all, 0), set_to{});
   CHECK(elements(wide.slice(st::all, 0)) == ints{100, 50, 0});
 }
 
 TEST_CASE_TEMPLATE("outputs that overlap are refused, interleaved ones not", On, EVERY_EXECUTOR) {
   auto a = counting<typename On::space>(st::shape{4});
   const st::view<int, 1, typename On::space> repeated(a.data(), {4}, {0});
-  CHECK_THROWS_AS(st::foreach (On::executor, repeated, a, set_to{}), st::overlap_error);
-  CHECK(message_of<st::overlap_error>([&] { st::foreach (On::executor, a, a, write_both{}); }) ==
+  CHECK_THROWS_AS(st::foreach(On::executor, repeated, a, set_to{}), st::overlap_error);
+  CHECK(message_of<st::overlap_error>([&] { st::foreach(On::executor, a, a, write_both{}); }) ==
         "foreach: operands 1 and 2 are both written, and overlap");
   CHECK(elements(a) == ints{0, 1, 2, 3});
-  st::foreach (On::executor, a.slice(st::range(0, 4, 2)), a.slice(st::range(1, 4, 2)),
-               write_both{});
+  st::foreach(On::executor, a.slice(st::range(0, 4, 2)), a.slice(st::range(1, 4, 2)), write_both{});
   CHECK(elements(a) == ints{-1, -1, -1, -1});
 }
 
@@ -80,8 +79,8 @@ TEST_CASE("overlap is decided as by listing every address") {
     std::set<const int*> addresses;
     for (const int& x : a) addresses.insert(&x);
     for (const int& x : b) addresses.insert(&x);
-    const bool thrown = message_of<st::overlap_error>([&] { st::foreach (a, b, write_both{}); }) !=
-                        "nothing thrown";
+    const bool thrown =
+        message_of<st::overlap_error>([&] { st::foreach(a, b, write_both{}); }) != "nothing thrown";
     REQUIRE(thrown == (std::ssize(addresses) != 2 * a.size()));
     refused += thrown ? 1 : 0;
   }

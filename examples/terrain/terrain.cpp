@@ -16,7 +16,7 @@ void survey(const grid<float>& height, float cell, grid<float>& slope, grid<std:
   const st::range before(0, -2);
   const st::range middle(1, -1);
   const st::range after(2, st::none);
-  st::foreach (
+  st::foreach(
       st::discard(slope), st::discard(shade), height.slice(before, middle),
       height.slice(after, middle), height.slice(middle, before), height.slice(middle, after),
       STRATA_FN(

@@ -9,7 +9,7 @@ using card = st::array<int, 1, st::device>;
 /// One inline function that both files compile.
 inline int last_of_doubled() {
   st::array<int, 1> a({8}, 3);
-  st::foreach (a, STRATA_FN((int& x) { x *= 2; }));
+  st::foreach(a, STRATA_FN((int& x) { x *= 2; }));
   return st::to<st::device>(a).at(7);
 }
 

@@ -5,5 +5,5 @@ bool cuda_file_works() { return last_of_doubled() == 6 && copies_with_gaps(); }
 bool cuda_file_has_gpu() { return st::has_gpu(); }
 
 void add_one(st::view<int, 1, st::device> v) {
-  st::foreach (v, STRATA_FN((int& x) { ++x; }));
+  st::foreach(v, STRATA_FN((int& x) { ++x; }));
 }

@@ -158,11 +158,11 @@ struct trial {
     const auto y = view_in<Y, N, Space>(base(1), before.layouts[1]);
     const auto z = view_in<Z, N, Space>(base(2), before.layouts[2]);
     if constexpr (F::two_outputs) {
-      st::foreach (on, st::discard(x), y, z, st::indices, F{});
+      st::foreach(on, st::discard(x), y, z, st::indices, F{});
     } else if constexpr (F::discards) {
-      st::foreach (on, st::discard(x), y, z, F{});
+      st::foreach(on, st::discard(x), y, z, F{});
     } else {
-      st::foreach (on, x, y, z, F{});
+      st::foreach(on, x, y, z, F{});
     }
     bool same = true;
     for (int p = 0; p < 3; ++p) {

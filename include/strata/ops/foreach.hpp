@@ -149,7 +149,7 @@ inline namespace STRATA_BUILD {
 /// Throws shape_error or overlap_error before anything is changed, and passes on what the function
 /// throws.
 template <class First, class... Rest>
-auto foreach (First&& first, Rest && ... rest) {
+auto foreach(First&& first, Rest&&... rest) {
   constexpr int count = sizeof...(Rest);
   if constexpr (detail::executor<std::remove_cvref_t<First>>) {
     return detail::split_and_loop(
