@@ -1,7 +1,7 @@
 // complex: complex numbers that work on both sides. Needs no standard header.
 #pragma once
 
-#include "config.hpp"
+#include "real.hpp"
 
 namespace strata::inline STRATA_ABI {
 
@@ -25,25 +25,6 @@ inline constexpr bool is_strata_complex<complex<T>> = true;
 
 template <class Z>
 concept foreign_complex = complex_number<Z> && !is_strata_complex<Z>;
-
-// Overloads of the C library's functions that both compilers know without <cmath>.
-#define STRATA_REAL_FUNCTION(name)                                                   \
-  STRATA_HD inline float real_##name(float x) { return STRATA_BUILTIN(name##f)(x); } \
-  STRATA_HD inline double real_##name(double x) { return STRATA_BUILTIN(name)(x); }
-#define STRATA_REAL_FUNCTION2(name)                                                              \
-  STRATA_HD inline float real_##name(float x, float y) { return STRATA_BUILTIN(name##f)(x, y); } \
-  STRATA_HD inline double real_##name(double x, double y) { return STRATA_BUILTIN(name)(x, y); }
-STRATA_REAL_FUNCTION(sqrt)
-STRATA_REAL_FUNCTION(exp)
-STRATA_REAL_FUNCTION(log)
-STRATA_REAL_FUNCTION(sin)
-STRATA_REAL_FUNCTION(cos)
-STRATA_REAL_FUNCTION(fabs)
-STRATA_REAL_FUNCTION2(hypot)
-STRATA_REAL_FUNCTION2(atan2)
-STRATA_REAL_FUNCTION2(copysign)
-#undef STRATA_REAL_FUNCTION
-#undef STRATA_REAL_FUNCTION2
 
 }  // namespace detail
 

@@ -36,6 +36,13 @@
 #define STRATA_ROLLED
 #endif
 
+// Before a template for both sides that is given functions for one side only.
+#ifdef __CUDACC__
+#define STRATA_ANY_SIDE _Pragma("nv_exec_check_disable")
+#else
+#define STRATA_ANY_SIDE
+#endif
+
 // Users compile the planner again in every file, and at -O3 most of that time would go to inlining,
 // unrolling and vectorising its short loops. What runs rarely, or only before long work, is
 // compiled for size; `cold` would do the same to the user's code around the call.
@@ -84,6 +91,11 @@ STRATA_HD constexpr index_t magnitude(index_t a) { return a < 0 ? -a : a; }
 STRATA_HD constexpr index_t divide_up(index_t a, index_t b) { return (a + b - 1) / b; }
 STRATA_HD constexpr index_t round_up(index_t a, index_t b) { return divide_up(a, b) * b; }
 STRATA_HD constexpr bool is_power_of_two(index_t a) { return (a & (a - 1)) == 0; }
+
+template <class T>
+STRATA_HD constexpr T clamped(T a, T low, T high) {
+  return greater(low, lesser(a, high));
+}
 
 template <class T>
 STRATA_HD constexpr void swap_values(T& a, T& b) {

@@ -27,6 +27,25 @@ STRATA_DEVICE void async_copy_16(char* shared, const char* global) {
 #endif
 }
 
+/// Likewise for 4 bytes.
+STRATA_DEVICE void async_copy_4(char* shared, const char* global) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  const auto to = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(global) : "memory");
+#else
+  STRATA_BUILTIN(memcpy)(shared, global, 4);
+#endif
+}
+
+/// Whether a condition holds for all the threads that run in step with this one.
+STRATA_DEVICE bool holds_for_warp(bool condition) {
+#ifdef __CUDA_ARCH__
+  return __all_sync(__activemask(), condition) != 0;
+#else
+  return condition;
+#endif
+}
+
 /// Waits for the copies that this thread started.
 STRATA_DEVICE void wait_for_async_copies() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800

@@ -17,6 +17,8 @@ concept element_converts = std::is_same_v<From, To> || std::is_same_v<const From
 template <class T>
 T read_from_device(const T* element);
 
+struct unchecked {};
+
 }  // namespace detail
 
 /// N-dimensional access to memory that something else owns. Cheap to copy, and usable in functions
@@ -45,6 +47,9 @@ class view {
       : data_(data), layout_{extents, strides} {
     detail::checked_count("view", extents);
   }
+
+  STRATA_HD view(detail::unchecked, T* data, const detail::layout<N>& layout)
+      : data_(data), layout_(layout) {}
 
   template <detail::element_converts<T> U, detail::space_converts<Space> S>
   STRATA_HD view(const view<U, N, S>& other) : data_(other.data_), layout_(other.layout_) {}

@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "../plan/loop.hpp"
 #include "isa.hpp"
 
 #ifdef __clang__
@@ -22,21 +23,22 @@ struct cursor {
 /// when the same element is written, and lets conditional writes vectorise.
 template <class Slot, bool Dense>
 struct held {
-  STRATA_INLINE held(const Slot& slot, const cursor* cursors, index_t i)
-      : value_(make(slot, cursors + Slot::track, i)) {}
+  STRATA_INLINE held(const Slot& slot, const cursor* cursors, index_t i, bool inside = true)
+      : value_(make(slot, cursors + Slot::track, i, inside)) {}
   STRATA_INLINE const auto& get() const { return value_; }
   STRATA_INLINE void store() const {}
 
  private:
-  STRATA_INLINE static auto make(const Slot& slot, const cursor* cursors, index_t i) {
+  STRATA_INLINE static auto make(const Slot& slot, const cursor* cursors, index_t i, bool inside) {
     index_t at[Slot::tracks + 1];
     for (int k = 0; k != Slot::tracks; ++k) {
-      at[k] = cursors[k].at + i * (Dense ? Slot::dense_step(k) : cursors[k].step);
+      const bool known = Dense && Slot::dense_step(k) != any_step;
+      at[k] = cursors[k].at + i * (known ? Slot::dense_step(k) : cursors[k].step);
     }
-    return slot.make(at);
+    return slot.make(Slot::tracks == 0 ? nullptr : cursors->data, at, inside);
   }
 
-  decltype(std::declval<Slot>().make(nullptr)) value_;
+  decltype(std::declval<Slot>().make(nullptr, nullptr, true)) value_;
 };
 
 template <class Slot, bool Dense>
@@ -44,7 +46,7 @@ template <class Slot, bool Dense>
 struct held<Slot, Dense> {
   using T = typename Slot::type;
 
-  STRATA_INLINE held(const Slot&, const cursor* cursors, index_t i) {
+  STRATA_INLINE held(const Slot&, const cursor* cursors, index_t i, bool = true) {
     const cursor& c = cursors[Slot::track];
     address_ = reinterpret_cast<T*>(c.data + c.at + i * (Dense ? index_t{Slot::size} : c.step));
     if constexpr (Slot::mode != access::discard) transfer(&cell_.value, address_);
@@ -115,14 +117,38 @@ class row_walker<body<Function, Slots...>> {
     for (int k = 0; k != tracks; ++k) cursors_[k].at += cursors_[k].row_step;
   }
 
-  STRATA_INLINE bool strided(index_t length) const {
-    for (index_t i = 0; i < length; ++i) {
+  /// The stretch of the row in which no window meets an edge.
+  STRATA_INLINE span interior(index_t length) const {
+    span inside{0, length};
+    (narrow<Slots>(inside), ...);
+    return inside.low < inside.high ? inside : span{0, 0};
+  }
+
+  template <bool Inside>
+  STRATA_INLINE bool strided(index_t begin, index_t end) const {
+    for (index_t i = begin; i < end; ++i) {
       if (!call_and_store(body_.function,
-                          held<Slots, false>(argument_of<Slots>(body_), cursors_, i)...)) {
+                          held<Slots, false>(argument_of<Slots>(body_), cursors_, i, Inside)...)) {
         return false;
       }
     }
     return true;
+  }
+
+  /// Runs the row in order, with `run_interior(stretch)` for its interior.
+  template <class Interior>
+  STRATA_INLINE bool row(index_t length, const Interior& run_interior) const {
+    if constexpr (body_type::has_edges) {
+      const span inside = interior(length);
+      // Both ends share one copy of their loop.
+      for (span end{0, inside.low};; end = {inside.high, length}) {
+        if (!strided<false>(end.low, end.high)) return false;
+        if (end.high == length) return true;
+        if (!run_interior(*this, inside)) return false;
+      }
+    } else {
+      return run_interior(*this, span{0, length});
+    }
   }
 
   STRATA_INLINE void dense(index_t begin, index_t end) const {
@@ -132,11 +158,11 @@ class row_walker<body<Function, Slots...>> {
     }
   }
 
-  /// The elements before the first streamed output reaches a cache line.
-  STRATA_INLINE index_t head() const {
+  /// The first index from `begin` on where the first streamed output starts a cache line.
+  STRATA_INLINE index_t head(index_t begin) const {
     index_t count = -1;
-    ((count = count < 0 && is_streamed<Slots> ? to_line<Slots>() : count), ...);
-    return count;
+    ((count = count < 0 && is_streamed<Slots> ? to_line<Slots>(begin) : count), ...);
+    return begin + count;
   }
 
   /// Computes one group into lines on the stack, and streams those out.
@@ -153,10 +179,28 @@ class row_walker<body<Function, Slots...>> {
   };
 
   template <class Slot>
-  STRATA_INLINE index_t to_line() const {
+  STRATA_INLINE void narrow(span& inside) const {
+    if constexpr (Slot::kind == role::edged_window) {
+      for (int k = 1; k != Slot::tracks; ++k) {
+        const cursor& c = cursors_[Slot::track + k];
+        const index_t low = argument_of<Slot>(body_).first_inside(k) - c.at;
+        const index_t high = argument_of<Slot>(body_).last_inside(k) - c.at;
+        if (c.step == 1 || c.step == -1) {
+          inside.low = greater(inside.low, c.step == 1 ? low : -high);
+          inside.high = lesser(inside.high, (c.step == 1 ? high : -low) + 1);
+        } else if (c.step != 0 || low > 0 || high < 0) {
+          inside.high = 0;
+        }
+      }
+    }
+  }
+
+  template <class Slot>
+  STRATA_INLINE index_t to_line(index_t begin) const {
     if constexpr (is_streamed<Slot>) {
       const cursor& c = cursors_[Slot::track];
-      return (-reinterpret_cast<index_t>(c.data + c.at) & (cache_line - 1)) / Slot::size;
+      const auto address = reinterpret_cast<index_t>(c.data + c.at + begin * Slot::size);
+      return (-address & (cache_line - 1)) / Slot::size;
     }
     return 0;
   }
@@ -200,12 +244,42 @@ class row_walker<body<Function, Slots...>> {
   cursor cursors_[body_type::track_capacity];
 };
 
+struct strided_stretch {
+  template <class Walker>
+  STRATA_INLINE bool operator()(const Walker& walker, span s) const {
+    return walker.template strided<true>(s.low, s.high);
+  }
+};
+
+template <isa Set>
+struct dense_stretch {
+  bool streams;
+
+  template <class Walker>
+  STRATA_INLINE bool operator()(const Walker& walker, span s) const {
+    if constexpr (Walker::group == 0) {
+      walker.dense(s.low, s.high);
+    } else {
+      // The head and the tail share one copy of the loop, which halves its compile time.
+      index_t begin = s.low;
+      for (index_t end = streams ? lesser(s.high, walker.head(begin)) : s.high;; end = s.high) {
+        walker.dense(begin, end);
+        if (end == s.high) break;
+        for (begin = end; begin + Walker::group <= s.high; begin += Walker::group) {
+          walker.template stream<Set>(begin);
+        }
+      }
+    }
+    return true;
+  }
+};
+
 /// Returns false as soon as the function does.
 template <class Body>
 bool strided_rows(const void* b, const cursor* cursors, index_t length, index_t rows) {
   row_walker<Body> walker(b, cursors);
   for (index_t row = 0; row < rows; ++row, walker.next_row()) {
-    if (!walker.strided(length)) return false;
+    if (!walker.row(length, strided_stretch{})) return false;
   }
   return true;
 }
@@ -214,23 +288,10 @@ template <class Body>
 struct dense_rows {
   template <isa Set>
   STRATA_INLINE static void run(const void* b, const cursor* cursors, index_t length, index_t rows,
-                                [[maybe_unused]] bool streams) {
-    constexpr index_t group = row_walker<Body>::group;
+                                bool streams) {
     row_walker<Body> walker(b, cursors);
     for (index_t row = 0; row < rows; ++row, walker.next_row()) {
-      if constexpr (group == 0) {
-        walker.dense(0, length);
-      } else {
-        // The head and the tail share one copy of the loop, which halves its compile time.
-        index_t begin = 0;
-        for (index_t end = streams ? lesser(length, walker.head()) : length;; end = length) {
-          walker.dense(begin, end);
-          if (end == length) break;
-          for (begin = end; begin + group <= length; begin += group) {
-            walker.template stream<Set>(begin);
-          }
-        }
-      }
+      walker.row(length, dense_stretch<Set>{streams});
     }
   }
 };

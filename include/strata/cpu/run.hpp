@@ -10,10 +10,58 @@ template <class Slot>
 bool points_densely(const loop& l, cursor* cursors) {
   for (int k = 0; k != Slot::tracks; ++k) {
     const track& t = l.tracks[Slot::track + k];
-    if (t.stride[0] != Slot::dense_step(k)) return false;
+    if (needs_staging(t, {Slot::dense_step(k), false})) return false;
     cursors[Slot::track + k] = {t.data, t.start, t.stride[0], 0};
   }
   return true;
+}
+
+template <class Body>
+using dense_versions =
+    multiversioned<dense_rows<Body>, const void*, const cursor*, index_t, index_t, bool>;
+
+/// The cpu_kernel of a body. Without Vectorised, only the strided loop is compiled.
+template <class Body, bool Vectorised = !Body::has_parts>
+class erased;
+
+template <class Function, class... Slots, bool Vectorised>
+class erased<body<Function, Slots...>, Vectorised> {
+  using body_type = body<Function, Slots...>;
+
+ public:
+  erased(const body_type& b, isa set)
+      : kernel{&b, strided_rows<body_type>, nullptr, wishes_, stagers_} {
+    if constexpr (Vectorised) kernel.dense = dense_versions<body_type>::compiled_for(set);
+    (describe<Slots>(set), ...);
+  }
+  erased(const erased&) = delete;
+  erased& operator=(const erased&) = delete;
+  ~erased() = default;
+
+  cpu_kernel kernel;
+
+ private:
+  template <class Slot>
+  void describe([[maybe_unused]] isa set) {
+    stage_function stage = nullptr;
+    if constexpr (Vectorised || Slot::kind == role::part) stage = stager_for<Slot>(set);
+    for (int k = 0; k != Slot::tracks; ++k) {
+      wishes_[Slot::track + k] = {Slot::dense_step(k), stage != nullptr};
+      stagers_[Slot::track + k] = stage;
+    }
+  }
+
+  cpu_track wishes_[body_type::track_capacity];
+  stage_function stagers_[body_type::track_capacity];
+};
+
+/// The threads for a loop: `requested`, or with 0 as many as its bytes are worth.
+inline int team_for(const loop& l, int requested) {
+  index_t bytes_a_call = 0;
+  for (const track& t : l) {
+    bytes_a_call += t.size == 0 ? 8 : clamped<index_t>(t.part_bytes(), t.size, bytes_worth_a_team);
+  }
+  return team_size(lesser(l.size(), bytes_worth_a_team) * bytes_a_call, requested);
 }
 
 /// Runs a simplified loop in any order, on `threads` threads or with 0 as many as it is worth, and
@@ -22,32 +70,18 @@ template <class Function, class... Slots>
 cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa set = best_isa(),
                     const cpu_tuning& tuning = default_cpu_tuning) {
   using body_type = body<Function, Slots...>;
-  using dense =
-      multiversioned<dense_rows<body_type>, const void*, const cursor*, index_t, index_t, bool>;
-  constexpr index_t bytes_a_call =
-      (0 + ... + (Slots::tracks * (is_element<Slots> ? Slots::size : 8)));
-  threads = team_size(lesser(l.size(), bytes_worth_a_team) * bytes_a_call, threads);
+  threads = team_for(l, threads);
 
   // One short dense row needs no plan, whose cost would show.
-  cursor cursors[body_type::track_capacity];
-  if (threads == 1 && l.rank == 1 && l.extent[0] <= tuning.block_elements &&
-      (points_densely<Slots>(l, cursors) && ...)) {
-    dense::compiled_for(set)(&b, cursors, l.extent[0], 1, false);
-    return {cpu_path::dense, l.extent[0], 1, false, false};
-  }
-
-  cpu_track wishes[body_type::track_capacity];
-  stage_function stagers[body_type::track_capacity];
-  const auto describe = [&](int first, int count, index_t (*dense_step)(int),
-                            stage_function stage) {
-    for (int k = 0; k < count; ++k) {
-      wishes[first + k] = {dense_step(k), stage != nullptr};
-      stagers[first + k] = stage;
+  if constexpr (!body_type::has_parts) {
+    cursor cursors[body_type::track_capacity];
+    if (threads == 1 && l.rank == 1 && l.extent[0] <= tuning.block_elements &&
+        (points_densely<Slots>(l, cursors) && ...)) {
+      dense_versions<body_type>::compiled_for(set)(&b, cursors, l.extent[0], 1, false);
+      return {cpu_path::dense, l.extent[0], 1, false, false};
     }
-  };
-  (describe(Slots::track, Slots::tracks, Slots::dense_step, stager_for<Slots>(set)), ...);
-  return run_blocks({&b, strided_rows<body_type>, dense::compiled_for(set), wishes, stagers}, l,
-                    threads, tuning);
+  }
+  return run_blocks(erased<body_type>(b, set).kernel, l, threads, tuning);
 }
 
 /// Runs a loop in the order of its axes; returns false as soon as the function does.

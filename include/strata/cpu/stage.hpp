@@ -117,15 +117,21 @@ struct stager {
   }
 };
 
+/// The size of the elements that may be staged for a slot, or 0.
 template <class Slot>
-inline constexpr bool can_stage =
-    Slot::mode == access::read && is_power_of_two(Slot::size) && Slot::size <= 8;
+constexpr int staged_size() {
+  if constexpr (Slot::kind == role::part) {
+    return Slot::use == access::scratch ? 0 : sizeof(typename Slot::type);
+  } else {
+    return Slot::mode == access::read ? Slot::size : 0;
+  }
+}
 
 template <class Slot>
 stage_function stager_for(isa set) {
-  if constexpr (can_stage<Slot>) {
-    using versions =
-        multiversioned<stager<Slot::size>, char*, index_t, const cursor&, index_t, index_t>;
+  constexpr int size = staged_size<Slot>();
+  if constexpr (size > 0 && size <= 8 && is_power_of_two(size)) {
+    using versions = multiversioned<stager<size>, char*, index_t, const cursor&, index_t, index_t>;
     return versions::compiled_up_to_avx2(set);  // wider shuffles gained nothing
   }
   return nullptr;

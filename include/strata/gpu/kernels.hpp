@@ -1,7 +1,7 @@
 // The kernels, for nvcc and NVRTC. Needs no standard header.
 #pragma once
 
-#include "variants.hpp"
+#include "fold.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -25,6 +25,48 @@ __global__ void __launch_bounds__(block_threads)
     __syncthreads();
     work.flush();
   }
+}
+
+template <int Rank, class Body>
+__global__ void __launch_bounds__(block_threads)
+    bricks_kernel(const __grid_constant__ Body b,
+                  const __grid_constant__ gpu_launch<Body::track_capacity> launch) {
+  run_brick<Rank>(b, launch, blockIdx.x, threadIdx.x);
+}
+
+template <int Rank, bool Staged, class Body>
+__global__ void __launch_bounds__(calls_threads)
+    calls_kernel(const __grid_constant__ Body b,
+                 const __grid_constant__ gpu_launch<Body::track_capacity> launch) {
+  extern __shared__ __align__(16) char strata_tile_memory[];
+  const calls<Body, Rank, Staged> work(launch, strata_tile_memory, blockIdx.x, threadIdx.x);
+  const unsigned step = gridDim.x * launch.grid.calls;
+  STRATA_ROLLED
+  for (unsigned first = blockIdx.x * launch.grid.calls; first < launch.grid.items; first += step) {
+    if constexpr (Staged) {
+      work.stage(first);
+      __syncthreads();
+    }
+    work.compute(b, first);
+    if constexpr (Staged) {
+      __syncthreads();
+      work.flush(first);  // a thread stages next only what it has flushed itself
+    }
+  }
+}
+
+template <class Fold>
+__global__ void __launch_bounds__(Fold::threads)
+    fold_kernel(const __grid_constant__ typename Fold::launch_type launch) {
+  using shared_type = typename Fold::shared_type;
+  __shared__ __align__(alignof(shared_type)) char shared[sizeof(shared_type)];
+  const Fold work(launch, reinterpret_cast<shared_type&>(shared), blockIdx.x, threadIdx.x);
+  work.gather();
+  for (unsigned half = work.team_size() / 2; half > 0; half /= 2) {
+    __syncthreads();
+    work.combine(half);
+  }
+  work.finish();
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -29,6 +29,10 @@ struct place {
   int first_skewed;    // from this element on, shared addresses have one more skew
 
   STRATA_DEVICE bool has(int j) const { return (mask >> j & 1U) != 0; }
+  /// The count of track k at element j.
+  STRATA_DEVICE index_t position(const auto* tracks, int k, int j) const {
+    return tracks[k].start + static_cast<int>(at[k] + j * tracks[k].along);
+  }
 };
 
 /// The mask of a pack of P whose element 0 has index `first` on an axis of `length` elements.
@@ -56,14 +60,17 @@ struct pack {
   STRATA_DEVICE void settle(const auto*, const auto&) {}
   STRATA_DEVICE void store(const auto*, const auto&) {}
 
-  STRATA_DEVICE auto get(const Slot& slot, const auto* tracks, const auto& where, int j) {
+  STRATA_DEVICE auto get(const Slot& slot, const auto* tracks, const auto& where, int j,
+                         bool inside) {
     index_t at[Slot::tracks + 1];
     STRATA_UNROLL
-    for (int k = 0; k != Slot::tracks; ++k) {
-      const auto& t = tracks[Slot::track + k];
-      at[k] = t.start + static_cast<int>(where.at[Slot::track + k] + j * t.along);
+    for (int k = 0; k != Slot::tracks; ++k) at[k] = where.position(tracks, Slot::track + k, j);
+    char* data = nullptr;
+    if constexpr (Slot::kind != role::plain) {
+      data = tracks[Slot::track].data;
+      at[0] = static_cast<int>(where.at[Slot::track] + j * tracks[Slot::track].along);
     }
-    return slot.make(at);
+    return slot.make(data, at, inside);
   }
 };
 
@@ -112,7 +119,7 @@ struct pack<Slot, P, Kind> {
   }
 
   // Results go to separate cells, so that masked elements do not keep the load of an output alive.
-  STRATA_DEVICE decltype(auto) get(const Slot&, const auto*, const auto&, int j) {
+  STRATA_DEVICE decltype(auto) get(const Slot&, const auto*, const auto&, int j, bool) {
     if constexpr (Slot::mode != access::discard) extract(j);
     if constexpr (is_written<Slot>) {
       return static_cast<T&>(cells_[j].value);
@@ -273,12 +280,12 @@ struct pack<Slot, P, Kind> {
   cell<T> cells_[P];  // what the function is given
 };
 
-/// One pack of every argument of a body.
-template <class Body, int P, pack_kind Kind>
+/// One pack of every argument of a body. The launch may have more tracks than those.
+template <class Body, int P, pack_kind Kind, int Tracks = Body::track_capacity>
 struct packs;
 
-template <class Function, class... Slots, int P, pack_kind Kind>
-struct packs<body<Function, Slots...>, P, Kind> : pack<Slots, P, Kind>... {
+template <class Function, class... Slots, int P, pack_kind Kind, int Tracks>
+struct packs<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind>... {
   using body_type = body<Function, Slots...>;
 
   STRATA_DEVICE void fetch(const auto* tracks) {
@@ -287,16 +294,42 @@ struct packs<body<Function, Slots...>, P, Kind> : pack<Slots, P, Kind>... {
   STRATA_DEVICE void settle(const auto* tracks) {
     (pack<Slots, P, Kind>::settle(tracks, where), ...);
   }
+  /// Calls the function on element j; `inside` promises that no window meets an edge there.
+  STRATA_DEVICE auto call(const body_type& b, const auto* tracks, int j, bool inside = false) {
+    return b.function(
+        as_lvalue(pack<Slots, P, Kind>::get(argument_of<Slots>(b), tracks, where, j, inside))...);
+  }
+  STRATA_DEVICE void store(const auto* tracks) {
+    (pack<Slots, P, Kind>::store(tracks, where), ...);
+  }
   STRATA_DEVICE void apply(const body_type& b, const auto* tracks) {
     STRATA_UNROLL
     for (int j = 0; j < P; ++j) {
-      if (Kind != pack_kind::whole && !where.has(j)) continue;
-      b.function(as_lvalue(pack<Slots, P, Kind>::get(argument_of<Slots>(b), tracks, where, j))...);
+      if (Kind == pack_kind::whole || where.has(j)) call(b, tracks, j);
     }
-    (pack<Slots, P, Kind>::store(tracks, where), ...);
+    store(tracks);
   }
 
-  place<body_type::track_capacity> where;
+  /// Whether no window meets an edge at element 0.
+  STRATA_DEVICE bool is_inside(const body_type& b, const auto* tracks) const {
+    return (is_inside(argument_of<Slots>(b), tracks, 0) && ...);
+  }
+
+  place<Tracks> where;
+
+ private:
+  template <class Slot>
+  STRATA_DEVICE bool is_inside(const Slot& slot, const auto* tracks, int j) const {
+    bool inside = true;
+    if constexpr (Slot::kind == role::edged_window) {
+      STRATA_UNROLL
+      for (int k = 1; k != Slot::tracks; ++k) {
+        const index_t at = where.position(tracks, Slot::track + k, j);
+        inside = inside && at >= slot.first_inside(k) && at <= slot.last_inside(k);
+      }
+    }
+    return inside;
+  }
 };
 
 /// The track that packs are aligned on, which is `lead_of` the loop, and its element size.

@@ -28,8 +28,7 @@ STRATA_DEVICE void locate(const auto& launch, unsigned item, unsigned (&at)[Trac
 
 /// Finds pack number `item`; its mask is empty if there is no such pack.
 template <class Body, int Rank, int P, pack_kind Kind, int Tracks>
-STRATA_DEVICE void find_pack(const rows_launch<Rank, Tracks>& launch, unsigned item,
-                             place<Tracks>& where) {
+STRATA_DEVICE void find_pack(const auto& launch, unsigned item, place<Tracks>& where) {
   int first = 0;
   locate<Rank>(launch, item, where.at, [&](int axis, int index) {
     if (axis == 0) first = index * P;

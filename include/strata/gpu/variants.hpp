@@ -2,6 +2,8 @@
 // header.
 #pragma once
 
+#include "brick.hpp"
+#include "calls.hpp"
 #include "tile.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -18,8 +20,11 @@ struct variants<body<Function, Slots...>, Rank> {
     return size;
   }();
 
+  /// Windows read neighbours, and so most likely does a function that has only its position.
+  static constexpr bool bricks = body<Function, Slots...>::has_windows || (Rank > 1 && widest == 0);
+
   /// Elements in a pack: the widest argument fills one load.
-  static constexpr int pack = widest > 0 && widest < pack_bytes &&
+  static constexpr int pack = !bricks && widest > 0 && widest < pack_bytes &&
                                       (is_power_of_two(Slots::size) && ...)
                                   ? pack_bytes / widest
                                   : 1;

@@ -44,7 +44,7 @@ void copy_across(const job& j) {
   if (at_destination == nullptr || distinct.size() == j.l.size()) {
     return transfer(j.call, j.l, at_destination, at_source).run(Uploads ? 0 : 1);
   }
-  const buffer arrived(j.call, Uploads ? memory_kind::device_temporary : memory_kind::host, bytes);
+  const buffer arrived(j.call, Uploads ? memory_kind::device : memory_kind::host, bytes);
   pair[0].data = arrived.data();
   j.l.tracks[1] = pair[0];
   j.l.tracks[1].mode = access::read;
@@ -103,7 +103,7 @@ void fill_view(const char* call, const Executor& on, const view<T, N, Space>& to
   if constexpr (!std::is_const_v<T>) {
     set_bits<bits_t<T>> setter{};
     memcpy_fixed<sizeof(T)>(&setter.value, &value);
-    checked_loop(call, on, setter, std::make_integer_sequence<int, 1>(), discard(as_bits(to)));
+    loop_as(call, on, setter, discard(as_bits(to)));
   }
 }
 

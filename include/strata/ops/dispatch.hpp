@@ -20,11 +20,6 @@ struct job {
   bool waits;  // whether the host could see what the GPU does
 };
 
-template <class Function, class... Slots>
-body<Function, Slots...> make_body(const Function& function, const Slots&... slots) {
-  return {{slots}..., function};
-}
-
 STRATA_RARE void take_on_host(const char*, const byte_mover& mover, loop& l) {
   run_in_order(make_body(mover, byte_mover::offsets{}), l);
 }
@@ -72,7 +67,7 @@ STRATA_RARE void take_on_gpu(const char* call, const byte_mover& mover, loop& l)
 }
 
 template <int Rank>
-inline constexpr snapshot_method gpu_snapshots{memory_kind::device_temporary, queue_copy,
+inline constexpr snapshot_method gpu_snapshots{memory_kind::device, queue_copy,
                                                take_on_gpu<Rank>};
 #endif
 

@@ -4,6 +4,7 @@
 #include "../plan/broadcast.hpp"
 #include "../plan/overlap.hpp"
 #include "indices.hpp"
+#include "lower.hpp"
 #include "signature.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -12,30 +13,34 @@ namespace detail {
 template <class A>
 concept operand_source = requires(std::remove_reference_t<A>& a) { as_operand(a); };
 
-/// Argument number K.
-template <int K, class First, class... Rest>
-auto& nth(First& first, Rest&... rest) {
-  if constexpr (K == 0) {
-    return first;
-  } else {
-    return detail::nth<K - 1>(rest...);
-  }
+/// Whether these can be operands; if not, compilation fails with the reason.
+template <class... Args>
+constexpr bool check_operands() {
+  constexpr bool known = (operand_source<Args> && ...);
+  static_assert(sizeof...(Args) > 0, "A loop needs at least one operand and then a function.");
+  static_assert(known,
+                "An operand must be an array, a view, an expression, a number or one of Strata's, "
+                "such as st::indices.");
+  return sizeof...(Args) > 0 && known;
 }
 
-template <int Rank, bool Writes, class Operand>
-using argument_t = decltype(std::declval<const Operand&>().template bind<Rank, Writes>(nullptr));
-
-template <int Index, int... Counts>
-constexpr int sum_of_first() {
-  int sum = 0;
-  int k = 0;
-  ((sum += k++ < Index ? Counts : 0), ...);
-  return sum;
+/// A function's name becomes its address.
+template <class F>
+std::conditional_t<std::is_function_v<F>, F*, const F&> callable(F& function) {
+  return function;
 }
+
+template <int Rank, class Operand>
+inline constexpr int tracks_in = use<0, false, Operand>::template argument<Rank>::tracks;
+template <int Rank, class Indices, class... Operands>
+inline constexpr int tracks_in<Rank, items<Indices, Operands...>> =
+    (0 + ... + tracks_in<Rank, Operands>);
+template <int Rank, composite Operand>
+inline constexpr int tracks_in<Rank, Operand> = tracks_in<Rank, decltype(Operand::operands)>;
 
 template <int Index, int Track, class Argument>
-slot<Index, Track, Argument> numbered(const Argument& argument, track* tracks) {
-  for (int k = 0; k != Argument::tracks; ++k) tracks[Track + k].operand = Index + 1;
+slot<Index, Track, Argument> numbered(const Argument& argument, track* tracks, int operand) {
+  for (int k = 0; k != Argument::tracks; ++k) tracks[Track + k].operand = operand;
   return {argument};
 }
 
@@ -46,40 +51,62 @@ bool host_could_see() {
   return (is_one_of<Spaces, host, pinned, managed> || ...);
 }
 
-inline namespace STRATA_BUILD {
-
-/// Checks a loop whose types are sound and runs it. Returns false if the function ended it.
-template <class Signature, class Executor, class Function, int... I, class... Operands,
-          class... Arguments>
-bool run_loop(const char* call, const Executor& on, const Function& function,
-              std::integer_sequence<int, I...>, void (*)(Arguments...),
-              const Operands&... operands) {
-  constexpr int rank = Signature::rank;
-  track tracks[(1 + ... + Arguments::tracks)];
-  loop l{rank, {}, tracks, (0 + ... + Arguments::tracks)};
-
+/// Sets the extents of a loop and returns its size, or throws shape_error.
+template <class Signature, int... I, class... Operands>
+index_t shape_loop(const char* call, loop& l, std::integer_sequence<int, I...>,
+                   const Operands&... operands) {
   const auto find_size = [&](const auto&... extents) {
-    const operand_shape shapes[] = {{{extents.values, extents.size()},
-                                     Operands::fixed                             ? " is a box"
-                                     : Signature::template writes<I, Operands>() ? " is written"
-                                                                                 : nullptr}...};
+    const operand_shape shapes[] = {
+        {{extents.values, extents.size()},
+         Signature::template writes<I, Operands>() ? " is written" : Operands::fixed}...};
     return broadcast_shapes(call, l, shapes, sizeof...(I));
   };
-  if (find_size(operands.extents()...) == 0) return true;
+  return find_size(operands.extents()...);
+}
 
+inline namespace STRATA_BUILD {
+
+/// Describes the tracks of these leaves, checks their overlap and runs. Space is that of any track
+/// that the loop has besides.
+template <int Rank, class Space, class Executor, class Function, int... K, class... Uses>
+bool run_leaves(const char* call, loop& l, const Executor& on, const Function& function,
+                std::integer_sequence<int, K...>, const Uses&... uses) {
   const auto run = [&](const auto&... slots) {
-    const job j{call, l, check_overlap(call, l), host_could_see<typename Operands::space...>()};
+    const job j{call, l, check_overlap(call, l), host_could_see<Space, typename Uses::space...>()};
     if constexpr (Executor::ordered) {
-      return execute<rank>(on, j, function, slots...);
+      return execute<Rank>(on, j, function, slots...);
     } else {
-      execute<rank>(on, j, function, slots...);
+      execute<Rank>(on, j, function, slots...);
       return true;
     }
   };
-  return run(numbered<I, sum_of_first<I, Arguments::tracks...>()>(
-      operands.template bind<rank, Signature::template writes<I, Operands>()>(
-          tracks + sum_of_first<I, Arguments::tracks...>()),
-      tracks)...);
+  return run(numbered<K, sum_of_first<K, Uses::template argument<Rank>::tracks...>()>(
+      uses.template bind<Rank>(l.tracks +
+                               sum_of_first<K, Uses::template argument<Rank>::tracks...>()),
+      l.tracks, Uses::number)...);
+}
+
+template <int Rank, class Space, class Executor, class Function, int... K, class... Uses>
+bool run_leaves_of(const char* call, loop& l, const Executor& on, const Function& function,
+                   std::integer_sequence<int, K...> all, const Uses&... uses) {
+  return run_leaves<Rank, Space>(call, l, on, function, all, detail::leaf<K>(uses...)...);
+}
+
+/// Runs a loop that has its shape and is not empty. Returns false if the function ended it.
+template <class S, class Space = void, class Executor, class Function, int... I, class... Operands>
+bool run_loop(const char* call, loop& l, const Executor& on, const Function& function,
+              std::integer_sequence<int, I...> all, const Operands&... operands) {
+  if constexpr ((composite<Operands> || ...)) {
+    using result = std::remove_cvref_t<typename S::template result<>>;
+    return run_leaves_of<S::rank, Space>(
+        call, l, on, detail::compose<Executor::on_gpu, result>(function, operands...),
+        std::make_integer_sequence<int, (0 + ... + leaf_count<Operands>)>(),
+        use<I + 1, S::template writes<I, Operands>(), Operands>{operands}...);
+  } else {
+    return run_leaves<S::rank, Space>(
+        call, l, on, function, all,
+        use<I + 1, S::template writes<I, Operands>(), Operands>{operands}...);
+  }
 }
 
 /// foreach under another call's name, once its arguments have become operands.
@@ -93,15 +120,23 @@ auto checked_loop(const char* call, const Executor& on, const Function& function
     using result = typename S::template result<>;
     constexpr bool may_stop = Executor::ordered && std::is_same_v<result, bool>;
     if constexpr (may_stop || std::is_void_v<result>) {
-      void (*arguments)(argument_t<S::rank, S::template writes<I, Operands>(), Operands>...) = {};
-      [[maybe_unused]] const bool finished =
-          run_loop<S>(call, on, function, all, arguments, operands...);
+      constexpr int count = (0 + ... + tracks_in<S::rank, Operands>);
+      track tracks[count + 1];
+      loop l{S::rank, {}, tracks, count};
+      [[maybe_unused]] const bool finished = shape_loop<S>(call, l, all, operands...) == 0 ||
+                                             run_loop<S>(call, l, on, function, all, operands...);
       if constexpr (may_stop) return finished;
     } else {
       static_assert(never<Function>,
                     "The function must return nothing, or on st::serial a bool to go on.");
     }
   }
+}
+
+/// For Strata's own loops, whose arguments are arrays, views, numbers or operands.
+template <class Executor, class Function, class... Args>
+void loop_as(const char* call, const Executor& on, const Function& function, Args&&... args) {
+  checked_loop(call, on, function, indices_for<Args...>(), as_operand(args)...);
 }
 
 template <class Function, class... Operands>
@@ -117,17 +152,8 @@ void loop_where_operands_are(const Function& function, const Operands&... operan
 /// Runs `args`, which are operands number I and then a function. `on` is an executor or null.
 template <class Executor, int... I, class... Args>
 auto split_and_loop(const Executor& on, std::integer_sequence<int, I...> all, Args&... args) {
-  if constexpr (sizeof...(I) == 0) {
-    static_assert(never<Executor>, "foreach needs at least one operand and then a function.");
-  } else if constexpr (!(operand_source<decltype(detail::nth<I>(args...))> && ...)) {
-    static_assert(never<Executor>,
-                  "An operand must be an array, a view, a number or one of Strata's, such as "
-                  "st::indices.");
-  } else {
-    const auto& last = detail::nth<sizeof...(I)>(args...);
-    using last_type = std::remove_reference_t<decltype(last)>;
-    const std::conditional_t<std::is_function_v<last_type>, last_type*, last_type&>& function =
-        last;
+  if constexpr (check_operands<decltype(detail::nth<I>(args...))...>()) {
+    const auto& function = callable(detail::nth<sizeof...(I)>(args...));
     if constexpr (executor<Executor>) {
       return checked_loop("foreach", on, function, all, as_operand(detail::nth<I>(args...))...);
     } else {

@@ -63,6 +63,10 @@ constexpr bool name_starts_with(const char* prefix) {
 
 #ifdef __CUDACC__
 
+inline namespace STRATA_BUILD {
+inline constexpr bool compiled_by_nvcc = true;
+}
+
 template <class F>
 inline constexpr bool is_bare_device_lambda = __nv_is_extended_device_lambda_closure_type(F);
 
@@ -73,6 +77,10 @@ constexpr bool is_plain_lambda() {
 }
 
 #else
+
+inline namespace STRATA_BUILD {
+inline constexpr bool compiled_by_nvcc = false;
+}
 
 template <class F>
 inline constexpr bool is_bare_device_lambda = false;
@@ -92,6 +100,39 @@ struct by_reference {
   template <class... Args>
   decltype(auto) operator()(Args&... args) const {
     return (*function)(args...);
+  }
+};
+
+/// Calls a function from device code, so that nvcc refuses one that is for the host alone.
+template <class F>
+struct on_device {
+  F function;
+
+  template <class... Args>
+  STRATA_DEVICE auto operator()(Args&... args) const {
+    static_assert(!is_plain_lambda<F>(),
+                  "A plain lambda cannot run on the GPU: write it with STRATA_FN.");
+    return function(args...);
+  }
+};
+
+// The forms of a function that other functions are built from.
+
+struct host_side {
+  template <class F>
+  static auto form(const F& f) {
+    if constexpr (std::is_trivially_copy_constructible_v<host_form_t<F>>) {
+      return host_form(f);
+    } else {
+      return by_reference<host_form_t<F>>{&host_form(f)};
+    }
+  }
+};
+
+struct device_side {
+  template <class F>
+  static auto form(const F& f) {
+    return on_device<std::remove_cvref_t<decltype(device_form(f))>>{device_form(f)};
   }
 };
 

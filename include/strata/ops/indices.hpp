@@ -9,7 +9,7 @@ namespace detail {
 template <int N>
 position<N> bind_position(track* tracks, const coords<N>& first) {
   for (int k = 0; k != N; ++k) {
-    tracks[k] = {nullptr, first[k], {}, 0, access::count, false, 0};
+    tracks[k] = count_from(first[k]);
     tracks[k].stride[N - 1 - k] = 1;
   }
   return {};
@@ -25,22 +25,44 @@ struct indices_operand : operand_base {
   }
 };
 
-template <int N>
+/// Within an expression a box is not Fixed, and broadcasts as the expression does.
+template <int N, bool Fixed = true>
 struct box_operand : operand_base {
   static constexpr int rank = N;
   template <int>
   using parameter = const coords<N>;
-  static constexpr bool fixed = true;
+  static constexpr const char* fixed = Fixed ? " is a box" : nullptr;
 
   shape<N> extents() const { return size; }
 
   template <int, bool>
   position<N> bind(track* tracks) const {
-    return bind_position<N>(tracks, first);
+    bind_position<N>(tracks, first);
+    for (int k = 0; k != N; ++k) tracks[k].stride[N - 1 - k] = !Fixed && size[k] == 1 ? 0 : 1;
+    return {};
   }
 
   coords<N> first;
   shape<N> size;
+};
+
+/// Gives the function each index's offset in a layout.
+template <int N>
+struct offsets_operand : operand_base {
+  static constexpr int rank = N;
+  template <int>
+  using parameter = const index_t;
+
+  shape<N> extents() const { return of.extents; }
+
+  template <int, bool>
+  counter bind(track* tracks) const {
+    *tracks = count_from(0);
+    for (int k = 0; k != N; ++k) tracks->stride[N - 1 - k] = of.extents[k] == 1 ? 0 : of.strides[k];
+    return {};
+  }
+
+  layout<N> of;
 };
 
 }  // namespace detail

@@ -4,9 +4,10 @@
 //   rank, space      its rank, and its memory space or void
 //   parameter<N>     what the function gets in a loop of rank N; not const if it may be written
 //   must_write       whether the function has to write it
-//   fixed            whether it has the loop's shape even if it is only read
+//   fixed            null, or why it must have the loop's shape whatever the function does
 //   extents()        its shape
 //   bind<N, Writes>(tracks)   describes its tracks, and returns the argument for the back ends
+// An expression has no `bind`: see lower.hpp.
 #pragma once
 
 #include "../core/complex.hpp"
@@ -59,11 +60,21 @@ void describe(track& t, const view<T, N, Space>& v, access mode) {
   t.aliased = false;
 }
 
+template <class T, int N, class Space>
+footprint footprint_of(const view<T, N, Space>& v) {
+  footprint whole{N, {}, {}, 0, 0, false, alignof(T)};
+  for (int k = 0; k != N; ++k) {
+    whole.extent[k] = v.shape()[k];
+    whole.stride[k] = v.shape()[k] == 1 ? 0 : v.strides()[k] * index_t{sizeof(T)};
+  }
+  return whole;
+}
+
 struct operand_base {
   static constexpr int rank = 0;
   using space = void;
   static constexpr bool must_write = false;
-  static constexpr bool fixed = false;
+  static constexpr const char* fixed = nullptr;
   static shape<0> extents() { return {}; }
 };
 

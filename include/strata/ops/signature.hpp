@@ -28,10 +28,37 @@ constexpr bool check_spaces() {
   return !host_on_gpu && !device_on_cpu;
 }
 
+/// Whether an executor can call this kind of function; if not, compilation fails with the reason.
+template <class Executor, class F>
+constexpr bool check_function() {
+  if constexpr (is_bare_device_lambda<F>) {
+    static_assert(never<F>, "A __device__ lambda hides its signature: write it with STRATA_FN.");
+  } else if constexpr (Executor::on_gpu && std::is_pointer_v<F>) {
+    static_assert(never<F>,
+                  "A function's address means nothing on the GPU: call it from a STRATA_FN.");
+  } else if constexpr (Executor::on_gpu && is_plain_lambda<F>()) {
+    static_assert(never<F>, "A plain lambda cannot run on the GPU: write it with STRATA_FN.");
+  } else {
+    return true;
+  }
+  return false;
+}
+
 /// Told by name from complex types that are sound on the GPU, since <complex> is slow to compile.
 template <class T>
 constexpr bool is_std_complex() {
-  return foreign_complex<T> && name_starts_with<T>("std::");
+  if constexpr (requires { T::rank; typename T::value_type; }) {
+    return is_std_complex<typename T::value_type>();  // a window or a lane
+  } else {
+    return foreign_complex<T> && name_starts_with<T>("std::");
+  }
+}
+
+template <class... Operands>
+constexpr int highest_rank() {
+  int highest = 0;
+  ((highest = greater(highest, int{Operands::rank})), ...);
+  return highest;
 }
 
 // Not a member: nvcc's front end misjudges a requires-expression over the enclosing class's packs.
@@ -45,11 +72,7 @@ template <class Function, int... I, class... Operands>
 struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
   using F = host_form_t<Function>;
 
-  static constexpr int rank = [] {
-    int highest = 0;
-    ((highest = greater(highest, int{Operands::rank})), ...);
-    return highest;
-  }();
+  static constexpr int rank = highest_rank<Operands...>();
 
   template <class Operand>
   using parameter = typename Operand::template parameter<rank>;
@@ -77,13 +100,8 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
   static constexpr bool check() {
     if constexpr (!check_spaces<Executor, typename Operands::space...>()) {
       return false;
-    } else if constexpr (is_bare_device_lambda<Function>) {
-      static_assert(never<F>, "A __device__ lambda hides its signature: write it with STRATA_FN.");
-    } else if constexpr (Executor::on_gpu && std::is_pointer_v<F>) {
-      static_assert(never<F>,
-                    "A function's address means nothing on the GPU: call it from a STRATA_FN.");
-    } else if constexpr (Executor::on_gpu && is_plain_lambda<Function>()) {
-      static_assert(never<F>, "A plain lambda cannot run on the GPU: write it with STRATA_FN.");
+    } else if constexpr (!check_function<Executor, Function>()) {
+      return false;
     } else if constexpr (Executor::on_gpu &&
                          (is_std_complex<std::remove_const_t<parameter<Operands>>>() || ...)) {
       static_assert(never<F>, "nvcc miscompiles std::complex on the GPU: use st::complex.");
@@ -94,7 +112,7 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
       static_assert(!accepts<F>, "The function must be callable as const, so not mutable.");
     } else if constexpr (((Operands::must_write && !writes<I, Operands>()) || ...)) {
       static_assert(never<F>, "The parameter for st::discard must be T& or auto&.");
-    } else if constexpr (((Operands::rank != rank && (Operands::fixed || writes<I, Operands>())) ||
+    } else if constexpr (((Operands::rank != rank && (Operands::fixed != nullptr || writes<I, Operands>())) ||
                           ...)) {
       static_assert(never<F>, "A written operand or a box must have as many axes as the loop.");
     } else {

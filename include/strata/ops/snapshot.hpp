@@ -43,13 +43,14 @@ class snapshots {
     return bytes;
   }
 
-  /// Copying the gaps as well is faster, unless there are many.
+  /// Copying the gaps as well is faster, unless there are many. Windows and parts have strides
+  /// of their own, which must stay right.
   STRATA_RARE static bool copies_span(const loop& l, const track& t) {
-    return span_of(l, t).length() / 4 <= packed_bytes(l, t);
+    return t.whole != nullptr || span_of(l, t).length() / 4 <= packed_bytes(l, t);
   }
 
   STRATA_RARE static index_t room_for(const loop& l, const track& t) {
-    return round_up(copies_span(l, t) ? span_of(l, t).length() : packed_bytes(l, t),
+    return round_up(copies_span(l, t) ? span_of(memory_of(l, t)).length() : packed_bytes(l, t),
                     host_alignment);
   }
 
@@ -62,9 +63,10 @@ class snapshots {
       if (!t.aliased) continue;
       const index_t room = room_for(l, t);
       if (copies_span(l, t)) {
-        const span bytes_around = span_of(l, t);
-        method.copy_bytes(call, next, t.data + t.start + bytes_around.low, bytes_around.length());
-        t.start = -bytes_around.low;
+        const region all = memory_of(l, t);
+        const index_t lowest = all.address - t.address() + span_of(all).low;
+        method.copy_bytes(call, next, t.data + t.start + lowest, span_of(all).length());
+        t.start = -lowest;
       } else {
         pack_into(call, next, l, t, method);
       }
@@ -75,8 +77,7 @@ class snapshots {
 
   STRATA_RARE static void pack_into(const char* call, char* to, const loop& l, track& t,
                                     const snapshot_method& method) {
-    track offsets[2] = {{nullptr, 0, {}, 0, access::count, false, 0}, {}};
-    offsets[1] = offsets[0];
+    track offsets[2] = {count_from(0), count_from(0)};
     loop distinct{l.rank, {}, offsets, 2};
     index_t packed = t.size;
     for (int d = 0; d < l.rank; ++d) {

@@ -3,8 +3,8 @@
 //
 // A loop moves along *tracks*: positions that are affine in the loop's indices. An `element`
 // argument has one track, of byte offsets, and the back ends load and store it as they see fit. Any
-// other argument is computed, by `make`, from the positions of its tracks; back ends need not know
-// its kind.
+// other argument is computed by `make(data, at, inside)`, from the memory of its first track and
+// the positions of all. Back ends know no more of it than its `role`.
 #pragma once
 
 #include "../core/shape.hpp"
@@ -15,12 +15,28 @@ enum class access : unsigned char {
   read,
   write,    // read, then written
   discard,  // written, its old value unwanted
-  count     // no memory: the position itself is the value
+  count,    // no memory: the position itself is the value
+  scratch   // private memory, which the back end provides
 };
+
+enum class role : unsigned char {
+  plain,
+  window,  // reads neighbours, which other calls read too
+  // The same, with a count track for each axis that has edges. Where all of track k lie from
+  // `first_inside(k)` up to `last_inside(k)`, `make` may be told that it is inside.
+  edged_window,
+  // Many elements that belong to one call. Their strides are multiples of its second track, so a
+  // back end may move them to other memory.
+  part
+};
+
+/// As a `dense_step`: the vectorised CPU loop takes whatever step the track has.
+inline constexpr index_t any_step = max_index;
 
 template <class T, access Access>
 struct element {
   using type = T;
+  static constexpr role kind = role::plain;
   static constexpr access mode = Access;
   static constexpr int tracks = 1;
   static constexpr int size = sizeof(T);
@@ -29,23 +45,30 @@ struct element {
 };
 
 struct computed {
+  static constexpr role kind = role::plain;
   static constexpr access mode = access::count;
   static constexpr int size = 0;
+  STRATA_HD static constexpr index_t dense_step(int) { return any_step; }
 };
 
 template <class T>
 struct scalar : computed {
   static constexpr int tracks = 0;
-  STRATA_HD static constexpr index_t dense_step(int) { return 0; }
-  STRATA_HD T make(const index_t*) const { return value; }
+  STRATA_HD T make(char*, const index_t*, bool) const { return value; }
   T value;
+};
+
+/// The position of one track.
+struct counter : computed {
+  static constexpr int tracks = 1;
+  STRATA_HD index_t make(char*, const index_t* at, bool) const { return *at; }
 };
 
 template <int N>
 struct position : computed {
   static constexpr int tracks = N;
   STRATA_HD static constexpr index_t dense_step(int track) { return track == N - 1 ? 1 : 0; }
-  STRATA_HD coords<N> make(const index_t* at) const {
+  STRATA_HD coords<N> make(char*, const index_t* at, bool) const {
     coords<N> result;
     for (int k = 0; k != N; ++k) result.values[k] = at[k];
     return result;
@@ -74,7 +97,15 @@ struct body : holder<Slots>... {
 
   static constexpr int tracks = (0 + ... + Slots::tracks);
   static constexpr int track_capacity = tracks > 0 ? tracks : 1;
+  static constexpr bool has_edges = ((Slots::kind == role::edged_window) || ...);
+  static constexpr bool has_windows = has_edges || ((Slots::kind == role::window) || ...);
+  static constexpr bool has_parts = ((Slots::kind == role::part) || ...);
 };
+
+template <class Function, class... Slots>
+body<Function, Slots...> make_body(const Function& function, const Slots&... slots) {
+  return {{slots}..., function};
+}
 
 template <class Slot>
 STRATA_HD const Slot& argument_of(const holder<Slot>& in) {

@@ -16,6 +16,7 @@ struct cpu_tuning {
   index_t block_elements = 1 << 16;    // at most, so that threads get even shares
   index_t streaming_bytes = 16 << 20;  // outputs this large would leave the cache anyway
   index_t streaming_row = 512;         // bytes; shorter rows have too many partial cache lines
+  index_t parts_bytes = 512 << 10;     // staged at a time: half of L2
 };
 
 inline constexpr cpu_tuning default_cpu_tuning;
@@ -35,13 +36,20 @@ enum class cpu_path {
 struct cpu_plan {
   cpu_path path;
   index_t length, rows;  // of a block
-  bool stages;
+  bool stages;  // on the strided path, parts
   bool transposes;
   index_t piece = length;  // elements of a row that are staged at a time
 };
 
 inline bool needs_staging(const track& t, const cpu_track& wish) {
-  return t.stride[0] != wish.dense_step;
+  return t.stride[0] != wish.dense_step && wish.dense_step != any_step;
+}
+
+/// Whether a part's elements are a cache line apart, but next to those of the next call.
+inline bool needs_gathering(const track* t, const cpu_track& wish) {
+  return wish.can_stage && t->part_bytes() > 0 && t->whole->is_run && t->is_memory() &&
+         magnitude(t[1].start) * t->size >= 64 && t->whole->part_size >= 8 &&
+         (t->stride[0] == t->size || (t->stride[0] == -t->size && !t->is_written()));
 }
 
 /// Brings the axis that blocks are stacked along to position 1, and returns whether a track is
@@ -64,6 +72,31 @@ inline void pad_to_two_axes(loop& l) {
   if (l.rank > 1) return;
   l.extent[l.rank++] = 1;
   for (track& t : l) t.stride[1] = 0;
+}
+
+/// The most elements in a block that gives every thread an even share.
+inline index_t largest_block(const loop& l, int threads, const cpu_tuning& tuning) {
+  const index_t blocks_a_thread = 8;
+  return clamped<index_t>(l.size() / (threads * blocks_a_thread), 1, tuning.block_elements);
+}
+
+/// Plans a simplified loop that has no vectorised form, keeping its axes.
+STRATA_RARE cpu_plan plan_calls_on_cpu(loop& l, const cpu_track* wishes, int threads,
+                                       const cpu_tuning& tuning) {
+  pad_to_two_axes(l);
+  index_t staged = 0;
+  for (int k = 0; k < l.track_count; ++k) {
+    if (needs_gathering(l.tracks + k, wishes[k])) staged += l.tracks[k].part_bytes();
+  }
+  const index_t most = largest_block(l, threads, tuning);
+  const index_t fewest = 16;  // calls staged together; fewer would use little of each cache line
+  if (staged > 0 && staged <= 16 * tuning.parts_bytes / fewest && l.extent[0] >= fewest / 4) {
+    const index_t calls = lesser(most, tuning.parts_bytes / staged) / fewest * fewest;
+    return {cpu_path::strided, lesser(l.extent[0], clamped<index_t>(calls, fewest, 1024)), 1, true,
+            true};
+  }
+  const index_t length = lesser(l.extent[0], most);
+  return {cpu_path::strided, length, lesser(l.extent[1], most / length), false, false};
 }
 
 /// Plans a simplified loop, whose axes it may reorder.
@@ -103,9 +136,7 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads,
     plan.rows = lesser(plan.rows, greater<index_t>(1, 2 * piece / plan.length));
   }
   if (threads > 1) {
-    const index_t blocks_a_thread = 8;
-    const index_t most =
-        greater<index_t>(1, lesser(tuning.block_elements, size / (threads * blocks_a_thread)));
+    const index_t most = largest_block(l, threads, tuning);
     plan.length = lesser(plan.length, most > 64 ? most / 64 * 64 : most);
     plan.rows = lesser(plan.rows, most / plan.length);
   }

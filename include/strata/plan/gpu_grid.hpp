@@ -23,20 +23,26 @@ struct gpu_tuning {
   index_t tile_run = 256;                   // bytes of a staged track across a tile
   index_t tile_alignment = 32;              // bytes at which a tile's rows start
   index_t least_tile = 256;                 // elements; below it the L1 cache does as well
+  index_t brick_length = 128;             // threads along a row; the others take further rows
+  index_t parts_bytes = 36 << 10;         // staged by one block, so that six share a multiprocessor
+  index_t longest_part = 14 << 10;        // bytes a call; longer ones leave too few calls in flight
+  index_t scratch_blocks = 2048;          // about as many as run at once
+  index_t scratch_bytes = 1 << 30;        // at most, unless one call needs more
 };
 
 inline constexpr gpu_tuning default_gpu_tuning;
 
-enum class gpu_path { aligned, rows, tiles, general };
+enum class gpu_path { aligned, rows, tiles, general, bricks, calls, staged_calls };
 
 struct gpu_plan {
   gpu_path path;
   unsigned blocks;
   int shared_bytes;
+  index_t scratch_bytes = 0;
 };
 
 inline divider make_divider(index_t divisor) {
-  const unsigned shift = divisor == 1 ? 0 : 64 - __builtin_clzl(divisor - 1);
+  const unsigned shift = log2_up(divisor);
   const index_t multiplier = (((index_t{1} << shift) - divisor) << 32) / divisor + 1;
   return {static_cast<unsigned>(divisor), static_cast<unsigned>(multiplier), shift};
 }
@@ -70,7 +76,7 @@ STRATA_PLAIN void describe_tracks(const loop& l, int along, int across, int pack
   for (const track& t : l) {
     const span bytes = span_of(l, t);
     out->data = t.is_memory() ? t.data + t.start : nullptr;
-    out->start = t.start;
+    out->start = t.is_memory() ? 0 : t.start;
     out->low = static_cast<int>(bytes.low);
     out->high = static_cast<int>(bytes.high);
     out->along = static_cast<unsigned>(t.stride[along]);
@@ -88,6 +94,17 @@ inline void add_grid_axis(const loop& l, int axis, index_t extent, gpu_grid& gri
   }
   grid.extent[grid.rank++] = make_divider(extent);
   grid.items *= static_cast<unsigned>(extent);
+}
+
+/// Describes a grid of `row_items` packs for each row.
+inline void describe_rows(const loop& l, int pack, index_t row_items, gpu_grid& grid,
+                          gpu_track* tracks) {
+  describe_tracks(l, 0, 0, pack, tracks);
+  grid.length = static_cast<int>(l.extent[0]);
+  grid.rank = 0;
+  grid.items = 1;
+  add_grid_axis(l, -1, row_items, grid, tracks);
+  for (int d = 1; d < l.rank; ++d) add_grid_axis(l, d, l.extent[d], grid, tracks);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -10,6 +10,9 @@ namespace strata::inline STRATA_ABI::detail {
 
 inline constexpr int pack_bytes = 16;  // the widest load
 inline constexpr int block_threads = 256;
+inline constexpr int brick_calls = 4;      // for each thread
+inline constexpr int fold_packs = 4;       // that a thread of a reduction loads at a time
+inline constexpr int calls_threads = 128;  // in a block whose calls have parts
 
 /// Divides numbers below 2^31 with a multiplication and a shift.
 struct divider {
@@ -37,14 +40,29 @@ struct wide_range {
   unsigned count;  // of such offsets that are safe; 0 unless the stride along the packs is 1 or -1
 };
 
+/// Where the parts of a block's calls lie in shared memory.
+struct part_place {
+  int origin, pitch;  // bytes
+  int size;           // elements
+  int group_shift;    // log2 of the threads that copy one together
+};
+
 struct gpu_track {
   char* data;                 // the first element
-  index_t start;              // the first count
+  index_t start;              // the first count, or where its scratch memory starts
   int low, high;              // bytes around `data` that may be read
   unsigned along, across;     // strides on the axis of the packs, and on a tile's other axis
   unsigned stride[max_rank];  // on the axes of the grid; zero for those two
   wide_range wide;
   staging tile;
+  unsigned layer;    // bricks: the stride between rows of threads; `across` is between calls
+  part_place part;
+};
+
+/// How the threads and calls of a brick move on one of the loop's first three axes.
+struct brick_axis {
+  int extent, size;  // of the loop and of a brick
+  int layer, march;  // steps from one row of threads to the next, and from one call to the next
 };
 
 struct gpu_grid {
@@ -62,6 +80,25 @@ struct gpu_grid {
   int least_phase, most_phase;  // elements by which alignment moves a row's packs back
   int group_shift;              // log2 of the neighbouring threads that share a row
   unsigned tile_packs;
+
+  // Bricks only; they also use `group_shift` and `least_phase`.
+  brick_axis brick[3];
+
+  // Calls with parts only.
+  unsigned calls;  // of a block at a time
+  char* scratch;
+};
+
+/// How a reduction's packs, which are numbered as in any grid, are shared out. A *team* of threads
+/// works on one result, or across on one pack of them.
+struct fold_grid {
+  unsigned results, terms;          // in packs where axis 0 is theirs
+  unsigned result_step, term_step;  // in the packs' numbers
+  unsigned share;                   // terms for one team
+  divider groups;                   // blocks that it takes to cover the results once
+  int team_shift;                   // log2 of a team's size
+  int member_shift;                 // log2 of the distance between its threads
+  bool spreads;                     // whether each term is a result of its own
 };
 
 template <int Tracks>

@@ -64,12 +64,7 @@ STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const 
     row_items = divide_up(l.extent[0] + phases_of(l, *lead, 0, alignment).most, pack);
   }
 
-  describe_tracks(l, 0, 0, pack, tracks);
-  grid.length = static_cast<int>(l.extent[0]);
-  grid.rank = 0;
-  grid.items = 1;
-  add_grid_axis(l, -1, row_items, grid, tracks);
-  for (int d = 1; d < l.rank; ++d) add_grid_axis(l, d, l.extent[d], grid, tracks);
+  describe_rows(l, pack, row_items, grid, tracks);
   const int per_thread = path == gpu_path::general ? kernels.general_count : 1;
   const index_t blocks = divide_up(grid.items, index_t{block_threads} * per_thread);
   return {path, static_cast<unsigned>(blocks), 0};

@@ -6,6 +6,20 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// The exponents of the powers of two at or below, and at or above, a number; 0 for less than 1.
+constexpr int log2_down(index_t a) { return a <= 1 ? 0 : 63 - __builtin_clzl(a); }
+constexpr int log2_up(index_t a) { return a <= 1 ? 0 : log2_down(a - 1) + 1; }
+
+/// All the memory behind a track whose calls reach more than the element at its position.
+struct footprint {
+  int rank;
+  index_t extent[max_rank], stride[max_rank];  // strides in bytes
+  index_t origin;                              // of index zero, from the track's first position
+  index_t part_size;                           // the elements of one call; 0 unless it is a part
+  bool is_run;                                 // whether those are evenly spaced
+  int alignment;
+};
+
 /// The position `start + sum of index[d] * stride[d]`: bytes from `data`, or a plain count.
 struct track {
   char* data;
@@ -15,8 +29,10 @@ struct track {
   access mode;
   bool aliased;  // read-only, and may share memory with a written track
   int operand;   // counted from 1, for messages
+  const footprint* whole = nullptr;
 
-  bool is_memory() const { return mode != access::count; }
+  bool is_memory() const { return mode != access::count && mode != access::scratch; }
+  index_t part_bytes() const { return whole == nullptr ? 0 : whole->part_size * size; }
   bool is_written() const { return mode == access::write || mode == access::discard; }
   index_t address() const { return reinterpret_cast<index_t>(data) + start; }
 };
@@ -44,14 +60,36 @@ struct span {
   index_t length() const { return high - low; }
 };
 
-inline span span_of(const loop& l, const track& t) {
-  span result{0, t.size};
-  for (int d = 0; d < l.rank; ++d) {
-    const index_t reach = (l.extent[d] - 1) * t.stride[d];
+/// Elements of `size` bytes at `address + sum of index[d] * stride[d]`.
+struct region {
+  index_t address;
+  int size, rank;
+  const index_t *extent, *stride;
+};
+
+inline region positions_of(const loop& l, const track& t) {
+  return {t.address(), t.size, l.rank, l.extent, t.stride};
+}
+
+/// All that the calls may touch through a track. The loop must not have been rearranged.
+inline region memory_of(const loop& l, const track& t) {
+  if (t.whole == nullptr) return positions_of(l, t);
+  return {t.address() + t.whole->origin, t.size, t.whole->rank, t.whole->extent, t.whole->stride};
+}
+
+inline span span_of(const region& r) {
+  span result{0, r.size};
+  for (int d = 0; d < r.rank; ++d) {
+    const index_t reach = (r.extent[d] - 1) * r.stride[d];
     (reach < 0 ? result.low : result.high) += reach;
   }
   return result;
 }
+
+inline span span_of(const loop& l, const track& t) { return span_of(positions_of(l, t)); }
+
+/// A track that counts from `start`, and as yet moves on no axis.
+inline track count_from(index_t start) { return {nullptr, start, {}, 0, access::count, false, 0}; }
 
 /// The track whose order the loop follows: the first written, else the first in memory, else null.
 inline const track* lead_of(const loop& l) {

@@ -73,51 +73,50 @@ class sum_search {
   int budget_ = 100'000;  // candidates; about a millisecond
 };
 
-inline bool spans_meet(const loop& l, const track& a, const track& b) {
-  const index_t distance = b.address() - a.address();
-  const span of_a = span_of(l, a);
-  const span of_b = span_of(l, b);
+inline bool spans_meet(const region& a, const region& b) {
+  const index_t distance = b.address - a.address;
+  const span of_a = span_of(a);
+  const span of_b = span_of(b);
   return distance + of_b.low < of_a.high && distance + of_b.high > of_a.low;
 }
 
-STRATA_RARE overlap overlap_between(const loop& l, const track& a, const track& b) {
-  const index_t distance = b.address() - a.address();
+STRATA_RARE overlap overlap_between(const region& a, const region& b) {
+  const index_t distance = b.address - a.address;
   sum_search search(distance - a.size + 1, distance + b.size - 1);
-  for (int d = 0; d < l.rank; ++d) {
-    search.add(a.stride[d], 0, l.extent[d] - 1);
-    search.add(-b.stride[d], 0, l.extent[d] - 1);
-  }
+  for (int d = 0; d < a.rank; ++d) search.add(a.stride[d], 0, a.extent[d] - 1);
+  for (int d = 0; d < b.rank; ++d) search.add(-b.stride[d], 0, b.extent[d] - 1);
   return search.run();
 }
 
 /// Whether each axis steps over all that the axes with smaller steps cover, as in any slice.
-inline bool is_nested(const loop& l, const track& t) {
-  for (int d = 0; d < l.rank; ++d) {
-    index_t covered = t.size;
-    for (int e = 0; e < l.rank; ++e) {
-      if (e != d && magnitude(t.stride[e]) <= magnitude(t.stride[d])) {
-        covered += magnitude(t.stride[e]) * (l.extent[e] - 1);
+inline bool is_nested(const region& r) {
+  for (int d = 0; d < r.rank; ++d) {
+    index_t covered = r.size;
+    for (int e = 0; e < r.rank; ++e) {
+      if (e != d && magnitude(r.stride[e]) <= magnitude(r.stride[d])) {
+        covered += magnitude(r.stride[e]) * (r.extent[e] - 1);
       }
     }
-    if (l.extent[d] > 1 && magnitude(t.stride[d]) < covered) return false;
+    if (r.extent[d] > 1 && magnitude(r.stride[d]) < covered) return false;
   }
   return true;
 }
 
-STRATA_RARE overlap overlap_within(const loop& l, const track& t) {
+STRATA_RARE overlap overlap_within(const region& r) {
   // Two different indices first differ on some axis d.
-  for (int d = 0; d < l.rank; ++d) {
-    if (l.extent[d] == 1) continue;
+  for (int d = 0; d < r.rank; ++d) {
+    if (r.extent[d] == 1) continue;
     sum_search search(0, 0);
-    search.add(t.stride[d], 1, l.extent[d] - 1);
-    for (int e = d + 1; e < l.rank; ++e) search.add(t.stride[e], 1 - l.extent[e], l.extent[e] - 1);
+    search.add(r.stride[d], 1, r.extent[d] - 1);
+    for (int e = d + 1; e < r.rank; ++e) search.add(r.stride[e], 1 - r.extent[e], r.extent[e] - 1);
     if (const overlap found = search.run(); found != overlap::no) return found;
   }
   return overlap::no;
 }
 
 STRATA_RARE bool same_elements(const loop& l, const track& a, const track& b) {
-  bool same = a.address() == b.address() && a.size == b.size;
+  bool same =
+      a.whole == nullptr && b.whole == nullptr && a.address() == b.address() && a.size == b.size;
   for (int d = 0; d < l.rank; ++d) same = same && (l.extent[d] == 1 || a.stride[d] == b.stride[d]);
   return same;
 }
@@ -128,21 +127,24 @@ STRATA_PLAIN bool check_overlap(const char* call, const loop& l) {
   bool any_aliased = false;
   for (const track& written : l) {
     if (!written.is_written()) continue;
-    if (const overlap found = is_nested(l, written) ? overlap::no : overlap_within(l, written);
+    const region own = memory_of(l, written);
+    if (const overlap found = is_nested(own) ? overlap::no : overlap_within(own);
         found != overlap::no) {
       fail<overlap_error>(call, ": operand ", written.operand, " is written, but its strides ",
                           found == overlap::yes ? "reach" : "are too tangled to rule out reaching",
                           " one element from several indices");
     }
     for (track& other : l) {
-      if (!other.is_memory() || &other == &written || !spans_meet(l, written, other)) continue;
+      if (!other.is_memory() || &other == &written) continue;
+      const region theirs = memory_of(l, other);
+      if (!spans_meet(own, theirs)) continue;
       if (other.mode == access::read) {
         if (same_elements(l, written, other)) continue;
-        if (overlap_between(l, written, other) != overlap::no) any_aliased = other.aliased = true;
+        if (overlap_between(own, theirs) != overlap::no) any_aliased = other.aliased = true;
       } else if (&other > &written) {
-        if (const overlap found = overlap_between(l, written, other); found != overlap::no) {
-          fail<overlap_error>(call, ": operands ", written.operand, " and ", other.operand,
-                              " are both written, and ",
+        if (const overlap found = overlap_between(own, theirs); found != overlap::no) {
+          fail<overlap_error>(call, ": operands ", lesser(written.operand, other.operand), " and ",
+                              greater(written.operand, other.operand), " are both written, and ",
                               found == overlap::yes ? "overlap" : "could not be proved disjoint");
         }
       }

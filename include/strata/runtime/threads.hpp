@@ -24,6 +24,14 @@ inline int team_size([[maybe_unused]] index_t bytes, [[maybe_unused]] int reques
 #endif
 }
 
+/// The calling thread's number, within a call of `share` with that many threads.
+inline int team_member([[maybe_unused]] int threads) {
+#ifdef _OPENMP
+  if (threads > 1) return omp_get_thread_num();
+#endif
+  return 0;
+}
+
 /// Calls `work(begin, end)` on each thread's share of `count` items, and rethrows the first
 /// exception.
 template <class Work>

@@ -1,0 +1,81 @@
+// The C library's functions on both sides, as both compilers know them without <cmath>, and NumPy's
+// rules for NaN. Needs no standard header.
+#pragma once
+
+#include "config.hpp"
+
+// clang-format off
+#define STRATA_EACH_REAL_FUNCTION(apply)                                                    \
+  apply(sqrt) apply(exp) apply(log) apply(log10) apply(sin) apply(cos) apply(tan) apply(asin) \
+  apply(acos) apply(atan) apply(sinh) apply(cosh) apply(tanh) apply(floor) apply(ceil)
+// clang-format on
+
+namespace strata::inline STRATA_ABI::detail {
+
+#define STRATA_REAL_FUNCTION(name)                                                   \
+  STRATA_HD inline float real_##name(float x) { return STRATA_BUILTIN(name##f)(x); } \
+  STRATA_HD inline double real_##name(double x) { return STRATA_BUILTIN(name)(x); }
+#define STRATA_REAL_FUNCTION2(name)                                                              \
+  STRATA_HD inline float real_##name(float x, float y) { return STRATA_BUILTIN(name##f)(x, y); } \
+  STRATA_HD inline double real_##name(double x, double y) { return STRATA_BUILTIN(name)(x, y); }
+STRATA_EACH_REAL_FUNCTION(STRATA_REAL_FUNCTION)
+STRATA_REAL_FUNCTION(fabs)
+STRATA_REAL_FUNCTION2(pow)
+STRATA_REAL_FUNCTION2(hypot)
+STRATA_REAL_FUNCTION2(atan2)
+STRATA_REAL_FUNCTION2(copysign)
+#undef STRATA_REAL_FUNCTION
+#undef STRATA_REAL_FUNCTION2
+
+template <class T>
+STRATA_HD constexpr bool is_nan(const T& x) {
+  if constexpr (requires { x == x; }) {  // NOLINT(misc-redundant-expression)
+    return !(x == x);                    // NOLINT(misc-redundant-expression)
+  } else {
+    return false;
+  }
+}
+
+template <class T>
+STRATA_HD constexpr bool is_nonzero(const T& x) {
+  return !(x == T());
+}
+
+// These use | and & because a branch around a comparison of floats keeps GCC from vectorising.
+
+/// The lesser, or a NaN if there is one.
+template <class T>
+STRATA_HD constexpr T least_of(const T& a, const T& b) {
+  return (int{b < a} | int{is_nan(b)}) != 0 ? b : a;
+}
+template <class T>
+STRATA_HD constexpr T greatest_of(const T& a, const T& b) {
+  return (int{a < b} | int{is_nan(b)}) != 0 ? b : a;
+}
+
+template <class T>
+concept whole_number = requires(T x) { x % x; } && !__is_class(T) && !__is_enum(T);
+
+/// `a < b`, which for integers is right whatever their signs.
+template <class A, class B>
+STRATA_HD constexpr bool is_less(const A& a, const B& b) {
+  if constexpr (whole_number<A> && whole_number<B>) {
+    using common = decltype(a + b);
+    const bool a_negative = A(-1) < A(0) && static_cast<index_t>(a) < 0;
+    const bool b_negative = B(-1) < B(0) && static_cast<index_t>(b) < 0;
+    if (common(-1) > 0 && a_negative != b_negative) return a_negative;
+    return static_cast<common>(a) < static_cast<common>(b);
+  } else {
+    return a < b;
+  }
+}
+
+/// The order of sorting: NaN comes last.
+struct sorts_before {
+  template <class A, class B>
+  STRATA_HD constexpr bool operator()(const A& a, const B& b) const {
+    return (int{is_less(a, b)} | (int{is_nan(b)} & int{!is_nan(a)})) != 0;
+  }
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

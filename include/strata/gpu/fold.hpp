@@ -1,0 +1,181 @@
+// One thread's work in a pass of a reduction: it gathers terms, its team combines them in a tree in
+// shared memory, and the team's first member stores the result. Needs no standard header.
+#pragma once
+
+#include "../plan/reducer.hpp"
+#include "variants.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Which kernels a reduction gets. Without Keeps, it has one result.
+template <class Reducer, class Body, int Rank, bool Keeps>
+struct fold_variants {
+  static constexpr int size = sizeof(typename Reducer::accumulator);
+  static constexpr int shared_bytes = 48 << 10;
+  static_assert(size * 32 <= shared_bytes, "On the GPU an accumulator can have at most 1536 bytes.");
+
+  static constexpr bool keeps = Keeps;
+  static constexpr int rank = is_partial<Body> && !Keeps ? 1 : greater(Rank, 1);
+  static constexpr int threads = size * block_threads <= shared_bytes ? block_threads : 32;
+  static constexpr int pack_along = is_partial<Body> ? 1 : variants<Body, Rank>::pack;
+  /// Across, each element of a pack has an accumulator in registers.
+  static constexpr int pack_across = [] {
+    int pack = Keeps ? pack_along : 1;
+    while (pack > 1 && pack * size > 128) pack /= 2;
+    return pack;
+  }();
+};
+
+template <class Reducer, class Body, int Rank>
+struct fold_launch {
+  Reducer reducer;
+  Body body;
+  rows_launch<Rank, Body::tracks + 1> rows;
+  fold_grid grid;
+  fold_target target;
+};
+
+template <class Reducer, class Body, int Rank, int Threads, int P, pack_kind Kind, bool Across>
+class fold {
+  using A = typename Reducer::accumulator;
+  using held_packs = packs<Body, P, Kind, Body::tracks + 1>;
+  static constexpr int lanes = Across ? P : 1;
+
+ public:
+  using launch_type = fold_launch<Reducer, Body, Rank>;
+  using shared_type = cell<A>[lanes][Threads];
+  static constexpr int threads = Threads;
+
+  STRATA_DEVICE fold(const launch_type& launch, shared_type& shared, unsigned block, unsigned thread)
+      : launch_(launch), shared_(shared), thread_(thread) {
+    const fold_grid& grid = launch.grid;
+    const unsigned teams = Threads >> grid.team_shift;
+    split_ = grid.groups.quotient(block);
+    member_ = (thread >> grid.member_shift) & ((1U << grid.team_shift) - 1);
+    const unsigned team = (grid.member_shift == 0 ? thread >> grid.team_shift : thread) & (teams - 1);
+    result_ = (block - split_ * grid.groups.divisor) * teams + team;
+  }
+
+  STRATA_DEVICE void gather() const {
+    const fold_grid& grid = launch_.grid;
+    const auto* tracks = launch_.rows.tracks;
+    const unsigned team = 1U << grid.team_shift;
+    const unsigned begin = split_ * grid.share;
+    const unsigned end = result_ < grid.results ? lesser(begin + grid.share, grid.terms) : 0;
+    cell<A> so_far[lanes];
+    STRATA_UNROLL
+    for (int j = 0; j < lanes; ++j) so_far[j].value = launch_.reducer.identity;
+
+    STRATA_ROLLED
+    for (unsigned first = begin + member_; first < end; first += fold_packs * team) {
+      held_packs held[fold_packs];
+      STRATA_UNROLL
+      for (int u = 0; u < fold_packs; ++u) {
+        const unsigned term = first + u * team;
+        find(result_ * grid.result_step + term * grid.term_step, held[u].where);
+        if (term >= end) held[u].where.mask = 0;
+        if (held[u].where.mask != 0) held[u].fetch(tracks);
+      }
+      STRATA_UNROLL
+      for (int u = 0; u < fold_packs; ++u) {
+        if (held[u].where.mask != 0) held[u].settle(tracks);
+      }
+      STRATA_UNROLL
+      for (int u = 0; u < fold_packs; ++u) {
+        if (held[u].where.mask != 0) take(held[u], so_far);
+      }
+    }
+    STRATA_UNROLL
+    for (int j = 0; j < lanes; ++j) shared_[j][thread_].value = so_far[j].value;
+  }
+
+  /// The number of members that each step of the tree starts from; barriers go between the steps.
+  STRATA_DEVICE unsigned team_size() const {
+    return launch_.grid.spreads ? 1 : 1U << launch_.grid.team_shift;
+  }
+
+  STRATA_DEVICE void combine(unsigned half) const {
+    if (member_ >= half) return;
+    STRATA_ROLLED
+    for (int j = 0; j < lanes; ++j) {
+      add(shared_[j][thread_].value, shared_[j][thread_ + (half << launch_.grid.member_shift)].value);
+    }
+  }
+
+  STRATA_DEVICE void finish() const {
+    if (member_ != 0 || result_ >= launch_.grid.results || launch_.grid.spreads) return;
+    place<Body::tracks + 1> where;
+    find(result_ * launch_.grid.result_step, where);
+    STRATA_ROLLED
+    for (int j = 0; j < lanes; ++j) {
+      if (lanes == 1 || Kind == pack_kind::whole || where.has(j)) {
+        deliver(shared_[j][thread_].value, where, j);
+      }
+    }
+  }
+
+ private:
+  STRATA_DEVICE void find(unsigned item, place<Body::tracks + 1>& where) const {
+    find_pack<Body, Rank, P, Kind>(launch_.rows, item, where);
+  }
+
+  STRATA_DEVICE void add(A& so_far, const A& term) const {
+    so_far = static_cast<A>(launch_.reducer.op(static_cast<const A&>(so_far), term));
+  }
+
+  STRATA_DEVICE void take(held_packs& held, cell<A>* so_far) const {
+    const auto* tracks = launch_.rows.tracks;
+    const auto call = [&](int j, bool inside) {
+      add(so_far[Across ? j : 0].value, static_cast<A>(held.call(launch_.body, tracks, j, inside)));
+    };
+    if (Body::has_edges && holds_for_warp(held.is_inside(launch_.body, tracks))) {
+      call(0, true);
+    } else {
+      STRATA_UNROLL
+      for (int j = 0; j < P; ++j) {
+        if (Kind == pack_kind::whole || held.where.has(j)) call(j, false);
+      }
+    }
+    held.store(tracks);
+    if (!Across && launch_.grid.spreads) {
+      deliver(so_far->value, held.where, 0);
+      so_far->value = launch_.reducer.identity;
+    }
+  }
+
+  STRATA_DEVICE void deliver(const A& value, const auto& where, int j) const {
+    using R = typename Reducer::result;
+    const fold_target& target = launch_.target;
+    const index_t at = where.position(launch_.rows.tracks, Body::tracks, j);
+    if (target.finishes) {
+      reinterpret_cast<R*>(target.data)[at] = static_cast<R>(launch_.reducer.finish(value));
+    } else {
+      reinterpret_cast<A*>(target.data)[at + split_ * target.split_step] = value;
+    }
+  }
+
+  const launch_type& launch_;
+  shared_type& shared_;
+  unsigned thread_, member_, split_, result_;
+};
+
+template <class V, class Reducer, class Body, int P, bool Across, class Use>
+void with_fold_of(bool is_whole, const Use& use) {
+  if constexpr (P > 1) {
+    using aligned = fold<Reducer, Body, V::rank, V::threads, P, pack_kind::whole, Across>;
+    if (is_whole) return use(static_cast<aligned*>(nullptr));
+  }
+  using any = fold<Reducer, Body, V::rank, V::threads, P, pack_kind::masked, (Across && P > 1)>;
+  use(static_cast<any*>(nullptr));
+}
+
+/// Calls `use` with a null pointer to the `fold` that a plan asks for.
+template <class V, class Reducer, class Body, class Use>
+void with_fold(bool across, bool is_whole, const Use& use) {
+  if constexpr (V::keeps) {
+    if (across) return with_fold_of<V, Reducer, Body, V::pack_across, true>(is_whole, use);
+  }
+  with_fold_of<V, Reducer, Body, V::pack_along, false>(is_whole, use);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

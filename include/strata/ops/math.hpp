@@ -1,0 +1,165 @@
+// The named functions that build expressions.
+#pragma once
+
+#include "weak.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// What the C library computes a T in.
+template <class T>
+using real_t = std::conditional_t<std::is_arithmetic_v<T> && !std::is_same_v<T, float>, double, float>;
+
+/// The type of `condition ? a : b`.
+template <class A, class B>
+using either_t = std::common_type_t<A, B>;
+
+template <bool Greatest>
+struct extremum {
+  template <class A, class B>
+    requires(!array_like<A> && !array_like<B>)
+  STRATA_HD constexpr either_t<A, B> operator()(const A& a, const B& b) const {
+    using T = either_t<A, B>;
+    if constexpr (Greatest) {
+      return greatest_of(static_cast<T>(a), static_cast<T>(b));
+    } else {
+      return least_of(static_cast<T>(a), static_cast<T>(b));
+    }
+  }
+
+  template <class A, class B>
+    requires terms<A, B>
+  auto operator()(A&& a, B&& b) const {
+    return binary<weakness::same>(Greatest ? "maximum" : "minimum", extremum{},
+                                  static_cast<A&&>(a), static_cast<B&&>(b));
+  }
+};
+
+struct choose {
+  template <class C, class A, class B>
+  STRATA_HD either_t<A, B> operator()(const C& condition, const A& a, const B& b) const {
+    using T = either_t<A, B>;
+    return is_nonzero(condition) ? static_cast<T>(a) : static_cast<T>(b);
+  }
+};
+
+template <class U>
+struct convert {
+  template <class T>
+  STRATA_HD U operator()(const T& x) const {
+    return static_cast<U>(x);
+  }
+};
+
+struct absolute {
+  template <class T>
+  STRATA_HD auto operator()(const T& x) const {
+    if constexpr (std::is_unsigned_v<T>) {
+      return x;
+    } else if constexpr (std::is_integral_v<T>) {
+      return x < 0 ? -x : +x;
+    } else if constexpr (complex_number<T>) {
+      return real_hypot(x.real(), x.imag());
+    } else {
+      return static_cast<T>(real_fabs(static_cast<real_t<T>>(x)));
+    }
+  }
+};
+
+struct test_nan {
+  template <class T>
+  STRATA_HD bool operator()(const T& x) const {
+    return is_nan(x);
+  }
+};
+
+struct test_finite {
+  template <class T>
+  STRATA_HD bool operator()(const T& x) const {
+    return !is_nan(x - x);  // NOLINT(misc-redundant-expression): NaN for an infinity too
+  }
+};
+
+}  // namespace detail
+
+/// The lesser of two numbers, or NaN if either is; of arrays, views or expressions, an expression.
+/// Also an operation for `reduce`.
+STRATA_CONSTANT detail::extremum<false> minimum{};
+/// Likewise the greater.
+STRATA_CONSTANT detail::extremum<true> maximum{};
+
+/// The expression with the element of `a` where that of `condition` is not zero, else that of `b`.
+template <class C, class A, class B>
+  requires detail::terms<C, A, B>
+auto where(C&& condition, A&& a, B&& b) {
+  using enum detail::weakness;
+  return detail::make_expression("where", detail::choose{},
+                                 detail::frozen(static_cast<C&&>(condition)),
+                                 detail::beside<same, B>("where", static_cast<A&&>(a)),
+                                 detail::beside<same, A>("where", static_cast<B&&>(b)));
+}
+
+/// The expression with each element converted by `static_cast`.
+template <class U, detail::array_like A>
+auto cast(A&& a) {
+  return detail::make_expression("cast", detail::convert<U>{}, detail::frozen(static_cast<A&&>(a)));
+}
+
+#define STRATA_UNARY(name, function)                                                              \
+  template <detail::array_like A>                                                                 \
+  auto name(A&& a) {                                                                              \
+    return detail::make_expression(#name, detail::function{}, detail::frozen(static_cast<A&&>(a))); \
+  }                                                                                               \
+  namespace detail {                                                                              \
+  using strata::name;                                                                             \
+  }
+
+// Complex elements have the function of that name that their type brings.
+#define STRATA_REAL(name)                                  \
+  namespace detail {                                       \
+  struct apply_##name {                                    \
+    template <class T>                                     \
+    STRATA_HD auto operator()(const T& x) const {          \
+      if constexpr (complex_number<T>) {                   \
+        return name(x);                                    \
+      } else {                                             \
+        return real_##name(static_cast<real_t<T>>(x));     \
+      }                                                    \
+    }                                                      \
+  };                                                       \
+  }                                                        \
+  STRATA_UNARY(name, apply_##name)
+
+#define STRATA_REAL_OF_TWO(name)                                                              \
+  namespace detail {                                                                          \
+  struct apply_##name {                                                                       \
+    template <class A, class B>                                                               \
+    STRATA_HD auto operator()(const A& a, const B& b) const {                                 \
+      using T = either_t<real_t<A>, real_t<B>>;                                               \
+      return real_##name(static_cast<T>(a), static_cast<T>(b));                               \
+    }                                                                                         \
+  };                                                                                          \
+  }                                                                                           \
+  template <class A, class B>                                                                 \
+    requires detail::terms<A, B>                                                              \
+  auto name(A&& a, B&& b) {                                                                   \
+    return detail::binary<detail::weakness::exact>(#name, detail::apply_##name{},             \
+                                                   static_cast<A&&>(a), static_cast<B&&>(b)); \
+  }                                                                                           \
+  namespace detail {                                                                          \
+  using strata::name;                                                                         \
+  }
+
+STRATA_UNARY(abs, absolute)
+STRATA_UNARY(isnan, test_nan)
+STRATA_UNARY(isfinite, test_finite)
+STRATA_EACH_REAL_FUNCTION(STRATA_REAL)
+STRATA_REAL_OF_TWO(pow)
+STRATA_REAL_OF_TWO(atan2)
+STRATA_REAL_OF_TWO(hypot)
+
+#undef STRATA_UNARY
+#undef STRATA_REAL
+#undef STRATA_REAL_OF_TWO
+
+}  // namespace strata::inline STRATA_ABI

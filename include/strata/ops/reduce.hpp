@@ -1,0 +1,186 @@
+// reduce and reduce_into: what a function returns for each index, combined by an operation.
+#pragma once
+
+#include "assign.hpp"
+#include "fold.hpp"
+#include "math.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+struct addition {
+  template <class A, class B>
+  STRATA_HD constexpr auto operator()(const A& a, const B& b) const -> decltype(a + b) {
+    return a + b;
+  }
+};
+
+/// The type that sums of T are kept in: with 29 more bits, a float sum is as good as exact.
+template <class T>
+using wide_t = std::conditional_t<
+    std::is_same_v<T, complex<float>>, complex<double>,
+    std::conditional_t<number<T> && !std::is_integral_v<T> && !complex_number<T> && sizeof(T) < 8,
+                       double, T>>;
+
+/// What stands for `out` when the result is returned.
+template <class T>
+struct returned {
+  using space = void;
+  static constexpr int rank = 0;
+  T* data() const { return to; }
+  T* to;
+};
+
+template <class T, int N, class Space>
+void check_results(const char* call, const loop& l, const view<T, N, Space>& out) {
+  index_t extents[max_rank];
+  for (int d = 0; d < l.rank; ++d) extents[l.rank - 1 - d] = l.extent[d];
+  for (int k = 0; k != N; ++k) {
+    if (out.shape()[k] == 1 || out.shape()[k] == extents[k]) continue;
+    fail<shape_error>(call, ": out has shape ", out.shape(),
+                      ", but each extent must be 1 or that of the loop's shape ",
+                      tuple_text{extents, l.rank});
+  }
+}
+
+inline namespace STRATA_BUILD {
+
+/// Reduces a loop whose types are sound into `out`, a view or `returned`.
+template <class S, class Executor, class Out, class Reducer, class Function, int... I,
+          class... Operands>
+void run_reduction(const char* call, const Executor& on, const Out& out, const Reducer& r,
+                   const Function& function, std::integer_sequence<int, I...> all,
+                   const Operands&... operands) {
+  using space = typename Out::space;
+  constexpr int count = (1 + ... + tracks_in<S::rank, Operands>);
+  track tracks[count];
+  loop l{S::rank, {}, tracks, count};
+  const index_t size = shape_loop<S>(call, l, all, operands...);
+
+  track& results = tracks[count - 1] = count_from(0);
+  footprint whole;
+  if constexpr (!std::is_void_v<space>) {
+    check_results(call, l, out);
+    if (out.empty()) return;
+    describe<S::rank>(results, out, access::discard);
+    whole = footprint_of(out);
+    results.whole = &whole;
+  }
+  const reducing<Executor, Reducer, (Out::rank > 0)> how{
+      {}, on, r, reinterpret_cast<char*>(out.data()), std::is_void_v<space>};
+  if (size > 0) {
+    run_loop<S, space>(call, l, how, function, all, operands...);
+    return;
+  }
+  for (int d = 0; d != S::rank; ++d) l.extent[d] = l.extent[d] == 0 ? 1 : l.extent[d];
+  loop kept = l;
+  kept.tracks = &results;
+  kept.track_count = 1;
+  check_overlap(call, kept);
+  for (int d = 0; d != S::rank; ++d) kept.extent[d] = results.stride[d] == 0 ? 1 : l.extent[d];
+  execute<S::rank>(how, {call, kept, false, host_could_see<space>()}, no_function{});
+}
+
+/// Checks the types of a reduction and runs it.
+template <class Executor, class Out, class Reducer, class Function, class... Operands>
+void checked_reduction(const char* call, const Executor& on, const Out& out, const Reducer& r,
+                       const Function& function, const Operands&... operands) {
+  using S = signature<Function, indices_for<Operands...>, Operands...>;
+  using A = typename Reducer::accumulator;
+  using Op = decltype(r.op);
+  if constexpr (Executor::on_gpu && !has_kernels) {
+    static_assert(never<Function>, "This call needs a GPU kernel, so compile this file with nvcc.");
+  } else if constexpr (!check_spaces<Executor, typename Out::space>()) {
+  } else if constexpr (!S::template check<Executor>() || !check_function<Executor, Op>()) {
+  } else if constexpr (Out::rank != 0 && Out::rank != S::rank) {
+    static_assert(never<Out>, "out must have as many axes as the loop, or none.");
+  } else if constexpr (!callable_with<const host_form_t<Op>, const A&, const A&>) {
+    static_assert(never<Op>, "The operation must take two values of the identity's type.");
+  } else {
+    using term = std::remove_cvref_t<typename S::template result<>>;
+    if constexpr (std::is_integral_v<A> && number<term> && !std::is_integral_v<term>) {
+      static_assert(never<A>,
+                    "An integer identity would round the function's floating results: write 0.0 or "
+                    "0.0f.");
+    } else if constexpr (!std::is_constructible_v<A, term> && !std::is_same_v<A, term>) {
+      static_assert(never<A>, "The function must return a value of the identity's type.");
+    } else {
+      run_reduction<S>(call, on, out, r, function, indices_for<Operands...>(), operands...);
+    }
+  }
+}
+
+template <class Executor, class Out, class T, class Op, class Function, class... Operands>
+void reduce_operands(const char* call, const Executor& on, const Out& out, const T& identity,
+                     const Op& op, const Function& function, const Operands&... operands) {
+  using R = std::remove_pointer_t<decltype(out.data())>;
+  using A = std::conditional_t<std::is_same_v<Op, addition>, wide_t<T>, T>;
+  using held_op = std::remove_cvref_t<decltype(callable(op))>;
+  const reducer<A, R, held_op, pass_on> r{static_cast<A>(identity), callable(op), {}};
+  if constexpr (std::is_const_v<R>) {
+    static_assert(never<R>, "The destination's elements are const.");
+  } else if constexpr (executor<Executor>) {
+    checked_reduction(call, on, out, r, function, operands...);
+  } else if constexpr (std::is_void_v<joint_space<typename Out::space, typename Operands::space...>>) {
+    static_assert(never<Function>, "A loop with no array needs an executor, such as st::gpu.");
+  } else {
+    checked_reduction(call, default_executor<typename Out::space, typename Operands::space...>{},
+                      out, r, function, operands...);
+  }
+}
+
+/// `args` are operands number I and then a function. `on` is an executor or null.
+template <class Executor, class Out, class T, class Op, int... I, class... Args>
+void split_and_reduce(const char* call, const Executor& on, const Out& out, const T& identity,
+                      const Op& op, std::integer_sequence<int, I...>, Args&... args) {
+  if constexpr (check_operands<decltype(detail::nth<I>(args...))...>()) {
+    reduce_operands(call, on, out, identity, op, callable(detail::nth<sizeof...(I)>(args...)),
+                    as_operand(detail::nth<I>(args...))...);
+  }
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace detail
+
+/// `a + b`, as an operation for `reduce`. Floats are added in double precision.
+STRATA_CONSTANT detail::addition plus{};
+
+inline namespace STRATA_BUILD {
+
+/// `reduce([executor,] identity, op, operands..., function)` is foreach, with the function's results
+/// combined by `op`, which must be associative and commutative and have that identity.
+template <detail::executor Executor, class T, class Op, class First, class... Rest>
+T reduce(const Executor& on, const T& identity, const Op& op, First&& first, Rest&&... rest) {
+  T result = identity;
+  detail::split_and_reduce("reduce", on, detail::returned<T>{&result}, identity, op,
+                           detail::indices_for<Rest...>(), first, rest...);
+  return result;
+}
+
+template <class T, class Op, class First, class... Rest>
+  requires(!detail::executor<T>)
+T reduce(const T& identity, const Op& op, First&& first, Rest&&... rest) {
+  T result = identity;
+  detail::split_and_reduce("reduce", nullptr, detail::returned<T>{&result}, identity, op,
+                           detail::indices_for<Rest...>(), first, rest...);
+  return result;
+}
+
+/// Likewise, but overwrites `out`, whose axes of extent 1 are the reduced ones; at rank 0, all.
+/// Throws shape_error or overlap_error before anything is changed; messages call `out` operand 0.
+template <detail::executor Executor, detail::viewable Out, class T, class Op, class First,
+          class... Rest>
+void reduce_into(const Executor& on, Out&& out, const T& identity, const Op& op, First&& first,
+                 Rest&&... rest) {
+  detail::split_and_reduce("reduce_into", on, detail::view_of(out), identity, op,
+                           detail::indices_for<Rest...>(), first, rest...);
+}
+
+template <detail::viewable Out, class T, class Op, class First, class... Rest>
+void reduce_into(Out&& out, const T& identity, const Op& op, First&& first, Rest&&... rest) {
+  detail::split_and_reduce("reduce_into", nullptr, detail::view_of(out), identity, op,
+                           detail::indices_for<Rest...>(), first, rest...);
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI

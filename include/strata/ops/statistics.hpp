@@ -1,0 +1,159 @@
+// The accumulators and functions that the named reductions are made of.
+#pragma once
+
+#include "reduce.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// NumPy's type for a sum or a product of T.
+template <class T>
+using sum_t = std::conditional_t<
+    !std::is_integral_v<T>, T,
+    std::conditional_t<std::is_signed_v<T> || std::is_same_v<T, bool>, long, unsigned long>>;
+
+/// What that is computed in. Unsigned integers wrap around as NumPy's signed ones do.
+template <class T>
+using total_t = std::conditional_t<std::is_integral_v<T>, unsigned long, wide_t<T>>;
+
+template <class T>
+using mean_t = std::conditional_t<std::is_integral_v<T>, double, T>;
+
+/// The type of a complex number's parts, or a real number's own.
+template <class T>
+using magnitude_t = std::conditional_t<complex_number<T>, decltype(absolute{}(T())), T>;
+
+template <class T>
+T infinity() {
+  return static_cast<T>(__builtin_inff());
+}
+
+/// The value that nothing is above, or with Greatest below.
+template <class T, bool Greatest>
+T bound() {
+  static_assert(number<T> && !complex_number<T>, "Only real numbers have a least and a greatest.");
+  if constexpr (!std::is_integral_v<T>) {
+    return Greatest ? static_cast<T>(-infinity<float>()) : infinity<T>();
+  } else {
+    const unsigned long highest = ~0UL >> (64 - 8 * sizeof(T) + (std::is_signed_v<T> ? 1 : 0));
+    return static_cast<T>(!Greatest ? highest : std::is_signed_v<T> ? ~highest : 0);
+  }
+}
+
+struct multiplication {
+  template <class T>
+  STRATA_HD T operator()(const T& a, const T& b) const {
+    return a * b;
+  }
+};
+
+template <class A>
+struct product_as {
+  template <class X, class Y>
+  STRATA_HD A operator()(const X& x, const Y& y) const {
+    return static_cast<A>(x) * static_cast<A>(y);
+  }
+};
+
+struct test_nonzero {
+  template <class T>
+  STRATA_HD bool operator()(const T& x) const {
+    return is_nonzero(x);
+  }
+};
+
+struct nan_to_zero {
+  template <class T>
+  STRATA_HD T operator()(const T& x) const {
+    return is_nan(x) ? T() : x;
+  }
+};
+
+struct divide_by {
+  double count;
+
+  template <class T>
+  STRATA_HD T operator()(const T& total) const {
+    return total / static_cast<magnitude_t<T>>(count);
+  }
+};
+
+/// A sum and the number of its terms.
+template <class T>
+struct tally {
+  T total;
+  double count;
+
+  STRATA_HD tally operator+(const tally& other) const {
+    return {total + other.total, count + other.count};
+  }
+};
+
+template <class A>
+struct tally_numbers {
+  template <class T>
+  STRATA_HD tally<A> operator()(const T& x) const {
+    return {static_cast<A>(nan_to_zero{}(x)), is_nan(x) ? 0.0 : 1.0};
+  }
+};
+
+struct average {
+  template <class T>
+  STRATA_HD T operator()(const tally<T>& t) const {
+    return divide_by{t.count}(t.total);
+  }
+};
+
+struct squared_distance {
+  template <class T, class A>
+  STRATA_HD auto operator()(const T& x, const A& centre) const {
+    const A d = static_cast<A>(x) - centre;
+    if constexpr (complex_number<A>) {
+      return d.real() * d.real() + d.imag() * d.imag();
+    } else {
+      return d * d;
+    }
+  }
+};
+
+/// An extremum in which NaN loses, and so is the identity.
+template <bool Greatest>
+struct extremum_of_numbers {
+  template <class T>
+  STRATA_HD T operator()(const T& a, const T& b) const {
+    return (int{Greatest ? a < b : b < a} | int{is_nan(a)}) != 0 ? b : a;
+  }
+};
+
+template <class T>
+struct found {
+  T value;
+  index_t index;
+};
+
+struct note_index {
+  template <class T>
+  STRATA_HD found<T> operator()(const T& value, index_t index) const {
+    return {value, index};
+  }
+};
+
+/// NaN wins, and a tie goes to the lower index.
+template <bool Greatest>
+struct first_extremum {
+  template <class T>
+  STRATA_HD found<T> operator()(const found<T>& a, const found<T>& b) const {
+    const auto beats = [](const T& x, const T& y) {
+      return (Greatest ? y < x : x < y) || (is_nan(x) && !is_nan(y));
+    };
+    return beats(b.value, a.value) || (!beats(a.value, b.value) && b.index < a.index) ? b : a;
+  }
+};
+
+struct index_of {
+  template <class T>
+  STRATA_HD index_t operator()(const found<T>& f) const {
+    return f.index;
+  }
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

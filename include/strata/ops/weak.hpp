@@ -1,0 +1,88 @@
+// Weak scalars: a number beside an array takes the array's type where its kind allows, as in
+// NumPy 2.
+#pragma once
+
+#include "expression.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+template <class A>
+concept term = array_like<A> || number<std::remove_cvref_t<A>>;
+
+/// Arguments that make an expression: terms, at least one of them more than a number.
+template <class... A>
+concept terms = (term<A> && ...) && (array_like<A> || ...);
+
+template <class A>
+struct element_of {
+  using type = std::remove_cvref_t<A>;
+};
+template <array_like A>
+struct element_of<A> {
+  using type = value_t<A>;
+};
+template <class A>
+using element_t = typename element_of<A>::type;
+
+/// What an integer becomes beside integer elements.
+enum class weakness {
+  promoted,  // the type that C++ computes in
+  same,      // their own, for functions that choose among their arguments
+  exact      // itself, for comparisons
+};
+
+/// The type of a scalar S beside elements T.
+template <weakness Kind, class T, class S>
+constexpr auto* weak_type() {
+  constexpr bool is_floating = number<T> && !std::is_integral_v<T>;
+  if constexpr (complex_number<T> && !complex_number<S>) {
+    return static_cast<typename T::value_type*>(nullptr);
+  } else if constexpr (std::is_floating_point_v<T> && is_strata_complex<S>) {
+    return static_cast<complex<T>*>(nullptr);
+  } else if constexpr (is_floating && complex_number<T> == complex_number<S>) {
+    return static_cast<T*>(nullptr);
+  } else if constexpr (!std::is_integral_v<T> || !std::is_integral_v<S> ||
+                       std::is_same_v<T, bool> || Kind == weakness::exact) {
+    return static_cast<S*>(nullptr);
+  } else {
+    return static_cast<std::conditional_t<Kind == weakness::same, T, decltype(+T())>*>(nullptr);
+  }
+}
+
+/// The element type of argument A in an expression with Other.
+template <weakness Kind, class A, class Other>
+using beside_t = std::conditional_t<
+    array_like<A> || !array_like<Other>, element_t<A>,
+    std::remove_pointer_t<decltype(weak_type<Kind, element_t<Other>, element_t<A>>())>>;
+
+/// The operand for `a`. Throws error if it is an integer that its new type cannot hold.
+template <weakness Kind, class Other, class A>
+auto beside([[maybe_unused]] const char* call, A&& a) {
+  if constexpr (array_like<A>) {
+    return frozen(static_cast<A&&>(a));
+  } else {
+    using T = beside_t<Kind, A, Other>;
+    const auto value = static_cast<T>(a);
+    if constexpr (std::is_integral_v<T> && std::is_integral_v<element_t<A>>) {
+      if (is_less(value, a) || is_less(a, value)) {
+        fail<error>(call, ": the scalar ", std::to_string(a).c_str(), " does not fit the ",
+                    std::is_signed_v<T> ? "int" : "uint", 8 * index_t{sizeof(T)}, " beside it");
+      }
+    }
+    return scalar_operand<T>{{}, value};
+  }
+}
+
+/// Arguments that Function takes, once any scalar is weakened.
+template <class Function, weakness Kind, class A, class B>
+concept combine_by =
+    terms<A, B> &&
+    callable_with<const Function, const beside_t<Kind, A, B>&, const beside_t<Kind, B, A>&>;
+
+template <weakness Kind, class Function, class A, class B>
+auto binary(const char* call, const Function& function, A&& a, B&& b) {
+  return make_expression(call, function, beside<Kind, B>(call, static_cast<A&&>(a)),
+                         beside<Kind, A>(call, static_cast<B&&>(b)));
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

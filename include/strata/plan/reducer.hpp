@@ -1,0 +1,46 @@
+// What a reduction adds to a body. Needs no standard header.
+//
+// A reduction is a loop with one more track, its last, which counts results. The axes that this
+// track does not move on are the reduced ones.
+#pragma once
+
+#include "body.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+template <class Accumulator, class Result, class Op, class Finish>
+struct reducer {
+  using accumulator = Accumulator;
+  using result = Result;
+
+  Accumulator identity;
+  Op op;
+  Finish finish;  // turns an accumulator into a result
+};
+
+/// Where one pass of a reduction puts what it found.
+struct fold_target {
+  char* data;
+  bool finishes;       // whether it stores results, or accumulators for a further pass
+  index_t split_step;  // accumulators from one split of the reduced axes to the next
+};
+
+struct pass_on {
+  template <class T>
+  STRATA_HD T operator()(const T& value) const {
+    return value;
+  }
+};
+
+/// The function of a further pass. That reads little, so it gets only the plainest kernel.
+struct pass_partial : pass_on {};
+
+template <class Accumulator>
+using partial_body = body<pass_partial, slot<0, 0, element<Accumulator, access::read>>>;
+
+template <class Body>
+inline constexpr bool is_partial = false;
+template <class... Slots>
+inline constexpr bool is_partial<body<pass_partial, Slots...>> = true;
+
+}  // namespace strata::inline STRATA_ABI::detail
