@@ -24,3 +24,11 @@ TEST_CASE_TEMPLATE("every 2^20th byte of 5 GiB is read", On, on_gpu, on_cpu) {
   for (int k = 5119; k >= 0; --k) wanted.push_back(static_cast<unsigned char>(k * 7 + k / 256));
   CHECK(sparse == wanted);
 }
+
+TEST_CASE_TEMPLATE("2^31 + 5 bytes are summed and searched", On, on_gpu, on_cpu) {
+  const index_t size = (index_t{1} << 31) + 5;
+  st::array<unsigned char, 1, typename On::space> a({size}, 1);
+  CHECK(st::sum(On::executor, a) == 2147483653);
+  st::fill(a.slice(size - 2), 2);
+  CHECK(st::argmax(On::executor, a) == size - 2);
+}

@@ -21,3 +21,10 @@ TEST_CASE("memory used from the wrong side is reported") {
   st::foreach(st::gpu, box, STRATA_FN((index_t i) { on_card(i) = 1; }));
   CHECK(elements(card) == ints{1, 1, 1});
 }
+
+TEST_CASE("an offset beyond a window's radius is reported") {
+  const st::array<int, 2> a({4, 4});
+  CHECK(message_of<st::index_error>([&] {
+          st::foreach(st::windows(a, st::reach{1, 0}), [](auto w) { w(0, 1); });
+        }) == "window: offset 2 of (0, 1) is not from -1 to 0");
+}

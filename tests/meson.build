@@ -16,7 +16,11 @@ doctest_main = static_library('doctest-main', 'support/main.cpp', dependencies: 
 # Each of these is compiled by the C++ compiler and, where there is one, by nvcc.
 everywhere = {
   'core': ['array_test', 'foreach_test', 'overlap_test', 'npy_test'],
+  'operands': ['windows_test', 'parts_test', 'expression_test'],
+  'reductions': ['reduce_test', 'statistics_test'],
+  'algorithms': ['algorithm_test'],
   'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
+  'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
   'big': ['big_test'],
 }
 builds = with_cuda ? ['cpp', 'cuda'] : ['cpp']
@@ -37,7 +41,7 @@ foreach build : builds
       list,
       include_directories: 'property',
       # Masked elements of a pack are uninitialised on purpose.
-      cpp_args: name == 'layouts' ? cpp.get_supported_arguments('-Wno-maybe-uninitialized') : [],
+      cpp_args: name.endswith('layouts') ? cpp.get_supported_arguments('-Wno-maybe-uninitialized') : [],
       cuda_args: cuda_args,
       link_with: name == 'process' ? [] : doctest_main,
       dependencies: [strata_dep, doctest],

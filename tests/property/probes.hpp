@@ -5,10 +5,16 @@
 #include <doctest/doctest.h>
 
 #include <set>
-#include <strata/gpu/variants.hpp>
-#include <strata/plan/gpu_plan.hpp>
+#include <strata/plan/gpu_brick_plan.hpp>
+#include <strata/plan/gpu_calls_plan.hpp>
+#include <strata/plan/gpu_fold_plan.hpp>
 #include <strata/strata.hpp>
 #include <string>
+
+#include "layouts.hpp"
+#ifndef __CUDACC__
+#include "play.hpp"
+#endif
 
 namespace property {
 
@@ -43,6 +49,36 @@ void execute(const cpu_probe& on, const sd::job& j, const Function& f, const Slo
   if (plan.stages) on.seen->insert(plan.transposes ? "transposed" : "gathered");
 }
 
+template <class Folder, class How, class Function, class... Slots>
+void fold_with_probe(const Folder& folder, const How& how, const sd::job& j, const Function& f,
+                     const Slots&... slots) {
+  note_snapshots(j, *how.on.seen);
+  if constexpr (std::is_same_v<Function, sd::no_function>) {
+    sd::fold_nothing(folder, j, how.reducer, how.out);
+  } else {
+    sd::fold_job(folder, j, how.reducer, how.out, f, slots...);
+  }
+}
+
+struct probing_cpu_folder : sd::cpu_folder<false> {
+  template <class Reducer, class Body>
+  sd::cpu_fold_plan plan(const Reducer& r, const Body&, sd::loop& l) const {
+    const sd::cpu_fold_tuning small{.accumulator_bytes = 1024, .chain = 8, .least_task = 256};
+    const auto p = sd::plan_cpu_fold(l, sizeof r.identity,
+                                     on.variation / 2 % 2 == 0 ? small : sd::cpu_fold_tuning{});
+    on.seen->insert(sd::is_partial<Body> ? "further pass" : p.lanes > 1 ? "lanes" : "no lanes");
+    return p;
+  }
+  cpu_probe on;
+};
+
+template <int Rank, class Reducer, bool Keeps, class... Arguments>
+void execute(const sd::reducing<cpu_probe, Reducer, Keeps>& how, const sd::job& j,
+             const Arguments&... arguments) {
+  const probing_cpu_folder folder{{how.on.variation % 2 == 0 ? 3 : 1}, how.on};
+  fold_with_probe(folder, how, j, arguments...);
+}
+
 struct gpu_probe : sd::executor_base {
   using space = strata::device;
   static constexpr bool on_gpu = true;
@@ -53,7 +89,8 @@ struct gpu_probe : sd::executor_base {
 template <int Tracks>
 void note_plan(const sd::loop& l, const sd::gpu_plan& plan, const sd::gpu_launch<Tracks>& launch,
                paths& seen) {
-  const char* const names[] = {"aligned", "rows", "tiles", "general"};
+  const char* const names[] = {"aligned", "rows",  "tiles",       "general",
+                               "bricks",  "calls", "staged calls"};
   seen.insert(names[static_cast<int>(plan.path)]);
   if (plan.path != sd::gpu_path::tiles) return;
   if (launch.grid.least_phase != launch.grid.most_phase) seen.insert("ragged tiles");
@@ -64,69 +101,121 @@ void note_plan(const sd::loop& l, const sd::gpu_plan& plan, const sd::gpu_launch
   }
 }
 
-#ifndef __CUDACC__
-template <class V, class Body, int Tracks>
-void play_block(const Body& b, const sd::gpu_plan& plan, const sd::gpu_launch<Tracks>& launch,
-                unsigned block) {
-  const auto each_thread = [](const auto& work) {
-    for (unsigned thread = sd::block_threads; thread-- > 0;) work(thread);
-  };
-  using enum sd::pack_kind;
-  const sd::rows_launch<V::rank, Tracks> brief(launch);
-  if constexpr (V::pack > 1) {
-    if (plan.path == sd::gpu_path::aligned) {
-      each_thread(
-          [&](unsigned t) { sd::run_rows<V::rank, V::pack, 1, whole>(b, brief, block, t); });
-    } else if (plan.path == sd::gpu_path::rows) {
-      each_thread(
-          [&](unsigned t) { sd::run_rows<V::rank, V::pack, 1, masked>(b, brief, block, t); });
-    }
-  }
-  if constexpr (V::tiles) {
-    if (plan.path == sd::gpu_path::tiles) {
-      strata::array<char, 1> shared({plan.shared_bytes}, 1);
-      using tile = sd::tile<Body, V::rank, V::pack>;
-      each_thread([&](unsigned t) { tile(launch, shared.data(), block, t).stage(); });
-      each_thread([&](unsigned t) { tile(launch, shared.data(), block, t).compute(b); });
-      each_thread([&](unsigned t) { tile(launch, shared.data(), block, t).flush(); });
-    }
-  }
-  if (plan.path == sd::gpu_path::general) {
-    each_thread([&](unsigned t) {
-      sd::run_rows<V::rank, 1, V::general_count, masked>(b, brief, block, t);
-    });
-  }
-}
+#ifdef __CUDACC__
+template <int Rank>
+inline constexpr const sd::snapshot_method& device_snapshots = sd::gpu_snapshots<Rank>;
+#else
+template <int Rank>
+inline constexpr const sd::snapshot_method& device_snapshots = sd::host_snapshots;
 #endif
+
+/// Stands for `gpu_folder`, and runs foreach too.
+template <int Rank>
+struct probing_folder {
+  static constexpr bool ordered = false;
+  static constexpr const sd::snapshot_method& copies = device_snapshots<Rank>;
+  template <class Reducer, class Body>
+  using variants = sd::fold_variants<Reducer, Body, Rank, true>;
+
+  explicit probing_folder(const gpu_probe& on) : seen(*on.seen) {
+    if (on.variation % 8 == 0) tuning.offset_limit = 20000;
+    if (on.variation / 8 % 2 == 0) tuning.tile_bytes = 4096;
+    if (on.variation / 16 % 2 == 0) tuning.scratch_blocks = 2;
+    if (on.variation / 32 % 2 == 0) fold_tuning.enough_blocks = 1;
+  }
+
+  int axis_to_halve(const sd::loop& l) const {
+    const int axis = sd::axis_to_split(l, tuning.offset_limit);
+    if (axis >= 0) seen.insert("split");
+    return axis;
+  }
+
+  template <class Reducer, class Body>
+  sd::gpu_fold_plan plan(const Reducer&, const Body&, sd::loop& l) const {
+    return sd::plan_gpu_fold(l, sd::fold_kernels_of<variants<Reducer, Body>>, fold_tuning);
+  }
+
+  template <class Reducer, class Body>
+  void fold(const char*, const Reducer& r, const Body& b, const sd::loop& l,
+            const sd::gpu_fold_plan& p, const sd::fold_target& target) const {
+    seen.insert(sd::is_partial<Body> ? "further pass"
+                : p.across           ? (p.whole ? "whole across" : "masked across")
+                                     : (p.whole ? "whole along" : "masked along"));
+    if (p.grid.spreads) seen.insert("spread");
+#ifdef __CUDACC__
+    sd::fold_on_gpu<variants<Reducer, Body>>("probe", r, b, l, p, target);
+#else
+    play_fold<variants<Reducer, Body>>(r, b, l, p, target);
+#endif
+  }
+
+  template <class Body>
+  void run(const char*, const Body& b, sd::loop& l) const {
+    using v = sd::variants<Body, Rank>;
+    axis_to_halve(l);
+    sd::for_each_piece(l, tuning, [&] {
+      sd::gpu_launch<Body::track_capacity> launch{};
+      const auto p = Body::has_parts ? sd::plan_calls(l, tuning, launch.grid, launch.tracks)
+                     : v::bricks
+                         ? sd::plan_bricks(l, tuning, launch.grid, launch.tracks)
+                         : sd::plan_gpu(l, sd::kernels_of<v>, tuning, launch.grid, launch.tracks);
+      note_plan(l, p, launch, seen);
+#ifndef __CUDACC__
+      play<v>(b, p, launch);
+#endif
+    });
+#ifdef __CUDACC__
+    sd::run_on_gpu<Rank>("probe", b, l, tuning);
+#endif
+  }
+
+  paths& seen;
+  sd::gpu_tuning tuning;
+  sd::gpu_fold_tuning fold_tuning;
+};
 
 template <int Rank, class Function, class... Slots>
 void execute(const gpu_probe& on, const sd::job& j, const Function& f, const Slots&... slots) {
   note_snapshots(j, *on.seen);
-#ifdef __CUDACC__
-  const sd::snapshots copies(j.call, j.l, j.any_aliased, sd::gpu_snapshots<Rank>);
-#else
-  const sd::snapshots copies(j.call, j.l, j.any_aliased, sd::host_snapshots);
-#endif
+  const sd::snapshots copies(j.call, j.l, j.any_aliased, device_snapshots<Rank>);
   sd::simplify(j.l);
-  sd::gpu_tuning tuning;
-  if (on.variation % 8 == 0) tuning.offset_limit = 20000;
-  if (on.variation / 8 % 2 == 0) tuning.tile_bytes = 4096;
-  if (sd::axis_to_split(j.l, tuning.offset_limit) >= 0) on.seen->insert("split");
+  probing_folder<Rank>(on).run(j.call, sd::make_body(sd::device_form(f), slots...), j.l);
+}
 
-  const auto b = sd::make_body(sd::device_form(f), slots...);
-  using body = std::remove_const_t<decltype(b)>;
-  using v = sd::variants<body, Rank>;
-  sd::for_each_piece(j.l, tuning, [&] {
-    sd::gpu_launch<body::track_capacity> launch{};
-    const auto plan = sd::plan_gpu(j.l, sd::kernels_of<v>, tuning, launch.grid, launch.tracks);
-    note_plan(j.l, plan, launch, *on.seen);
-#ifndef __CUDACC__
-    for (unsigned block = plan.blocks; block-- > 0;) play_block<v>(b, plan, launch, block);
-#endif
-  });
+template <int Rank, class Reducer, bool Keeps, class... Arguments>
+void execute(const sd::reducing<gpu_probe, Reducer, Keeps>& how, const sd::job& j,
+             const Arguments&... arguments) {
+  fold_with_probe(probing_folder<Rank>(how.on), how, j, arguments...);
+}
+
+/// Whether a gpu_probe can run: under nvcc it needs a GPU.
+inline bool probes_gpu() {
 #ifdef __CUDACC__
-  sd::run_on_gpu<Rank>(j.call, b, j.l, tuning);
+  return strata::has_gpu();
+#else
+  return true;
 #endif
+}
+
+/// For each seed, `make(dice)` gives a trial `agrees(executor, space)`, which is run on every back
+/// end. Checks that the probes took all the paths named.
+template <class Make>
+void probe_everywhere(int count, const paths& on_cpu, const paths& on_gpu, const Make& make) {
+  paths cpu_seen;
+  paths gpu_seen;
+  for (int seed = 0; seed < count; ++seed) {
+    CAPTURE(seed);
+    dice d(seed);
+    const auto agrees = make(d);
+    REQUIRE(agrees(cpu_probe{{}, &cpu_seen, d.bits()}, strata::host{}));
+    if (probes_gpu()) REQUIRE(agrees(gpu_probe{{}, &gpu_seen, d.bits()}, strata::device{}));
+    if (seed % 8 == 0) REQUIRE(agrees(strata::serial, strata::host{}));
+    if (seed % 8 == 1) REQUIRE(agrees(strata::cpu, strata::host{}));
+    if (seed % 8 == 2) REQUIRE(agrees(strata::gpu, strata::device{}));
+  }
+  for (const std::string& path : on_cpu) CHECK_MESSAGE(cpu_seen.contains(path), path);
+  if (!probes_gpu()) return;
+  for (const std::string& path : on_gpu) CHECK_MESSAGE(gpu_seen.contains(path), path);
 }
 
 }  // namespace property

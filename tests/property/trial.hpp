@@ -175,28 +175,12 @@ struct trial {
 
   /// Runs random loops on every back end, and checks that they took all the paths named.
   static void run(int count, const paths& on_cpu, const paths& on_gpu) {
-    paths cpu_seen;
-    paths gpu_seen;
-#ifdef __CUDACC__
-    const bool probes_gpu = st::has_gpu();
-#else
-    const bool probes_gpu = true;
-#endif
-    for (int seed = 0; seed < count; ++seed) {
-      CAPTURE(seed);
-      dice d(seed);
+    probe_everywhere(count, on_cpu, on_gpu, [](dice& d) {
       const scene before = make(d);
-      const scene after = expected(before);
-      REQUIRE(agrees<st::host>(cpu_probe{{}, &cpu_seen, d.bits()}, before, after));
-      if (probes_gpu)
-        REQUIRE(agrees<st::device>(gpu_probe{{}, &gpu_seen, d.bits()}, before, after));
-      if (seed % 8 == 0) REQUIRE(agrees<st::host>(st::serial, before, after));
-      if (seed % 8 == 1) REQUIRE(agrees<st::host>(st::cpu, before, after));
-      if (seed % 8 == 2) REQUIRE(agrees<st::device>(st::gpu, before, after));
-    }
-    for (const std::string& path : on_cpu) CHECK_MESSAGE(cpu_seen.contains(path), path);
-    if (!probes_gpu) return;
-    for (const std::string& path : on_gpu) CHECK_MESSAGE(gpu_seen.contains(path), path);
+      return [before, after = expected(before)](const auto& on, auto space) {
+        return agrees<decltype(space)>(on, before, after);
+      };
+    });
   }
 };
 

@@ -3,6 +3,8 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
+#include <limits>
 #include <numeric>
 #include <strata/strata.hpp>
 #include <string>
@@ -11,6 +13,11 @@
 namespace st = strata;
 using st::index_t;
 using ints = std::vector<int>;
+using longs = std::vector<index_t>;
+using floats = std::vector<float>;
+using doubles = std::vector<double>;
+inline constexpr float no_number = std::numeric_limits<float>::quiet_NaN();
+inline constexpr float infinite = std::numeric_limits<float>::infinity();
 
 struct on_gpu {
   using space = st::device;
@@ -49,6 +56,22 @@ st::array<T, N, Space> counting(st::shape<N> shape) {
   st::array<T, N> a(shape);
   std::iota(a.data(), a.data() + a.size(), T(0));
   return st::to<Space>(a);
+}
+
+/// An array with these elements in C order.
+template <class Space, class T, int N>
+st::array<T, N, Space> holding(st::shape<N> shape, const std::vector<T>& values) {
+  return st::to<Space>(st::view<const T, 1>(values.data(), {values.size()}).reshaped(shape));
+}
+template <class Space, class T>
+st::array<T, 1, Space> holding(std::initializer_list<T> values) {
+  return holding<Space>(st::shape{values.size()}, std::vector<T>(values));
+}
+
+/// Whether two lists are equal, with NaN equal to itself.
+template <class T>
+bool same_numbers(const std::vector<T>& a, const std::vector<T>& b) {
+  return std::ranges::equal(a, b, [](T x, T y) { return x == y || (x != x && y != y); });
 }
 
 /// The message of the Error that `call` throws, or "nothing thrown".

@@ -57,8 +57,9 @@ T atomic_update(T& target, const Change& change) {
 
 template <class T>
 STRATA_HD constexpr void check_atomic() {
-  static_assert(!std::is_const_v<T> && sizeof(T) <= 8 && sizeof(T) == alignof(T),
-                "An atomic's target must be a number of at most 8 bytes, and not const or complex.");
+  static_assert(
+      !std::is_const_v<T> && sizeof(T) <= 8 && sizeof(T) == alignof(T),
+      "An atomic's target must be a number of at most 8 bytes, and not const or complex.");
 }
 
 }  // namespace detail

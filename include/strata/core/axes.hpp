@@ -34,7 +34,8 @@ axis_set<N> checked_axes(const char* call, const axes<N>& named, int rank) {
   axis_set<N> set{};
   for (int k = 0; k != N; ++k) {
     set.axis[k] = checked_axis(call, named[k], rank);
-    if (set.has(set.axis[k])) fail<index_error>(call, ": axes ", named, " repeat axis ", set.axis[k]);
+    if (set.has(set.axis[k]))
+      fail<index_error>(call, ": axes ", named, " repeat axis ", set.axis[k]);
     set.bits |= 1U << set.axis[k];
   }
   return set;

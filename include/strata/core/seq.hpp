@@ -64,7 +64,8 @@ class sorter {
     if (before(v_(j), v_(i))) swap_values(v_(i), v_(j));
   }
 
-  /// Splits around the median of three, whose other two keep the scans inside. Neither side is empty.
+  /// Splits around the median of three, whose other two keep the scans inside. Neither side is
+  /// empty.
   STRATA_HD index_t partition(index_t low, index_t high) const {
     index_t i = low;
     index_t j = high - 1;

@@ -184,7 +184,8 @@ STRATA_RARE cpu_plan run_blocks(const cpu_kernel& kernel, loop& l, int threads,
                             : plan_cpu(l, kernel.wishes, threads, tuning);
   const buffer scratch = provide_scratch(l, threads);
   const block_walker walker(kernel, l, plan);
-  share(walker.count(), threads, [&](index_t begin, index_t end) { walker.run(begin, end, team_member(threads)); });
+  share(walker.count(), threads,
+        [&](index_t begin, index_t end) { walker.run(begin, end, team_member(threads)); });
   return plan;
 }
 

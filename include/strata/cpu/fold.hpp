@@ -37,8 +37,9 @@ class task_runner {
     const index_t split = cut_to(task, box);
 
     // The accumulators take the place of the results.
-    track pair[2] = {result_track(box),
-                     {accumulators_.data(), 0, {}, kernel_.accumulator_size, access::write, false, 0}};
+    track pair[2] = {
+        result_track(box),
+        {accumulators_.data(), 0, {}, kernel_.accumulator_size, access::write, false, 0}};
     index_t count = 1;
     index_t width = 1;
     for (int d = 0; d < box.rank; ++d) {
@@ -121,7 +122,8 @@ class task_runner {
     merge_axes(box);
     pad_to_two_axes(box);
     const cpu_kernel rows{kernel_.reducer, nullptr, kernel_.deliver, nullptr, nullptr};
-    const block_walker walker(rows, box, {cpu_path::dense, box.extent[0], box.extent[1], false, false});
+    const block_walker walker(rows, box,
+                              {cpu_path::dense, box.extent[0], box.extent[1], false, false});
     walker.run(0, walker.count());
   }
 

@@ -87,7 +87,7 @@ class calls<body<Function, Slots...>, Rank, Staged> {
       // The scratch memory of a block's threads is interleaved, so that their accesses coalesce.
       const index_t at[2] = {0, Slot::use == access::scratch ? launch_.grid.calls
                                 : Staged                     ? 1
-                                                             : launch_.tracks[Slot::track + 1].start};
+                                         : launch_.tracks[Slot::track + 1].start};
       return slot.make(memory, at, false);
     } else {
       pack<Slot, 1, pack_kind::masked>& own = held;
@@ -111,7 +111,8 @@ class calls<body<Function, Slots...>, Rank, Staged> {
            c += calls_threads >> t.part.group_shift) {
         place<track_count> where;
         find(first + c, where);
-        char* __restrict__ global = t.data + static_cast<int>(where.at[Slot::track]) + member * step;
+        char* __restrict__ global =
+            t.data + static_cast<int>(where.at[Slot::track]) + member * step;
         char* __restrict__ const staged = shared_ + t.part.origin + c * t.part.pitch;
         for (int j = member; j < t.part.size; j += group, global += group * step) {
           move<T, In>(global, staged + j * size);

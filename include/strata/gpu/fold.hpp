@@ -12,7 +12,8 @@ template <class Reducer, class Body, int Rank, bool Keeps>
 struct fold_variants {
   static constexpr int size = sizeof(typename Reducer::accumulator);
   static constexpr int shared_bytes = 48 << 10;
-  static_assert(size * 32 <= shared_bytes, "On the GPU an accumulator can have at most 1536 bytes.");
+  static_assert(size * 32 <= shared_bytes,
+                "On the GPU an accumulator can have at most 1536 bytes.");
 
   static constexpr bool keeps = Keeps;
   static constexpr int rank = is_partial<Body> && !Keeps ? 1 : greater(Rank, 1);
@@ -46,13 +47,15 @@ class fold {
   using shared_type = cell<A>[lanes][Threads];
   static constexpr int threads = Threads;
 
-  STRATA_DEVICE fold(const launch_type& launch, shared_type& shared, unsigned block, unsigned thread)
+  STRATA_DEVICE fold(const launch_type& launch, shared_type& shared, unsigned block,
+                     unsigned thread)
       : launch_(launch), shared_(shared), thread_(thread) {
     const fold_grid& grid = launch.grid;
     const unsigned teams = Threads >> grid.team_shift;
     split_ = grid.groups.quotient(block);
     member_ = (thread >> grid.member_shift) & ((1U << grid.team_shift) - 1);
-    const unsigned team = (grid.member_shift == 0 ? thread >> grid.team_shift : thread) & (teams - 1);
+    const unsigned team =
+        (grid.member_shift == 0 ? thread >> grid.team_shift : thread) & (teams - 1);
     result_ = (block - split_ * grid.groups.divisor) * teams + team;
   }
 
@@ -98,7 +101,8 @@ class fold {
     if (member_ >= half) return;
     STRATA_ROLLED
     for (int j = 0; j < lanes; ++j) {
-      add(shared_[j][thread_].value, shared_[j][thread_ + (half << launch_.grid.member_shift)].value);
+      add(shared_[j][thread_].value,
+          shared_[j][thread_ + (half << launch_.grid.member_shift)].value);
     }
   }
 

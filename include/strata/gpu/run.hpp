@@ -19,7 +19,8 @@ template <class... Arguments>
 void launch_kernel(const char* call, const void* kernel, unsigned blocks, int threads,
                    int shared_bytes, const Arguments&... arguments) {
   void* addresses[] = {const_cast<Arguments*>(&arguments)...};
-  check_cuda(call, cudaLaunchKernel(kernel, blocks, threads, addresses, shared_bytes, gpu_stream()));
+  check_cuda(call,
+             cudaLaunchKernel(kernel, blocks, threads, addresses, shared_bytes, gpu_stream()));
 }
 
 template <class V, class Body>
@@ -89,9 +90,8 @@ void fold_on_gpu(const char* call, const Reducer& r, const Body& b, const loop& 
   gpu_launch<Body::tracks + 1> full;
   describe_fold(l, plan, full.grid, full.tracks);
   const void* kernel = nullptr;
-  with_fold<V, Reducer, Body>(plan.across, plan.whole, [&]<class Fold>(Fold*) {
-    kernel = address_of(fold_kernel<Fold>);
-  });
+  with_fold<V, Reducer, Body>(plan.across, plan.whole,
+                              [&]<class Fold>(Fold*) { kernel = address_of(fold_kernel<Fold>); });
   launch_kernel(call, kernel, plan.blocks, V::threads, 0,
                 fold_launch<Reducer, Body, V::rank>{
                     r, b, rows_launch<V::rank, Body::tracks + 1>(full), plan.grid, target});

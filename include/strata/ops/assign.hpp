@@ -12,9 +12,8 @@ using space_of = typename std::remove_cvref_t<decltype(as_operand(std::declval<A
 
 /// Where a result goes: to the space of its input, or if that has none to the executor's.
 template <class Executor, class Space>
-using result_space =
-    std::conditional_t<std::is_void_v<Space>, std::conditional_t<Executor::on_gpu, device, host>,
-                       Space>;
+using result_space = std::conditional_t<std::is_void_v<Space>,
+                                        std::conditional_t<Executor::on_gpu, device, host>, Space>;
 
 struct assigning {
   template <class T, class U>
@@ -36,7 +35,8 @@ void assign(const Executor& on, To&& to, From&& from) {
 
 template <detail::viewable To, detail::term From>
 void assign(To&& to, From&& from) {
-  strata::assign(detail::default_executor<detail::space_of<To>, detail::space_of<From>>{}, to, from);
+  strata::assign(detail::default_executor<detail::space_of<To>, detail::space_of<From>>{}, to,
+                 from);
 }
 
 /// A new array with the elements of an expression, in the space of its operands.

@@ -67,8 +67,7 @@ STRATA_RARE void take_on_gpu(const char* call, const byte_mover& mover, loop& l)
 }
 
 template <int Rank>
-inline constexpr snapshot_method gpu_snapshots{memory_kind::device, queue_copy,
-                                               take_on_gpu<Rank>};
+inline constexpr snapshot_method gpu_snapshots{memory_kind::device, queue_copy, take_on_gpu<Rank>};
 #endif
 
 template <int Rank, class Function, class... Slots>

@@ -39,7 +39,9 @@ struct gpu_folder {
   static constexpr bool ordered = false;
   static constexpr const snapshot_method& copies = gpu_snapshots<Rank>;
 
-  static int axis_to_halve(const loop& l) { return axis_to_split(l, default_gpu_tuning.offset_limit); }
+  static int axis_to_halve(const loop& l) {
+    return axis_to_split(l, default_gpu_tuning.offset_limit);
+  }
 
   template <class Reducer, class Body>
   gpu_fold_plan plan(const Reducer&, const Body&, loop& l) const {

@@ -8,7 +8,8 @@ namespace detail {
 
 /// What the C library computes a T in.
 template <class T>
-using real_t = std::conditional_t<std::is_arithmetic_v<T> && !std::is_same_v<T, float>, double, float>;
+using real_t =
+    std::conditional_t<std::is_arithmetic_v<T> && !std::is_same_v<T, float>, double, float>;
 
 /// The type of `condition ? a : b`.
 template <class A, class B>
@@ -30,8 +31,8 @@ struct extremum {
   template <class A, class B>
     requires terms<A, B>
   auto operator()(A&& a, B&& b) const {
-    return binary<weakness::same>(Greatest ? "maximum" : "minimum", extremum{},
-                                  static_cast<A&&>(a), static_cast<B&&>(b));
+    return binary<weakness::same>(Greatest ? "maximum" : "minimum", extremum{}, static_cast<A&&>(a),
+                                  static_cast<B&&>(b));
   }
 };
 
@@ -105,29 +106,30 @@ auto cast(A&& a) {
   return detail::make_expression("cast", detail::convert<U>{}, detail::frozen(static_cast<A&&>(a)));
 }
 
-#define STRATA_UNARY(name, function)                                                              \
-  template <detail::array_like A>                                                                 \
-  auto name(A&& a) {                                                                              \
-    return detail::make_expression(#name, detail::function{}, detail::frozen(static_cast<A&&>(a))); \
-  }                                                                                               \
-  namespace detail {                                                                              \
-  using strata::name;                                                                             \
+#define STRATA_UNARY(name, function)                                     \
+  template <detail::array_like A>                                        \
+  auto name(A&& a) {                                                     \
+    return detail::make_expression(#name, detail::function{},            \
+                                   detail::frozen(static_cast<A&&>(a))); \
+  }                                                                      \
+  namespace detail {                                                     \
+  using strata::name;                                                    \
   }
 
 // Complex elements have the function of that name that their type brings.
-#define STRATA_REAL(name)                                  \
-  namespace detail {                                       \
-  struct apply_##name {                                    \
-    template <class T>                                     \
-    STRATA_HD auto operator()(const T& x) const {          \
-      if constexpr (complex_number<T>) {                   \
-        return name(x);                                    \
-      } else {                                             \
-        return real_##name(static_cast<real_t<T>>(x));     \
-      }                                                    \
-    }                                                      \
-  };                                                       \
-  }                                                        \
+#define STRATA_REAL(name)                              \
+  namespace detail {                                   \
+  struct apply_##name {                                \
+    template <class T>                                 \
+    STRATA_HD auto operator()(const T& x) const {      \
+      if constexpr (complex_number<T>) {               \
+        return name(x);                                \
+      } else {                                         \
+        return real_##name(static_cast<real_t<T>>(x)); \
+      }                                                \
+    }                                                  \
+  };                                                   \
+  }                                                    \
   STRATA_UNARY(name, apply_##name)
 
 #define STRATA_REAL_OF_TWO(name)                                                              \

@@ -6,79 +6,79 @@
 namespace strata::inline STRATA_ABI {
 
 // Expressions are in detail, where argument-dependent lookup must find the operators too.
-#define STRATA_OPERATOR(name, symbol, kind)                                           \
-  template <class A, class B>                                                         \
-    requires detail::combine_by<detail::name, detail::weakness::kind, A, B>           \
-  auto operator symbol(A&& a, B&& b) {                                                \
-    return detail::binary<detail::weakness::kind>("operator" #symbol, detail::name{}, \
+#define STRATA_OPERATOR(name, symbol, kind)                                                  \
+  template <class A, class B>                                                                \
+    requires detail::combine_by<detail::name, detail::weakness::kind, A, B>                  \
+  auto operator symbol(A&& a, B&& b) {                                                       \
+    return detail::binary<detail::weakness::kind>("operator" #symbol, detail::name{},        \
                                                   static_cast<A&&>(a), static_cast<B&&>(b)); \
-  }                                                                                   \
-  namespace detail {                                                                  \
-  using strata::operator symbol;                                                      \
+  }                                                                                          \
+  namespace detail {                                                                         \
+  using strata::operator symbol;                                                             \
   }
 
-#define STRATA_ARITHMETIC(name, symbol, update)                                              \
-  namespace detail {                                                                         \
-  struct name {                                                                              \
-    template <class A, class B>                                                              \
-    STRATA_HD auto operator()(const A& a, const B& b) const -> decltype(a symbol b) {        \
-      return a symbol b;                                                                     \
-    }                                                                                        \
-  };                                                                                         \
-  }                                                                                          \
-  STRATA_OPERATOR(name, symbol, promoted)                                                    \
-  inline namespace STRATA_BUILD {                                                            \
-  template <detail::viewable A, class B>                                                     \
-    requires detail::combine_by<detail::name, detail::weakness::promoted, A, B>              \
-  void operator update(A&& a, B&& b) {                                                       \
-    detail::update_with<detail::name>("operator" #update, detail::view_of(a), b);            \
-  }                                                                                          \
+#define STRATA_ARITHMETIC(name, symbol, update)                                       \
+  namespace detail {                                                                  \
+  struct name {                                                                       \
+    template <class A, class B>                                                       \
+    STRATA_HD auto operator()(const A& a, const B& b) const -> decltype(a symbol b) { \
+      return a symbol b;                                                              \
+    }                                                                                 \
+  };                                                                                  \
+  }                                                                                   \
+  STRATA_OPERATOR(name, symbol, promoted)                                             \
+  inline namespace STRATA_BUILD {                                                     \
+  template <detail::viewable A, class B>                                              \
+    requires detail::combine_by<detail::name, detail::weakness::promoted, A, B>       \
+  void operator update(A&& a, B&& b) {                                                \
+    detail::update_with<detail::name>("operator" #update, detail::view_of(a), b);     \
+  }                                                                                   \
   }
 
 // `of_integers` is the same comparison of integers by is_less.
-#define STRATA_COMPARISON(name, symbol, of_integers)                                              \
-  namespace detail {                                                                        \
-  struct name {                                                                             \
-    template <class A, class B>                                                             \
-      requires requires(const A& a, const B& b) { a symbol b; }                             \
-    STRATA_HD bool operator()(const A& a, const B& b) const {                               \
-      if constexpr (whole_number<A> && whole_number<B> && !std::is_same_v<A, B>) {                         \
-        return of_integers;                                                                       \
-      } else {                                                                              \
-        return a symbol b;                                                                  \
-      }                                                                                     \
-    }                                                                                       \
-  };                                                                                        \
-  }                                                                                         \
+#define STRATA_COMPARISON(name, symbol, of_integers)                               \
+  namespace detail {                                                               \
+  struct name {                                                                    \
+    template <class A, class B>                                                    \
+      requires requires(const A& a, const B& b) { a symbol b; }                    \
+    STRATA_HD bool operator()(const A& a, const B& b) const {                      \
+      if constexpr (whole_number<A> && whole_number<B> && !std::is_same_v<A, B>) { \
+        return of_integers;                                                        \
+      } else {                                                                     \
+        return a symbol b;                                                         \
+      }                                                                            \
+    }                                                                              \
+  };                                                                               \
+  }                                                                                \
   STRATA_OPERATOR(name, symbol, exact)
 
-#define STRATA_LOGICAL(name, symbol)                                      \
-  namespace detail {                                                      \
-  struct name {                                                           \
-    template <class A, class B>                                           \
-    STRATA_HD bool operator()(const A& a, const B& b) const {             \
-      return is_nonzero(a) symbol is_nonzero(b);                          \
-    }                                                                     \
-  };                                                                      \
-  }                                                                       \
+#define STRATA_LOGICAL(name, symbol)                          \
+  namespace detail {                                          \
+  struct name {                                               \
+    template <class A, class B>                               \
+    STRATA_HD bool operator()(const A& a, const B& b) const { \
+      return is_nonzero(a) symbol is_nonzero(b);              \
+    }                                                         \
+  };                                                          \
+  }                                                           \
   STRATA_OPERATOR(name, symbol, exact)
 
-#define STRATA_UNARY(name, symbol, result)                                                  \
-  namespace detail {                                                                        \
-  struct name {                                                                             \
-    template <class T>                                                                      \
-    STRATA_HD auto operator()(const T& x) const {                                           \
-      return result;                                                                        \
-    }                                                                                       \
-  };                                                                                        \
-  }                                                                                         \
-  template <detail::array_like A>                                                           \
-  auto operator symbol(A&& a) {                                                             \
-    return detail::make_expression("operator" #symbol, detail::name{},                      \
-                                   detail::frozen(static_cast<A&&>(a)));                    \
-  }                                                                                         \
-  namespace detail {                                                                        \
-  using strata::operator symbol;                                                            \
+#define STRATA_UNARY(name, symbol, result)                               \
+  namespace detail {                                                     \
+  struct name {                                                          \
+    template <class T>                                                   \
+    STRATA_HD auto operator()(const T& x) const {                        \
+      return result;                                                     \
+    }                                                                    \
+  };                                                                     \
+  }                                                                      \
+  template <detail::array_like A>                                        \
+  auto operator symbol(A&& a) {                                          \
+    return detail::make_expression("operator" #symbol, detail::name{},   \
+                                   detail::frozen(static_cast<A&&>(a))); \
+  }                                                                      \
+  namespace detail {                                                     \
+  using strata::operator symbol;                                         \
   }
 
 namespace detail {
@@ -108,8 +108,8 @@ void update_with(const char* call, const view<T, N, Space>& to, B& b) {
   static_assert(!std::is_const_v<T>, "The destination's elements are const.");
   const auto by = beside<weakness::promoted, view<T, N, Space>>(call, b);
   if constexpr (!std::is_const_v<T>) {
-    loop_as(call, default_executor<Space, typename decltype(by)::space>{}, updating<Operation>{}, to,
-            by);
+    loop_as(call, default_executor<Space, typename decltype(by)::space>{}, updating<Operation>{},
+            to, by);
   }
 }
 

@@ -109,7 +109,8 @@ struct scratch_operand : operand_base {
 
   template <int, bool>
   part<T, 1, managed, access::scratch> bind(track* tracks) const {
-    tracks[0] = {reinterpret_cast<char*>(given), 0, {}, sizeof(T), access::scratch, false, 0, &whole};
+    tracks[0] = {
+        reinterpret_cast<char*>(given), 0, {}, sizeof(T), access::scratch, false, 0, &whole};
     tracks[1] = count_from(1);
     return {{}, {whole.part_size}, {1}};
   }

@@ -121,7 +121,8 @@ void reduce_operands(const char* call, const Executor& on, const Out& out, const
     static_assert(never<R>, "The destination's elements are const.");
   } else if constexpr (executor<Executor>) {
     checked_reduction(call, on, out, r, function, operands...);
-  } else if constexpr (std::is_void_v<joint_space<typename Out::space, typename Operands::space...>>) {
+  } else if constexpr (std::is_void_v<
+                           joint_space<typename Out::space, typename Operands::space...>>) {
     static_assert(never<Function>, "A loop with no array needs an executor, such as st::gpu.");
   } else {
     checked_reduction(call, default_executor<typename Out::space, typename Operands::space...>{},
@@ -147,8 +148,8 @@ STRATA_CONSTANT detail::addition plus{};
 
 inline namespace STRATA_BUILD {
 
-/// `reduce([executor,] identity, op, operands..., function)` is foreach, with the function's results
-/// combined by `op`, which must be associative and commutative and have that identity.
+/// `reduce([executor,] identity, op, operands..., function)` is foreach, with the function's
+/// results combined by `op`, which must be associative and commutative and have that identity.
 template <detail::executor Executor, class T, class Op, class First, class... Rest>
 T reduce(const Executor& on, const T& identity, const Op& op, First&& first, Rest&&... rest) {
   T result = identity;

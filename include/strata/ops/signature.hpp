@@ -47,7 +47,10 @@ constexpr bool check_function() {
 /// Told by name from complex types that are sound on the GPU, since <complex> is slow to compile.
 template <class T>
 constexpr bool is_std_complex() {
-  if constexpr (requires { T::rank; typename T::value_type; }) {
+  if constexpr (requires {
+                  T::rank;
+                  typename T::value_type;
+                }) {
     return is_std_complex<typename T::value_type>();  // a window or a lane
   } else {
     return foreign_complex<T> && name_starts_with<T>("std::");
@@ -112,7 +115,8 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
       static_assert(!accepts<F>, "The function must be callable as const, so not mutable.");
     } else if constexpr (((Operands::must_write && !writes<I, Operands>()) || ...)) {
       static_assert(never<F>, "The parameter for st::discard must be T& or auto&.");
-    } else if constexpr (((Operands::rank != rank && (Operands::fixed != nullptr || writes<I, Operands>())) ||
+    } else if constexpr (((Operands::rank != rank &&
+                           (Operands::fixed != nullptr || writes<I, Operands>())) ||
                           ...)) {
       static_assert(never<F>, "A written operand or a box must have as many axes as the loop.");
     } else {

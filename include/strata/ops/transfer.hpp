@@ -70,8 +70,7 @@ class transfer {
 
   char* stage(int side) {
     if (room_[side] < bytes()) {
-      const memory_kind kind =
-          side == device_side_ ? memory_kind::device : memory_kind::host;
+      const memory_kind kind = side == device_side_ ? memory_kind::device : memory_kind::host;
       stages_[side] = buffer(call_, kind, bytes());
       room_[side] = bytes();
     }
@@ -107,8 +106,7 @@ inline void copy_without_kernel(const job& j) {
   const track& from = j.l.tracks[1];
   if (!is_dense(j.l, to) || !is_dense(j.l, from)) transfer::refuse_gaps(j.call);
   if (to.address() == from.address()) return;
-  const snapshots copies(j.call, j.l, j.any_aliased,
-                         {memory_kind::device, queue_copy, nullptr});
+  const snapshots copies(j.call, j.l, j.any_aliased, {memory_kind::device, queue_copy, nullptr});
   queue_copy(j.call, to.data + to.start, from.data + from.start, j.l.size() * to.size);
   if (j.waits) wait_for_gpu(j.call);
 }

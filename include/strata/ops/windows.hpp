@@ -131,7 +131,9 @@ class windows_operand : public operand_base {
 
   windows_operand(const view<const T, N, Space>& v, const axes<K>& along, const shape<K>& before,
                   const shape<K>& after, const Edge& edge)
-      : along_(checked_axes("windows", along, N)), whole_(footprint_of(v)), argument_{{}, {}, edge} {
+      : along_(checked_axes("windows", along, N)),
+        whole_(footprint_of(v)),
+        argument_{{}, {}, edge} {
     layout<N> centres{v.shape(), v.strides()};
     index_t offset = 0;
     for (int k = 0; k != K; ++k) {

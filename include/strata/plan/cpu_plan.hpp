@@ -36,7 +36,7 @@ enum class cpu_path {
 struct cpu_plan {
   cpu_path path;
   index_t length, rows;  // of a block
-  bool stages;  // on the strided path, parts
+  bool stages;           // on the strided path, parts
   bool transposes;
   index_t piece = length;  // elements of a row that are staged at a time
 };

@@ -23,11 +23,11 @@ struct gpu_tuning {
   index_t tile_run = 256;                   // bytes of a staged track across a tile
   index_t tile_alignment = 32;              // bytes at which a tile's rows start
   index_t least_tile = 256;                 // elements; below it the L1 cache does as well
-  index_t brick_length = 128;             // threads along a row; the others take further rows
-  index_t parts_bytes = 36 << 10;         // staged by one block, so that six share a multiprocessor
-  index_t longest_part = 14 << 10;        // bytes a call; longer ones leave too few calls in flight
-  index_t scratch_blocks = 2048;          // about as many as run at once
-  index_t scratch_bytes = 1 << 30;        // at most, unless one call needs more
+  index_t brick_length = 128;               // threads along a row; the others take further rows
+  index_t parts_bytes = 36 << 10;   // staged by one block, so that six share a multiprocessor
+  index_t longest_part = 14 << 10;  // bytes a call; longer ones leave too few calls in flight
+  index_t scratch_blocks = 2048;    // about as many as run at once
+  index_t scratch_bytes = 1 << 30;  // at most, unless one call needs more
 };
 
 inline constexpr gpu_tuning default_gpu_tuning;

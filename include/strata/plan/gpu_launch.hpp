@@ -55,7 +55,7 @@ struct gpu_track {
   unsigned stride[max_rank];  // on the axes of the grid; zero for those two
   wide_range wide;
   staging tile;
-  unsigned layer;    // bricks: the stride between rows of threads; `across` is between calls
+  unsigned layer;  // bricks: the stride between rows of threads; `across` is between calls
   part_place part;
 };
 

@@ -107,10 +107,9 @@ STRATA_RARE char* allocate_bytes(const char* call, memory_kind kind, index_t byt
 /// itself.
 STRATA_RARE void free_bytes(memory_kind kind, char* data, index_t bytes) noexcept {
   if (!is_cuda_memory(kind)) return free_on_host(data, bytes);
-  const cudaError_t status = kind == memory_kind::pinned ? cudaFreeHost(data)
-                             : kind == memory_kind::device
-                                 ? cudaFreeAsync(data, gpu_stream())
-                                 : cudaFree(data);
+  const cudaError_t status = kind == memory_kind::pinned   ? cudaFreeHost(data)
+                             : kind == memory_kind::device ? cudaFreeAsync(data, gpu_stream())
+                                                           : cudaFree(data);
   if (status != cudaSuccess) cudaGetLastError();
 }
 

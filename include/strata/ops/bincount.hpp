@@ -1,0 +1,178 @@
+// bincount and histogram. Threads or blocks add to copies of the bins, which are then summed.
+#pragma once
+
+#include <cstdio>
+
+#include "dense.hpp"
+
+#ifdef __CUDACC__
+#include "../gpu/bins.hpp"
+#endif
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// Runs on a known number of CPU threads, also where it stands in for the GPU.
+template <bool OnGpu>
+struct host_team : executor_base {
+  static constexpr bool on_gpu = OnGpu;
+  int threads;
+};
+template <int Rank, bool OnGpu, class Function, class... Slots>
+void execute(host_team<OnGpu> on, const job& j, const Function& function, const Slots&... slots) {
+  execute_on_cpu(j, make_body(cpu_form<OnGpu>(function), slots...), on.threads);
+}
+
+template <class Label>
+STRATA_HD bool is_a_bin(const Label& label, index_t count) {
+  return static_cast<unsigned long>(label) < static_cast<unsigned long>(count);
+}
+
+struct add_to_bin {
+  template <class Bins, class Label, class Weight>
+  void operator()(const Bins& bins, const Label& label, const Weight& weight) const {
+    using Sum = typename Bins::value_type;
+    if (is_a_bin(label, bins.size())) bins.data()[label] += static_cast<Sum>(weight);
+  }
+};
+
+#ifdef __CUDACC__
+template <class Sum>
+struct label_term {
+  index_t count;
+  template <class Label, class Weight>
+  STRATA_HD label_sum<Sum> operator()(const Label& label, const Weight& weight) const {
+    return {is_a_bin(label, count) ? static_cast<index_t>(label) : -1, static_cast<Sum>(weight)};
+  }
+};
+#endif
+
+/// The bin of a number, or -1. A guess is corrected by the edges, which settle rounding as in
+/// NumPy.
+template <class Edge>
+struct find_bin {
+  const Edge* edges;
+  index_t count;
+  Edge low, high, bins_a_unit;
+  template <class T>
+  STRATA_HD index_t operator()(const T& number) const {
+    const auto x = static_cast<Edge>(number);
+    if (!(x >= low && x <= high)) return -1;
+    const Edge guess = (x - low) * bins_a_unit;
+    index_t bin = guess < static_cast<Edge>(count) ? lesser(static_cast<index_t>(guess), count - 1)
+                                                   : count - 1;
+    while (x < edges[bin]) --bin;
+    while (bin < count - 1 && x >= edges[bin + 1]) ++bin;
+    return bin;
+  }
+};
+
+/// `numpy.linspace(low, high, count + 1)`. Throws error unless the edges rise.
+template <class Edge>
+array<Edge, 1> even_edges(index_t count, double low, double high) {
+  array<Edge, 1> edges({count + 1}, uninitialized);
+  const double step = (high - low) / static_cast<double>(count);
+  for (index_t i = 0; i <= count; ++i) {
+    const volatile double offset = static_cast<double>(i) * step;  // never fused with the sum
+    edges(i) = static_cast<Edge>(i == count ? high : offset + low);
+    if (test_finite{}(edges(i)) && (i == 0 || edges(i - 1) < edges(i))) continue;
+    char range[64];
+    std::snprintf(range, sizeof range, "%.15g to %.15g", low, high);
+    fail<error>("histogram: the range from ", range, " cannot be cut into ", count,
+                " bins of finite, positive width");
+  }
+  return edges;
+}
+
+inline namespace STRATA_BUILD {
+
+/// `weights` has the shape of `labels`, or is a number.
+template <class Sum, class Executor, class Labels, class Weights>
+auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const Weights& weights,
+                   index_t count) {
+  static_assert(std::is_integral_v<value_t<Labels>>,
+                "bincount needs integer labels: for others, use st::histogram.");
+  if (count < 0) fail<shape_error>(call, ": the number of bins is ", count, ", which is negative");
+  result_array<Executor, Labels, Sum, 1> result({count}, uninitialized);
+  if (count == 0) return result;
+  const bool on_gpu = Executor::on_gpu && gpu_in_use();
+  // More copies than the labels could fill would cost more than they save.
+  const index_t most = on_gpu ? clamped<index_t>((1 << 18) / count, 1, 128)
+                              : team_size(labels.size() * 8, threads_of(on));
+  index_t copies = clamped<index_t>(labels.size() / count, 1, most);
+  if (on_gpu) copies = index_t{1} << log2_down(copies);
+  const index_t pitch = round_up(count, host_alignment / index_t{sizeof(Sum)});
+  working_array<Executor, Sum, 2> bins({copies, pitch});
+  if (!on_gpu) {
+    scratch_operand<Sum> own = scratch<Sum>(count);
+    own.given = bins.data();
+    loop_as(call, host_team<Executor::on_gpu>{{}, static_cast<int>(copies)}, add_to_bin{}, own,
+            labels, weights);
+  }
+#ifdef __CUDACC__
+  if constexpr (Executor::on_gpu) {
+    if (on_gpu) {
+      const spill_to_bins<Sum> spill{bins.data(), pitch, static_cast<unsigned>(copies - 1)};
+      array<bool, 0, device> unused(shape<0>(), uninitialized);
+      checked_reduction(call, on, unused.view(),
+                        reducer_of<bool>(label_sum<Sum>{-1, 0}, spill, spill),
+                        label_term<Sum>{count}, as_operand(labels), as_operand(weights));
+    }
+  }
+#endif
+  checked_reduction(call, in_any_order(on), result.slice(newaxis), reducer_of<Sum>(Sum(), plus),
+                    pass_on{}, operand_of<false>(bins.as_const().slice(all, range(0, count))));
+  return result;
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace detail
+
+inline namespace STRATA_BUILD {
+
+/// How often each label from 0 to `count - 1` occurs; other labels are skipped. Throws shape_error
+/// if the count is negative.
+template <detail::executor Executor, detail::array_like Labels, detail::integer I>
+auto bincount(const Executor& on, Labels&& labels, I count) {
+  return detail::sum_into_bins<index_t>("bincount", on, labels, 1, detail::saturated(count));
+}
+/// The sum of the weights of each label, as `double`. Throws shape_error if the shapes differ.
+template <detail::executor Executor, detail::array_like Labels, detail::array_like Weights,
+          detail::integer I>
+auto bincount(const Executor& on, Labels&& labels, Weights&& weights, I count) {
+  static_assert(detail::rank_of<Labels> == detail::rank_of<Weights>,
+                "bincount needs labels and weights of one rank.");
+  if constexpr (detail::rank_of<Labels> == detail::rank_of<Weights>) {
+    if (labels.shape() != weights.shape()) {
+      detail::fail<shape_error>("bincount: the labels have shape ", labels.shape(),
+                                ", but the weights have shape ", weights.shape());
+    }
+    return detail::sum_into_bins<double>("bincount", on, labels, weights, detail::saturated(count));
+  }
+}
+STRATA_WITHOUT_EXECUTOR(bincount)
+
+/// The counts in `bins` equal bins from `low` to `high`; the last includes `high`. Throws
+/// shape_error unless there are bins, and error for a range that is reversed or not finite.
+template <detail::executor Executor, detail::array_like X, detail::integer I>
+auto histogram(const Executor& on, X&& x, I bins, double low, double high) {
+  using edge = std::conditional_t<std::is_same_v<detail::value_t<X>, float>, float, double>;
+  const index_t count = detail::saturated(bins);
+  if (count < 1 || count == detail::max_index) {
+    detail::fail<shape_error>("histogram: there cannot be ", count, " bins");
+  }
+  const double margin = low == high ? 0.5 : 0;
+  low -= margin;
+  high += margin;
+  const auto edges =
+      strata::to<detail::working_space<Executor>>(detail::even_edges<edge>(count, low, high));
+  auto labels = strata::map(
+      x,
+      detail::find_bin<edge>{edges.data(), count, static_cast<edge>(low), static_cast<edge>(high),
+                             static_cast<edge>(static_cast<double>(count) / (high - low))});
+  return detail::sum_into_bins<index_t>("histogram", on, labels, 1, count);
+}
+STRATA_WITHOUT_EXECUTOR(histogram)
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI

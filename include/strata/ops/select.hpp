@@ -1,0 +1,178 @@
+// take, extract and searchsorted: elements by index or by condition, and indices by value.
+#pragma once
+
+#include "../core/seq.hpp"
+#include "dense.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// An index that is outside an axis of `extent`, or else 0, which may stand for itself.
+struct stray_index {
+  index_t extent;
+  template <class I>
+  STRATA_HD index_t operator()(const I& index) const {
+    const index_t i = saturated(index);
+    return i >= -extent && i < extent ? 0 : i;
+  }
+};
+struct greater_stray {
+  STRATA_HD index_t operator()(index_t a, index_t b) const {
+    return a == 0 || b == 0 ? a + b : greater(a, b);
+  }
+};
+
+template <class B>
+struct take_element {
+  const B* data;
+  index_t extent, stride;
+  template <class I>
+  STRATA_HD void operator()(B& to, const I& index, index_t offset) const {
+    const auto i = static_cast<index_t>(index);
+    to = data[offset + (i < 0 ? i + extent : i) * stride];
+  }
+};
+
+struct find_place {
+  template <class Sorted, class T>
+  STRATA_HD void operator()(index_t& place, const Sorted& sorted, const T& x) const {
+    place = seq::lower_bound(sorted, x);
+  }
+};
+
+struct flag_nonzero {
+  template <class T>
+  STRATA_HD void operator()(bool& flag, const T& x) const {
+    flag = is_nonzero(x);
+  }
+};
+
+inline namespace STRATA_BUILD {
+
+/// Calls `use` with a view of X, which is computed first if it is an expression.
+template <class Executor, class X, class Use>
+auto with_view(const char* call, const Executor& on, X& x, const Use& use) {
+  if constexpr (viewable<X>) {
+    return use(view_of(x).as_const());
+  } else {
+    return use(dense_input(call, on, x).elements);
+  }
+}
+
+template <class Executor, class T, int N, class Space, class I, int M, class IndexSpace>
+auto take_along(const Executor& on, const view<const T, N, Space>& x,
+                const view<const I, M, IndexSpace>& indices, int axis) {
+  static_assert(std::is_integral_v<I> && !std::is_same_v<I, bool>,
+                "take needs integer indices: for a mask, use st::extract.");
+  static_assert(N > 0, "take needs an operand with at least one axis.");
+  const index_t extent = x.extent(axis);
+  index_t stray = 0;
+  checked_reduction("take", in_any_order(on), returned<index_t>{&stray},
+                    reducer_of<index_t>(stray, greater_stray{}), stray_index{extent},
+                    operand_of<false>(indices));
+  if (stray != 0 || (extent == 0 && !indices.empty())) {
+    fail<index_error>("take: index ", stray, " is out of range for axis ", axis, " of shape ",
+                      x.shape());
+  }
+  constexpr int rank = greater(N - 1, 0) + M;
+  offsets_operand<rank> in_x{};
+  layout<rank> in_indices;
+  for (int k = 0; k != rank; ++k) {
+    const bool is_index = k >= axis && k < axis + M;
+    const int own = k < axis ? k : k - M + 1;
+    in_x.of.extents[k] = is_index ? indices.shape()[k - axis] : x.shape()[own];
+    in_x.of.strides[k] = is_index ? 0 : x.strides()[own];
+    in_indices.strides[k] = is_index ? indices.strides()[k - axis] : 0;
+  }
+  in_indices.extents = in_x.of.extents;
+  array<T, rank, Space> result(in_x.of.extents, uninitialized);
+  loop_as("take", on, take_element<bits_t<T>>{as_bits(x).data(), extent, x.strides()[axis]},
+          discard(as_bits(result.view())),
+          view<const I, rank, IndexSpace>(unchecked{}, indices.data(), in_indices), in_x);
+  return result;
+}
+
+/// The elements of a dense view whose flags are set.
+template <class Executor, class T, class Space, class FlagSpace>
+array<T, 1, Space> flagged([[maybe_unused]] const char* call, const Executor& on,
+                           const view<const T, 1, Space>& x,
+                           const view<const bool, 1, FlagSpace>& flags) {
+  array<T, 1, Space> result({strata::count_nonzero(on, flags)}, uninitialized);
+  if (result.empty()) return result;
+  auto* const to = as_bits(result.view()).data();
+#ifdef __CUDACC__
+  if constexpr (Executor::on_gpu) {
+    if (gpu_in_use()) {
+      select_on_gpu(call, to, as_bits(x).data(), flags.data(), x.size());
+      wait_if_visible<Space>(call);
+      return result;
+    }
+  }
+#endif
+
+  select_on_cpu(to, as_bits(x).data(), flags.data(), x.size(), threads_of(on));
+  return result;
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace detail
+
+inline namespace STRATA_BUILD {
+
+/// `x` with one axis replaced by the axes of `indices`, which may be negative. Throws index_error
+/// for a bad axis or index.
+template <detail::executor Executor, detail::array_like X, detail::array_like Indices,
+          detail::integer I>
+auto take(const Executor& on, X&& x, Indices&& which, I axis) {
+  const int along = detail::checked_axis("take", detail::saturated(axis), detail::rank_of<X>);
+  return detail::with_view("take", on, x, [&](const auto& from) {
+    return detail::with_view(
+        "take", on, which, [&](const auto& at) { return detail::take_along(on, from, at, along); });
+  });
+}
+/// The same, from all elements in C order.
+template <detail::executor Executor, detail::array_like X, detail::array_like Indices>
+auto take(const Executor& on, X&& x, Indices&& which) {
+  const detail::dense_input input("take", on, x);
+  return strata::take(on, detail::flat(input.elements), which, 0);
+}
+STRATA_WITHOUT_EXECUTOR(take)
+
+/// The elements of `x`, in C order, where `condition` is not zero. Throws shape_error unless both
+/// have the same size.
+template <detail::executor Executor, detail::array_like Condition, detail::array_like X>
+auto extract(const Executor& on, Condition&& condition, X&& x) {
+  if (condition.size() != x.size()) {
+    detail::fail<shape_error>("extract: the condition has shape ", condition.shape(),
+                              ", but the elements have shape ", x.shape());
+  }
+  detail::working_array<Executor, bool, detail::rank_of<Condition>> flags(condition.shape(),
+                                                                          uninitialized);
+  detail::loop_as("extract", on, detail::flag_nonzero{}, strata::discard(flags), condition);
+  const detail::dense_input input("extract", on, x);
+  return detail::flagged("extract", on, detail::flat(input.elements),
+                         detail::flat(flags).as_const());
+}
+STRATA_WITHOUT_EXECUTOR(extract)
+
+/// For each element of `x`, the first index of `sorted` whose element is not less. NaN comes last.
+template <detail::executor Executor, detail::array_like Sorted, detail::array_like X>
+auto searchsorted(const Executor& on, Sorted&& sorted, X&& x) {
+  static_assert(detail::rank_of<Sorted> == 1, "searchsorted needs a sorted operand of rank 1.");
+  detail::result_array<Executor, X, index_t, detail::rank_of<X>> result(x.shape(), uninitialized);
+  detail::with_view("searchsorted", on, sorted, [&](const auto& known) {
+    detail::loop_as("searchsorted", on, detail::find_place{}, strata::discard(result),
+                    strata::lanes(known, 0), x);
+  });
+  return result;
+}
+/// The same for one number.
+template <detail::executor Executor, detail::array_like Sorted, detail::number T>
+index_t searchsorted(const Executor& on, Sorted&& sorted, const T& x) {
+  const detail::working_array<Executor, T, 0> one(shape<0>(), x);
+  return strata::searchsorted(on, sorted, one).at();
+}
+STRATA_WITHOUT_EXECUTOR(searchsorted)
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI

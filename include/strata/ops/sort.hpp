@@ -1,0 +1,172 @@
+// sort, argsort and unique. Numbers become unsigned keys in the same order, with NaN last, so that
+// both back ends sort only those.
+#pragma once
+
+#include "select.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+template <class T>
+struct sort_keys {
+  static_assert(number<T> && !complex_number<T> && sizeof(T) <= 8,
+                "Only real numbers of up to 8 bytes can be sorted: for others, use st::seq::sort.");
+  using key = unsigned_t<lesser<int>(sizeof(T), 8)>;
+  static constexpr key sign = key{1} << (8 * sizeof(key) - 1);
+
+  STRATA_HD static key of(const T& x) { return static_cast<key>(ordered_bits(x) - lowest()); }
+
+  STRATA_HD static T value(key k) {
+    auto bits = static_cast<key>(k + lowest());
+    bits ^= flipped_by((bits & sign) == 0);
+    cell<T> x;
+    memcpy_fixed<sizeof bits>(&x.value, &bits);
+    return x.value;
+  }
+
+ private:
+  STRATA_HD static key flipped_by(bool negative) {
+    if constexpr (std::is_integral_v<T>) {
+      return std::is_signed_v<T> ? sign : 0;
+    } else {
+      return negative ? static_cast<key>(~0UL) : sign;
+    }
+  }
+  STRATA_HD static key ordered_bits(const T& x) {
+    key bits;
+    memcpy_fixed<sizeof bits>(&bits, &x);
+    return bits ^ flipped_by((bits & sign) != 0);
+  }
+  /// Keys start at minus infinity, so that the NaNs below it wrap around to the end.
+  STRATA_HD static key lowest() {
+    if constexpr (std::is_integral_v<T>) {
+      return 0;
+    } else {
+      return ordered_bits(static_cast<T>(-__builtin_huge_valf()));
+    }
+  }
+};
+
+/// With Ties, both zeros get one key, and so do all NaNs.
+template <bool Ties>
+struct to_key {
+  template <class Key, class T>
+  STRATA_HD void operator()(Key& key, const T& x) const {
+    if constexpr (Ties && !std::is_integral_v<T>) {
+      key = sort_keys<T>::of(is_nan(x) ? static_cast<T>(__builtin_nanf("")) : x == T() ? T() : x);
+    } else {
+      key = sort_keys<T>::of(x);
+    }
+  }
+};
+struct from_key {
+  template <class T, class Key>
+  STRATA_HD void operator()(T& x, const Key& key) const {
+    x = sort_keys<T>::value(key);
+  }
+};
+struct flag_change {
+  template <class Key>
+  STRATA_HD void operator()(bool& flag, const Key& key, const Key& previous) const {
+    flag = key != previous;
+  }
+};
+
+/// The view with one axis and the last exchanged.
+template <class T, int N, class Space>
+view<T, N, Space> with_axis_last(const view<T, N, Space>& v, int axis) {
+  layout<N> swapped{v.shape(), v.strides()};
+  swap_values(swapped.extents[axis], swapped.extents[-1]);
+  swap_values(swapped.strides[axis], swapped.strides[-1]);
+  return {unchecked{}, v.data(), swapped};
+}
+
+inline namespace STRATA_BUILD {
+
+/// The keys of `x`, laid out densely with an axis last.
+template <bool Ties, class Executor, class X>
+auto keys_along(const char* call, const Executor& on, X& x, int axis) {
+  shape<rank_of<X>> extents = x.shape();
+  swap_values(extents.values[axis], extents.values[greater(rank_of<X> - 1, 0)]);
+  working_array<Executor, typename sort_keys<value_t<X>>::key, rank_of<X>> keys(extents,
+                                                                                uninitialized);
+  if constexpr (rank_of<X> > 0) {
+    loop_as(call, on, to_key<Ties>{}, discard(with_axis_last(keys.view(), axis)), x);
+  } else {
+    loop_as(call, on, to_key<Ties>{}, discard(keys), x);
+  }
+  return keys;
+}
+
+/// Puts each row of `length` keys in order, or if it is Indexed their indices.
+template <bool Indexed, class Executor, class Keys>
+void sort_rows(const char* call, const Executor& on, Keys& keys, index_t length,
+               index_t* indices = nullptr) {
+  if (keys.empty() || length == 1) return;
+  const index_t rows = keys.size() / length;
+#ifdef __CUDACC__
+  if constexpr (Executor::on_gpu) {
+    if (gpu_in_use()) return sort_rows_on_gpu<Indexed>(call, keys.data(), indices, rows, length);
+  }
+#endif
+  sort_rows_on_cpu<Indexed>(call, keys.data(), indices, rows, length, threads_of(on));
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace detail
+
+inline namespace STRATA_BUILD {
+
+/// Sorts along an axis in place, with NaN last. Throws index_error for a bad axis.
+template <detail::executor Executor, detail::viewable V, detail::integer I = int>
+void sort(const Executor& on, V&& v, I axis = -1) {
+  const int along = detail::checked_axis("sort", detail::saturated(axis), detail::rank_of<V>);
+  if constexpr (std::is_const_v<typename detail::view_t<V>::element_type>) {
+    static_assert(detail::never<V>, "Sorting moves elements, but these are const.");
+  } else {
+    auto keys = detail::keys_along<false>("sort", on, v, along);
+    detail::sort_rows<false>("sort", on, keys, v.extent(along));
+    detail::loop_as("sort", on, detail::from_key{}, strata::discard(v),
+                    detail::with_axis_last(keys.as_const(), along));
+  }
+}
+STRATA_WITHOUT_EXECUTOR(sort)
+
+/// The indices that would sort along an axis; equal elements keep their order.
+template <detail::executor Executor, detail::array_like X, detail::integer I = int>
+auto argsort(const Executor& on, X&& x, I axis = -1) {
+  constexpr int rank = detail::rank_of<X>;
+  const int along = detail::checked_axis("argsort", detail::saturated(axis), rank);
+  auto keys = detail::keys_along<true>("argsort", on, x, along);
+  detail::result_array<Executor, X, index_t, rank> order(keys.shape(), uninitialized);
+  detail::offsets_operand<rank> column{{}, {keys.shape(), {}}};
+  column.of.strides[-1] = 1;
+  detail::loop_as("argsort", on, detail::assigning{}, strata::discard(order), column);
+  detail::sort_rows<true>("argsort", on, keys, x.extent(along), order.data());
+  if (Executor::on_gpu) detail::wait_if_visible<typename decltype(order)::space>("argsort");
+  if (along == rank - 1) return order;
+  return strata::to<typename decltype(order)::space>(on,
+                                                     detail::with_axis_last(order.view(), along));
+}
+STRATA_WITHOUT_EXECUTOR(argsort)
+
+/// The distinct elements in order, with one NaN last if there are any.
+template <detail::executor Executor, detail::array_like X>
+auto unique(const Executor& on, X&& x) {
+  auto keys = detail::keys_along<true>("unique", on, x, detail::greater(detail::rank_of<X> - 1, 0));
+  detail::sort_rows<false>("unique", on, keys, keys.size());
+  const auto sorted = detail::flat(keys).as_const();
+  detail::working_array<Executor, bool, 1> is_first(sorted.shape(), uninitialized);
+  strata::fill(on, is_first.slice(range(0, 1)), true);
+  detail::loop_as("unique", on, detail::flag_change{},
+                  strata::discard(is_first.slice(range(1, none))), sorted.slice(range(1, none)),
+                  sorted.slice(range(0, -1)));
+  const auto distinct = detail::flagged("unique", on, sorted, is_first.as_const());
+  detail::result_array<Executor, X, detail::value_t<X>, 1> result(distinct.shape(), uninitialized);
+  detail::loop_as("unique", on, detail::from_key{}, strata::discard(result), distinct);
+  return result;
+}
+STRATA_WITHOUT_EXECUTOR(unique)
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,66 @@
+// Reductions over random axes of random layouts, against plain loops.
+#include "operand.hpp"
+
+using namespace property;
+using total = std::uint64_t;
+
+namespace property {
+
+/// Writes too, so a call that is repeated or left out shows twice.
+struct mix_and_count {
+  template <class T>
+  STRATA_HD total operator()(T& x, const T& y) const {
+    x = static_cast<T>(x + y + 1);
+    return total{x} * 0x9e3779b97f4a7c15U + y;
+  }
+};
+
+template <class T, int N>
+struct reduction_trial {
+  explicit reduction_trial(dice& d)
+      : shape(random_shape(d, N)),
+        x(d, shape),
+        y(d, shape, true),
+        out(d, kept(d)),
+        wanted_x(x),
+        wanted(out) {
+    for_each_index(out.place.shape, [&](const extents& index) { wanted[index] = 0; });
+    for_each_index(shape, [&](const extents& index) {
+      wanted[index] += mix_and_count{}(wanted_x[index], y[index]);
+    });
+  }
+
+  extents kept(dice& d) const {
+    extents result = shape;
+    for (index_t& extent : result) extent = d.chance(50) ? 1 : extent;
+    return result;
+  }
+
+  template <class Executor, class Space>
+  bool operator()(const Executor& on, Space) const {
+    const placed<T, N, Space> first(x);
+    const placed<T, N, Space> second(y);
+    const placed<total, N, Space> to(out);
+    st::reduce_into(on, to.view, total{0}, st::plus, first.view, second.view, mix_and_count{});
+    return to.equals(wanted) && first.equals(wanted_x);
+  }
+
+  extents shape;
+  operand<T> x, y;
+  operand<total> out;
+  operand<T> wanted_x;
+  operand<total> wanted;
+};
+
+template <class T, int N>
+void try_reductions(int count) {
+  probe_everywhere(count, {"lanes", "no lanes", "further pass"},
+                   {"whole along", "masked along", "whole across", "masked across", "spread",
+                    "further pass", "split"},
+                   [](dice& d) { return reduction_trial<T, N>(d); });
+}
+
+}  // namespace property
+
+TEST_CASE("random axes: rank 3") { try_reductions<std::uint32_t, 3>(1000); }
+TEST_CASE("random axes: rank 8, with 2-byte elements") { try_reductions<std::uint16_t, 8>(1000); }
