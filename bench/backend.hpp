@@ -44,6 +44,11 @@ inline result race_calls(const std::string& name, const char* backend, const con
   return tabulate(name, backend, all, race(all, time_a_call, given), bytes, bytes);
 }
 
+template <class Problem>
+inline constexpr bool has_peers =
+    std::is_same_v<Problem, problem<float>> || std::is_same_v<Problem, problem<std::uint8_t>> ||
+    std::is_same_v<Problem, series<float>>;
+
 inline bool is_variant(const std::string& name) { return name.find('/') != std::string::npos; }
 
 }  // namespace bench

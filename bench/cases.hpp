@@ -1,226 +1,27 @@
-// The cases, written once against the public interface. A Backend gives the space, the sizes and
-// the measuring; see cpu_backend.hpp.
+// All the cases, and the variants of the sweep.
 #pragma once
 
-#include <cmath>
-#include <strata/strata.hpp>
-
-#include "harness.hpp"
+#include "elementwise_cases.hpp"
+#include "series_cases.hpp"
+#include "stencil_cases.hpp"
 
 namespace bench {
 
-namespace st = strata;
-
-enum class twist { none, odd, offset, reversed };
-
-template <class T>
-struct randomise {
-  std::uint64_t seed;
-  STRATA_HD void operator()(T& out, st::coords<1> i) const {
-    std::uint64_t bits = (static_cast<std::uint64_t>(i[0]) + (seed << 40)) * 0x9e3779b97f4a7c15U;
-    bits = (bits ^ bits >> 29) * 0xbf58476d1ce4e5b9U >> 40;
-    out = std::is_floating_point_v<T> ? static_cast<T>(double(bits) / (1 << 24))
-                                      : static_cast<T>(bits);
-  }
-};
-
-template <class T, int N, class Space>
-strided<T> plain(st::view<T, N, Space> v) {
-  strided<T> result{v.data()};
-  for (int k = 0; k < N; ++k) result.stride[3 - N + k] = v.strides()[k];
-  return result;
-}
-
-/// One variant of every case, on elements of type T.
-template <class Backend, class T>
-struct cases {
-  using space = typename Backend::space;
-  template <class U, int N>
-  using view = st::view<U, N, space>;
-
-  Backend& backend;
-  std::string suffix;
-  twist variant;
-  std::vector<st::array<unsigned char, 1, space>> memory{};
-
-  /// An extent that gives `rank` axes as many bytes as the backend's figure does with floats.
-  index_t side(index_t for_floats, int rank) const {
-    const double bytes = (backend.given.quick ? 0.25 : 4.0) / sizeof(T);
-    const index_t extent = std::lround(double(for_floats) * std::pow(bytes, 1.0 / rank) / 16) * 16;
-    return variant == twist::odd ? extent - 3 : extent;
-  }
-
-  /// Random elements that live until the case ends. Offset arrays start 1, 2, 3... elements late.
-  template <class U = T, int N>
-  view<U, N> make(st::shape<N> shape) {
-    const index_t offset = variant == twist::offset ? static_cast<index_t>(memory.size()) + 1 : 0;
-    const index_t count = view<U, N>(nullptr, shape).size();
-    memory.emplace_back(st::shape{(offset + count) * sizeof(U)}, st::uninitialized);
-    const view<U, 1> flat(reinterpret_cast<U*>(memory.back().data()) + offset, {count});
-    st::foreach(st::discard(flat), st::indices, randomise<U>{memory.size()});
-    return flat.reshaped(shape);
-  }
-
-  template <int N>
-  view<const T, N> twisted(view<T, N> last_input) const {
-    return variant == twist::reversed ? last_input.flipped(-1) : last_input;
-  }
-
-  /// `elements` counts those of T that are read or written.
-  template <int N>
-  void measure(const std::string& name, problem<T> p, view<T, N> out, double elements,
-               const std::function<void()>& run) {
-    for (int k = 0; k < N; ++k) p.n[3 - N + k] = out.extent(k);
-    p.out = plain(out);
-    const T poison = std::is_floating_point_v<T> ? T(-99) : T(99);
-    backend.measure(name + suffix, p, elements * sizeof(T), run, [=] { st::fill(out, poison); });
-    memory.clear();
-  }
-
-  bool wants(const std::string& name) const { return backend.given.wants(name + suffix); }
-
-  template <int N>
-  static void run_triad(view<T, N> c, view<const T, N> a, view<const T, N> b) {
-    st::foreach(c, a, b, STRATA_FN((T& z, T x, T y) { z = triad(x, y); }));
-  }
-  static void run_triad_discarding(view<T, 1> c, view<const T, 1> a, view<const T, 1> b) {
-    st::foreach(st::discard(c), a, b, STRATA_FN((T& z, T x, T y) { z = triad(x, y); }));
-  }
-  template <int N, int M>
-  static void run_add(view<T, N> c, view<const T, N> a, view<const T, M> b) {
-    st::foreach(c, a, b, STRATA_FN((T& z, T x, T y) { z = static_cast<T>(x + y); }));
-  }
-  static void run_gather(view<T, 2> o, view<std::int16_t, 2> xs, view<std::int16_t, 2> ys,
-                         view<const T, 2> hs, view<const T, 2> coarse) {
-    st::foreach(o, xs, ys, hs, STRATA_FN((T& out, std::int16_t x, std::int16_t y, T h) {
-                  out = x > 0 ? depth(coarse(y - 1, x - 1), h) : T(-1);
-                }));
-  }
-
-  template <int N>
-  void measure_triad(const std::string& name, view<T, N> c, view<const T, N> a, view<T, N> last) {
-    const auto b = twisted(last);
-    measure(name, {.work = formula::triad, .a = plain(a), .b = plain(b)}, c, 3.0 * double(c.size()),
-            [=] { run_triad<N>(c, a, b); });
-  }
-
-  template <int N, int M>
-  void measure_add(const std::string& name, view<T, N> c, view<const T, N> a, view<T, M> last) {
-    const auto b = twisted(last);
-    measure(name, {.work = formula::add, .a = plain(a), .b = plain(b)}, c,
-            double(2 * c.size() + b.size()), [=] { run_add<N, M>(c, a, b); });
-  }
-
-  void measure_copy(const std::string& name, view<T, 3> source) {
-    const auto from = twisted(source);
-    const auto to = make(from.shape());
-    measure(name, {.work = formula::copy, .b = plain(from)}, to, 2.0 * double(to.size()),
-            [=] { st::copy(to, from); });
-  }
-
-  void add_bytes() {
-    const st::shape n{side(Backend::n, 1)};
-    if (wants("add_u8")) measure_add<1, 1>("add_u8", make(n), make(n), make(n));
-  }
-
-  void one_axis() {
-    const st::shape n{side(Backend::n, 1)};
-    if (wants("triad")) measure_triad<1>("triad", make(n), make(n), make(n));
-    if (wants("triad_discard")) {
-      const auto c = make(n);
-      const view<const T, 1> a = make(n);
-      const auto b = twisted(make(n));
-      measure("triad_discard", {.work = formula::triad, .a = plain(a), .b = plain(b)}, c,
-              3.0 * double(c.size()), [=] { run_triad_discarding(c, a, b); });
-    }
-    const st::range tail(1, st::none);
-    if (wants("shifted")) {
-      measure_triad<1>("shifted", make(n).slice(tail), make(n).slice(tail),
-                       make(n).slice(st::range(0, -1)));
-    }
-  }
-
-  void several_axes() {
-    const index_t m = side(Backend::m, 2);
-    const index_t c = side(Backend::c, 3);
-    const st::shape square{m, m};
-    const st::shape cube{c, c, c};
-    const st::range inner(1, -1);
-    const auto interior = [&] { return make(cube).slice(inner, inner, inner); };
-    if (wants("interior3d")) measure_triad<3>("interior3d", interior(), interior(), interior());
-    if (wants("bcast_row")) {
-      measure_add<2, 1>("bcast_row", make(square), make(square), make(st::shape{m}));
-    }
-    if (wants("add_transposed")) {
-      measure_add<2, 2>("add_transposed", make(square), make(square), make(square).transposed());
-    }
-    if (wants("permute210")) measure_copy("permute210", make(cube).permuted({2, 1, 0}));
-    if (wants("hwc_to_chw")) {
-      const index_t pixels = side(Backend::m / 2, 2);
-      measure_copy("hwc_to_chw", make(st::shape{pixels, pixels, 3}).permuted({2, 0, 1}));
-    }
-    if (wants("gather")) gather(m);
-  }
-
-  /// The maps shear the coarse grid across the fine one, with a strip of zeros for the sea.
-  void gather(index_t m) {
-    const auto xs = make<std::int16_t>(st::shape{m, m});
-    const auto ys = make<std::int16_t>(st::shape{m, m});
-    st::foreach(xs, ys, st::indices,
-                STRATA_FN((std::int16_t& x, std::int16_t& y, st::coords<2> at) {
-                  x = static_cast<std::int16_t>((at[1] * 15 + at[0]) * coarse_columns / (16 * m));
-                  y = static_cast<std::int16_t>(1 + (at[0] * 15 + at[1]) * coarse_rows / (16 * m));
-                }));
-    const view<const T, 2> coarse = make(st::shape{coarse_rows, coarse_columns});
-    const auto h = twisted(make(st::shape{m, m}));
-    const auto o = make(st::shape{m, m});
-    const problem<T> p{.work = formula::gather,
-                       .b = plain(h),
-                       .x = plain(xs.as_const()),
-                       .y = plain(ys.as_const()),
-                       .coarse = coarse.data()};
-    measure("gather", p, o, double(o.size()) * (2 + 4.0 / sizeof(T)) + double(coarse.size()),
-            [=] { run_gather(o, xs, ys, h, coarse); });
-  }
-
-  void launch() {
-    if (!wants("launch")) return;
-    const st::shape n{4096};
-    const auto c = make(n);
-    const view<const T, 1> a = make(n);
-    const view<const T, 1> b = make(n);
-    const problem<T> p{formula::triad, {1, 1, n[0]}, plain(c), plain(a), plain(b)};
-    backend.measure_calls(
-        "launch" + suffix, p, [=] { run_triad<1>(c, a, b); }, [=] { st::fill(c, T(-99)); });
-    memory.clear();
-  }
-
-  void all_sizes() {
-    one_axis();
-    several_axes();
-  }
-};
-
-template <class Backend>
-void run_plain_cases(Backend& backend, const std::string& suffix) {
-  cases<Backend, float> floats{backend, suffix, twist::none};
-  floats.one_axis();
-  cases<Backend, std::uint8_t>{backend, suffix, twist::none}.add_bytes();
-  floats.several_axes();
-  floats.launch();
+template <class T, class Backend>
+void run_cases(Backend& backend, const std::string& suffix, twist variant = twist::none) {
+  elementwise_cases<Backend, T>{{backend, suffix, variant}}.all();
+  stencil_cases<Backend, T>{{backend, suffix, variant}}.all();
+  series_cases<Backend, T>{{backend, suffix, variant}}.all();
 }
 
 template <class Backend>
 void run_sweep(Backend& backend) {
-  for (const auto& [suffix, variant] : {std::pair{"/odd", twist::odd},
-                                        {"/offset", twist::offset},
-                                        {"/reversed", twist::reversed}}) {
-    cases<Backend, float>{backend, suffix, variant}.all_sizes();
-    cases<Backend, std::uint8_t>{backend, suffix, variant}.add_bytes();
-  }
-  cases<Backend, std::uint8_t>{backend, "/1-byte", twist::none}.all_sizes();
-  cases<Backend, std::uint16_t>{backend, "/2-byte", twist::none}.all_sizes();
-  cases<Backend, double>{backend, "/8-byte", twist::none}.all_sizes();
+  run_cases<float>(backend, "/odd", twist::odd);
+  run_cases<float>(backend, "/offset", twist::offset);
+  run_cases<float>(backend, "/reversed", twist::reversed);
+  run_cases<std::uint8_t>(backend, "/1-byte");
+  run_cases<std::uint16_t>(backend, "/2-byte");
+  run_cases<double>(backend, "/8-byte");
 }
 
 }  // namespace bench

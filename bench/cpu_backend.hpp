@@ -11,16 +11,17 @@ namespace bench {
 template <class Build>
 struct cpu_backend {
   using space = strata::host;
+  static constexpr auto executor = strata::cpu;
   static constexpr index_t n = index_t{1} << 26, m = 8192, c = 400;
 
   const options& given;
   report& out;
 
-  template <class T>
-  void measure(const std::string& name, const problem<T>& p, double bytes,
+  template <template <class> class Problem, class T>
+  void measure(const std::string& name, const Problem<T>& p, double bytes,
                const std::function<void()>& run, const std::function<void()>& poison) {
     contenders all{{"Strata", run}, openmp_loop(p)};
-    if constexpr (std::is_same_v<T, float> || sizeof(T) == 1) {
+    if constexpr (has_peers<Problem<T>>) {
 #ifdef BENCH_EIGEN
       if (!is_variant(name)) add_eigen(name, p, all);
 #endif
@@ -29,7 +30,7 @@ struct cpu_backend {
 #endif
     }
     for (const contender& one : all)
-      verify(name, one, poison, [&] { return count_wrong_on_cpu(p); });
+      verify(name, one, poison, [&] { return count_wrong_on_cpu(p, one.name != "Strata"); });
     out.results.push_back(tabulate(name, "cpu", all, race(all, wall_seconds, given), bytes, bytes));
   }
 

@@ -22,7 +22,7 @@ void run_cpu_cases(const options& given, report& out) {
   out.machine["threads"] = std::to_string(omp_get_max_threads());
   out.machine["compiler"] = __VERSION__;
   cpu_backend<struct from_cxx> backend{given, out};
-  run_plain_cases(backend, "");
+  run_cases<float>(backend, "");
   if (given.sweep) run_sweep(backend);
 }
 

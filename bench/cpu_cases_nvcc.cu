@@ -8,7 +8,7 @@ struct from_nvcc;
 
 void run_cpu_cases_from_nvcc(const options& given, report& out) {
   cpu_backend<from_nvcc> backend{given, out};
-  run_plain_cases(backend, "/nvcc");
+  run_cases<float>(backend, "/nvcc");
 }
 
 }  // namespace bench

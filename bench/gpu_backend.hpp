@@ -31,6 +31,7 @@ inline double gpu_seconds(const std::function<void()>& work) {
 
 struct gpu_backend {
   using space = strata::device;
+  static constexpr auto executor = strata::gpu;
   static constexpr index_t n = index_t{1} << 28, m = 16384, c = 640;
 
   const options& given;
@@ -38,15 +39,15 @@ struct gpu_backend {
   strata::array<float, 1, space> from{{given.quick ? n / 16 : n}, strata::uninitialized};
   strata::array<float, 1, space> to{from.shape(), strata::uninitialized};
 
-  template <class T>
-  void measure(const std::string& name, const problem<T>& p, double bytes,
+  template <template <class> class Problem, class T>
+  void measure(const std::string& name, const Problem<T>& p, double bytes,
                const std::function<void()>& run, const std::function<void()>& poison) {
     contenders all{{"Strata", run}};
-    if constexpr (std::is_same_v<T, float> || sizeof(T) == 1) {
+    if constexpr (has_peers<Problem<T>>) {
       if (!is_variant(name)) add_gpu_peers(p, all);
     }
     for (const contender& one : all)
-      verify(name, one, poison, [&] { return count_wrong_on_gpu(p); });
+      verify(name, one, poison, [&] { return count_wrong_on_gpu(p, one.name != "Strata"); });
     const std::size_t copied = from.size() * sizeof(float);
     const auto copy = [&] {
       check(cudaMemcpyAsync(to.data(), from.data(), copied, cudaMemcpyDeviceToDevice));

@@ -13,7 +13,7 @@ void run_gpu_cases(const options& given, report& out) {
       std::to_string(CUDART_VERSION / 1000) + "." + std::to_string(CUDART_VERSION % 1000 / 10);
   gpu_backend backend{given, out};
   st::foreach(st::discard(backend.from), st::indices, randomise<float>{0});
-  run_plain_cases(backend, "");
+  run_cases<float>(backend, "");
   if (given.sweep) run_sweep(backend);
 }
 

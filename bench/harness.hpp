@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "problem.hpp"
+#include "series.hpp"
 
 namespace bench {
 

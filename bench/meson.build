@@ -1,7 +1,7 @@
 # Strata is compiled as users compile it; the baseline and the peers get this processor's instructions.
 bench_args = []
 bench_deps = [strata_dep]
-peer_sources = ['peers/openmp.cpp']
+peer_sources = ['peers/openmp.cpp', 'peers/openmp_series.cpp']
 peer_deps = [dependency('openmp'), dependency('threads')]
 
 foreach peer, package : {'eigen': 'eigen3', 'xtensor': 'xtensor'}
@@ -26,7 +26,7 @@ cpu_peers = static_library(
 bench_sources = ['main.cpp', 'harness.cpp', 'report.cpp', 'cpu_cases.cpp']
 if with_cuda
   bench_args += '-DBENCH_CUDA'
-  bench_sources += ['gpu_cases.cu', 'cpu_cases_nvcc.cu', 'peers/cuda.cu']
+  bench_sources += ['gpu_cases.cu', 'cpu_cases_nvcc.cu', 'peers/cuda.cu', 'peers/cuda_series.cu']
 endif
 
 executable(

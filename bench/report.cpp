@@ -36,7 +36,7 @@ void print_cells(const report& r, const result* x) {
 }
 
 void print_cases(const report& r) {
-  std::printf("\n%-24s%11s %7s %7s%11s %7s %7s %9s\n", "case", "GPU GB/s", "ratio", "of case",
+  std::printf("\n%-29s%11s %7s %7s%11s %7s %7s %9s\n", "case", "GPU GB/s", "ratio", "of case",
               "CPU GB/s", "ratio", "of case", "speed-up");
   std::vector<std::string> names;
   for (const result& x : r.results) {
@@ -45,7 +45,7 @@ void print_cases(const report& r) {
   for (const std::string& name : names) {
     const result* gpu = find(r, name, "gpu");
     const result* cpu = find(r, name, "cpu");
-    std::printf("%-24s", name.c_str());
+    std::printf("%-29s", name.c_str());
     print_cells(r, gpu);
     print_cells(r, cpu);
     if (gpu != nullptr && cpu != nullptr) std::printf(" %8.1fx", gpu->gbps / cpu->gbps);
@@ -60,7 +60,7 @@ void print_peers(const report& r) {
   std::printf("\nBaselines and peers, in GB/s or microseconds a call:\n");
   for (const result& x : r.results) {
     if (x.name.find('/') != std::string::npos) continue;
-    std::printf("%s %-15s", x.backend.c_str(), x.name.c_str());
+    std::printf("%s %-19s", x.backend.c_str(), x.name.c_str());
     const bool per_call = x.name.starts_with("launch");
     const auto print = [&](const std::string& name, double gbps) {
       const double shown = per_call ? x.seconds * 1e6 * x.gbps / gbps : gbps;

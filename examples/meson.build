@@ -1,12 +1,16 @@
-terrain_source = files('terrain/terrain.cpp')
-terrains = {'cpp': executable('terrain', terrain_source, dependencies: strata_dep)}
-if with_cuda
-  terrains += {
-    'cuda': executable(
-      'terrain-cuda',
-      fs.copyfile(terrain_source[0], 'terrain.cu'),
-      cuda_args: cuda_args,
-      dependencies: strata_dep,
-    ),
-  }
-endif
+# NAME is built by the C++ compiler, and NAME-cuda from the same source by nvcc.
+examples = {}
+foreach name : ['terrain', 'heat', 'return_periods', 'downscale']
+  source = files(name / name + '.cpp')
+  examples += {name + '-cpp': executable(name, source, dependencies: strata_dep)}
+  if with_cuda
+    examples += {
+      name + '-cuda': executable(
+        name + '-cuda',
+        fs.copyfile(source[0], name + '.cu'),
+        cuda_args: cuda_args,
+        dependencies: strata_dep,
+      ),
+    }
+  endif
+endforeach

@@ -64,7 +64,10 @@ foreach build : builds
     test(way + '-' + build, python, args: [files('programs/consumer.py'), way, build], timeout: 600)
   endforeach
   if get_option('examples')
-    test('terrain-' + build, python, args: [check, 'terrain', terrains[build]])
+    test('terrain-' + build, python, args: [check, 'terrain', examples['terrain-' + build]])
+    foreach name : ['heat', 'return_periods', 'downscale'] # these check themselves
+      test(name + '-' + build, examples[name + '-' + build], env: test_env)
+    endforeach
   endif
 endforeach
 

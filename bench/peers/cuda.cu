@@ -22,7 +22,7 @@ __global__ void plain_kernel(problem<T> p) {
   const index_t i = blockIdx.z;
   const index_t j = blockIdx.y;
   const index_t k = index_t{blockIdx.x} * threads + threadIdx.x;
-  if (k < p.n[2]) p.out.row(i, j)[k] = p.template value<F>(i, j, k, p.b(i, j, k));
+  if (k < p.n[2]) p.out.row(i, j)[k] = p.template value<F>(i, j, k, p.b.stride[2]);
 }
 
 template <formula F, class T>
@@ -46,7 +46,7 @@ struct at_index {
     const index_t i = row / unsigned(p.n[1]);
     const index_t j = row % unsigned(p.n[1]);
     const index_t k = flat % unsigned(p.n[2]);
-    if constexpr (!Checks) p.out.row(i, j)[k] = p.template value<F>(i, j, k, p.b(i, j, k));
+    if constexpr (!Checks) p.out.row(i, j)[k] = p.template value<F>(i, j, k, p.b.stride[2]);
     return Checks && !p.template is_right<F>(i, j, k);
   }
 };
@@ -92,7 +92,7 @@ void add_gpu_peers(const problem<T>& p, contenders& to) {
 }
 
 template <class T>
-index_t count_wrong_on_gpu(const problem<T>& p) {
+index_t count_wrong_on_gpu(const problem<T>& p, bool) {
   const thrust::counting_iterator<unsigned> first(0);
   index_t wrong = 0;
   with_formula(p.work, [&](auto f) {
@@ -107,9 +107,9 @@ void launch_triad(float* c, const float* a, const float* b, index_t n) {
 
 template void add_gpu_peers(const problem<float>&, contenders&);
 template void add_gpu_peers(const problem<std::uint8_t>&, contenders&);
-template index_t count_wrong_on_gpu(const problem<float>&);
-template index_t count_wrong_on_gpu(const problem<double>&);
-template index_t count_wrong_on_gpu(const problem<std::uint8_t>&);
-template index_t count_wrong_on_gpu(const problem<std::uint16_t>&);
+template index_t count_wrong_on_gpu(const problem<float>&, bool);
+template index_t count_wrong_on_gpu(const problem<double>&, bool);
+template index_t count_wrong_on_gpu(const problem<std::uint8_t>&, bool);
+template index_t count_wrong_on_gpu(const problem<std::uint16_t>&, bool);
 
 }  // namespace bench

@@ -4,7 +4,7 @@
 
 #include <unsupported/Eigen/CXX11/Tensor>
 
-#include "../problem.hpp"
+#include "../series.hpp"
 
 namespace bench {
 namespace {
@@ -32,10 +32,20 @@ void run(const std::string& name, const problem<float>& p) {
     tensor<float, 3>(p.out.data - corner, c, c, c).slice(first, size).device(pool()) =
         input<float, 3>(p.a.data - corner, c, c, c).slice(first, size) +
         input<float, 3>(p.b.data - corner, c, c, c).slice(first, size) * 0.4f;
+  } else if (name == "stencil7") {
+    const index_t c = m + 2;
+    const index_t corner = c * c + c + 1;
+    const ints<3> size{m, m, m};
+    const input<float, 3> u(p.b.data - corner, c, c, c);
+    const auto from = [&](int i, int j, int k) { return u.slice(ints<3>{i, j, k}, size); };
+    tensor<float, 3>(p.out.data - corner, c, c, c).slice(ints<3>{1, 1, 1}, size).device(pool()) =
+        from(1, 1, 1) * 0.4f + (from(0, 1, 1) + from(2, 1, 1) + from(1, 0, 1) + from(1, 2, 1) +
+                                from(1, 1, 0) + from(1, 1, 2)) *
+                                   0.1f;
   } else if (name == "bcast_row") {
     tensor<float, 2>(p.out.data, m, m).device(pool()) =
         input<float, 2>(p.a.data, m, m) + input<float, 2>(p.b.data, 1, m).broadcast(ints<2>{m, 1});
-  } else if (name == "add_transposed") {
+  } else if (name.starts_with("add_transposed")) {
     tensor<float, 2>(p.out.data, m, m).device(pool()) =
         input<float, 2>(p.a.data, m, m) + input<float, 2>(p.b.data, m, m).shuffle(ints<2>{1, 0});
   } else if (name == "permute210") {
@@ -55,11 +65,30 @@ void run(const std::string&, const problem<std::uint8_t>& p) {
       input<std::uint8_t, 1>(p.a.data, p.size()) + input<std::uint8_t, 1>(p.b.data, p.size());
 }
 
+void run(const series<float>& p) {
+  const input<float, 1> all(p.b.data, p.lanes() * p.n[2]);
+  tensor<float, 1> sums(p.sums, p.lanes());
+  if (p.work == walk::dot) {
+    tensor<float, 0>(p.sums).device(pool()) = (all * input<float, 1>(p.a.data, p.n[2])).sum();
+  } else if (p.lanes() == 1) {
+    tensor<float, 0>(p.sums).device(pool()) = all.sum();
+  } else if (p.b.stride[2] == 1) {
+    sums.device(pool()) = input<float, 2>(p.b.data, p.lanes(), p.n[2]).sum(ints<1>{1});
+  } else {
+    sums.device(pool()) = input<float, 2>(p.b.data, p.n[2], p.lanes()).sum(ints<1>{0});
+  }
+}
+
 }  // namespace
 
 template <class T>
 void add_eigen(const std::string& name, const problem<T>& p, contenders& to) {
-  if (p.work != formula::gather) to.push_back({"Eigen", [=] { run(name, p); }});
+  if (p.work == formula::gather || name.starts_with("stencil7_")) return;
+  to.push_back({"Eigen", [=] { run(name, p); }});
+}
+
+void add_eigen(const std::string&, const series<float>& p, contenders& to) {
+  if (p.sums != nullptr) to.push_back({"Eigen", [=] { run(p); }});
 }
 
 template void add_eigen(const std::string&, const problem<float>&, contenders&);

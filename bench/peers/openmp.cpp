@@ -11,7 +11,7 @@ void loop(const problem<T> p) {
   if (p.n[0] * p.n[1] == 1) {
 #pragma omp parallel for firstprivate(p)
     for (index_t k = 0; k < p.n[2]; ++k) {
-      p.out.data[k] = p.template value<F>(0, 0, k, p.b.data[k * (Step == 0 ? step : Step)]);
+      p.out.data[k] = p.template value<F>(0, 0, k, Step == 0 ? step : Step);
     }
     return;
   }
@@ -19,9 +19,9 @@ void loop(const problem<T> p) {
   for (index_t i = 0; i < p.n[0]; ++i) {
     for (index_t j = 0; j < p.n[1]; ++j) {
       T* const out = p.out.row(i, j);
-      const T* const b = p.b.row(i, j);
+
       for (index_t k = 0; k < p.n[2]; ++k) {
-        out[k] = p.template value<F>(i, j, k, b[k * (Step == 0 ? step : Step)]);
+        out[k] = p.template value<F>(i, j, k, Step == 0 ? step : Step);
       }
     }
   }
@@ -41,7 +41,7 @@ contender openmp_loop(const problem<T>& p) {
 }
 
 template <class T>
-index_t count_wrong_on_cpu(const problem<T>& p) {
+index_t count_wrong_on_cpu(const problem<T>& p, bool) {
   index_t total = 0;
   with_formula(p.work, [&](auto f) {
     index_t wrong = 0;
@@ -64,9 +64,9 @@ template contender openmp_loop(const problem<float>&);
 template contender openmp_loop(const problem<double>&);
 template contender openmp_loop(const problem<std::uint8_t>&);
 template contender openmp_loop(const problem<std::uint16_t>&);
-template index_t count_wrong_on_cpu(const problem<float>&);
-template index_t count_wrong_on_cpu(const problem<double>&);
-template index_t count_wrong_on_cpu(const problem<std::uint8_t>&);
-template index_t count_wrong_on_cpu(const problem<std::uint16_t>&);
+template index_t count_wrong_on_cpu(const problem<float>&, bool);
+template index_t count_wrong_on_cpu(const problem<double>&, bool);
+template index_t count_wrong_on_cpu(const problem<std::uint8_t>&, bool);
+template index_t count_wrong_on_cpu(const problem<std::uint16_t>&, bool);
 
 }  // namespace bench

@@ -37,7 +37,8 @@ def docs(directory, build):
         if not source:
             continue
         if "int main" not in source:
-            head = "#include <cmath>\n#include <iostream>\n#include <strata/npy.hpp>\nnamespace st = strata;\n"
+            headers = ["cmath", "iostream", "strata/strata.hpp", *re.findall(r"<(strata/\w+\.hpp)>", page.read_text())]
+            head = "".join(f"#include <{header}>\n" for header in headers) + "namespace st = strata;\n"
             outside = "".join(block for block in blocks(page, "cpp") if block.startswith("struct"))
             inside = "".join(block for block in blocks(page, "cpp") if not block.startswith("struct"))
             source = f"{head}{outside}int main() {{\n{inside}}}\n"

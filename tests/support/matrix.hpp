@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <ostream>
 #include <strata/strata.hpp>
 #include <string>
 #include <vector>

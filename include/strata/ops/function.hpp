@@ -73,7 +73,8 @@ inline constexpr bool is_bare_device_lambda = __nv_is_extended_device_lambda_clo
 /// No trait knows lambdas, but nvcc's front end names their types "lambda [](...)".
 template <class F>
 constexpr bool is_plain_lambda() {
-  return name_starts_with<F>("lambda [") && !__nv_is_extended_host_device_lambda_closure_type(F);
+  return name_starts_with<F>("lambda [") && !is_bare_device_lambda<F> &&
+         !__nv_is_extended_host_device_lambda_closure_type(F);
 }
 
 #else

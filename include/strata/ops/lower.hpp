@@ -62,12 +62,12 @@ template <int Number, bool Writes, class Operand>
 struct use {
   static constexpr int number = Number;
   using space = typename Operand::space;
-  template <int Rank>
-  using argument = decltype(std::declval<const Operand&>().template bind<Rank, Writes>(nullptr));
-
-  template <int Rank>
-  auto bind(track* tracks) const {
-    return operand.template bind<Rank, Writes>(tracks);
+  // O is a parameter, or nvcc would look for `bind` in expressions too.
+  template <int Rank, class O = Operand>
+  using argument = decltype(std::declval<const O&>().template bind<Rank, Writes>(nullptr));
+  template <int Rank, class O = Operand>
+  argument<Rank, O> bind(track* tracks) const {
+    return static_cast<const O&>(operand).template bind<Rank, Writes>(tracks);
   }
 
   const Operand& operand;
