@@ -54,7 +54,7 @@ struct reduction_trial {
 
 template <class T, int N>
 void try_reductions(int count) {
-  probe_everywhere(count, {"lanes", "no lanes", "further pass"},
+  probe_everywhere(count, {"lanes", "no lanes", "direct", "further pass"},
                    {"whole along", "masked along", "whole across", "masked across", "spread",
                     "further pass", "split"},
                    [](dice& d) { return reduction_trial<T, N>(d); });

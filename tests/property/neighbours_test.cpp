@@ -89,6 +89,7 @@ struct stencil_trial {
 }  // namespace property
 
 TEST_CASE("random layouts: windows with every edge rule") {
-  probe_everywhere(700, {"strided", "dense", "snapshot"}, {"bricks", "split", "snapshot"},
+  probe_everywhere(700, {"strided", "dense", "reversed output", "snapshot"},
+                   {"bricks", "split", "snapshot"},
                    [](dice& d) { return stencil_trial(d, static_cast<rule>(d.between(0, 4))); });
 }

@@ -47,6 +47,8 @@ void execute(const cpu_probe& on, const sd::job& j, const Function& f, const Slo
   const char* const names[] = {"strided", "dense", "streaming"};
   on.seen->insert(names[static_cast<int>(plan.path)]);
   if (plan.stages) on.seen->insert(plan.transposes ? "transposed" : "gathered");
+  const sd::track* lead = sd::lead_of(j.l);
+  if (plan.stages && lead->is_written() && lead->stride[0] < 0) on.seen->insert("reversed output");
 }
 
 template <class Folder, class How, class Function, class... Slots>
@@ -66,7 +68,10 @@ struct probing_cpu_folder : sd::cpu_folder<false> {
     const sd::cpu_fold_tuning small{.accumulator_bytes = 1024, .chain = 8, .least_task = 256};
     const auto p = sd::plan_cpu_fold(l, sizeof r.identity,
                                      on.variation / 2 % 2 == 0 ? small : sd::cpu_fold_tuning{});
-    on.seen->insert(sd::is_partial<Body> ? "further pass" : p.lanes > 1 ? "lanes" : "no lanes");
+    on.seen->insert(sd::is_partial<Body> ? "further pass"
+                    : p.direct           ? "direct"
+                    : p.lanes > 1        ? "lanes"
+                                         : "no lanes");
     return p;
   }
   cpu_probe on;

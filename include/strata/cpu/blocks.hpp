@@ -138,7 +138,7 @@ class block_walker {
     }
   }
 
-  /// Runs a block piece by piece, each time pointing `staged` at copies of the strided inputs.
+  /// Runs a block piece by piece, each time pointing `staged` at copies of the strided tracks.
   void run_staged(cursor* sources, cursor* staged, index_t length, index_t rows, char* stage,
                   bool streams) const {
     // Pieces after the first start on a cache line of the lead.
@@ -156,7 +156,8 @@ class block_walker {
         cursor& source = sources[k];
         if (needs_staging(t, kernel_.wishes[k])) {
           const bool repeats = source.row_step == 0;
-          kernel_.stagers[k](next, pitch(t), source, count, repeats ? 1 : rows);
+          if (t.mode != access::discard)
+            kernel_.stagers[k](next, pitch(t), source, count, repeats ? 1 : rows);
           staged[k] = {next, 0, t.size, repeats ? 0 : pitch(t)};
           next += pitch(t) * plan_.rows;
         } else {
@@ -165,6 +166,14 @@ class block_walker {
         source.at += count * source.step;
       }
       kernel_.dense(kernel_.body, staged, count, rows, streams);
+      for (int k = 0; k < loop_.track_count; ++k) {
+        const track& t = loop_.tracks[k];
+        if (!t.is_written() || !needs_staging(t, kernel_.wishes[k])) continue;
+        // It runs backwards, so the piece's lowest element is the last that `at` has passed.
+        kernel_.stagers[k](sources[k].data + sources[k].at + t.size, sources[k].row_step,
+                           {staged[k].data, (count - 1) * t.size, -t.size, staged[k].row_step},
+                           count, rows);
+      }
     }
   }
 

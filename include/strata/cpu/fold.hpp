@@ -197,6 +197,95 @@ struct accumulating {
   }
 };
 
+/// The dense loop of a reduction that only reads. Where rows share their accumulators it takes
+/// several at a time, which saves loads and stores of those and keeps more streams in flight.
+template <class Body>
+struct stacked_rows;
+
+template <class Function, class Accumulator, class... Slots>
+struct stacked_rows<body<Function, Accumulator, Slots...>> {
+  using body_type = body<Function, Accumulator, Slots...>;
+  static constexpr int stack = 4;
+
+  template <isa Set>
+  STRATA_INLINE static void run(const void* b, const cursor* cursors, index_t length, index_t rows,
+                                bool) {
+    const body_type own = *static_cast<const body_type*>(b);
+    // Each takes a stretch of the rows: neighbouring short rows would confuse the prefetcher.
+    const index_t stretch = cursors[Accumulator::track].row_step == 0 ? rows / stack : 0;
+    cursor at[stack][body_type::tracks];
+    for (int r = 0; r != stack && stretch > 0; ++r) {
+      for (int k = 0; k != body_type::tracks; ++k) {
+        at[r][k] = {cursors[k].data, cursors[k].at + r * stretch * cursors[k].row_step,
+                    cursors[k].step, cursors[k].row_step};
+      }
+    }
+    for (index_t row = 0; row < stretch; ++row) {
+      STRATA_INDEPENDENT
+      for (index_t i = 0; i < length; ++i) {
+        held<Accumulator, true> so_far({}, at[0], i);
+        add_rows(own, so_far.get(), at, i, std::make_integer_sequence<int, stack>());
+        so_far.store();
+      }
+      for (int r = 0; r != stack; ++r) {
+        for (cursor& c : at[r]) c.at += c.row_step;
+      }
+    }
+    dense_rows<body_type>::template run<Set>(b, stretch > 0 ? at[stack - 1] : cursors, length,
+                                             rows - stack * stretch, false);
+  }
+
+ private:
+  template <class A>
+  STRATA_INLINE static void add_row(const body_type& b, A& so_far, const cursor* at, index_t i) {
+    b.function(so_far, held<Slots, true>(argument_of<Slots>(b), at, i).get()...);
+  }
+  template <class A, class Cursors, int... R>
+  STRATA_INLINE static void add_rows(const body_type& b, A& so_far, const Cursors& at, index_t i,
+                                     std::integer_sequence<int, R...>) {
+    (add_row(b, so_far, at[R], i), ...);
+  }
+};
+
+/// Reduces each row to a result, with the accumulator in registers.
+template <class Reducer, class Body>
+struct row_folder;
+
+template <class Reducer, class Function, class... Slots>
+struct row_folder<Reducer, body<Function, Slots...>> {
+  using A = typename Reducer::accumulator;
+  using R = typename Reducer::result;
+  Reducer reducer;
+  body<Function, Slots...> terms;
+  R* results;
+
+  STRATA_VECTORISED static bool run(const void* self, const cursor* cursors, index_t length,
+                                    index_t rows) {
+    const row_folder own = *static_cast<const row_folder*>(self);
+    const accumulating<Function, decltype(reducer.op)> update{own.terms.function, own.reducer.op};
+    A so_far = own.reducer.identity;
+    const auto add = [&](auto&... arguments) { update(so_far, arguments...); };
+    const body<decltype(add), Slots...> adds{{argument_of<Slots>(own.terms)}..., add};
+    row_walker<body<decltype(add), Slots...>> walker(&adds, cursors);
+    const cursor result = cursors[adds.tracks];
+    for (index_t row = 0; row < rows; ++row, walker.next_row()) {
+      so_far = own.reducer.identity;
+      walker.template strided<false>(0, length);
+      own.results[result.at + row * result.row_step] =
+          static_cast<R>(own.reducer.finish(std::as_const(so_far)));
+    }
+    return true;
+  }
+};
+
+STRATA_RARE void run_whole_rows(const cpu_kernel& kernel, const loop& l, int threads) {
+  threads = team_for(l, threads);
+  const index_t rows =
+      clamped<index_t>(largest_block(l, threads, {}) / l.extent[0], 1, l.extent[1]);
+  const block_walker walker(kernel, l, {cpu_path::strided, l.extent[0], rows, false, false});
+  share(walker.count(), threads, [&](index_t begin, index_t end) { walker.run(begin, end); });
+}
+
 /// Runs a planned loop on `threads` threads, or with 0 as many as it is worth.
 template <class Reducer, class Function, class... Slots>
 void fold_on_cpu(const Reducer& r, const body<Function, Slots...>& b, const loop& l,
@@ -206,10 +295,18 @@ void fold_on_cpu(const Reducer& r, const body<Function, Slots...>& b, const loop
   using A = typename Reducer::accumulator;
   using R = typename Reducer::result;
   using loops = reducer_loops<Reducer>;
+  if (plan.direct) {  // which is never split, so it finishes
+    const row_folder<Reducer, body_type> folder{r, b, reinterpret_cast<R*>(target.data)};
+    return run_whole_rows({&folder, folder.run, nullptr, nullptr, nullptr}, l, threads);
+  }
   const auto updates =
       make_body(accumulating<Function, decltype(r.op)>{b.function, r.op},
                 slot<-1, body_type::tracks, element<A, access::write>>{}, argument_of<Slots>(b)...);
-  const erased<std::remove_const_t<decltype(updates)>, !is_partial<body_type>> update(updates, set);
+  using updates_type = std::remove_const_t<decltype(updates)>;
+  using rows = std::conditional_t<body_type::has_windows || (is_written<Slots> || ...),
+                                  dense_rows<updates_type>, stacked_rows<updates_type>>;
+  const erased<updates_type, std::conditional_t<is_partial<body_type>, void, rows>> update(updates,
+                                                                                           set);
   run_tasks({&r, sizeof(A), static_cast<int>(target.finishes ? sizeof(R) : sizeof(A)), loops::clear,
              loops::merge,
              target.finishes ? loops::template deliver<R, true> : loops::template deliver<A, false>,

@@ -16,22 +16,22 @@ bool points_densely(const loop& l, cursor* cursors) {
   return true;
 }
 
-template <class Body>
-using dense_versions =
-    multiversioned<dense_rows<Body>, const void*, const cursor*, index_t, index_t, bool>;
+template <class Rows>
+using dense_versions = multiversioned<Rows, const void*, const cursor*, index_t, index_t, bool>;
 
-/// The cpu_kernel of a body. Without Vectorised, only the strided loop is compiled.
-template <class Body, bool Vectorised = !Body::has_parts>
+/// The cpu_kernel of a body. Rows is its vectorised loop, or void for none.
+template <class Body, class Rows = std::conditional_t<Body::has_parts, void, dense_rows<Body>>>
 class erased;
 
-template <class Function, class... Slots, bool Vectorised>
-class erased<body<Function, Slots...>, Vectorised> {
+template <class Function, class... Slots, class Rows>
+class erased<body<Function, Slots...>, Rows> {
+  static constexpr bool vectorised = !std::is_void_v<Rows>;
   using body_type = body<Function, Slots...>;
 
  public:
   erased(const body_type& b, isa set)
       : kernel{&b, strided_rows<body_type>, nullptr, wishes_, stagers_} {
-    if constexpr (Vectorised) kernel.dense = dense_versions<body_type>::compiled_for(set);
+    if constexpr (vectorised) kernel.dense = dense_versions<Rows>::compiled_for(set);
     (describe<Slots>(set), ...);
   }
   erased(const erased&) = delete;
@@ -44,7 +44,7 @@ class erased<body<Function, Slots...>, Vectorised> {
   template <class Slot>
   void describe([[maybe_unused]] isa set) {
     stage_function stage = nullptr;
-    if constexpr (Vectorised || Slot::kind == role::part) stage = stager_for<Slot>(set);
+    if constexpr (vectorised || Slot::kind == role::part) stage = stager_for<Slot>(set);
     for (int k = 0; k != Slot::tracks; ++k) {
       wishes_[Slot::track + k] = {Slot::dense_step(k), stage != nullptr};
       stagers_[Slot::track + k] = stage;
@@ -77,7 +77,7 @@ cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa
     cursor cursors[body_type::track_capacity];
     if (threads == 1 && l.rank == 1 && l.extent[0] <= tuning.block_elements &&
         (points_densely<Slots>(l, cursors) && ...)) {
-      dense_versions<body_type>::compiled_for(set)(&b, cursors, l.extent[0], 1, false);
+      dense_versions<dense_rows<body_type>>::compiled_for(set)(&b, cursors, l.extent[0], 1, false);
       return {cpu_path::dense, l.extent[0], 1, false, false};
     }
   }

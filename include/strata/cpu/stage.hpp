@@ -123,7 +123,7 @@ constexpr int staged_size() {
   if constexpr (Slot::kind == role::part) {
     return Slot::use == access::scratch ? 0 : sizeof(typename Slot::type);
   } else {
-    return Slot::mode == access::read ? Slot::size : 0;
+    return Slot::size;
   }
 }
 

@@ -154,7 +154,8 @@ class fold {
     if (target.finishes) {
       reinterpret_cast<R*>(target.data)[at] = static_cast<R>(launch_.reducer.finish(value));
     } else {
-      reinterpret_cast<A*>(target.data)[at + split_ * target.split_step] = value;
+      reinterpret_cast<A*>(
+          target.data)[at + (launch_.grid.spreads ? 0 : split_) * target.split_step] = value;
     }
   }
 

@@ -28,11 +28,15 @@ STRATA_HD bool is_a_bin(const Label& label, index_t count) {
   return static_cast<unsigned long>(label) < static_cast<unsigned long>(count);
 }
 
+/// Neighbours take turns among copies of the bins, so that a run of one label is not one chain of
+/// additions.
 struct add_to_bin {
+  index_t count, pitch, turn_mask;
   template <class Bins, class Label, class Weight>
-  void operator()(const Bins& bins, const Label& label, const Weight& weight) const {
+  void operator()(const Bins& bins, const Label& label, const Weight& weight, index_t turn) const {
     using Sum = typename Bins::value_type;
-    if (is_a_bin(label, bins.size())) bins.data()[label] += static_cast<Sum>(weight);
+    if (is_a_bin(label, count))
+      bins.data()[(turn & turn_mask) * pitch + label] += static_cast<Sum>(weight);
   }
 };
 
@@ -102,12 +106,14 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
   index_t copies = clamped<index_t>(labels.size() / count, 1, most);
   if (on_gpu) copies = index_t{1} << log2_down(copies);
   const index_t pitch = round_up(count, host_alignment / index_t{sizeof(Sum)});
-  working_array<Executor, Sum, 2> bins({copies, pitch});
+  const index_t turns = !on_gpu && count <= 1024 ? 4 : 1;  // while they fit the L1 cache
+  working_array<Executor, Sum, 2> bins({copies * turns, pitch});
   if (!on_gpu) {
-    scratch_operand<Sum> own = scratch<Sum>(count);
+    scratch_operand<Sum> own = scratch<Sum>(turns * pitch);
     own.given = bins.data();
-    loop_as(call, host_team<Executor::on_gpu>{{}, static_cast<int>(copies)}, add_to_bin{}, own,
-            labels, weights);
+    loop_as(call, host_team<Executor::on_gpu>{{}, static_cast<int>(copies)},
+            add_to_bin{count, pitch, turns - 1}, own, labels, weights,
+            offsets_operand<rank_of<Labels>>{{}, c_order(call, labels.shape())});
   }
 #ifdef __CUDACC__
   if constexpr (Executor::on_gpu) {

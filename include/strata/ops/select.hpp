@@ -62,8 +62,6 @@ auto with_view(const char* call, const Executor& on, X& x, const Use& use) {
 template <class Executor, class T, int N, class Space, class I, int M, class IndexSpace>
 auto take_along(const Executor& on, const view<const T, N, Space>& x,
                 const view<const I, M, IndexSpace>& indices, int axis) {
-  static_assert(std::is_integral_v<I> && !std::is_same_v<I, bool>,
-                "take needs integer indices: for a mask, use st::extract.");
   static_assert(N > 0, "take needs an operand with at least one axis.");
   const index_t extent = x.extent(axis);
   index_t stray = 0;
@@ -125,10 +123,16 @@ template <detail::executor Executor, detail::array_like X, detail::array_like In
           detail::integer I>
 auto take(const Executor& on, X&& x, Indices&& which, I axis) {
   const int along = detail::checked_axis("take", detail::saturated(axis), detail::rank_of<X>);
-  return detail::with_view("take", on, x, [&](const auto& from) {
-    return detail::with_view(
-        "take", on, which, [&](const auto& at) { return detail::take_along(on, from, at, along); });
-  });
+  using index = detail::value_t<Indices>;
+  if constexpr (!std::is_integral_v<index> || std::is_same_v<index, bool>) {
+    static_assert(detail::never<index>, "take needs integer indices: for a mask, use st::extract.");
+  } else {
+    return detail::with_view("take", on, x, [&](const auto& from) {
+      return detail::with_view("take", on, which, [&](const auto& at) {
+        return detail::take_along(on, from, at, along);
+      });
+    });
+  }
 }
 /// The same, from all elements in C order.
 template <detail::executor Executor, detail::array_like X, detail::array_like Indices>

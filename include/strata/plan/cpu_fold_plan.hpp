@@ -12,10 +12,11 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// Measured on Zen 5 against the sums of strata-bench and their sweep.
 struct cpu_fold_tuning {
-  index_t accumulator_bytes = 16384;
-  index_t chain = 256;     // terms for one accumulator
-  index_t lanes = 256;     // accumulators in a row, where the kept axes bring too few
-  index_t short_row = 64;  // elements; such rows are walked along another axis
+  index_t accumulator_bytes = 32768;
+  index_t chain = 256;      // terms for one accumulator
+  index_t lanes = 256;      // accumulators in a row, where the kept axes bring too few
+  index_t short_row = 64;   // elements; such rows are walked along another axis
+  index_t direct_row = 32;  // elements; below it, a result's one row is folded on its own
   index_t least_task = 1 << 14;
 };
 
@@ -24,11 +25,15 @@ struct cpu_fold_plan {
   int lane_axis;  // -1 if there are no lanes
   index_t lanes;  // a power of two
   index_t accumulators, tasks, splits;
+  bool direct = false;  // whether each row gives a result, with no tasks or accumulators
 };
 
 /// Plans a simplified loop, whose axes it may reorder.
 STRATA_RARE cpu_fold_plan plan_cpu_fold(loop& l, int accumulator_size,
                                         const cpu_fold_tuning& tuning) {
+  bool direct = l.rank > 1 && is_reduced(l, 0) && l.extent[0] < tuning.direct_row;
+  for (int d = 1; d < l.rank; ++d) direct = direct && !is_reduced(l, d);
+  if (direct) return {{}, -1, 1, 0, 0, 1, true};
   if (l.rank > 1 && is_reduced(l, 0) && l.extent[0] < tuning.short_row &&
       l.extent[1] > l.extent[0]) {
     swap_axes(l, 0, 1);

@@ -29,7 +29,7 @@ struct cpu_track {
 
 enum class cpu_path {
   strided,   // any steps, one element at a time
-  dense,     // vectorised; inputs with other steps go through a buffer
+  dense,     // vectorised; tracks with other steps go through a buffer
   streaming  // the same, with discarded outputs stored past the cache
 };
 
@@ -43,6 +43,21 @@ struct cpu_plan {
 
 inline bool needs_staging(const track& t, const cpu_track& wish) {
   return t.stride[0] != wish.dense_step && wish.dense_step != any_step;
+}
+
+/// Whether the vectorised loop can serve a track whose step is that times `direction`. Outputs are
+/// staged only to reverse them.
+inline bool suits_vectors(const track& t, const cpu_track& wish, index_t direction) {
+  const index_t step = t.stride[0] * direction;
+  return step == wish.dense_step || wish.dense_step == any_step ||
+         (wish.can_stage && (!t.is_written() || step == -t.size));
+}
+
+inline bool suits_vectors(const loop& l, const cpu_track* wishes, index_t direction) {
+  for (const track& t : l) {
+    if (!suits_vectors(t, *wishes++, direction)) return false;
+  }
+  return true;
 }
 
 /// Whether a part's elements are a cache line apart, but next to those of the next call.
@@ -105,19 +120,23 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads,
   pad_to_two_axes(l);
   const bool transposes = choose_block_axes(l, tuning);
   const index_t size = l.size();
+  // Windows cannot be staged, so the loop takes their direction.
+  if (!suits_vectors(l, wishes, 1) && suits_vectors(l, wishes, -1)) reverse_axis(l, 0);
   cpu_plan plan{cpu_path::dense, l.extent[0], l.extent[1], false, transposes};
 
   index_t widest = 1;
   index_t discarded = 0;
-  bool vectorises = true;
+  bool stages_outputs = false;
   for (int k = 0; k < l.track_count; ++k) {
     const track& t = l.tracks[k];
     widest = greater<index_t>(widest, t.size);
     if (t.mode == access::discard) discarded = greater<index_t>(discarded, t.size);
     if (!needs_staging(t, wishes[k])) continue;
     plan.stages = true;
-    vectorises = vectorises && wishes[k].can_stage && size >= tuning.least_staged;
+    stages_outputs = stages_outputs || t.is_written();
   }
+  const bool vectorises =
+      suits_vectors(l, wishes, 1) && (!plan.stages || size >= tuning.least_staged);
   if (!vectorises) {
     plan.path = cpu_path::strided;
     plan.stages = false;
@@ -141,7 +160,8 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads,
     plan.rows = lesser(plan.rows, most / plan.length);
   }
   plan.piece = transposes || plan.length <= 2 * piece ? plan.length : piece;
-  if (vectorises && discarded != 0 && size >= tuning.streaming_bytes / discarded &&
+  if (vectorises && !stages_outputs && discarded != 0 &&
+      size >= tuning.streaming_bytes / discarded &&
       plan.length * discarded >= tuning.streaming_row) {
     plan.path = cpu_path::streaming;
   }

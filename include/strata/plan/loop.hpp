@@ -111,6 +111,11 @@ inline void advance(const loop& l, int axis, index_t count) {
   for (track& t : l) t.start += count * t.stride[axis];
 }
 
+inline void reverse_axis(const loop& l, int axis) {
+  advance(l, axis, l.extent[axis] - 1);
+  for (track& t : l) t.stride[axis] = -t.stride[axis];
+}
+
 /// Drops axes of extent 1 and joins those that continue each other, keeping the order of visits
 /// and at least one axis.
 STRATA_PLAIN void merge_axes(loop& l) {
@@ -154,10 +159,7 @@ STRATA_PLAIN void follow(loop& l, const track* lead) {
   merge_axes(l);
   if (lead == nullptr) return;
   for (int d = 0; d < l.rank; ++d) {
-    if (lead->stride[d] < 0) {
-      advance(l, d, l.extent[d] - 1);
-      for (track& t : l) t.stride[d] = -t.stride[d];
-    }
+    if (lead->stride[d] < 0) reverse_axis(l, d);
     for (int e = d; e > 0 && belongs_inside(l, *lead, e, e - 1); --e) swap_axes(l, e, e - 1);
   }
   if (l.rank > 1) merge_axes(l);
