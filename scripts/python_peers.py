@@ -14,7 +14,10 @@ from typing import Any
 
 N, M, C = 2**28, 16384, 640
 CASES = "triad add_u8 shifted interior3d bcast_row add_transposed permute210 hwc_to_chw gather".split()
+SUMS = {"sum_all": None, "sum_axis0": 0, "sum_axis1": 1, "sum_short_inner": 1, "sum_long_outer": 0}  # and their axes
+CASES += ["stencil7", *SUMS, "dot"]
 Tensors = tuple[Any, ...]
+Contenders = tuple[Any, dict[str, Callable[[], Any]]]  # the right answer, and each peer's fastest way to it
 
 
 def operands(case: str) -> Tensors:
@@ -38,12 +41,60 @@ def operands(case: str) -> Tensors:
         "add_transposed": lambda: (rand(M, M), rand(M, M), rand(M, M).T),
         "permute210": lambda: (rand(C, C, C), rand(C, C, C).permute(2, 1, 0)),
         "hwc_to_chw": lambda: (rand(3, M // 2, M // 2), rand(M // 2, M // 2, 3).permute(2, 0, 1)),
+        "stencil7": lambda: (rand(C, C, C)[1:-1, 1:-1, 1:-1], rand(C, C, C)),
+        "sum_all": lambda: (rand(), rand(N)),
+        "sum_axis0": lambda: (rand(M), rand(M, M)),
+        "sum_axis1": lambda: (rand(M), rand(M, M)),
+        "sum_short_inner": lambda: (rand(N // 4), rand(N // 4, 4)),
+        "sum_long_outer": lambda: (rand(4), rand(N // 4, 4)),
+        "dot": lambda: (rand(), rand(N), rand(N)),
     }
     return makers[case]()
 
 
-def contenders(case: str, out: Any, *inputs: Any) -> tuple[Any, dict[str, Callable[[], Any]]]:
-    """The right answer, and each peer's fastest way to it."""
+def neighbours(u: Any) -> Tensors:
+    """The interior of a cube, and the same moved one step each way."""
+    i, down, up = slice(1, -1), slice(None, -2), slice(2, None)
+    return u[i, i, i], u[down, i, i], u[up, i, i], u[i, down, i], u[i, up, i], u[i, i, down], u[i, i, up]
+
+
+def stencil_contenders(_case: str, out: Any, u: Any) -> Contenders:
+    import cupy
+    import torch
+
+    def formula(v: Any) -> Any:
+        c, d, e, f, g, h, i = neighbours(v)
+        return 0.4 * c + 0.1 * (d + e + f + g + h + i)
+
+    kernel = cupy.ElementwiseKernel(
+        "T c, T d, T e, T f, T g, T h, T i", "T o", "o = 0.4f * c + 0.1f * (d + e + f + g + h + i)"
+    )
+    arrays = [*neighbours(cupy.from_dlpack(u)), cupy.from_dlpack(out)]
+    compiled = torch.compile(formula, dynamic=False)
+    return formula(u), {
+        "PyTorch": lambda: formula(u),
+        "torch.compile": lambda: compiled(u),
+        "CuPy": lambda: (kernel(*arrays), out)[1],
+    }
+
+
+def sum_contenders(case: str, _out: Any, *inputs: Any) -> Contenders:
+    import cupy
+    import torch
+
+    def formula(*v: Any) -> Any:
+        return v[0].dot(v[1]) if case == "dot" else v[0].sum(SUMS[case])
+
+    arrays = [cupy.from_dlpack(t) for t in inputs]
+    compiled = torch.compile(formula, dynamic=False)
+    return formula(*(t.double() for t in inputs)).float(), {
+        "PyTorch": lambda: formula(*inputs),
+        "torch.compile": lambda: compiled(*inputs),
+        "CuPy": lambda: formula(*arrays),
+    }
+
+
+def elementwise_contenders(case: str, out: Any, *inputs: Any) -> Contenders:
     import cupy
     import torch
 
@@ -69,7 +120,6 @@ def contenders(case: str, out: Any, *inputs: Any) -> tuple[Any, dict[str, Callab
     else:
         kernel = cupy.ElementwiseKernel("T a, T b", "T o", "o = a + 0.4f * b" if scaled else "o = a + b")
     arrays = [cupy.from_dlpack(t) for t in (*inputs, out)]
-    torch.compiler.reset()
     compiled = torch.compile(formula, dynamic=False)
     return formula(*inputs), {
         "PyTorch": eager,
@@ -90,6 +140,8 @@ def median_seconds(run: Callable[[], Any]) -> float:
         stop.record()
         stop.synchronize()
         times.append(start.elapsed_time(stop) / 1000)
+        if len(times) >= 3 and sum(times) > 0.25:
+            break
     return float(statistics.median(times))
 
 
@@ -109,10 +161,13 @@ def measure(path: Path) -> None:
     for row in gpu_rows(report):
         tensors = operands(row["case"])
         useful = sum(t.numel() * t.element_size() for t in tensors)
-        wanted, peers = contenders(row["case"], *tensors)
+        sums = row["case"] in (*SUMS, "dot")
+        others: Callable[..., Contenders] = stencil_contenders if row["case"] == "stencil7" else elementwise_contenders
+        torch.compiler.reset()
+        wanted, peers = (sum_contenders if sums else others)(row["case"], *tensors)
         for name, run in peers.items():
             tensors[0].fill_(99)
-            if not torch.allclose(run(), wanted, atol=1e-6):
+            if not torch.allclose(torch.from_dlpack(run()), wanted, rtol=1e-2 if sums else 1e-5, atol=1e-6):
                 raise SystemExit(f"{row['case']}: {name} gave a wrong result")
             row["peers"][name] = round(useful / median_seconds(run) / 1e9, 1)
         print(row["case"], "Strata", row["gbps"], row["peers"], flush=True)
@@ -127,12 +182,12 @@ def chart(path: Path, picture: Path) -> None:
     colours = {"Strata": "#c2410c", "torch.compile": "#1e3a5f", "PyTorch": "#4b7bab", "CuPy": "#a3c1de"}
     colours["Thrust"] = "#9ca3af"
     pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "strata"}
-    figure, axes = pyplot.subplots(figsize=(11, 3.8), layout="constrained")
+    figure, axes = pyplot.subplots(figsize=(12, 4.2), layout="constrained")
     for k, (name, colour) in enumerate(colours.items()):
         heights = [row["gbps"] if name == "Strata" else row["peers"].get(name, 0) for row in rows]
         axes.bar([i + (k - 2) * 0.16 for i in range(len(rows))], heights, 0.16, label=name, color=colour)
     axes.axhline(rows[0]["peers"]["copy"], color="black", linestyle=":", linewidth=1, label="cudaMemcpy")
-    axes.set_xticks(range(len(rows)), [row["case"] for row in rows])
+    axes.set_xticks(range(len(rows)), [row["case"] for row in rows], rotation=25, ha="right")
     axes.set_ylabel(f"GB/s on an {report['machine']['gpu']}")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=6, frameon=False)

@@ -53,7 +53,7 @@ void play_calls(const Body& b, const sd::gpu_plan& plan, const sd::gpu_launch<Tr
   for (unsigned first = block * launch.grid.calls; first < launch.grid.items;
        first += plan.blocks * launch.grid.calls) {
     if (Staged) all([&](unsigned t) { calls(launch, shared.data(), block, t).stage(first); });
-    all([&](unsigned t) { calls(launch, shared.data(), block, t).compute(b, first); });
+    all([&](unsigned t) { calls(launch, shared.data(), block, t).compute(b, first, plan.inputs); });
     if (Staged) all([&](unsigned t) { calls(launch, shared.data(), block, t).flush(first); });
   }
 }
@@ -68,7 +68,7 @@ void play(const Body& b, const sd::gpu_plan& plan, sd::gpu_launch<Tracks>& launc
                                               : play_calls<V, false>(b, plan, launch, block);
     } else if constexpr (V::bricks) {
       each_thread(sd::block_threads,
-                  [&](unsigned t) { sd::run_brick<V::rank>(b, launch, block, t); });
+                  [&](unsigned t) { sd::brick<Body, V::rank>(launch, block, t).run(b); });
     } else {
       play_packs<V>(b, plan, launch, block);
     }
@@ -82,7 +82,7 @@ void play_fold(const Reducer& r, const Body& b, const sd::loop& l, const sd::gpu
   sd::describe_fold(l, plan, full.grid, full.tracks);
   const sd::fold_launch<Reducer, Body, V::rank> launch{
       r, b, sd::rows_launch<V::rank, Body::tracks + 1>(full), plan.grid, target};
-  sd::with_fold<V, Reducer, Body>(plan.across, plan.whole, [&]<class Fold>(Fold*) {
+  sd::with_fold<V, Reducer, Body>(plan.across, plan.pack, plan.whole, [&]<class Fold>(Fold*) {
     typename Fold::shared_type shared;
     for (unsigned block = plan.blocks; block-- > 0;) {
       const auto all = [&](const auto& work) {

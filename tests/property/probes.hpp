@@ -126,7 +126,7 @@ struct probing_folder {
     if (on.variation % 8 == 0) tuning.offset_limit = 20000;
     if (on.variation / 8 % 2 == 0) tuning.tile_bytes = 4096;
     if (on.variation / 16 % 2 == 0) tuning.scratch_blocks = 2;
-    if (on.variation / 32 % 2 == 0) fold_tuning.enough_blocks = 1;
+    if (on.variation / 32 % 2 == 0) fold_tuning.enough_blocks = tuning.enough_threads = 1;
   }
 
   int axis_to_halve(const sd::loop& l) const {
@@ -147,6 +147,8 @@ struct probing_folder {
                 : p.across           ? (p.whole ? "whole across" : "masked across")
                                      : (p.whole ? "whole along" : "masked along"));
     if (p.grid.spreads) seen.insert("spread");
+    using v = variants<Reducer, Body>;
+    if (p.pack < (p.across ? v::pack_across : v::pack_along)) seen.insert("narrow");
 #ifdef __CUDACC__
     sd::fold_on_gpu<variants<Reducer, Body>>("probe", r, b, l, p, target);
 #else
@@ -162,7 +164,7 @@ struct probing_folder {
       sd::gpu_launch<Body::track_capacity> launch{};
       const auto p = Body::has_parts ? sd::plan_calls(l, tuning, launch.grid, launch.tracks)
                      : v::bricks
-                         ? sd::plan_bricks(l, tuning, launch.grid, launch.tracks)
+                         ? sd::plan_bricks(b, l, tuning, launch.grid, launch.tracks)
                          : sd::plan_gpu(l, sd::kernels_of<v>, tuning, launch.grid, launch.tracks);
       note_plan(l, p, launch, seen);
 #ifndef __CUDACC__

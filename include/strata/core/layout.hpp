@@ -11,6 +11,8 @@ struct layout {
   coords<N> strides;
 
   STRATA_HD constexpr index_t size() const {
+    // nvcc does not unroll a loop whose condition contains another.
+    if constexpr (N == 1) return extents[0];
     index_t count = 1;
     for (int k = 0; k != N; ++k) count *= extents[k];
     return count;

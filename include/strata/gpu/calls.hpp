@@ -38,12 +38,13 @@ class calls<body<Function, Slots...>, Rank, Staged> {
     wait_for_async_copies();
   }
 
-  STRATA_DEVICE void compute(const body_type& b, unsigned first) const {
+  STRATA_DEVICE void compute(const body_type& b, unsigned first, const char* inputs) const {
     if (thread_ >= launch_.grid.calls || first + thread_ >= launch_.grid.items) return;
     held_call held;
     find(first + thread_, held.where);
+    if (held.where.mask == 0) return;
     held.settle(launch_.tracks);
-    call(b, held, memory_of(argument_of<Slots>(b), held.where)...);
+    b.function(as_lvalue(argument(argument_of<Slots>(b), held, inputs))...);
     held.store(launch_.tracks);
   }
 
@@ -51,44 +52,38 @@ class calls<body<Function, Slots...>, Rank, Staged> {
   STRATA_DEVICE void flush(unsigned first) const { (move_parts<Slots, false>(first), ...); }
 
  private:
-  template <class>
-  using pointer = char*;
+  template <class Slot>
+  STRATA_DEVICE char* staged_part(unsigned call) const {
+    const part_place& part = launch_.tracks[Slot::track].part;
+    return shared_ + (part.origin + call * part.pitch) * pack_bytes;
+  }
 
   STRATA_DEVICE void find(unsigned item, place<track_count>& where) const {
-    find_pack<body_type, Rank, 1, pack_kind::masked>(launch_, item, where);
+    int index = 0;
+    locate<Rank>(launch_, item, where.at, [&](int axis, int number) {
+      if (axis == 0) index = number - launch_.grid.least_phase;
+    });
+    where.mask = index >= 0 && index < launch_.grid.length ? 1 : 0;
+    STRATA_UNROLL
+    for (int k = 0; k < track_count; ++k) where.at[k] += index * launch_.tracks[k].along;
   }
 
   template <class Slot>
-  STRATA_DEVICE char* memory_of(const Slot& slot, const auto& where) const {
-    if constexpr (Slot::kind == role::part) {
-      const gpu_track& t = launch_.tracks[Slot::track];
-      if constexpr (Slot::use == access::scratch) {
-        const index_t before = index_t{block_} * launch_.grid.calls * slot.extents[0] + thread_;
-        return launch_.grid.scratch + t.start + before * index_t{sizeof(typename Slot::type)};
-      } else if constexpr (Staged) {
-        return shared_ + t.part.origin + thread_ * t.part.pitch;
-      } else {
-        return t.data + static_cast<int>(where.at[Slot::track]);
-      }
-    } else {
-      return nullptr;
-    }
-  }
-
-  // Told that parts do not overlap, the compiler loads ahead of the function's stores.
-  STRATA_DEVICE void call(const body_type& b, held_call& held,
-                          pointer<Slots> __restrict__... memory) const {
-    b.function(as_lvalue(argument(argument_of<Slots>(b), held, memory))...);
-  }
-
-  template <class Slot>
-  STRATA_DEVICE decltype(auto) argument(const Slot& slot, held_call& held, char* memory) const {
-    if constexpr (Slot::kind == role::part) {
+  STRATA_DEVICE decltype(auto) argument(const Slot& slot, held_call& held,
+                                        const char* inputs) const {
+    const gpu_track* t = launch_.tracks + Slot::track;
+    if constexpr (use_of<Slot>() == access::scratch) {
       // The scratch memory of a block's threads is interleaved, so that their accesses coalesce.
-      const index_t at[2] = {0, Slot::use == access::scratch ? launch_.grid.calls
-                                : Staged                     ? 1
-                                         : launch_.tracks[Slot::track + 1].start};
-      return slot.make(memory, at, false);
+      const index_t before = index_t{block_} * launch_.grid.calls * slot.extents[0] + thread_;
+      const index_t at[2] = {t->start + before * index_t{sizeof(typename Slot::type)},
+                             launch_.grid.calls};
+      return slot.make(launch_.grid.scratch, at, false);
+    } else if constexpr (Slot::kind == role::part && Staged) {
+      const index_t at[2] = {0, 1};
+      return slot.make(staged_part<Slot>(thread_), at, false);
+    } else if constexpr (Slot::kind == role::part) {
+      const index_t at[2] = {t->start + static_cast<int>(held.where.at[Slot::track]), t[1].start};
+      return slot.make(Slot::use == access::read ? const_cast<char*>(inputs) : t->data, at, false);
     } else {
       pack<Slot, 1, pack_kind::masked>& own = held;
       return own.get(slot, launch_.tracks, held.where, 0, false);
@@ -111,11 +106,18 @@ class calls<body<Function, Slots...>, Rank, Staged> {
            c += calls_threads >> t.part.group_shift) {
         place<track_count> where;
         find(first + c, where);
-        char* __restrict__ global =
-            t.data + static_cast<int>(where.at[Slot::track]) + member * step;
-        char* __restrict__ const staged = shared_ + t.part.origin + c * t.part.pitch;
-        for (int j = member; j < t.part.size; j += group, global += group * step) {
-          move<T, In>(global, staged + j * size);
+        char* const global = t.data + static_cast<int>(where.at[Slot::track]);
+        char* const staged = staged_part<Slot>(c);
+        int moved = 0;
+        if (pack_bytes % size == 0 && step == size && low_bits(global) % pack_bytes == 0) {
+          moved = t.part.size * size / pack_bytes * pack_bytes / size;
+          for (int i = member * pack_bytes; i < moved * size; i += group * pack_bytes) {
+            move<chunk<pack_bytes>, In>(global + i, staged + i);
+          }
+        }
+        char* element = global + (moved + member) * step;
+        for (int j = moved + member; j < t.part.size; j += group, element += group * step) {
+          move<T, In>(element, staged + j * size);
         }
       }
     }
@@ -123,10 +125,12 @@ class calls<body<Function, Slots...>, Rank, Staged> {
 
   template <class T, bool In>
   STRATA_DEVICE static void move(char* __restrict__ global, char* __restrict__ staged) {
-    constexpr int unit = lesser<int>(alignof(T), In ? 4 : pack_bytes);
+    constexpr int unit = In && alignof(T) == 8 ? 4 : lesser<int>(alignof(T), pack_bytes);
     STRATA_UNROLL
     for (int i = 0; i < int{sizeof(T)}; i += unit) {
-      if constexpr (In && unit == 4) {
+      if constexpr (In && unit == pack_bytes) {
+        async_copy_16(staged + i, global + i);
+      } else if constexpr (In && unit == 4) {
         async_copy_4(staged + i, global + i);
       } else {
         *reinterpret_cast<chunk<unit>*>((In ? staged : global) + i) =

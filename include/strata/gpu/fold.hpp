@@ -25,6 +25,8 @@ struct fold_variants {
     while (pack > 1 && pack * size > 128) pack /= 2;
     return pack;
   }();
+  /// For rows too short for such packs, as the channels of an image are.
+  static constexpr int narrow_pack = Keeps ? 4 : pack_bytes;
 };
 
 template <class Reducer, class Body, int Rank>
@@ -41,6 +43,11 @@ class fold {
   using A = typename Reducer::accumulator;
   using held_packs = packs<Body, P, Kind, Body::tracks + 1>;
   static constexpr int lanes = Across ? P : 1;
+  /// Loaded at a time. More would hide more latency, but take the registers of other threads.
+  static constexpr int fold_packs = P == 1                                ? 4
+                                    : Body::tracks > 1                    ? 1
+                                    : Kind == pack_kind::whole && !Across ? 4
+                                                                          : 2;
 
  public:
   using launch_type = fold_launch<Reducer, Body, Rank>;
@@ -165,7 +172,11 @@ class fold {
 };
 
 template <class V, class Reducer, class Body, int P, bool Across, class Use>
-void with_fold_of(bool is_whole, const Use& use) {
+void with_fold_of(int pack, bool is_whole, const Use& use) {
+  if constexpr (P > V::narrow_pack) {
+    if (pack < P)
+      return with_fold_of<V, Reducer, Body, V::narrow_pack, Across>(pack, is_whole, use);
+  }
   if constexpr (P > 1) {
     using aligned = fold<Reducer, Body, V::rank, V::threads, P, pack_kind::whole, Across>;
     if (is_whole) return use(static_cast<aligned*>(nullptr));
@@ -176,11 +187,11 @@ void with_fold_of(bool is_whole, const Use& use) {
 
 /// Calls `use` with a null pointer to the `fold` that a plan asks for.
 template <class V, class Reducer, class Body, class Use>
-void with_fold(bool across, bool is_whole, const Use& use) {
+void with_fold(bool across, int pack, bool is_whole, const Use& use) {
   if constexpr (V::keeps) {
-    if (across) return with_fold_of<V, Reducer, Body, V::pack_across, true>(is_whole, use);
+    if (across) return with_fold_of<V, Reducer, Body, V::pack_across, true>(pack, is_whole, use);
   }
-  with_fold_of<V, Reducer, Body, V::pack_along, false>(is_whole, use);
+  with_fold_of<V, Reducer, Body, V::pack_along, false>(pack, is_whole, use);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

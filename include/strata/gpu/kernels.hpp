@@ -27,17 +27,21 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
-template <int Rank, class Body>
-__global__ void __launch_bounds__(block_threads)
+/// Its registers are limited so that Blocks share a multiprocessor.
+template <int Rank, int Blocks, class Body>
+__global__ void __launch_bounds__(block_threads, Blocks)
     bricks_kernel(const __grid_constant__ Body b,
                   const __grid_constant__ gpu_launch<Body::track_capacity> launch) {
-  run_brick<Rank>(b, launch, blockIdx.x, threadIdx.x);
+  brick<Body, Rank>(launch, blockIdx.x, threadIdx.x).run(b);
 }
 
+// Only from a restricted parameter does the compiler learn that it may load read-only parts ahead
+// of the function's stores, so all of those are addressed from `inputs`.
 template <int Rank, bool Staged, class Body>
 __global__ void __launch_bounds__(calls_threads)
     calls_kernel(const __grid_constant__ Body b,
-                 const __grid_constant__ gpu_launch<Body::track_capacity> launch) {
+                 const __grid_constant__ gpu_launch<Body::track_capacity> launch,
+                 const char* __restrict__ inputs) {
   extern __shared__ __align__(16) char strata_tile_memory[];
   const calls<Body, Rank, Staged> work(launch, strata_tile_memory, blockIdx.x, threadIdx.x);
   const unsigned step = gridDim.x * launch.grid.calls;
@@ -47,10 +51,11 @@ __global__ void __launch_bounds__(calls_threads)
       work.stage(first);
       __syncthreads();
     }
-    work.compute(b, first);
+    work.compute(b, first, inputs);
     if constexpr (Staged) {
       __syncthreads();
-      work.flush(first);  // a thread stages next only what it has flushed itself
+      work.flush(first);
+      __syncthreads();
     }
   }
 }

@@ -46,12 +46,23 @@ void launch_packs(const char* call, const Body& b, const loop& l, const gpu_tuni
                 rows_launch<V::rank, Body::track_capacity>(full));
 }
 
+/// A kernel with few registers runs more threads at once, which pays unless it has to spill.
+STRATA_RARE const void* unless_it_spills(const char* call, const void* tight, const void* roomy) {
+  cudaFuncAttributes with_few{};
+  cudaFuncAttributes with_many{};
+  check_cuda(call, cudaFuncGetAttributes(&with_few, tight));
+  check_cuda(call, cudaFuncGetAttributes(&with_many, roomy));
+  return with_few.localSizeBytes <= with_many.localSizeBytes ? tight : roomy;
+}
+
 template <class V, class Body>
 void launch_bricks(const char* call, const Body& b, const loop& l, const gpu_tuning& tuning) {
   gpu_launch<Body::track_capacity> launch;
-  const gpu_plan plan = plan_bricks(l, tuning, launch.grid, launch.tracks);
-  launch_kernel(call, address_of(bricks_kernel<V::rank, Body>), plan.blocks, block_threads, 0, b,
-                launch);
+  const gpu_plan plan = plan_bricks(b, l, tuning, launch.grid, launch.tracks);
+  static const void* const kernel =
+      unless_it_spills(call, address_of(bricks_kernel<V::rank, resident_blocks, Body>),
+                       address_of(bricks_kernel<V::rank, 1, Body>));
+  launch_kernel(call, kernel, plan.blocks, block_threads, 0, b, launch);
 }
 
 template <class V, class Body>
@@ -64,7 +75,8 @@ void launch_calls(const char* call, const Body& b, const loop& l, const gpu_tuni
   if constexpr (calls<Body, V::rank, true>::has_memory) {
     if (plan.path == gpu_path::staged_calls) kernel = address_of(calls_kernel<V::rank, true, Body>);
   }
-  launch_kernel(call, kernel, plan.blocks, calls_threads, plan.shared_bytes, b, launch);
+  launch_kernel(call, kernel, plan.blocks, calls_threads, plan.shared_bytes, b, launch,
+                plan.inputs);
 }
 
 /// Queues a simplified loop of at most Rank axes.
@@ -90,7 +102,7 @@ void fold_on_gpu(const char* call, const Reducer& r, const Body& b, const loop& 
   gpu_launch<Body::tracks + 1> full;
   describe_fold(l, plan, full.grid, full.tracks);
   const void* kernel = nullptr;
-  with_fold<V, Reducer, Body>(plan.across, plan.whole,
+  with_fold<V, Reducer, Body>(plan.across, plan.pack, plan.whole,
                               [&]<class Fold>(Fold*) { kernel = address_of(fold_kernel<Fold>); });
   launch_kernel(call, kernel, plan.blocks, V::threads, 0,
                 fold_launch<Reducer, Body, V::rank>{

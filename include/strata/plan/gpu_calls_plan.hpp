@@ -16,10 +16,9 @@ inline bool is_a_stretch(const track* t) {
   return apart > pack_bytes && magnitude(t[1].start) * t->size < apart;
 }
 
-/// An odd number of words spreads the threads of a warp over the banks.
+/// An odd number of packs spreads the threads of a warp over the banks.
 inline index_t shared_pitch(const track& t) {
-  const index_t word = greater(4, t.whole->alignment);
-  return (divide_up(t.part_bytes(), word) | 1) * word;
+  return (divide_up(t.part_bytes(), pack_bytes) | 1) * pack_bytes;
 }
 
 /// The shared memory that a call needs, or 0 if its parts stay where they are. All are staged or
@@ -40,9 +39,13 @@ inline index_t staged_bytes_a_call(const loop& l, const gpu_tuning& tuning) {
 /// Plans one piece of a simplified loop.
 STRATA_RARE gpu_plan plan_calls(const loop& l, const gpu_tuning& tuning, gpu_grid& grid,
                                 gpu_track* tracks) {
-  describe_rows(l, 1, l.extent[0], grid, tracks);
-
   const index_t staged = staged_bytes_a_call(l, tuning);
+  // Warps that store whole sectors need not wait for their neighbours to complete them.
+  grid.least_phase = staged > 0 ? 0 : warp_phase(l);
+  const bool pads = staged == 0 && l.extent[0] >= 4 * warp_threads;
+  describe_rows(l, 1, round_up(l.extent[0] + grid.least_phase, pads ? warp_threads : 1), grid,
+                tracks);
+
   index_t scratch = 0;
   for (const track& t : l) scratch += t.mode == access::scratch ? t.part_bytes() : 0;
   index_t calls = lesser<index_t>(calls_threads, grid.items);
@@ -60,15 +63,21 @@ STRATA_RARE gpu_plan plan_calls(const loop& l, const gpu_tuning& tuning, gpu_gri
   for (int k = 0; k < l.track_count; ++k) {
     const track& t = l.tracks[k];
     tracks[k].part = {};
+    if (is_part(t) && !t.is_written()) {
+      if (plan.inputs == nullptr) plan.inputs = tracks[k].data;
+      tracks[k].start = t.address() - reinterpret_cast<index_t>(plan.inputs);
+    }
     if (t.mode == access::scratch) {
       tracks[k].start = plan.scratch_bytes;
       plan.scratch_bytes += round_up(blocks * calls * t.part_bytes(), 256);
     } else if (staged > 0 && is_part(t)) {
       const index_t size = t.whole->part_size;
-      const index_t group = clamped<index_t>(size / 4, lesser<index_t>(size, 8), calls_threads);
-      tracks[k].part = {plan.shared_bytes, static_cast<int>(shared_pitch(t)),
-                        static_cast<int>(size), is_a_stretch(&t) ? log2_up(group) : 0};
-      plan.shared_bytes += static_cast<int>(round_up(calls * shared_pitch(t), pack_bytes));
+      const index_t group =
+          clamped<index_t>(t.part_bytes() / 64, lesser<index_t>(size, 8), calls_threads);
+      tracks[k].part = {plan.shared_bytes / pack_bytes,
+                        static_cast<int>(shared_pitch(t) / pack_bytes), static_cast<int>(size),
+                        is_a_stretch(&t) ? log2_up(group) : 0};
+      plan.shared_bytes += static_cast<int>(calls * shared_pitch(t));
     }
   }
   return plan;

@@ -11,16 +11,18 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// What was compiled for a reduction.
 struct fold_kernels {
-  int pack_along, pack_across;
+  int pack_along, pack_across, narrow_pack;
   int threads;
 };
 
 template <class V>
-inline constexpr fold_kernels fold_kernels_of{V::pack_along, V::pack_across, V::threads};
+inline constexpr fold_kernels fold_kernels_of{V::pack_along, V::pack_across, V::narrow_pack,
+                                              V::threads};
 
 /// Measured on an H100 against the sums of strata-bench and their sweep.
 struct gpu_fold_tuning {
   index_t chain = 32;            // packs for one thread, at most
+  index_t least_chain = 4;       // a multiple of those that it loads at a time
   index_t enough_blocks = 1024;  // to fill the GPU; with fewer, chains are shortened
   index_t least_width = 32;      // neighbouring packs that a block takes across
 };
@@ -46,6 +48,7 @@ STRATA_RARE gpu_fold_plan plan_gpu_fold(loop& l, const fold_kernels& kernels,
   }
 
   plan.pack = plan.across ? kernels.pack_across : kernels.pack_along;
+  if (2 * l.extent[0] <= plan.pack) plan.pack = lesser(plan.pack, kernels.narrow_pack);
   plan.whole = plan.pack > 1 && is_aligned(l, plan.pack);
   index_t length = l.extent[0];
   // Across, every row must be cut into the same packs.
@@ -68,16 +71,17 @@ STRATA_RARE gpu_fold_plan plan_gpu_fold(loop& l, const fold_kernels& kernels,
   if (grid.spreads) swap_values(results, terms);
 
   const int threads_shift = log2_down(kernels.threads);
-  int team_shift = lesser(log2_down(terms / fold_packs), threads_shift);
+  int team_shift = lesser(log2_down(terms / tuning.least_chain), threads_shift);
   if (plan.across) {
     team_shift = lesser(team_shift, threads_shift - log2_up(lesser(results, tuning.least_width)));
   }
   const index_t team = index_t{1} << team_shift;
   const index_t groups = divide_up(results, kernels.threads / team);
-  index_t chain = grid.spreads ? fold_packs : tuning.chain;
+  index_t chain = grid.spreads ? tuning.least_chain : tuning.chain;
   if (terms > team * chain) {
-    chain = clamped<index_t>(groups * terms / (team * tuning.enough_blocks), fold_packs, chain);
-    chain = round_up(divide_up(terms, team * divide_up(terms, team * chain)), fold_packs);
+    chain =
+        clamped<index_t>(groups * terms / (team * tuning.enough_blocks), tuning.least_chain, chain);
+    chain = round_up(divide_up(terms, team * divide_up(terms, team * chain)), tuning.least_chain);
   }
   const index_t shares = divide_up(terms, team * chain);
 

@@ -24,7 +24,10 @@ struct gpu_tuning {
   index_t tile_alignment = 32;              // bytes at which a tile's rows start
   index_t least_tile = 256;                 // elements; below it the L1 cache does as well
   index_t brick_length = 128;               // threads along a row; the others take further rows
-  index_t parts_bytes = 36 << 10;   // staged by one block, so that six share a multiprocessor
+  index_t longest_march = 16;               // calls for a thread that has only positions
+  index_t enough_threads =
+      1 << 20;                     // to fill the GPU a few times; with fewer, marches are shortened
+  index_t parts_bytes = 36 << 10;  // staged by one block, so that six share a multiprocessor
   index_t longest_part = 14 << 10;  // bytes a call; longer ones leave too few calls in flight
   index_t scratch_blocks = 2048;    // about as many as run at once
   index_t scratch_bytes = 1 << 30;  // at most, unless one call needs more
@@ -39,6 +42,7 @@ struct gpu_plan {
   unsigned blocks;
   int shared_bytes;
   index_t scratch_bytes = 0;
+  const char* inputs = nullptr;  // the first read-only part
 };
 
 inline divider make_divider(index_t divisor) {
@@ -59,6 +63,20 @@ STRATA_PLAIN phases phases_of(const loop& l, const track& t, int along, index_t 
   const index_t least = t.address() & (period - 1);
   return {static_cast<int>(least / t.size),
           static_cast<int>((least + alignment - period) / t.size)};
+}
+
+/// The calls by which every row starts after a multiple of a warp. Without a lead, captured views
+/// are taken to be aligned where the position is.
+inline int warp_phase(const loop& l) {
+  if (l.extent[0] < 4 * warp_threads) return 0;
+  if (const track* lead = lead_of(l); lead != nullptr) {
+    if (lead->stride[0] != lead->size || !is_power_of_two(lead->size)) return 0;
+    return phases_of(l, *lead, 0, warp_threads * lead->size).least;
+  }
+  for (const track& t : l) {
+    if (t.stride[0] == 1) return static_cast<int>(t.start & (warp_threads - 1));
+  }
+  return 0;
 }
 
 inline wide_range wide_range_of(const track& t, span bytes, int along, int pack) {

@@ -9,9 +9,11 @@
 namespace strata::inline STRATA_ABI::detail {
 
 inline constexpr int pack_bytes = 16;  // the widest load
+inline constexpr index_t warp_threads = 32;
 inline constexpr int block_threads = 256;
-inline constexpr int brick_calls = 4;      // for each thread
-inline constexpr int fold_packs = 4;       // that a thread of a reduction loads at a time
+inline constexpr int resident_blocks = 8;  // that fill a multiprocessor
+inline constexpr int brick_calls = 4;      // for each thread, where they have windows
+
 inline constexpr int calls_threads = 128;  // in a block whose calls have parts
 
 /// Divides numbers below 2^31 with a multiplication and a shift.
@@ -42,14 +44,14 @@ struct wide_range {
 
 /// Where the parts of a block's calls lie in shared memory.
 struct part_place {
-  int origin, pitch;  // bytes
+  int origin, pitch;  // in units of `pack_bytes`
   int size;           // elements
   int group_shift;    // log2 of the threads that copy one together
 };
 
 struct gpu_track {
   char* data;                 // the first element
-  index_t start;              // the first count, or where its scratch memory starts
+  index_t start;              // the first count, or where its scratch or its read-only parts start
   int low, high;              // bytes around `data` that may be read
   unsigned along, across;     // strides on the axis of the packs, and on a tile's other axis
   unsigned stride[max_rank];  // on the axes of the grid; zero for those two
@@ -63,6 +65,13 @@ struct gpu_track {
 struct brick_axis {
   int extent, size;  // of the loop and of a brick
   int layer, march;  // steps from one row of threads to the next, and from one call to the next
+};
+
+struct index_range {
+  int first;
+  unsigned count;
+
+  STRATA_HD bool has(int index) const { return static_cast<unsigned>(index - first) < count; }
 };
 
 struct gpu_grid {
@@ -83,9 +92,10 @@ struct gpu_grid {
 
   // Bricks only; they also use `group_shift` and `least_phase`.
   brick_axis brick[3];
+  // On each axis, the indices from which all of a thread's calls exist and meet no edge.
+  index_range plain[max_rank];
 
-  // Calls with parts only.
-  unsigned calls;  // of a block at a time
+  unsigned calls;  // of a thread in a brick; with parts, of a block at a time
   char* scratch;
 };
 
