@@ -44,6 +44,19 @@ TEST_CASE_TEMPLATE("cumsum runs along any axis, of any length", On, on_gpu, on_c
   }
 }
 
+TEST_CASE_TEMPLATE("cumsum of terms of one sign never turns back", On, on_gpu, on_cpu) {
+  doubles weights(100000);
+  for (std::size_t i = 0; i < weights.size(); ++i)
+    weights[i] = i % 128 < 2 ? 0 : 0.7 + double(i % 11) / 3;
+  auto w = holding<typename On::space>(st::shape{weights.size()}, weights);
+  const doubles rising = elements(st::cumsum(w));
+  CHECK(std::ranges::is_sorted(rising));
+  CHECK(rising.back() ==
+        doctest::Approx(std::accumulate(weights.begin(), weights.end(), 0.0)).epsilon(1e-11));
+  w *= -1;
+  CHECK(std::ranges::is_sorted(elements(st::cumsum(w)), std::greater()));
+}
+
 TEST_CASE_TEMPLATE("argsort is stable, with NaN last", On, EVERY_EXECUTOR) {
   using space = typename On::space;
   floats values{1, -no_number, -infinite, no_number, 0, -0.0f};

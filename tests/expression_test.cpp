@@ -79,6 +79,7 @@ TEST_CASE("types follow C++, but scalars are weak") {
   CHECK(has_elements<std::uint8_t>(st::minimum(bytes, 3)));
   CHECK(has_elements<bool>(~(bytes > 300)));
   CHECK(has_elements<st::complex<float>>(z * 2.0));
+  CHECK(has_elements<st::complex<double>>(z * st::cast<double>(f)));
   CHECK(has_elements<float>(st::abs(z)));
   CHECK(has(message_of<st::error>([&] { st::minimum(bytes, 300); }), "300 does not fit"));
 }
@@ -86,6 +87,9 @@ TEST_CASE("types follow C++, but scalars are weak") {
 TEST_CASE("integers compare by value, and minimum keeps a NaN") {
   const auto a = holding<st::host>({0U, 4000000000U});
   CHECK(st::all_of(a > -1));
+  const auto b = holding<st::host>({-1, 5});
+  CHECK(elements(st::eval(st::minimum(a, b))) == ints{-1, 5});
+  CHECK(elements(st::eval(st::maximum(b, a))) == elements(a));
   const auto f = holding<st::host>({1.0f, no_number});
   CHECK(same_numbers(elements(st::eval(st::minimum(f, f.flipped(0)))), {no_number, no_number}));
   std::ostringstream text;

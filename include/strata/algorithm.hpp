@@ -6,3 +6,5 @@
 #include "ops/select.hpp"
 #include "ops/sort.hpp"
 #include "strata.hpp"
+
+#undef STRATA_WITHOUT_EXECUTOR

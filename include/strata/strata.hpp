@@ -15,3 +15,5 @@
 #include "ops/print.hpp"
 #include "ops/reductions.hpp"
 #include "ops/windows.hpp"
+
+#undef STRATA_NEEDS_MEMORY

@@ -20,7 +20,7 @@ int main(int argc, char** argv) {
   nvrtcCreateProgram(&program, source, "kernels.cu", 0, nullptr, nullptr);
   nvrtcAddNameExpression(program, "rows_kernel<2, 4, 1, pack_kind::masked, job>");
   nvrtcAddNameExpression(program, "tiles_kernel<2, 4, job>");
-  nvrtcAddNameExpression(program, "bricks_kernel<2, job>");
+  nvrtcAddNameExpression(program, "bricks_kernel<2, 8, job>");
   nvrtcAddNameExpression(program, "calls_kernel<2, true, job>");
   nvrtcAddNameExpression(program, "fold_kernel<folding>");
   const std::string include = std::string("-I") + argv[1];

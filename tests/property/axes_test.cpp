@@ -56,7 +56,7 @@ template <class T, int N>
 void try_reductions(int count) {
   probe_everywhere(count, {"lanes", "no lanes", "direct", "further pass"},
                    {"whole along", "masked along", "whole across", "masked across", "spread",
-                    "narrow", "further pass", "split"},
+                    sizeof(T) < 4 ? "narrow" : "spread", "further pass", "split"},
                    [](dice& d) { return reduction_trial<T, N>(d); });
 }
 

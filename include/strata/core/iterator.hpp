@@ -22,9 +22,9 @@ class iterator {
   STRATA_HD iterator(T* data, const layout<N>& of, index_t position)
       : data_(data), layout_(of), position_(position), contiguous_(of.is_contiguous()) {}
 
-  STRATA_HD operator iterator<const T, N, Space>() const
-    requires(!std::is_const_v<T>)
-  {
+  template <class U>
+    requires std::is_same_v<U, const T>
+  STRATA_HD operator iterator<U, N, Space>() const {
     return {data_, layout_, position_};
   }
 

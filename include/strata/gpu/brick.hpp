@@ -44,7 +44,8 @@ class brick<body<Function, Slots...>, Rank> {
   STRATA_DEVICE void run(const body_type& b) const {
     if constexpr (!body_type::has_windows) {
       march(b);
-    } else if (body_type::has_edges ? holds_for_warp(plain_) : plain_) {
+    } else if (launch_.grid.calls == brick_calls &&
+               (body_type::has_edges ? holds_for_warp(plain_) : plain_)) {
       run_together(b);
     } else {
       run_singly(b);
@@ -84,7 +85,7 @@ class brick<body<Function, Slots...>, Rank> {
 
   STRATA_DEVICE void run_singly(const body_type& b) const {
     STRATA_ROLLED
-    for (int u = 0; u < brick_calls; ++u) {
+    for (int u = 0; u < static_cast<int>(launch_.grid.calls); ++u) {
       if (!exists(u)) continue;
       held_call held;
       place_at(held, u);

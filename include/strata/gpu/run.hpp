@@ -48,11 +48,7 @@ void launch_packs(const char* call, const Body& b, const loop& l, const gpu_tuni
 
 /// A kernel with few registers runs more threads at once, which pays unless it has to spill.
 STRATA_RARE const void* unless_it_spills(const char* call, const void* tight, const void* roomy) {
-  cudaFuncAttributes with_few{};
-  cudaFuncAttributes with_many{};
-  check_cuda(call, cudaFuncGetAttributes(&with_few, tight));
-  check_cuda(call, cudaFuncGetAttributes(&with_many, roomy));
-  return with_few.localSizeBytes <= with_many.localSizeBytes ? tight : roomy;
+  return local_bytes(call, tight) <= local_bytes(call, roomy) ? tight : roomy;
 }
 
 template <class V, class Body>

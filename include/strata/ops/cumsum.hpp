@@ -8,10 +8,27 @@ namespace detail {
 
 struct running_sum {
   template <class To, class From, class Total>
-  STRATA_HD void operator()(const To& to, const From& from, Total total) const {
-    for (index_t i = 0, count = from.size(); i < count; ++i) {
-      total = total + static_cast<Total>(from(i));
-      to(i) = static_cast<typename To::value_type>(total);
+  STRATA_HD void operator()(const To& to, const From& from, Total total,
+                            [[maybe_unused]] Total next, [[maybe_unused]] bool has_next) const {
+    using R = typename To::value_type;
+    constexpr bool rounds = std::is_floating_point_v<Total>;
+    [[maybe_unused]] bool rises = has_next;
+    [[maybe_unused]] bool falls = has_next;
+    for (index_t i = 0; i < from.size(); ++i) {
+      const auto term = static_cast<Total>(from(i));
+      total = total + term;
+      to(i) = static_cast<R>(total);
+      if constexpr (rounds) {
+        rises = rises && term >= 0;
+        falls = falls && term <= 0;
+      }
+    }
+    // The next stretch's start was rounded in another order. Sums that only rise must not pass it.
+    if constexpr (rounds) {
+      const auto limit = static_cast<R>(next);
+      for (index_t i = from.size() - 1;
+           i >= 0 && ((rises && limit < to(i)) || (falls && to(i) < limit)); --i)
+        to(i) = limit;
     }
   }
 };
@@ -49,9 +66,10 @@ void cumsum_lanes(const Executor& on, const view<R, 3, Space>& to,
     loop_as("cumsum", on, running_sum{},
             discard(lanes(stretches(to, first * length, number, size), 2)),
             lanes(stretches(from, first * length, number, size), 2),
-            starts.as_const().slice(all, range(first, first + number)));
+            starts.as_const().slice(all, range(first, first + number)),
+            starts.as_const().slice(all, range(-number, none)), first == 0 && count > 0);
   };
-  sum_up(0, count, length);
+  if (count > 0) sum_up(0, count, length);
   sum_up(count, 1, n - count * length);
 }
 

@@ -3,6 +3,15 @@
 
 #include "operand.hpp"
 
+/// Declares the overload of a function of arrays and views that refuses an expression.
+#define STRATA_NEEDS_MEMORY(name)                                                          \
+  template <class E, class... Rest>                                                        \
+    requires requires(E& e) { e.operands; }                                                \
+  void name(E&&, Rest&&...) {                                                              \
+    static_assert(detail::never<E>,                                                        \
+                  "This needs elements in memory: compute the expression with st::eval."); \
+  }
+
 namespace strata::inline STRATA_ABI::detail {
 
 /// A share in an object of any type. (<memory> would add a second to each file under nvcc.)

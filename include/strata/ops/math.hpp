@@ -19,9 +19,16 @@ template <bool Greatest>
 struct extremum {
   template <class A, class B>
     requires(!array_like<A> && !array_like<B>)
-  STRATA_HD constexpr either_t<A, B> operator()(const A& a, const B& b) const {
+  STRATA_HD constexpr auto operator()(const A& a, const B& b) const {
     using T = either_t<A, B>;
-    if constexpr (Greatest) {
+    if constexpr (complex_number<T>) {
+      static_assert(never<T>, "Only real numbers have a least and a greatest.");
+      return a;
+    } else if constexpr (std::is_unsigned_v<T> && (std::is_signed_v<A> || std::is_signed_v<B>)) {
+      // The greater is never negative, and the lesser fits the signed type.
+      using R = std::conditional_t<Greatest, T, std::make_signed_t<T>>;
+      return is_less(a, b) == Greatest ? static_cast<R>(b) : static_cast<R>(a);
+    } else if constexpr (Greatest) {
       return greatest_of(static_cast<T>(a), static_cast<T>(b));
     } else {
       return least_of(static_cast<T>(a), static_cast<T>(b));
@@ -61,6 +68,8 @@ struct absolute {
       return x < 0 ? -x : +x;
     } else if constexpr (complex_number<T>) {
       return real_hypot(x.real(), x.imag());
+    } else if constexpr (sizeof(T) > sizeof(double)) {
+      return x <= 0 ? 0 - x : x;
     } else {
       return static_cast<T>(real_fabs(static_cast<real_t<T>>(x)));
     }
@@ -117,19 +126,25 @@ auto cast(A&& a) {
   }
 
 // Complex elements have the function of that name that their type brings.
-#define STRATA_REAL(name)                              \
-  namespace detail {                                   \
-  struct apply_##name {                                \
-    template <class T>                                 \
-    STRATA_HD auto operator()(const T& x) const {      \
-      if constexpr (complex_number<T>) {               \
-        return name(x);                                \
-      } else {                                         \
-        return real_##name(static_cast<real_t<T>>(x)); \
-      }                                                \
-    }                                                  \
-  };                                                   \
-  }                                                    \
+#define STRATA_REAL(name)                                                                    \
+  namespace detail {                                                                         \
+  struct apply_##name {                                                                      \
+    template <class T>                                                                       \
+    STRATA_HD auto operator()(const T& x) const {                                            \
+      if constexpr (requires {                                                               \
+                      requires complex_number<T>;                                            \
+                      name(x);                                                               \
+                    }) {                                                                     \
+        return name(x);                                                                      \
+      } else if constexpr (complex_number<T>) {                                              \
+        static_assert(never<T>, "This function is not defined for these complex elements."); \
+        return x;                                                                            \
+      } else {                                                                               \
+        return real_##name(static_cast<real_t<T>>(x));                                       \
+      }                                                                                      \
+    }                                                                                        \
+  };                                                                                         \
+  }                                                                                          \
   STRATA_UNARY(name, apply_##name)
 
 #define STRATA_REAL_OF_TWO(name)                                                              \
@@ -137,8 +152,13 @@ auto cast(A&& a) {
   struct apply_##name {                                                                       \
     template <class A, class B>                                                               \
     STRATA_HD auto operator()(const A& a, const B& b) const {                                 \
-      using T = either_t<real_t<A>, real_t<B>>;                                               \
-      return real_##name(static_cast<T>(a), static_cast<T>(b));                               \
+      if constexpr (complex_number<A> || complex_number<B>) {                                 \
+        static_assert(never<A>, "This function is not defined for these complex elements.");  \
+        return a;                                                                             \
+      } else {                                                                                \
+        using T = either_t<real_t<A>, real_t<B>>;                                             \
+        return real_##name(static_cast<T>(a), static_cast<T>(b));                             \
+      }                                                                                       \
     }                                                                                         \
   };                                                                                          \
   }                                                                                           \

@@ -17,22 +17,23 @@ namespace strata::inline STRATA_ABI {
   using strata::operator symbol;                                                             \
   }
 
-#define STRATA_ARITHMETIC(name, symbol, update)                                       \
-  namespace detail {                                                                  \
-  struct name {                                                                       \
-    template <class A, class B>                                                       \
-    STRATA_HD auto operator()(const A& a, const B& b) const -> decltype(a symbol b) { \
-      return a symbol b;                                                              \
-    }                                                                                 \
-  };                                                                                  \
-  }                                                                                   \
-  STRATA_OPERATOR(name, symbol, promoted)                                             \
-  inline namespace STRATA_BUILD {                                                     \
-  template <detail::viewable A, class B>                                              \
-    requires detail::combine_by<detail::name, detail::weakness::promoted, A, B>       \
-  void operator update(A&& a, B&& b) {                                                \
-    detail::update_with<detail::name>("operator" #update, detail::view_of(a), b);     \
-  }                                                                                   \
+#define STRATA_ARITHMETIC(name, symbol, update)                                   \
+  namespace detail {                                                              \
+  struct name {                                                                   \
+    template <class A, class B>                                                   \
+    STRATA_HD auto operator()(const A& a, const B& b) const                       \
+        -> decltype(as_wide_as<B>(a) symbol as_wide_as<A>(b)) {                   \
+      return as_wide_as<B>(a) symbol as_wide_as<A>(b);                            \
+    }                                                                             \
+  };                                                                              \
+  }                                                                               \
+  STRATA_OPERATOR(name, symbol, promoted)                                         \
+  inline namespace STRATA_BUILD {                                                 \
+  template <detail::viewable A, class B>                                          \
+    requires detail::combine_by<detail::name, detail::weakness::promoted, A, B>   \
+  void operator update(A&& a, B&& b) {                                            \
+    detail::update_with<detail::name>("operator" #update, detail::view_of(a), b); \
+  }                                                                               \
   }
 
 // `of_integers` is the same comparison of integers by is_less.
@@ -45,7 +46,7 @@ namespace strata::inline STRATA_ABI {
       if constexpr (whole_number<A> && whole_number<B> && !std::is_same_v<A, B>) { \
         return of_integers;                                                        \
       } else {                                                                     \
-        return a symbol b;                                                         \
+        return as_wide_as<B>(a) symbol as_wide_as<A>(b);                           \
       }                                                                            \
     }                                                                              \
   };                                                                               \
@@ -88,6 +89,9 @@ template <class T>
 STRATA_HD auto inverted(const T& x) {
   if constexpr (std::is_same_v<T, bool>) {
     return !x;
+  } else if constexpr (std::is_floating_point_v<T>) {
+    static_assert(never<T>, "~ needs elements that are integers or bool.");
+    return x;
   } else {
     return ~x;
   }

@@ -135,6 +135,9 @@ auto lanes(A&& a, I axis) {
   return detail::parts_of("lanes", static_cast<A&&>(a), axes{axis});
 }
 
+STRATA_NEEDS_MEMORY(subviews)
+STRATA_NEEDS_MEMORY(lanes)
+
 /// Promises that the function writes every element of each lane or sub-view before it reads it.
 template <class T, int N, class Space, int R>
 auto discard(const detail::parts_operand<T, N, Space, R>& parts) {

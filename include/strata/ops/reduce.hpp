@@ -18,7 +18,7 @@ struct addition {
 /// The type that sums of T are kept in: with 29 more bits, a float sum is as good as exact.
 template <class T>
 using wide_t = std::conditional_t<
-    std::is_same_v<T, complex<float>>, complex<double>,
+    complex_number<T> && sizeof(T) == 2 * sizeof(float), typename with_parts<T, double>::type,
     std::conditional_t<number<T> && !std::is_integral_v<T> && !complex_number<T> && sizeof(T) < 8,
                        double, T>>;
 
@@ -102,7 +102,8 @@ void checked_reduction(const char* call, const Executor& on, const Out& out, con
       static_assert(never<A>,
                     "An integer identity would round the function's floating results: write 0.0 or "
                     "0.0f.");
-    } else if constexpr (!std::is_constructible_v<A, term> && !std::is_same_v<A, term>) {
+    } else if constexpr (!(std::is_aggregate_v<A> ? std::is_convertible_v<term, A>
+                                                  : std::is_constructible_v<A, term>)) {
       static_assert(never<A>, "The function must return a value of the identity's type.");
     } else {
       run_reduction<S>(call, on, out, r, function, indices_for<Operands...>(), operands...);
@@ -119,6 +120,8 @@ void reduce_operands(const char* call, const Executor& on, const Out& out, const
   const reducer<A, R, held_op, pass_on> r{static_cast<A>(identity), callable(op), {}};
   if constexpr (std::is_const_v<R>) {
     static_assert(never<R>, "The destination's elements are const.");
+  } else if constexpr (std::is_integral_v<R> && number<T> && !std::is_integral_v<T>) {
+    static_assert(never<R>, "An integer out would round the floating results.");
   } else if constexpr (executor<Executor>) {
     checked_reduction(call, on, out, r, function, operands...);
   } else if constexpr (std::is_void_v<

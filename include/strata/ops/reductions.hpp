@@ -46,8 +46,7 @@ class named_reduction {
   auto sum() const { return run(reducer_of<sum_t<T>>(total_t<T>(), plus), pass_on{}); }
   auto nansum() const { return run(reducer_of<sum_t<T>>(total_t<T>(), plus), nan_to_zero{}); }
   auto prod() const {
-    using A = std::conditional_t<std::is_integral_v<T>, unsigned long, T>;
-    return run(reducer_of<sum_t<T>>(static_cast<A>(1), multiplication{}), pass_on{});
+    return run(reducer_of<sum_t<T>>(static_cast<total_t<T>>(1), multiplication{}), pass_on{});
   }
   auto count_nonzero() const { return run(reducer_of<index_t>(0UL, plus), test_nonzero{}); }
   auto any_of() const { return run(reducer_of<bool>(byte{0}, maximum), test_nonzero{}); }
@@ -222,7 +221,8 @@ template <detail::executor Executor, detail::array_like X, detail::array_like Y>
 auto dot(const Executor& on, X&& x, Y&& y) {
   static_assert(detail::rank_of<X> == 1 && detail::rank_of<Y> == 1,
                 "dot needs two operands of rank 1: for others, use st::sum(x * y).");
-  using R = decltype(detail::value_t<X>() * detail::value_t<Y>());
+  using R = decltype(detail::as_wide_as<detail::value_t<Y>>(detail::value_t<X>()) *
+                     detail::as_wide_as<detail::value_t<X>>(detail::value_t<Y>()));
   using A = detail::total_t<R>;
   if (x.size() != y.size()) {
     detail::fail<shape_error>("dot: the shapes ", x.shape(), " and ", y.shape(), " differ");

@@ -118,10 +118,13 @@ void sort_rows(const char* call, const Executor& on, Keys& keys, index_t length,
 inline namespace STRATA_BUILD {
 
 /// Sorts along an axis in place, with NaN last. Throws index_error for a bad axis.
-template <detail::executor Executor, detail::viewable V, detail::integer I = int>
+template <detail::executor Executor, detail::array_like V, detail::integer I = int>
 void sort(const Executor& on, V&& v, I axis = -1) {
   const int along = detail::checked_axis("sort", detail::saturated(axis), detail::rank_of<V>);
-  if constexpr (std::is_const_v<typename detail::view_t<V>::element_type>) {
+  if constexpr (!detail::viewable<V>) {
+    static_assert(detail::never<V>,
+                  "This needs elements in memory: compute the expression with st::eval.");
+  } else if constexpr (std::is_const_v<typename detail::view_t<V>::element_type>) {
     static_assert(detail::never<V>, "Sorting moves elements, but these are const.");
   } else {
     auto keys = detail::keys_along<false>("sort", on, v, along);

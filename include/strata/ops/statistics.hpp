@@ -20,7 +20,15 @@ using mean_t = std::conditional_t<std::is_integral_v<T>, double, T>;
 
 /// The type of a complex number's parts, or a real number's own.
 template <class T>
-using magnitude_t = std::conditional_t<complex_number<T>, decltype(absolute{}(T())), T>;
+struct magnitude_of {
+  using type = T;
+};
+template <complex_number T>
+struct magnitude_of<T> {
+  using type = typename T::value_type;
+};
+template <class T>
+using magnitude_t = typename magnitude_of<T>::type;
 
 template <class T>
 T infinity() {
@@ -73,7 +81,11 @@ struct divide_by {
 
   template <class T>
   STRATA_HD T operator()(const T& total) const {
-    return total / static_cast<magnitude_t<T>>(count);
+    if constexpr (number<T>) {
+      return total / static_cast<magnitude_t<T>>(count);
+    } else {
+      return total / count;
+    }
   }
 };
 

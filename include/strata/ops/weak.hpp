@@ -24,6 +24,28 @@ struct element_of<A> {
 template <class A>
 using element_t = typename element_of<A>::type;
 
+/// A complex number like Z, with parts of type T.
+template <class Z, class T>
+struct with_parts {
+  using type = Z;
+};
+template <template <class> class Z, class U, class T>
+  requires complex_number<Z<U>>
+struct with_parts<Z<U>, T> {
+  using type = Z<T>;
+};
+
+/// `a`, unless it is complex and would narrow the real number that it is combined with.
+template <class Other, class A>
+STRATA_HD constexpr decltype(auto) as_wide_as(const A& a) {
+  if constexpr (is_strata_complex<A> && std::is_floating_point_v<Other> &&
+                2 * sizeof(Other) > sizeof(A)) {
+    return complex<Other>(a);
+  } else {
+    return a;
+  }
+}
+
 /// What an integer becomes beside integer elements.
 enum class weakness {
   promoted,  // the type that C++ computes in
@@ -37,8 +59,8 @@ constexpr auto* weak_type() {
   constexpr bool is_floating = number<T> && !std::is_integral_v<T>;
   if constexpr (complex_number<T> && !complex_number<S>) {
     return static_cast<typename T::value_type*>(nullptr);
-  } else if constexpr (std::is_floating_point_v<T> && is_strata_complex<S>) {
-    return static_cast<complex<T>*>(nullptr);
+  } else if constexpr (std::is_floating_point_v<T> && complex_number<S>) {
+    return static_cast<typename with_parts<S, T>::type*>(nullptr);
   } else if constexpr (is_floating && complex_number<T> == complex_number<S>) {
     return static_cast<T*>(nullptr);
   } else if constexpr (!std::is_integral_v<T> || !std::is_integral_v<S> ||

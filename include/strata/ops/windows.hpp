@@ -216,7 +216,13 @@ Edge edge_for(Edge edge) {
 }
 template <class T, class U>
 constant_edge<T> edge_for(const constant_edge<U>& edge) {
-  return {static_cast<T>(edge.value)};
+  const auto value = static_cast<T>(edge.value);
+  if constexpr (std::is_integral_v<T> && std::is_integral_v<U>) {
+    if (is_less(value, edge.value) || is_less(edge.value, value))
+      fail<error>("windows: the constant ", std::to_string(edge.value).c_str(),
+                  " does not fit the elements");
+  }
+  return {value};
 }
 
 template <class E>
@@ -251,6 +257,8 @@ auto windows(A&& a, const axes<K>& along, const Radius& radius, const Edge& rule
   result.owner = detail::keeper::of(static_cast<A&&>(a));
   return result;
 }
+
+STRATA_NEEDS_MEMORY(windows)
 
 /// The same along every axis.
 template <detail::viewable A, class Radius, detail::edge_kind Edge = detail::no_edges>

@@ -85,8 +85,10 @@ gpu_plan plan_bricks(const body<Function, Slots...>& b, const loop& l, const gpu
   for (int d = 0; d < l.rank; ++d) inside[d] = {0, l.extent[d]};
   (narrow_for(argument_of<Slots>(b), l, inside), ...);
   const index_t march = clamped<index_t>(l.size() / tuning.enough_threads, 1, tuning.longest_march);
+  // A small loop is done sooner if no call waits for another.
+  const int together = l.size() * brick_calls >= tuning.enough_threads ? brick_calls : 1;
   return shape_bricks(l, inside,
-                      body<Function, Slots...>::has_windows ? brick_calls : static_cast<int>(march),
+                      body<Function, Slots...>::has_windows ? together : static_cast<int>(march),
                       tuning, grid, tracks);
 }
 

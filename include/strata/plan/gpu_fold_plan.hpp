@@ -79,9 +79,11 @@ STRATA_RARE gpu_fold_plan plan_gpu_fold(loop& l, const fold_kernels& kernels,
   const index_t groups = divide_up(results, kernels.threads / team);
   index_t chain = grid.spreads ? tuning.least_chain : tuning.chain;
   if (terms > team * chain) {
-    chain =
-        clamped<index_t>(groups * terms / (team * tuning.enough_blocks), tuning.least_chain, chain);
-    chain = round_up(divide_up(terms, team * divide_up(terms, team * chain)), tuning.least_chain);
+    // Single elements may be slow calls, such as those with edge rules.
+    const index_t least = plan.pack == 1 && !plan.across && !grid.spreads ? 1 : tuning.least_chain;
+    chain = clamped<index_t>(groups * terms / (team * tuning.enough_blocks), least, chain);
+    chain = round_up(divide_up(terms, team * divide_up(terms, team * chain)),
+                     lesser(chain, tuning.least_chain));
   }
   const index_t shares = divide_up(terms, team * chain);
 

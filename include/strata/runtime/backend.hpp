@@ -25,6 +25,13 @@ inline void check_cuda(const char* call, cudaError_t status) {
   fail<device_error>(call, ": ", cudaGetErrorName(status), ": ", cudaGetErrorString(status));
 }
 
+/// The memory that each thread of a kernel needs beyond its registers.
+inline std::size_t local_bytes(const char* call, const void* kernel) {
+  cudaFuncAttributes attributes{};
+  check_cuda(call, cudaFuncGetAttributes(&attributes, kernel));
+  return attributes.localSizeBytes;
+}
+
 /// Null if there is a GPU to use.
 inline const char* why_no_gpu() {
   int count = 0;
