@@ -15,5 +15,7 @@
 #include "ops/print.hpp"
 #include "ops/reductions.hpp"
 #include "ops/windows.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/graph.hpp"
 
 #undef STRATA_NEEDS_MEMORY

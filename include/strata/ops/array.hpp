@@ -53,9 +53,7 @@ class array {
   array() : array(strata::shape<N>()) {}
 
   /// Zeros.
-  explicit array(const strata::shape<N>& extents) : array(extents, uninitialized) {
-    memory_.zero("array");
-  }
+  explicit array(const strata::shape<N>& extents) : array(zeroed_if{true}, extents) {}
 
   // Without this, `({n})` could as well mean a move from `array{n}`.
   template <detail::integer I>
@@ -73,8 +71,7 @@ class array {
   }
 
   array(const strata::shape<N>& extents, detail::uninitialized_t)
-      : memory_("array", detail::kind_of<Space>, bytes_for(extents)),
-        view_(reinterpret_cast<T*>(memory_.data()), extents) {}
+      : array(zeroed_if{false}, extents) {}
 
   // Without this, `{3, 4}` would be three fours.
   template <class I, class Second, class... Rest>
@@ -170,6 +167,14 @@ class array {
   const_iterator end() const { return view().end(); }
 
  private:
+  struct zeroed_if {
+    bool wanted;
+  };
+
+  array(zeroed_if zeroed, const strata::shape<N>& extents)
+      : memory_(detail::kind_of<Space>, bytes_for(extents), zeroed.wanted),
+        view_(reinterpret_cast<T*>(memory_.data()), extents) {}
+
   static index_t bytes_for(const strata::shape<N>& extents) {
     const index_t count = detail::checked_count("array", extents);
     if (count > detail::max_index / index_t{sizeof(T)}) {
@@ -186,7 +191,7 @@ class array {
     return view_;
   }
 
-  detail::buffer memory_;
+  detail::storage memory_;
   strata::view<T, N, Space> view_;
 };
 
@@ -198,6 +203,7 @@ inline namespace STRATA_BUILD {
 template <class Space, detail::executor Executor, detail::viewable From>
 auto to(const Executor& on, From&& from) {
   using source = detail::view_t<From>;
+  const detail::operation scope("to", detail::executor_for_copy<Space, typename source::space>(on));
   array<typename source::value_type, source::rank, Space> result(from.shape(), uninitialized);
   detail::copy_views("to", on, result.view(), detail::view_of(from));
   return result;

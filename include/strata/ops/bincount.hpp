@@ -20,7 +20,12 @@ struct host_team : executor_base {
 };
 template <int Rank, bool OnGpu, class Function, class... Slots>
 void execute(host_team<OnGpu> on, const job& j, const Function& function, const Slots&... slots) {
-  execute_on_cpu(j, make_body(cpu_form<OnGpu>(function), slots...), on.threads);
+  if constexpr (OnGpu) {
+    const job_scope scope(current_executor(), j);
+    stand_in(j, loop_in_place_of_gpu{on.threads}, host_form(function), slots...);
+  } else {
+    execute<Rank>(cpu.threads(on.threads), j, function, slots...);
+  }
 }
 
 template <class Label>
@@ -97,6 +102,7 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
   static_assert(std::is_integral_v<value_t<Labels>>,
                 "bincount needs integer labels: for others, use st::histogram.");
   if (count < 0) fail<shape_error>(call, ": the number of bins is ", count, ", which is negative");
+  const operation scope(call, on);
   result_array<Executor, Labels, Sum, 1> result({count}, uninitialized);
   if (count == 0) return result;
   const bool on_gpu = Executor::on_gpu && gpu_in_use();
@@ -170,8 +176,9 @@ auto histogram(const Executor& on, X&& x, I bins, double low, double high) {
   const double margin = low == high ? 0.5 : 0;
   low -= margin;
   high += margin;
+  const detail::operation scope("histogram", on);
   const auto edges =
-      strata::to<detail::working_space<Executor>>(detail::even_edges<edge>(count, low, high));
+      strata::to<detail::working_space<Executor>>(on, detail::even_edges<edge>(count, low, high));
   auto labels = strata::map(
       x,
       detail::find_bin<edge>{edges.data(), count, static_cast<edge>(low), static_cast<edge>(high),

@@ -5,6 +5,20 @@
 
 namespace strata::inline STRATA_ABI {
 namespace detail {
+template <class To, class From>
+inline constexpr bool crosses_bus =
+    is_one_of<device, To, From> && (is_one_of<host, To, From> || is_one_of<pinned, To, From>);
+
+/// A copy across the bus needs the GPU, whatever executor it is given.
+template <class To, class From, class Executor>
+auto executor_for_copy(const Executor& on) {
+  if constexpr (crosses_bus<To, From> && !Executor::on_gpu) {
+    return gpu;
+  } else {
+    return plain_executor<Executor>(on);
+  }
+}
+
 inline namespace STRATA_BUILD {
 
 template <class Executor, class B, int Rank>
@@ -13,25 +27,28 @@ void copy_loop_on(const Executor& on, const job& j) {
                 slot<1, 1, element<B, access::read>>{});
 }
 
-template <class Executor, class B, int Rank>
-constexpr loop_copier copier_on() {
-  if constexpr (Executor::on_gpu && !has_kernels) {
-    return nullptr;
-  } else {
-    return [](const job& j) { copy_loop_on<Executor, B, Rank>({}, j); };
-  }
+template <class B, int Rank>
+void copy_on_cpu(const job& j) {
+  copy_loop_on<cpu_executor, B, Rank>(cpu, j);
+}
+template <class B, int Rank>
+void copy_on_gpu(const job& j) {
+  copy_loop_on<gpu_executor, B, Rank>(current_executor(), j);
 }
 
 /// Copies across the bus. A broadcast source crosses it once, and is repeated on arrival.
 template <class B, int N, bool Uploads>
-void copy_across(const job& j) {
-  constexpr loop_copier on_host = copier_on<cpu_executor, B, N>();
-  constexpr loop_copier on_device = copier_on<gpu_executor, B, N>();
+void copy_across(const job& j, bool is_pinned) {
+  constexpr loop_copier on_host = copy_on_cpu<B, N>;
+  constexpr loop_copier on_device = has_kernels ? copy_on_gpu<B, N> : nullptr;
   constexpr loop_copier at_destination = Uploads ? on_device : on_host;
   constexpr loop_copier at_source = Uploads ? on_host : on_device;
   // Only managed memory can be on both sides at once, and the host can reach all of that.
-  if (j.any_aliased) wait_for_gpu(j.call);
-  if (j.any_aliased || !gpu_in_use()) return on_host(j);
+  if (j.any_aliased || (!gpu_in_use() && !is_pinned)) {
+    wait_for_gpu(j.call);
+    return on_host(j);
+  }
+  if (!gpu_in_use()) return copy_on_gpu<B, N>(j);
 
   track pair[2] = {j.l.tracks[0], j.l.tracks[1]};
   loop distinct = j.l;
@@ -41,22 +58,44 @@ void copy_across(const job& j) {
     if (pair[1].stride[d] == 0) distinct.extent[d] = 1;
     pair[0].stride[d] = pair[1].stride[d] == 0 ? 0 : bytes;
   }
-  if (at_destination == nullptr || distinct.size() == j.l.size()) {
-    return transfer(j.call, j.l, at_destination, at_source).run(Uploads ? 0 : 1);
+  if (at_destination == nullptr || distinct.size() == j.l.size() || (is_pinned && !Uploads)) {
+    return transfer(j.call, j.l, at_destination, at_source).run(Uploads ? 0 : 1, is_pinned);
   }
   const buffer arrived(j.call, Uploads ? memory_kind::device : memory_kind::host, bytes);
   pair[0].data = arrived.data();
   j.l.tracks[1] = pair[0];
   j.l.tracks[1].mode = access::read;
-  transfer(j.call, distinct, at_destination, at_source).run(Uploads ? 0 : 1);
-  at_destination({j.call, j.l, false, true});
+  transfer(j.call, distinct, at_destination, at_source).run(Uploads ? 0 : 1, is_pinned);
+  at_destination({j.call, j.l, false, false});
+}
+
+/// Copies bits B in a loop of rank N.
+template <class B, int N, class To, class From, class Executor>
+void copy_job(const Executor& on, const job& j) {
+  constexpr bool uses_host = is_one_of<host, To, From>;
+  if constexpr (!Executor::on_gpu) {
+    if constexpr (check_spaces<Executor, To, From>()) copy_loop_on<Executor, B, N>(on, j);
+  } else {
+    operation scope(j.call, on, &j.l);
+    if (uses_host)
+      refuse_if_restricted(j.call, "use host memory, which means waiting: use pinned memory");
+    if constexpr (crosses_bus<To, From>) {
+      copy_across<B, N, std::is_same_v<To, device>>(j, !uses_host);
+    } else if constexpr (uses_host) {
+      wait_for_gpu(j.call);
+      copy_on_cpu<B, N>(j);
+    } else if (has_kernels || !gpu_in_use()) {
+      copy_on_gpu<B, N>(j);
+    } else {
+      copy_without_kernel(j, is_one_of<device, To, From> ? nullptr : copy_on_cpu<B, N>);
+    }
+    scope.finish(host_could_see<To, From>(), checks_enabled);
+  }
 }
 
 template <class Executor, class T, int N, class To, class U, int M, class From>
 void copy_views(const char* call, const Executor& on, const view<T, N, To>& to,
                 const view<U, M, From>& from) {
-  constexpr bool uploads = std::is_same_v<To, device> && is_one_of<From, host, pinned>;
-  constexpr bool downloads = std::is_same_v<From, device> && is_one_of<To, host, pinned>;
   if constexpr (std::is_const_v<T>) {
     static_assert(never<T>, "The destination's elements are const.");
   } else if constexpr (!std::is_same_v<T, std::remove_const_t<U>>) {
@@ -78,21 +117,9 @@ void copy_views(const char* call, const Executor& on, const view<T, N, To>& to,
     tracks[0].operand = 1;
     loop l{N, {}, tracks, 2};
     if (broadcast_shapes(call, l, shapes, 2) == 0) return;
-    const job j{call, l, check_overlap(call, l), host_could_see<To, From>()};
-
-    using B = bits_t<T>;
-    if constexpr (uploads || downloads) {
-      copy_across<B, N, uploads>(j);
-    } else if constexpr (check_spaces<Executor, To, From>()) {
-      if constexpr (!Executor::on_gpu || has_kernels) {
-        copy_loop_on<Executor, B, N>(on, j);
-      } else if (is_one_of<device, To, From> && gpu_in_use()) {
-        copy_without_kernel(j);
-      } else {
-        wait_for_gpu(call);
-        copy_loop_on<cpu_executor, B, N>({}, j);
-      }
-    }
+    copy_job<bits_t<T>, N, To, From>(
+        executor_for_copy<To, From>(on),
+        {call, l, check_overlap(call, l), false, is_one_of<managed, To, From>});
   }
 }
 

@@ -101,11 +101,13 @@ inline namespace STRATA_BUILD {
 template <detail::executor Executor, detail::array_like X, detail::integer I>
 auto cumsum(const Executor& on, X&& x, I axis) {
   const int along = detail::checked_axis("cumsum", detail::saturated(axis), detail::rank_of<X>);
+  const detail::operation scope("cumsum", on);
   return detail::cumsum_dense(on, detail::dense_input("cumsum", on, x).elements, along);
 }
 /// The running sums of all elements in C order, with rank 1.
 template <detail::executor Executor, detail::array_like X>
 auto cumsum(const Executor& on, X&& x) {
+  const detail::operation scope("cumsum", on);
   const detail::dense_input input("cumsum", on, x);
   return detail::cumsum_dense(on, detail::flat(input.elements), 0);
 }

@@ -77,7 +77,7 @@ class dense_input {
 /// Ends an algorithm that called CUB, with foreach's rule for waiting.
 template <class... Spaces>
 void wait_if_visible(const char* call) {
-  if (host_could_see<Spaces...>()) wait_for_gpu(call);
+  operation(call, current_executor()).finish(host_could_see<Spaces...>(), checks_enabled);
 }
 
 }  // namespace STRATA_BUILD

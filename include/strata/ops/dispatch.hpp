@@ -2,8 +2,9 @@
 #pragma once
 
 #include "../cpu/run.hpp"
-#include "../runtime/executor.hpp"
+#include "../runtime/prefetch.hpp"
 #include "function.hpp"
+#include "job.hpp"
 #include "snapshot.hpp"
 
 #ifdef __CUDACC__
@@ -11,14 +12,6 @@
 #endif
 
 namespace strata::inline STRATA_ABI::detail {
-
-/// A checked loop that is not empty, with its axes in C order.
-struct job {
-  const char* call;
-  loop& l;
-  bool any_aliased;
-  bool waits;  // whether the host could see what the GPU does
-};
 
 STRATA_RARE void take_on_host(const char*, const byte_mover& mover, loop& l) {
   run_in_order(make_body(mover, byte_mover::offsets{}), l);
@@ -29,8 +22,17 @@ inline constexpr snapshot_method host_snapshots{
     [](const char*, char* to, const char* from, index_t bytes) { copy_on_host(to, from, bytes); },
     take_on_host};
 
+/// The scope of a job, with its managed operands on their way.
+struct job_scope : operation {
+  template <class Executor>
+  job_scope(const Executor& on, const job& j) : operation(j.call, on, &j.l) {
+    if (j.any_managed) prefetch(j.l, Executor::on_gpu);
+  }
+};
+
 template <int Rank, class Function, class... Slots>
-bool execute(serial_executor, const job& j, const Function& function, const Slots&... slots) {
+bool execute(serial_executor on, const job& j, const Function& function, const Slots&... slots) {
+  const job_scope scope(on, j);
   const snapshots copies(j.call, j.l, j.any_aliased, host_snapshots);
   merge_axes(j.l);
   return run_in_order(make_body(cpu_form<false>(function), slots...), j.l);
@@ -48,8 +50,19 @@ void execute_on_cpu([[maybe_unused]] const job& j, [[maybe_unused]] const Body& 
 
 template <int Rank, class Function, class... Slots>
 void execute(cpu_executor on, const job& j, const Function& function, const Slots&... slots) {
+  const job_scope scope(on, j);
   execute_on_cpu(j, make_body(cpu_form<false>(function), slots...), on.thread_count);
 }
+
+/// The work of a loop for the GPU, on that many CPU threads.
+struct loop_in_place_of_gpu {
+  int threads;
+
+  template <class Function, class... Slots>
+  void operator()(const job& j, const Function& function, const Slots&... slots) const {
+    execute_on_cpu(j, make_body(cpu_form<true>(function), slots...), threads);
+  }
+};
 
 inline namespace STRATA_BUILD {
 
@@ -71,17 +84,18 @@ inline constexpr snapshot_method gpu_snapshots{memory_kind::device, queue_copy, 
 #endif
 
 template <int Rank, class Function, class... Slots>
-void execute(gpu_executor, const job& j, const Function& function, const Slots&... slots) {
+void execute(gpu_executor on, const job& j, const Function& function, const Slots&... slots) {
+  job_scope scope(on, j);
 #ifdef __CUDACC__
   if (gpu_in_use()) {
     const snapshots copies(j.call, j.l, j.any_aliased, gpu_snapshots<Rank>);
     simplify(j.l);
     run_on_gpu<Rank>(j.call, make_body(device_form(function), slots...), j.l);
-    if (j.waits) wait_for_gpu(j.call);
-    return;
+    return scope.finish(j.waits, checks_enabled);
   }
 #endif
-  execute_on_cpu(j, make_body(cpu_form<true>(function), slots...), 0);
+  stand_in(j, loop_in_place_of_gpu{0}, host_form(function), slots...);
+  scope.finish(j.waits, false);
 }
 
 }  // namespace STRATA_BUILD

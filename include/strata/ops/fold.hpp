@@ -144,8 +144,7 @@ template <class Folder, class Reducer>
 void fold_nothing(const Folder& folder, const job& j, const Reducer& r, char* out) {
   using A = typename Reducer::accumulator;
   const buffer identity(j.call, Folder::copies.kind, sizeof(A));
-  Folder::copies.copy_bytes(j.call, identity.data(), reinterpret_cast<const char*>(&r.identity),
-                            sizeof(A));
+  identity.set(j.call, &r.identity);
   count_results(j.l);
   track tracks[2] = {{identity.data(), 0, {}, sizeof(A), access::read, false, 0}, *j.l.tracks};
   loop l = j.l;
@@ -180,30 +179,39 @@ void fold_with(const Folder& folder, const job& j, const Reducer& r, const Op& o
 
 struct no_function {};
 
-template <class Folder, bool OnGpu, class Reducing, class Function, class... Slots>
-void fold_on_host([[maybe_unused]] const Folder& folder, std::bool_constant<OnGpu>,
-                  [[maybe_unused]] const Reducing& how, [[maybe_unused]] const job& j,
-                  [[maybe_unused]] const Function& f, [[maybe_unused]] const Slots&... slots) {
+/// The work of a reduction on the CPU.
+template <bool Ordered, bool OnGpu>
+struct fold_on_host {
+  int threads;
+  char* out;
+
+  template <class Reducer, class Function, class... Slots>
+  void operator()([[maybe_unused]] const job& j, [[maybe_unused]] const Reducer& r,
+                  [[maybe_unused]] const Function& f,
+                  [[maybe_unused]] const Slots&... slots) const {
 #ifndef __CUDA_ARCH__  // as in execute_on_cpu
-  const auto op = cpu_form<OnGpu>(how.reducer.op);
-  if constexpr (std::is_same_v<Function, no_function>) {
-    fold_with(folder, j, how.reducer, op, how.out);
-  } else {
-    fold_with(folder, j, how.reducer, op, how.out, cpu_form<OnGpu>(f), slots...);
-  }
+    const cpu_folder<Ordered> folder{threads};
+    if constexpr (std::is_same_v<Function, no_function>) {
+      fold_with(folder, j, r, cpu_form<OnGpu>(r.op), out);
+    } else {
+      fold_with(folder, j, r, cpu_form<OnGpu>(r.op), out, cpu_form<OnGpu>(f), slots...);
+    }
 #endif
-}
+  }
+};
 
 template <int Rank, class Reducer, bool Keeps, class... Arguments>
 void execute(const reducing<serial_executor, Reducer, Keeps>& how, const job& j,
              const Arguments&... arguments) {
-  fold_on_host(cpu_folder<true>{1}, std::false_type{}, how, j, arguments...);
+  const job_scope scope(how.on, j);
+  fold_on_host<true, false>{1, how.out}(j, how.reducer, arguments...);
 }
 
 template <int Rank, class Reducer, bool Keeps, class... Arguments>
 void execute(const reducing<cpu_executor, Reducer, Keeps>& how, const job& j,
              const Arguments&... arguments) {
-  fold_on_host(cpu_folder<false>{how.on.thread_count}, std::false_type{}, how, j, arguments...);
+  const job_scope scope(how.on, j);
+  fold_on_host<false, false>{how.on.thread_count, how.out}(j, how.reducer, arguments...);
 }
 
 inline namespace STRATA_BUILD {
@@ -211,10 +219,13 @@ inline namespace STRATA_BUILD {
 template <int Rank, class Reducer, bool Keeps, class Function, class... Slots>
 void execute(const reducing<gpu_executor, Reducer, Keeps>& how, const job& j, const Function& f,
              const Slots&... slots) {
+  job_scope scope(how.on, j);
+  if (how.returns) refuse_if_restricted(j.call, "wait for a value");
 #ifdef __CUDACC__
   if (gpu_in_use()) {
     constexpr int size = sizeof(typename Reducer::result);
-    char* const out = how.returns ? mailbox(j.call, size) : how.out;
+    pinned_stage mailbox;  // a kernel that leaves the value there is quicker than a copy
+    char* const out = how.returns ? mailbox.claim(j.call, size) : how.out;
     const gpu_folder<Rank, Keeps> folder;
     if constexpr (std::is_same_v<Function, no_function>) {
       fold_with(folder, j, how.reducer, device_form(how.reducer.op), out);
@@ -222,12 +233,15 @@ void execute(const reducing<gpu_executor, Reducer, Keeps>& how, const job& j, co
       fold_with(folder, j, how.reducer, device_form(how.reducer.op), out, device_side::form(f),
                 slots...);
     }
-    if (j.waits || how.returns) wait_for_gpu(j.call);
-    if (how.returns) memcpy_fixed<size>(how.out, out);
-    return;
+    scope.finish(j.waits || how.returns, checks_enabled);
+    if (!how.returns) return;
+    if (queue_of(how.on) != nullptr) wait_for_gpu(j.call);
+    return memcpy_fixed<size>(how.out, out);
   }
 #endif
-  fold_on_host(cpu_folder<false>{0}, std::true_type{}, how, j, f, slots...);
+  stand_in(j, fold_on_host<false, true>{0, how.out}, how.reducer, host_form(f), slots...);
+  scope.finish(j.waits, false);
+  if (how.returns) wait_for_gpu(j.call);
 }
 
 }  // namespace STRATA_BUILD

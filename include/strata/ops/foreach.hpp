@@ -3,6 +3,7 @@
 
 #include "../plan/broadcast.hpp"
 #include "../plan/overlap.hpp"
+#include "../runtime/storage.hpp"
 #include "indices.hpp"
 #include "lower.hpp"
 #include "signature.hpp"
@@ -47,7 +48,7 @@ slot<Index, Track, Argument> numbered(const Argument& argument, track* tracks, i
 /// Whether a call on the GPU must wait, because the host could see what it does.
 template <class... Spaces>
 bool host_could_see() {
-  if constexpr ((std::is_void_v<Spaces> && ...)) return buffer::any_shared();
+  if constexpr ((std::is_void_v<Spaces> && ...)) return storage::any_shared();
   return (is_one_of<Spaces, host, pinned, managed> || ...);
 }
 
@@ -72,7 +73,8 @@ template <int Rank, class Space, class Executor, class Function, int... K, class
 bool run_leaves(const char* call, loop& l, const Executor& on, const Function& function,
                 std::integer_sequence<int, K...>, const Uses&... uses) {
   const auto run = [&](const auto&... slots) {
-    const job j{call, l, check_overlap(call, l), host_could_see<Space, typename Uses::space...>()};
+    const job j{call, l, check_overlap(call, l), host_could_see<Space, typename Uses::space...>(),
+                is_one_of<managed, Space, typename Uses::space...>};
     if constexpr (Executor::ordered) {
       return execute<Rank>(on, j, function, slots...);
     } else {

@@ -122,7 +122,7 @@ struct on_device {
 struct host_side {
   template <class F>
   static auto form(const F& f) {
-    if constexpr (std::is_trivially_copy_constructible_v<host_form_t<F>>) {
+    if constexpr (std::is_copy_constructible_v<host_form_t<F>>) {
       return host_form(f);
     } else {
       return by_reference<host_form_t<F>>{&host_form(f)};

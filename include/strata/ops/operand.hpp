@@ -58,6 +58,7 @@ void describe(track& t, const view<T, N, Space>& v, access mode) {
   t.size = sizeof(T);
   t.mode = mode;
   t.aliased = false;
+  t.is_managed = std::is_same_v<Space, managed>;
 }
 
 template <class T, int N, class Space>

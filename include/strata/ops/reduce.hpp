@@ -66,7 +66,7 @@ void run_reduction(const char* call, const Executor& on, const Out& out, const R
     whole = footprint_of(out);
     results.whole = &whole;
   }
-  const reducing<Executor, Reducer, (Out::rank > 0)> how{
+  const reducing<plain_executor<Executor>, Reducer, (Out::rank > 0)> how{
       {}, on, r, reinterpret_cast<char*>(out.data()), std::is_void_v<space>};
   if (size > 0) {
     run_loop<S, space>(call, l, how, function, all, operands...);

@@ -22,7 +22,7 @@ auto in_any_order(const Executor& on) {
   if constexpr (Executor::ordered) {
     return cpu.threads(1);
   } else {
-    return on;
+    return plain_executor<Executor>(on);
   }
 }
 
@@ -38,7 +38,7 @@ class named_reduction {
 
  public:
   named_reduction(const char* call, const Executor& on, const X& x, const Over& over)
-      : call_(call), on_(on), x_(x), extents_(x.extents()) {
+      : scope_(call, on), call_(call), on_(on), x_(x), extents_(x.extents()) {
     if constexpr (!gives_value) reduced_ = checked_axes(call, over, rank).bits;
     for (int k = 0; k != rank; ++k) terms_ *= is_reduced(k) ? extents_[k] : 1;
   }
@@ -154,6 +154,7 @@ class named_reduction {
     }
   }
 
+  operation scope_;
   const char* call_;
   Executor on_;
   X x_;

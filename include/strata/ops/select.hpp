@@ -108,6 +108,7 @@ array<T, 1, Space> flagged([[maybe_unused]] const char* call, const Executor& on
   }
 #endif
 
+  // Counting has waited for the stream.
   select_on_cpu(to, as_bits(x).data(), flags.data(), x.size(), threads_of(on));
   return result;
 }
@@ -127,6 +128,7 @@ auto take(const Executor& on, X&& x, Indices&& which, I axis) {
   if constexpr (!std::is_integral_v<index> || std::is_same_v<index, bool>) {
     static_assert(detail::never<index>, "take needs integer indices: for a mask, use st::extract.");
   } else {
+    const detail::operation scope("take", on);
     return detail::with_view("take", on, x, [&](const auto& from) {
       return detail::with_view("take", on, which, [&](const auto& at) {
         return detail::take_along(on, from, at, along);
@@ -137,6 +139,7 @@ auto take(const Executor& on, X&& x, Indices&& which, I axis) {
 /// The same, from all elements in C order.
 template <detail::executor Executor, detail::array_like X, detail::array_like Indices>
 auto take(const Executor& on, X&& x, Indices&& which) {
+  const detail::operation scope("take", on);
   const detail::dense_input input("take", on, x);
   return strata::take(on, detail::flat(input.elements), which, 0);
 }
@@ -150,6 +153,7 @@ auto extract(const Executor& on, Condition&& condition, X&& x) {
     detail::fail<shape_error>("extract: the condition has shape ", condition.shape(),
                               ", but the elements have shape ", x.shape());
   }
+  const detail::operation scope("extract", on);
   detail::working_array<Executor, bool, detail::rank_of<Condition>> flags(condition.shape(),
                                                                           uninitialized);
   detail::loop_as("extract", on, detail::flag_nonzero{}, strata::discard(flags), condition);
@@ -163,6 +167,7 @@ STRATA_WITHOUT_EXECUTOR(extract)
 template <detail::executor Executor, detail::array_like Sorted, detail::array_like X>
 auto searchsorted(const Executor& on, Sorted&& sorted, X&& x) {
   static_assert(detail::rank_of<Sorted> == 1, "searchsorted needs a sorted operand of rank 1.");
+  const detail::operation scope("searchsorted", on);
   detail::result_array<Executor, X, index_t, detail::rank_of<X>> result(x.shape(), uninitialized);
   detail::with_view("searchsorted", on, sorted, [&](const auto& known) {
     detail::loop_as("searchsorted", on, detail::find_place{}, strata::discard(result),
@@ -173,7 +178,9 @@ auto searchsorted(const Executor& on, Sorted&& sorted, X&& x) {
 /// The same for one number.
 template <detail::executor Executor, detail::array_like Sorted, detail::number T>
 index_t searchsorted(const Executor& on, Sorted&& sorted, const T& x) {
-  const detail::working_array<Executor, T, 0> one(shape<0>(), x);
+  const detail::operation scope("searchsorted", on);
+  detail::working_array<Executor, T, 0> one(shape<0>(), uninitialized);
+  strata::fill(on, one, x);
   return strata::searchsorted(on, sorted, one).at();
 }
 STRATA_WITHOUT_EXECUTOR(searchsorted)

@@ -38,6 +38,10 @@ constexpr bool check_function() {
                   "A function's address means nothing on the GPU: call it from a STRATA_FN.");
   } else if constexpr (Executor::on_gpu && is_plain_lambda<F>()) {
     static_assert(never<F>, "A plain lambda cannot run on the GPU: write it with STRATA_FN.");
+  } else if constexpr (Executor::on_gpu && !std::is_copy_constructible_v<F>) {
+    static_assert(
+        never<F>,
+        "A function for the GPU or a stream must be copyable: give it views, not arrays.");
   } else {
     return true;
   }

@@ -34,24 +34,16 @@ class snapshots {
   }
 
  private:
-  /// The bytes of a track's distinct elements.
-  static index_t packed_bytes(const loop& l, const track& t) {
-    index_t bytes = t.size;
-    for (int d = 0; d < l.rank; ++d) {
-      if (t.stride[d] != 0 && __builtin_mul_overflow(bytes, l.extent[d], &bytes)) return max_index;
-    }
-    return bytes;
-  }
-
   /// Copying the gaps as well is faster, unless there are many. Windows and parts have strides
   /// of their own, which must stay right.
   STRATA_RARE static bool copies_span(const loop& l, const track& t) {
-    return t.whole != nullptr || span_of(l, t).length() / 4 <= packed_bytes(l, t);
+    return t.whole != nullptr || span_of(l, t).length() / 4 <= distinct_bytes(positions_of(l, t));
   }
 
   STRATA_RARE static index_t room_for(const loop& l, const track& t) {
-    return round_up(copies_span(l, t) ? span_of(memory_of(l, t)).length() : packed_bytes(l, t),
-                    host_alignment);
+    return round_up(
+        copies_span(l, t) ? span_of(memory_of(l, t)).length() : distinct_bytes(positions_of(l, t)),
+        host_alignment);
   }
 
   STRATA_RARE void take(const char* call, const loop& l, const snapshot_method& method) {

@@ -109,7 +109,10 @@ void sort_rows(const char* call, const Executor& on, Keys& keys, index_t length,
     if (gpu_in_use()) return sort_rows_on_gpu<Indexed>(call, keys.data(), indices, rows, length);
   }
 #endif
-  sort_rows_on_cpu<Indexed>(call, keys.data(), indices, rows, length, threads_of(on));
+  const auto work = [=, data = keys.data(), threads = threads_of(on)] {
+    sort_rows_on_cpu<Indexed>(call, data, indices, rows, length, threads);
+  };
+  Executor::on_gpu ? queue_on_host(make_task(work)) : work();
 }
 
 }  // namespace STRATA_BUILD
@@ -127,6 +130,7 @@ void sort(const Executor& on, V&& v, I axis = -1) {
   } else if constexpr (std::is_const_v<typename detail::view_t<V>::element_type>) {
     static_assert(detail::never<V>, "Sorting moves elements, but these are const.");
   } else {
+    const detail::operation scope("sort", on);
     auto keys = detail::keys_along<false>("sort", on, v, along);
     detail::sort_rows<false>("sort", on, keys, v.extent(along));
     detail::loop_as("sort", on, detail::from_key{}, strata::discard(v),
@@ -140,6 +144,7 @@ template <detail::executor Executor, detail::array_like X, detail::integer I = i
 auto argsort(const Executor& on, X&& x, I axis = -1) {
   constexpr int rank = detail::rank_of<X>;
   const int along = detail::checked_axis("argsort", detail::saturated(axis), rank);
+  const detail::operation scope("argsort", on);
   auto keys = detail::keys_along<true>("argsort", on, x, along);
   detail::result_array<Executor, X, index_t, rank> order(keys.shape(), uninitialized);
   detail::offsets_operand<rank> column{{}, {keys.shape(), {}}};
@@ -156,6 +161,7 @@ STRATA_WITHOUT_EXECUTOR(argsort)
 /// The distinct elements in order, with one NaN last if there are any.
 template <detail::executor Executor, detail::array_like X>
 auto unique(const Executor& on, X&& x) {
+  const detail::operation scope("unique", on);
   auto keys = detail::keys_along<true>("unique", on, x, detail::greater(detail::rank_of<X> - 1, 0));
   detail::sort_rows<false>("unique", on, keys, keys.size());
   const auto sorted = detail::flat(keys).as_const();

@@ -1,7 +1,8 @@
 // Copies between the GPU's memory and the host's, in any layout.
 //
-// The bus moves dense runs only. A side that is not dense in the device's order goes through a
-// staging buffer of bounded size, filled or emptied by an ordinary loop on that side.
+// The bus is fast only for dense runs of pinned memory. So ordinary memory goes in pieces through a
+// ring of pinned stages, which all cores fill or empty while other pieces cross. A device side with
+// gaps goes through a dense buffer, likewise by an ordinary loop.
 #pragma once
 
 #include "bits.hpp"
@@ -9,8 +10,13 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Large enough to hide the cost of a call to CUDA, and small beside any array worth splitting.
-inline constexpr index_t transfer_piece_bytes = 32 << 20;
+/// The bytes of a piece. Measured on an H100 against `upload` and `download` of strata-bench.
+struct transfer_tuning {
+  index_t least = 1 << 20;  // hides the cost of a call to CUDA
+  index_t most = 32 << 20;
+};
+
+inline constexpr transfer_tuning default_transfer_tuning;
 
 inline bool is_dense(const loop& l, const track& t) {
   index_t expected = t.size;
@@ -23,92 +29,140 @@ inline bool is_dense(const loop& l, const track& t) {
 /// Runs a loop of two tracks that copies the second to the first.
 using loop_copier = void (*)(const job&);
 
+[[noreturn]] inline void refuse_gaps(const char* call) {
+  fail<device_error>(call,
+                     ": device views with gaps, repeats or differing strides need a GPU "
+                     "kernel, so compile this file with nvcc");
+}
+
 class transfer {
  public:
   /// `l` has the destination's track and then the source's, with a copier for the side of each.
   transfer(const char* call, loop& l, loop_copier at_destination, loop_copier at_source)
       : call_(call), loop_(l), copiers_{at_destination, at_source} {}
 
-  /// `device_side` is the number of the track that is in device memory.
-  void run(int device_side, index_t piece_bytes = transfer_piece_bytes) {
-    device_side_ = device_side;
-    piece_bytes_ = greater<index_t>(piece_bytes, loop_.tracks[0].size);
+  /// `device_side` is the number of the track that is in device memory. Returns once ordinary
+  /// memory is no longer needed; with pinned memory, at once.
+  STRATA_RARE void run(int device_side, bool is_pinned,
+                       const transfer_tuning& tuning = default_transfer_tuning) {
+    uploads_ = device_side == 0;
     follow(loop_, loop_.tracks + device_side);
-    if (copiers_[device_side] == nullptr && !is_dense(loop_, loop_.tracks[device_side])) {
-      refuse_gaps(call_);
+    const loop_copier on_device = copiers_[device_side];
+    if (on_device == nullptr && !is_dense(loop_, loop_.tracks[device_side])) refuse_gaps(call_);
+    if (is_pinned && is_dense(loop_, loop_.tracks[0]) && is_dense(loop_, loop_.tracks[1])) {
+      return queue_copy(call_, first_of(0), first_of(1), bytes());
     }
-    move_pieces();
-  }
+    if (is_pinned && on_device != nullptr) return on_device({call_, loop_, false, false});
 
-  [[noreturn]] static void refuse_gaps(const char* call) {
-    fail<device_error>(call,
-                       ": device views with gaps, repeats or differing strides need a GPU "
-                       "kernel, so compile this file with nvcc");
+    refuse_if_restricted(call_, "wait, as this copy must without a GPU kernel");
+    const index_t eighth = index_t{1} << log2_up(bytes() / 8);
+    room_ = greater<index_t>(lesser(bytes(), clamped(eighth, tuning.least, tuning.most)),
+                             loop_.tracks[0].size);
+    move_pieces();
+    if (uploads_) return;
+    for (int k = 0; k < ring_size; ++k) deliver(next_in_ring());
+    wait_for_gpu(call_);
   }
 
  private:
+  static constexpr int ring_size = 3;
+
+  /// A piece of the loop, with one of its tracks replaced by dense memory.
+  struct piece {
+    void copy(const char* call, loop_copier copier) {
+      l.tracks = tracks;
+      copier({call, l, false, false});
+    }
+
+    loop l;
+    track tracks[2];
+  };
+
+  struct link {
+    pinned_stage stage;
+    piece arriving;
+    bool is_arriving = false;
+  };
+
   index_t bytes() const { return loop_.size() * loop_.tracks[0].size; }
+  char* first_of(int side) const { return loop_.tracks[side].data + loop_.tracks[side].start; }
+  link& next_in_ring() { return ring_[turn_++ % ring_size]; }
 
-  void move_pieces() {
-    const bool dense[2] = {is_dense(loop_, loop_.tracks[0]), is_dense(loop_, loop_.tracks[1])};
-    if (!(dense[0] && dense[1]) && bytes() > piece_bytes_) {
-      int axis = loop_.rank - 1;
-      while (loop_.extent[axis] == 1) --axis;
-      return visit_halves(loop_, axis, [&] { move_pieces(); });
-    }
-    char* ends[2];
-    for (int side = 0; side < 2; ++side) {
-      const track& t = loop_.tracks[side];
-      ends[side] = dense[side] ? t.data + t.start : stage(side);
-    }
-    if (!dense[1]) copy_staged(1);
-    queue_copy(call_, ends[0], ends[1], bytes());
-    if (!dense[0] && device_side_ == 0) copy_staged(0);
-    wait_for_gpu(call_);
-    if (!dense[0] && device_side_ != 0) copy_staged(0);
+  piece with_dense(int side, char* memory) const {
+    piece p{loop_, {loop_.tracks[0], loop_.tracks[1]}};
+    track& t = p.tracks[side];
+    t.data = memory;
+    t.start = 0;
+    index_t stride = t.size;
+    for (int d = 0; d < loop_.rank; stride *= loop_.extent[d++]) t.stride[d] = stride;
+    return p;
   }
 
-  char* stage(int side) {
-    if (room_[side] < bytes()) {
-      const memory_kind kind = side == device_side_ ? memory_kind::device : memory_kind::host;
-      stages_[side] = buffer(call_, kind, bytes());
-      room_[side] = bytes();
-    }
-    return stages_[side].data();
+  STRATA_RARE void move_pieces() {
+    if (bytes() <= room_) return uploads_ ? upload(next_in_ring()) : download(next_in_ring());
+    int axis = loop_.rank - 1;
+    while (loop_.extent[axis] == 1) --axis;
+    visit_halves(loop_, axis, [&] { move_pieces(); });
   }
 
-  /// Empties the destination's stage, or fills the source's.
-  void copy_staged(int side) {
-    track pair[2] = {loop_.tracks[0], loop_.tracks[1]};
-    track& staged = pair[1 - side];
-    staged.data = stages_[side].data();
-    staged.start = 0;
-    index_t stride = staged.size;
-    for (int d = 0; d < loop_.rank; stride *= loop_.extent[d++]) staged.stride[d] = stride;
-    loop piece = loop_;
-    piece.tracks = pair;
-    copiers_[side]({call_, piece, false, false});
+  /// Where the bus finds or leaves this piece on the device.
+  char* dense_on_device(int side) {
+    if (is_dense(loop_, loop_.tracks[side])) return first_of(side);
+    if (packed_.data() == nullptr) packed_ = buffer(call_, memory_kind::device, room_);
+    return packed_.data();
+  }
+
+  void upload(link& through) {
+    char* const staged = through.stage.claim(call_, room_);
+    with_dense(0, staged).copy(call_, copiers_[1]);
+    char* const there = dense_on_device(0);
+    queue_copy(call_, there, staged, bytes());
+    through.stage.hand_over(call_);
+    if (there == packed_.data()) with_dense(1, there).copy(call_, copiers_[0]);
+  }
+
+  void download(link& through) {
+    deliver(through);
+    char* const staged = through.stage.claim(call_, room_);
+    char* const there = dense_on_device(1);
+    if (there == packed_.data()) with_dense(0, there).copy(call_, copiers_[1]);
+    queue_copy(call_, staged, there, bytes());
+    through.stage.hand_over(call_);
+    through.arriving = with_dense(1, staged);
+    through.is_arriving = true;
+  }
+
+  void deliver(link& from) {
+    if (!from.is_arriving) return;
+    from.stage.claim(call_, room_);
+    from.arriving.copy(call_, copiers_[0]);
+    from.is_arriving = false;
   }
 
   const char* call_;
   loop& loop_;
   loop_copier copiers_[2];
-  int device_side_ = 0;
-  index_t piece_bytes_ = 0;
-  buffer stages_[2];
-  index_t room_[2] = {};
+  bool uploads_ = false;
+  index_t room_ = 0;
+  link ring_[ring_size];
+  index_t turn_ = 0;
+  buffer packed_;
 };
 
-/// Copies within the GPU's memory with no kernel, which is possible if both sides are dense alike.
-inline void copy_without_kernel(const job& j) {
+/// Copies with no kernel, which the GPU can if both sides are dense alike. `on_host` is null unless
+/// the host can reach both.
+inline void copy_without_kernel(const job& j, loop_copier on_host) {
   simplify(j.l);
   const track& to = j.l.tracks[0];
   const track& from = j.l.tracks[1];
-  if (!is_dense(j.l, to) || !is_dense(j.l, from)) transfer::refuse_gaps(j.call);
+  if (!is_dense(j.l, to) || !is_dense(j.l, from)) {
+    if (on_host == nullptr) refuse_gaps(j.call);
+    wait_for_gpu(j.call);
+    return on_host(j);
+  }
   if (to.address() == from.address()) return;
   const snapshots copies(j.call, j.l, j.any_aliased, {memory_kind::device, queue_copy, nullptr});
   queue_copy(j.call, to.data + to.start, from.data + from.start, j.l.size() * to.size);
-  if (j.waits) wait_for_gpu(j.call);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

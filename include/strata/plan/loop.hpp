@@ -30,6 +30,7 @@ struct track {
   bool aliased;  // read-only, and may share memory with a written track
   int operand;   // counted from 1, for messages
   const footprint* whole = nullptr;
+  bool is_managed = false;
 
   bool is_memory() const { return mode != access::count && mode != access::scratch; }
   index_t part_bytes() const { return whole == nullptr ? 0 : whole->part_size * size; }
@@ -75,6 +76,15 @@ inline region positions_of(const loop& l, const track& t) {
 inline region memory_of(const loop& l, const track& t) {
   if (t.whole == nullptr) return positions_of(l, t);
   return {t.address() + t.whole->origin, t.size, t.whole->rank, t.whole->extent, t.whole->stride};
+}
+
+/// The bytes of a region's elements, counting repeated ones once.
+inline index_t distinct_bytes(const region& r) {
+  index_t bytes = r.size;
+  for (int d = 0; d < r.rank; ++d) {
+    if (r.stride[d] != 0 && __builtin_mul_overflow(bytes, r.extent[d], &bytes)) return max_index;
+  }
+  return bytes;
 }
 
 inline span span_of(const region& r) {

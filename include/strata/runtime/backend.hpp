@@ -1,4 +1,4 @@
-// Whether this process uses a GPU, how CUDA's errors are reported, and waiting for it.
+// Whether this process uses a GPU, which one, and how CUDA's errors are reported.
 #pragma once
 
 #include <cstdio>
@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "../core/error.hpp"
+#include "sharing.hpp"
 
 #ifdef STRATA_CUDA
 #include <cuda_runtime_api.h>
@@ -16,13 +17,34 @@ namespace detail {
 
 #ifdef STRATA_CUDA
 
-/// The stream of the `gpu` executor, whatever default stream a file was compiled with.
-inline cudaStream_t gpu_stream() { return cudaStreamLegacy; }
+using native_stream = cudaStream_t;
+using native_event = cudaEvent_t;
+using native_graph = cudaGraphExec_t;
+
+inline constexpr int most_devices = 64;
+
+/// Keeps an error from reaching the user's own CUDA calls.
+inline void ignore_cuda(cudaError_t status) {
+  if (status != cudaSuccess) cudaGetLastError();
+}
 
 inline void check_cuda(const char* call, cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // reported here, so not again to the user's own CUDA calls
   fail<device_error>(call, ": ", cudaGetErrorName(status), ": ", cudaGetErrorString(status));
+}
+
+/// For the answer to a query.
+inline bool is_ready(const char* call, cudaError_t status) {
+  if (status == cudaErrorNotReady) return false;
+  check_cuda(call, status);
+  return true;
+}
+
+/// For the answer to an allocation that has set `memory`; null if there was no room.
+inline char* allocated(const char* call, cudaError_t status, void* const& memory) {
+  status == cudaErrorMemoryAllocation ? ignore_cuda(status) : check_cuda(call, status);
+  return status == cudaSuccess ? static_cast<char*>(memory) : nullptr;
 }
 
 /// The memory that each thread of a kernel needs beyond its registers.
@@ -65,29 +87,52 @@ inline bool gpu_in_use() {
   return chosen;
 }
 
-inline void wait_for_gpu(const char* call) {
-  if (gpu_in_use()) check_cuda(call, cudaStreamSynchronize(gpu_stream()));
-}
-
-inline void wait_for_all_streams() {
-  if (gpu_in_use()) check_cuda("sync", cudaDeviceSynchronize());
+STRATA_RARE int current_device() {
+  int id = 0;
+  if (gpu_in_use()) check_cuda("device", cudaGetDevice(&id));
+  if (id >= most_devices) fail<device_error>("device ", id, " is beyond the first ", most_devices);
+  return id;
 }
 
 #else
 
+using native_stream = void*;
+using native_event = void*;
+using native_graph = void*;
+
 inline bool gpu_in_use() { return false; }
-inline void wait_for_gpu(const char*) {}
-inline void wait_for_all_streams() {}
+inline int current_device() { return 0; }
 
 #endif
+
+/// Makes a device current for as long as it lives.
+class device_scope : immobile {
+ public:
+  device_scope() = default;
+  device_scope(const char* call, int device) { switch_to(call, device); }
+#ifdef STRATA_CUDA
+  ~device_scope() {
+    if (before_ >= 0) ignore_cuda(cudaSetDevice(before_));
+  }
+
+  void switch_to(const char* call, int device) {
+    const int current = current_device();
+    if (current == device) return;
+    check_cuda(call, cudaSetDevice(device));
+    before_ = current;
+  }
+
+ private:
+  int before_ = -1;
+#else
+  void switch_to(const char*, int) {}
+#endif
+};
 
 }  // namespace detail
 
 /// Whether the `gpu` executor runs on a GPU. Throws device_error if STRATA_BACKEND demands one in
 /// vain.
 inline bool has_gpu() { return detail::gpu_in_use(); }
-
-/// Waits for all queued work. Throws device_error if any of it failed.
-inline void sync() { detail::wait_for_all_streams(); }
 
 }  // namespace strata::inline STRATA_ABI

@@ -1,78 +1,103 @@
-// buffer: the owner of some bytes in one kind of memory.
+// The memory that a call needs for itself.
 #pragma once
 
-#include "../core/view.hpp"
-#include "../plan/body.hpp"
-#include "memory.hpp"
+#include "recording.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-template <class Space>
-inline constexpr memory_kind kind_of = std::is_same_v<Space, host>      ? memory_kind::host
-                                       : std::is_same_v<Space, pinned>  ? memory_kind::pinned
-                                       : std::is_same_v<Space, managed> ? memory_kind::managed
-                                                                        : memory_kind::device;
-
+/// Uninitialised host memory, or device memory in the order of the current stream.
 class buffer {
  public:
   buffer() = default;
 
-  /// Uninitialised bytes. Throws memory_error.
-  buffer(const char* call, memory_kind kind, index_t bytes)
-      : data_(bytes == 0 ? nullptr : allocate_bytes(call, kind, bytes)),
-        bytes_(bytes),
-        kind_(kind) {
-    count(1);
+  /// Throws memory_error.
+  buffer(const char* call, memory_kind kind, index_t bytes) : block_{nullptr, bytes, kind, 0} {
+    if (bytes > 0) allocate(call);
   }
 
-  buffer(buffer&& other) noexcept { swap(other); }
-  buffer& operator=(buffer&& other) noexcept {
-    buffer(static_cast<buffer&&>(other)).swap(*this);
+  buffer(buffer&& other) noexcept { swap_values(block_, other.block_); }
+  buffer& operator=(buffer other) noexcept {
+    swap_values(block_, other.block_);
     return *this;
   }
   buffer(const buffer&) = delete;
-  buffer& operator=(const buffer&) = delete;
 
   ~buffer() {
-    if (data_ != nullptr) free_bytes(kind_, data_, bytes_);
-    count(-1);
+    if (block_.data != nullptr) release();
   }
 
-  char* data() const { return data_; }
+  char* data() const { return block_.data; }
 
-  void zero(const char* call) {
-    if (data_ != nullptr) zero_bytes(call, kind_, data_, bytes_);
+  /// Fills it from a variable of the caller's.
+  STRATA_RARE void set([[maybe_unused]] const char* call, const void* value) const {
+    const auto size = static_cast<std::size_t>(block_.bytes);
+#ifdef STRATA_CUDA
+    if (block_.kind == memory_kind::device) {
+      if (recording* graph = this_thread.graph) {
+        value = std::memcpy(graph->keep(call, memory_kind::pinned, block_.bytes), value, size);
+      }
+      return queue_copy(call, block_.data, static_cast<const char*>(value), block_.bytes);
+    }
+#endif
+    std::memcpy(block_.data, value, size);
   }
-
-  /// Whether any memory exists that both a kernel and the host can touch.
-  static bool any_shared() { return __atomic_load_n(&shared_count_, __ATOMIC_RELAXED) > 0; }
 
  private:
-  void swap(buffer& other) noexcept {
-    swap_values(data_, other.data_);
-    swap_values(bytes_, other.bytes_);
-    swap_values(kind_, other.kind_);
-  }
-
-  void count(index_t change) const {
-    if (kind_ == memory_kind::pinned || kind_ == memory_kind::managed) {
-      __atomic_fetch_add(&shared_count_, change, __ATOMIC_RELAXED);
+  STRATA_RARE void allocate(const char* call) {
+#ifdef STRATA_CUDA
+    if (block_.kind == memory_kind::device && this_thread.graph != nullptr) {
+      block_.data = this_thread.graph->lend(call, block_.bytes);
+      return;
     }
+    if (block_.kind == memory_kind::device) {
+      const device_pool& pool = device_pool::of(call, current_device());
+      block_.data = insist(call, block_.kind, block_.bytes,
+                           [&] { return pool.allocate(call, block_.bytes, this_thread.current); });
+      return;
+    }
+#endif
+    block_.data = allocate_on_host(call, block_.bytes);
   }
 
-  static inline index_t shared_count_ = 0;
-  char* data_ = nullptr;
-  index_t bytes_ = 0;
-  memory_kind kind_ = memory_kind::host;
+  STRATA_RARE void release() const noexcept {
+#ifdef STRATA_CUDA
+    if (block_.kind == memory_kind::device) {
+      if (this_thread.graph != nullptr) return this_thread.graph->take_back(block_.data);
+      return ignore_cuda(cudaFreeAsync(block_.data, gpu_stream()));
+    }
+#endif
+    free_on_host(block_.data, block_.bytes);
+  }
+
+  memory_block block_;
 };
 
-template <class T>
-T read_from_device(const T* element) {
-  cell<T> copy;
-  queue_copy("at", reinterpret_cast<char*>(&copy.value), reinterpret_cast<const char*>(element),
-             sizeof(T));
-  wait_for_gpu("at");
-  return copy.value;
-}
+/// Pinned memory through which the host and the current stream hand each other data.
+class pinned_stage : immobile {
+ public:
+  pinned_stage() = default;
+  ~pinned_stage() {
+    if (block_.data == nullptr) return;
+    count_use(block_, -1);
+    shelf::put(block_, &users_);
+  }
+
+  /// Its memory, once the stream is done with it. The first call sets the size.
+  STRATA_RARE char* claim(const char* call, index_t bytes) {
+    if (block_.data == nullptr) block_ = take_block(call, memory_kind::pinned, bytes, false);
+    users_.wait(call);
+    users_.markers.clear();
+    return block_.data;
+  }
+
+  /// Notes that the work queued so far uses it.
+  STRATA_RARE void hand_over(const char* call) {
+    users_.markers.push_back(marker::at_end_of(call, this_thread.current));
+  }
+
+ private:
+  memory_block block_;
+  fence users_;
+};
 
 }  // namespace strata::inline STRATA_ABI::detail

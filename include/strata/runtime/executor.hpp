@@ -1,6 +1,8 @@
 // The executors: where an operation runs.
 #pragma once
 
+#include <type_traits>
+
 #include "../core/error.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -14,9 +16,25 @@ struct executor_base {
 template <class E>
 concept executor = __is_base_of(executor_base, E);
 
-struct gpu_executor : executor_base {
+struct queue;
+
+/// `gpu`, or what calls need to know of a stream.
+class gpu_executor : public executor_base {
+ public:
   static constexpr bool on_gpu = true;
+
+  constexpr gpu_executor() = default;
+  constexpr explicit gpu_executor(queue* q) : queue_(q) {}
+
+  friend queue* queue_of(const gpu_executor& on) { return on.queue_; }
+
+ private:
+  queue* queue_ = nullptr;
 };
+
+/// The type that stands for an executor inside a call, where it must be copyable.
+template <class E>
+using plain_executor = std::conditional_t<std::is_base_of_v<gpu_executor, E>, gpu_executor, E>;
 
 struct cpu_executor : executor_base {
   int thread_count = 0;  // 0: as many as the loop's size is worth

@@ -1,0 +1,68 @@
+// The list of devices, and the choice among GPUs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "memory.hpp"
+
+namespace strata::inline STRATA_ABI {
+
+struct device_info {
+  int id;
+  std::string name;
+  bool is_gpu;
+  index_t memory_total, memory_free;  // bytes
+  int cores;                          // multiprocessors, or the threads that `cpu` uses
+  int compute_capability;             // 90 for 9.0; 0 for the CPU
+};
+
+namespace detail {
+
+inline int gpu_count() {
+  int count = 0;
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) check_cuda("devices", cudaGetDeviceCount(&count));
+#endif
+  return count;
+}
+
+}  // namespace detail
+
+/// The GPUs under CUDA's numbers, and then the CPU. Throws device_error.
+inline std::vector<device_info> devices() {
+  std::vector<device_info> all;
+  const int count = detail::gpu_count();
+#ifdef STRATA_CUDA
+  for (int id = 0; id < count; ++id) {
+    const detail::device_scope there("devices", id);
+    cudaDeviceProp p{};
+    detail::check_cuda("devices", cudaGetDeviceProperties(&p, id));
+    all.push_back({id, p.name, true, static_cast<index_t>(p.totalGlobalMem),
+                   detail::free_on_device("devices"), p.multiProcessorCount,
+                   p.major * 10 + p.minor});
+  }
+#endif
+  const std::string name = detail::system_fact("/proc/cpuinfo", "model name");
+  all.push_back({count, name.empty() ? "CPU" : name, false, detail::total_on_host(),
+                 detail::available_on_host(), detail::team_size(detail::max_index), 0});
+  return all;
+}
+
+/// Makes a GPU this thread's current one, for `gpu` and for new arrays, streams and graphs. Without
+/// a GPU only 0, the CPU, is valid. Throws device_error for any other id.
+inline void set_device(int id) {
+  const int count = detail::gpu_count();
+  if (id < 0 || id >= detail::greater(count, 1)) {
+    detail::fail<device_error>("set_device: there is no GPU ", id, ", since ", count,
+                               " can be used");
+  }
+#ifdef STRATA_CUDA
+  if (count > 0) detail::check_cuda("set_device", cudaSetDevice(id));
+#endif
+}
+
+/// The id of this thread's current device.
+inline int get_device() { return detail::current_device(); }
+
+}  // namespace strata::inline STRATA_ABI

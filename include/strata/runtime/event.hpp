@@ -1,0 +1,100 @@
+// event and event_set: points in streams, to wait for.
+#pragma once
+
+#include "waiting.hpp"
+
+namespace strata::inline STRATA_ABI {
+
+class stream;
+
+/// A point in a stream, from `stream::record`. Copies are the same point, and may outlive the
+/// stream. A default one is done.
+class event {
+ public:
+  event() = default;
+
+  /// Whether the stream has passed it. Throws device_error if a kernel has failed.
+  bool done() const {
+    if (detail::this_thread.in_callback) detail::refuse_if_restricted("done", "ask about events");
+    return !marker_ || marker_->done("done");
+  }
+
+  /// Waits until then. Throws device_error, or what a callback on that stream threw.
+  void sync() const {
+    detail::refuse_if_restricted("sync", "wait");
+    if (!marker_) return;
+    marker_->wait("sync");
+    detail::spent_callbacks::destroy();
+    detail::failures::rethrow(marker_->origin());
+  }
+
+  /// The `cudaEvent_t`, which is valid while a copy of this event lives; null without a GPU.
+  detail::native_event native_handle() const { return marker_ ? marker_->native() : nullptr; }
+
+ private:
+  friend class stream;
+  friend double elapsed(const event&, const event&);
+
+  detail::shared<detail::marker> marker_;
+};
+
+/// Waits for both events, and returns the seconds from one to the other. Throws error if either was
+/// never recorded.
+inline double elapsed(const event& start, const event& stop) {
+  if (!start.marker_ || !stop.marker_) detail::fail<error>("elapsed: an event was never recorded");
+  start.sync();
+  stop.sync();
+  return stop.marker_->seconds_since("elapsed", *start.marker_);
+}
+
+/// Events to wait for together, such as those of an array's readers. Any threads may use one at
+/// once. It drops the events that are done.
+class event_set : detail::immobile {
+ public:
+  void add(const event& e) {
+    const detail::monitor::hold hold(lock_);
+    if (events_.size() >= next_sweep_) sweep();
+    events_.push_back(e);
+  }
+
+  bool done() const { return size() == 0; }
+
+  /// The number of events that are not done.
+  index_t size() const { return static_cast<index_t>(pending().size()); }
+
+  /// Waits for the events added so far. Throws as `event::sync` does.
+  void sync() const {
+    detail::refuse_if_restricted("sync", "wait");
+    std::vector<event> all;
+    {
+      const detail::monitor::hold hold(lock_);
+      all = events_;
+    }
+    for (const event& e : all) e.sync();
+    pending();
+  }
+
+ private:
+  friend class stream;
+
+  std::vector<event> pending() const {
+    const detail::monitor::hold hold(lock_);
+    sweep();
+    return events_;
+  }
+
+  void sweep() const {
+    std::vector<event> kept;
+    for (const event& e : events_) {
+      if (!e.done()) kept.push_back(e);
+    }
+    events_.swap(kept);
+    next_sweep_ = 2 * events_.size();
+  }
+
+  mutable detail::monitor lock_;
+  mutable std::vector<event> events_;
+  mutable std::size_t next_sweep_ = 0;  // so that adding to a long list does not ask about each
+};
+
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,109 @@
+// queue: what is behind a stream, and which one the calling thread works on.
+#pragma once
+
+#include <vector>
+
+#include "backend.hpp"
+#include "sharing.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Work for the host.
+struct task : counted {
+  virtual void run() = 0;
+  shared<task> next;
+};
+
+template <class Function>
+shared<task> make_task(Function function) {
+  struct call : task {
+    explicit call(Function& f) : function(static_cast<Function&&>(f)) {}
+    void run() override { function(); }
+    Function function;
+  };
+  return shared<task>(new call(function));
+}
+
+struct recording;
+
+/// A CUDA stream, or without a GPU a list of tasks: see host_queue.hpp.
+struct queue : counted {
+  ~queue() override {
+#ifdef STRATA_CUDA
+    if (owns_native) ignore_cuda(cudaStreamDestroy(native));
+#endif
+  }
+
+  index_t number = 0;  // 0 for that of the `gpu` executor
+  int device = 0;
+  native_stream native = nullptr;
+  bool owns_native = false;
+  bool is_listed = false;      // among the `open_streams`
+  recording* graph = nullptr;  // that takes its calls
+
+  // Without a GPU, under the lock of `host_progress`.
+  shared<task> first;
+  task* last = nullptr;
+  index_t submitted = 0, finished = 0;
+};
+
+inline shared<queue> new_queue() {
+  static atomic_count made;
+  shared<queue> q(new queue);
+  q->number = made.add(1);
+  q->device = current_device();
+  return q;
+}
+
+/// The streams that follow `gpu` calls and whose work may use any array.
+class open_streams {
+ public:
+  static bool any() { return count_.get() > 0; }
+
+  STRATA_RARE static std::vector<shared<queue>> all() {
+    const monitor::hold hold(lock_);
+    return immortal<open_streams>().list_;
+  }
+
+  static void add(const shared<queue>& q) {
+    q->is_listed = true;
+    const monitor::hold hold(lock_);
+    immortal<open_streams>().list_.push_back(q);
+    count_.add(1);
+  }
+
+  static void remove(const queue& q) {
+    const monitor::hold hold(lock_);
+    const auto is_it = [&](const shared<queue>& other) { return other.get() == &q; };
+    count_.add(-static_cast<index_t>(std::erase_if(immortal<open_streams>().list_, is_it)));
+  }
+
+ private:
+  static inline monitor lock_;
+  static inline atomic_count count_;
+  std::vector<shared<queue>> list_;
+};
+
+struct thread_state {
+  queue* current;    // of the call in progress; null for `gpu`
+  recording* graph;  // whose body is running
+  bool in_callback;
+};
+
+inline thread_local constinit thread_state this_thread{};
+
+/// Throws error where this thread may neither wait nor take memory; `what` is what the call does.
+STRATA_RARE void refuse_if_restricted(const char* call, const char* what) {
+  if (this_thread.graph != nullptr) fail<error>(call, ": a graph's body cannot ", what);
+  if (this_thread.in_callback) fail<error>(call, ": a host callback cannot ", what);
+}
+
+#ifdef STRATA_CUDA
+/// The stream of `gpu` is the legacy one, whatever default stream a file was compiled with.
+inline cudaStream_t native_of(const queue* q) {
+  return q != nullptr ? q->native : cudaStreamLegacy;
+}
+inline cudaStream_t gpu_stream() { return native_of(this_thread.current); }
+#endif
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,124 @@
+// stream: an executor whose calls run in order, beside those of other streams.
+#pragma once
+
+#include "device_pool.hpp"
+#include "event.hpp"
+#include "executor.hpp"
+
+namespace strata::inline STRATA_ABI {
+
+struct stream_options {
+  int priority = 0;  // lower runs first; cut to the device's range, and ignored by the CPU
+};
+
+/// Its work follows earlier `gpu` calls, and conversely; between two streams only `wait` orders. It
+/// belongs to the device that is current at its creation. Members throw device_error.
+class stream : public detail::gpu_executor {
+ public:
+  stream() : stream(stream_options{}) {}
+
+  explicit stream([[maybe_unused]] const stream_options& options) : stream(fresh_queue()) {
+#ifdef STRATA_CUDA
+    if (has_gpu()) {
+      detail::check_cuda("stream", cudaStreamCreateWithPriority(&own_->native, cudaStreamDefault,
+                                                                options.priority));
+      own_->owns_native = true;
+      detail::open_streams::add(own_);
+      detail::queue* const supply = detail::device_pool::of("stream", own_->device).supply();
+      detail::marker::at_end_of("stream", supply)->hold_back("stream", own_.get());
+      return;
+    }
+#endif
+    detail::open_streams::add(own_);
+  }
+
+  /// Uses a `cudaStream_t` of the current device, which stays the caller's.
+  static stream wrap(detail::native_stream native) {
+    if (!has_gpu()) return {};
+    stream wrapped(fresh_queue());
+    wrapped.own_->native = native;
+    return wrapped;
+  }
+
+  /// Leaves `other` fit only to be assigned to or destroyed.
+  stream(stream&& other) noexcept { swap(other); }
+  stream& operator=(stream other) noexcept {
+    swap(other);
+    return *this;
+  }
+  stream(const stream&) = delete;
+
+  /// Waits for its work, unless it is wrapped. What that work threw reaches the next `st::sync`.
+  ~stream() {
+    if (!own_ || !own_->is_listed) return;
+    try {
+      detail::drain("stream", own_.get());
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
+    }
+    detail::open_streams::remove(*own_);
+  }
+
+  /// The point after the work queued so far.
+  event record() const {
+    event e;
+    e.marker_ = detail::marker::at_end_of("record", &usable("record", "record events"), true);
+    return e;
+  }
+
+  /// Makes later work follow the event; the host does not wait.
+  void wait(const event& e) const {
+    detail::queue& q = usable("wait", "wait");
+    if (e.marker_) e.marker_->hold_back("wait", &q);
+  }
+  /// Likewise for the events in the set now.
+  void wait(const event_set& events) const {
+    usable("wait", "wait");
+    for (const event& e : events.pending()) wait(e);
+  }
+  /// Likewise for what is queued now on another stream, or on `st::gpu`.
+  void wait(const detail::gpu_executor& other) const {
+    detail::queue& q = usable("wait", "wait");
+    detail::marker::at_end_of("wait", queue_of(other))->hold_back("wait", &q);
+  }
+
+  /// Waits for the work queued so far. Also throws what a callback threw.
+  void sync() const { detail::wait_for("sync", &usable("sync", "wait")); }
+
+  /// Queues a call of `function()` on another host thread; later work follows it. It may use the
+  /// CPU executors and host arrays, but neither CUDA nor streams.
+  template <class Function>
+  void then(Function function) const {
+    detail::queue_callback(usable("then", "queue callbacks"),
+                           detail::make_task(static_cast<Function&&>(function)));
+  }
+
+  /// The `cudaStream_t`; null without a GPU.
+  detail::native_stream native_handle() const { return own_ ? own_->native : nullptr; }
+
+ private:
+  friend class graph;
+
+  explicit stream(const detail::shared<detail::queue>& q) : gpu_executor(q.get()), own_(q) {}
+
+  static detail::shared<detail::queue> fresh_queue() {
+    detail::refuse_if_restricted("stream", "create a stream");
+    return detail::new_queue();
+  }
+
+  detail::queue& usable(const char* call, const char* what) const {
+    detail::refuse_if_restricted(call, what);
+    if (!own_) detail::fail<error>(call, ": the stream was moved from");
+    return *own_;
+  }
+
+  void swap(stream& other) noexcept {
+    detail::swap_values<gpu_executor>(*this, other);
+    const detail::shared<detail::queue> old = own_;
+    own_ = other.own_;
+    other.own_ = old;
+  }
+
+  detail::shared<detail::queue> own_;
+};
+
+}  // namespace strata::inline STRATA_ABI

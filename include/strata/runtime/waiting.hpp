@@ -1,0 +1,126 @@
+// Waiting for queued work, and host callbacks, whose exceptions a wait passes on.
+#pragma once
+
+#include "marker.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// Callbacks that have run. They may own arrays, which CUDA's thread cannot give back.
+class spent_callbacks {
+ public:
+  static void add(const shared<task>& work) {
+    const monitor::hold hold(lock_);
+    immortal<spent_callbacks>().list_.push_back(work);
+    count_.add(1);
+  }
+
+  static void destroy() {
+    if (count_.get() > 0) take_all();
+  }
+
+ private:
+  STRATA_RARE static std::vector<shared<task>> take_all() {
+    std::vector<shared<task>> taken;
+    const monitor::hold hold(lock_);
+    taken.swap(immortal<spent_callbacks>().list_);
+    count_.add(-count_.get());
+    return taken;
+  }
+
+  static inline monitor lock_;
+  static inline atomic_count count_;
+  std::vector<shared<task>> list_;
+};
+
+/// A user's function, which may not call CUDA and so is refused all calls that might.
+struct callback : task {
+  void run() override {
+    this_thread.in_callback = true;
+    failures::run_and_keep(*work, origin);
+    this_thread.in_callback = false;
+  }
+
+  shared<task> work;
+  index_t origin = 0;
+};
+
+inline void queue_callback(queue& q, shared<task> work) {
+  shared<callback> own(new callback);
+  own->work = static_cast<shared<task>&&>(work);
+  own->origin = q.number;
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) {
+    spent_callbacks::destroy();
+    const auto run = [](void* given) {
+      auto* const c = static_cast<callback*>(given);
+      c->run();
+      spent_callbacks::add(shared<task>(c));
+      drop_share(c);
+    };
+    own->shares.add(1);
+    const cudaError_t status = cudaLaunchHostFunc(q.native, run, own.get());
+    if (status != cudaSuccess) own->shares.add(-1);
+    return check_cuda("then", status);
+  }
+#endif
+  follow_implicitly(q);
+  shared<task> only(own.get());
+  own = {};
+  append(q, static_cast<shared<task>&&>(only), true);
+}
+
+/// Waits for a queue, or with null for `gpu` and so for the streams before it.
+STRATA_RARE void drain([[maybe_unused]] const char* call, queue* q) {
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) {
+    check_cuda(call, cudaStreamSynchronize(native_of(q)));
+    return spent_callbacks::destroy();
+  }
+#endif
+  if (unfinished_tasks.get() == 0) return;
+  queue& own = host_queue_of(q);
+  follow_implicitly(own);
+  ticket::for_all_of(own).wait();
+}
+
+/// The same as a user's call does it.
+STRATA_RARE void wait_for(const char* call, queue* q) {
+  refuse_if_restricted(call, "wait");
+  drain(call, q);
+  failures::rethrow(q != nullptr ? q->number : 0);
+}
+
+/// Waits for the queue of the call in progress.
+inline void wait_for_gpu(const char* call) { wait_for(call, this_thread.current); }
+
+/// CUDA cannot wait for a whole device while any thread records a graph. So those threads take
+/// turns: a waiter holds this gate to read, and a recorder to write.
+class device_gate : immobile {
+ public:
+  explicit device_gate(bool records) {
+    records ? pthread_rwlock_wrlock(&lock_) : pthread_rwlock_rdlock(&lock_);
+  }
+  ~device_gate() { pthread_rwlock_unlock(&lock_); }
+
+ private:
+  static inline pthread_rwlock_t lock_ = PTHREAD_RWLOCK_INITIALIZER;
+};
+
+}  // namespace detail
+
+/// Waits for all work on the current device and on every stream. Throws device_error if any of it
+/// failed, or what a host callback threw.
+inline void sync() {
+  detail::refuse_if_restricted("sync", "wait");
+#ifdef STRATA_CUDA
+  if (has_gpu()) {
+    const detail::device_gate gate(false);
+    detail::check_cuda("sync", cudaDeviceSynchronize());
+  }
+#endif
+  for (const auto& q : detail::open_streams::all()) detail::drain("sync", q.get());
+  detail::wait_for("sync", nullptr);
+}
+
+}  // namespace strata::inline STRATA_ABI
