@@ -28,20 +28,23 @@ inline result tabulate(const std::string& name, const char* backend, const conte
   return r;
 }
 
-/// The time a call of Strata and of a baseline, from many calls in a row followed by `finish`.
+/// The time a call of Strata and of a baseline, from many calls in a row followed by `finish`. Each
+/// run of a contender makes `batch` calls.
 inline result race_calls(const std::string& name, const char* backend, const contenders& all,
                          index_t elements, const std::function<void()>& finish,
-                         const options& given) {
+                         const options& given, int batch = 1) {
   const auto time_a_call = [&](const std::function<void()>& call) {
     const int calls = 5000;
     return wall_seconds([&] {
-             for (int i = 0; i < calls; ++i) call();
+             for (int i = 0; i < calls; i += batch) call();
              finish();
            }) /
            calls;
   };
   const double bytes = 3.0 * sizeof(float) * double(elements);
-  return tabulate(name, backend, all, race(all, time_a_call, given), bytes, bytes);
+  result r = tabulate(name, backend, all, race(all, time_a_call, given), bytes, bytes);
+  r.is_per_call = true;
+  return r;
 }
 
 template <class Problem>

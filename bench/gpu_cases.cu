@@ -1,6 +1,6 @@
 // The GPU cases.
 #include "cases.hpp"
-#include "gpu_backend.hpp"
+#include "runtime_cases.hpp"
 
 namespace bench {
 
@@ -14,6 +14,7 @@ void run_gpu_cases(const options& given, report& out) {
   gpu_backend backend{given, out};
   st::foreach(st::discard(backend.from), st::indices, randomise<float>{0});
   run_cases<float>(backend, "");
+  runtime_cases{{backend, "", twist::none}}.all();
   if (given.sweep) run_sweep(backend);
 }
 

@@ -21,6 +21,7 @@ struct result {
   std::string baseline;
   double ratio;
   std::map<std::string, double> peers;  // GB/s
+  bool is_per_call = false;
 };
 
 struct report {

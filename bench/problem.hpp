@@ -135,6 +135,8 @@ void add_gpu_peers(const problem<T>& p, contenders& to);
 void serial_triad(float* c, const float* a, const float* b, index_t n);
 void launch_triad(float* c, const float* a, const float* b, index_t n);
 
+contender triad_graph(float* c, const float* a, const float* b, index_t n, int nodes);
+
 // The number of wrong results, by plain loops.
 template <class T>
 index_t count_wrong_on_cpu(const problem<T>& p, bool is_peer = false);

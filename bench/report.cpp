@@ -22,7 +22,7 @@ void print_cells(const report& r, const result* x) {
     std::printf("%11s %7s %7s", "-", "-", "");
     return;
   }
-  if (x->name.starts_with("launch")) {
+  if (x->is_per_call) {
     std::printf("%8.3f us %7.3f ", x->seconds * 1e6, x->ratio);
   } else {
     std::printf("%11.1f %7.3f ", x->gbps, x->ratio);
@@ -53,7 +53,7 @@ void print_cases(const report& r) {
   }
   std::printf(
       "\nGPU ratios are to a device-to-device copy and CPU ratios to a plain OpenMP loop;\n"
-      "for launch, to a raw launch and to a serial loop. Larger is better.\n");
+      "calls and transfers have the first baseline below. Larger is better.\n");
 }
 
 void print_peers(const report& r) {
@@ -61,13 +61,16 @@ void print_peers(const report& r) {
   for (const result& x : r.results) {
     if (x.name.find('/') != std::string::npos) continue;
     std::printf("%s %-19s", x.backend.c_str(), x.name.c_str());
-    const bool per_call = x.name.starts_with("launch");
+    const bool per_call = x.is_per_call;
     const auto print = [&](const std::string& name, double gbps) {
       const double shown = per_call ? x.seconds * 1e6 * x.gbps / gbps : gbps;
       std::printf("  %s %.*f", name.c_str(), per_call ? 3 : 1, shown);
     };
     print("Strata", x.gbps);
-    for (const auto& [name, gbps] : x.peers) print(name, gbps);
+    print(x.baseline, x.peers.at(x.baseline));
+    for (const auto& [name, gbps] : x.peers) {
+      if (name != x.baseline) print(name, gbps);
+    }
     std::printf("\n");
   }
 }

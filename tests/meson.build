@@ -13,12 +13,15 @@ test_env = {
 }
 doctest_main = static_library('doctest-main', 'support/main.cpp', dependencies: doctest)
 
+runtime_tests = ['stream_test', 'pool_test', 'graph_test', 'profile_test']
+
 # Each of these is compiled by the C++ compiler and, where there is one, by nvcc.
 everywhere = {
   'core': ['array_test', 'foreach_test', 'overlap_test', 'npy_test'],
   'operands': ['windows_test', 'parts_test', 'expression_test'],
   'reductions': ['reduce_test', 'statistics_test'],
   'algorithms': ['algorithm_test'],
+  'runtime': runtime_tests,
   'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
   'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
   'big': ['big_test'],

@@ -6,6 +6,7 @@
 #include <thrust/transform.h>
 
 #include <cub/version.cuh>
+#include <memory>
 #if CUB_VERSION >= 200800  // has DeviceTransform
 #include <cub/device/device_transform.cuh>
 #endif
@@ -103,6 +104,22 @@ index_t count_wrong_on_gpu(const problem<T>& p, bool) {
 
 void launch_triad(float* c, const float* a, const float* b, index_t n) {
   flat_kernel<formula::triad><<<blocks_for(n), threads>>>(c, a, b, n);
+}
+
+contender triad_graph(float* c, const float* a, const float* b, index_t n, int nodes) {
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t ready = nullptr;
+  cudaStreamCreate(&stream);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  for (int i = 0; i < nodes; ++i)
+    flat_kernel<formula::triad><<<blocks_for(n), threads, 0, stream>>>(c, a, b, n);
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiate(&ready, graph);
+  cudaGraphDestroy(graph);
+  cudaStreamDestroy(stream);
+  const std::shared_ptr<CUgraphExec_st> owner(ready, cudaGraphExecDestroy);
+  return {"CUDA graph", [owner] { cudaGraphLaunch(owner.get(), nullptr); }};
 }
 
 template void add_gpu_peers(const problem<float>&, contenders&);

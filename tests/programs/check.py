@@ -2,6 +2,7 @@
 
 import array
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,8 +11,8 @@ from pathlib import Path
 DATA = Path(__file__).parents[1] / "data"
 
 
-def run(*command, backend=None):
-    environment = dict(os.environ)
+def run(*command, backend=None, profile="0"):
+    environment = dict(os.environ, STRATA_PROFILE=profile)
     if backend is not None:
         environment["STRATA_BACKEND"] = backend
     return subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
@@ -22,11 +23,16 @@ def process(program, build):
     assert (silent.returncode, silent.stdout, silent.stderr) == (0, "cpu [7 7 7 7]\n", ""), silent
     stray = run(program, "out of range")
     assert stray.returncode == 3 and "index (4,) is outside shape (4,)" in stray.stdout, stray
+    profiled = run(program, profile="1")
+    assert profiled.stderr.count("strata: profile") == 1 and re.search(r"sevens +foreach +1 ", profiled.stderr), (
+        profiled
+    )
     if build != "cuda":
         return
     free, demanded = run(program, backend=""), run(program, backend="gpu")
     assert free.returncode == 0, free
     if free.stdout.startswith("gpu"):
+        assert "foreach in sevens: cudaErrorLaunchFailure" in stray.stdout, stray
         assert (demanded.returncode, demanded.stdout, demanded.stderr) == (0, "gpu [7 7 7 7]\n", ""), demanded
     else:
         assert free.stderr.count("no usable GPU") == 1, free

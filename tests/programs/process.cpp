@@ -11,7 +11,9 @@ st::array<int, 1, st::device> global;
 int main(int argc, char**) try {
   global = st::array<int, 1, st::device>({4});
   const auto v = global.view();
-  st::foreach(st::gpu, st::box(st::shape{3 + argc}), STRATA_FN((st::index_t i) { v(i) = 7; }));
+  const st::label scope("sevens");
+  const st::stream s;
+  st::foreach(s, st::box(st::shape{3 + argc}), STRATA_FN((st::index_t i) { v(i) = 7; }));
   st::sync();
   std::cout << (st::has_gpu() ? "gpu " : "cpu ") << global << '\n';
   return 0;

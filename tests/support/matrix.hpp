@@ -103,3 +103,6 @@ struct add_to {
 struct set_to {
   STRATA_HD void operator()(int& y, int x) const { y = x; }
 };
+struct itself {
+  STRATA_HD int operator()(int x) const { return x; }
+};
