@@ -44,6 +44,7 @@ class buffer {
 
  private:
   STRATA_RARE void allocate(const char* call) {
+    if (block_.kind != memory_kind::host && !gpu_in_use()) block_.kind = memory_kind::host;
 #ifdef STRATA_CUDA
     if (block_.kind == memory_kind::device && this_thread.graph != nullptr) {
       block_.data = this_thread.graph->lend(call, block_.bytes);
