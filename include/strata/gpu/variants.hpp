@@ -21,7 +21,8 @@ struct variants<body<Function, Slots...>, Rank> {
   }();
 
   /// Windows read neighbours, and so most likely does a function that has only its position.
-  static constexpr bool bricks = body<Function, Slots...>::has_windows || (Rank > 1 && widest == 0);
+  static constexpr bool bricks =
+      body<Function, Slots...>::has_windows || (widest == 0 && ((Slots::tracks > 1) || ...));
 
   /// Elements in a pack: the widest argument fills one load.
   static constexpr int pack = !bricks && widest > 0 && widest < pack_bytes &&

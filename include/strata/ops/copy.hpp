@@ -119,7 +119,7 @@ void copy_views(const char* call, const Executor& on, const view<T, N, To>& to,
     if (broadcast_shapes(call, l, shapes, 2) == 0) return;
     copy_job<bits_t<T>, N, To, From>(
         executor_for_copy<To, From>(on),
-        {call, l, check_overlap(call, l), false, is_one_of<managed, To, From>});
+        {call, l, check_overlap(call, l), false, prefetcher_for<To, From>()});
   }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../cpu/run.hpp"
-#include "../runtime/prefetch.hpp"
+
 #include "function.hpp"
 #include "job.hpp"
 #include "snapshot.hpp"
@@ -14,7 +14,7 @@
 namespace strata::inline STRATA_ABI::detail {
 
 STRATA_RARE void take_on_host(const char*, const byte_mover& mover, loop& l) {
-  run_in_order(make_body(mover, byte_mover::offsets{}), l);
+  run_in_order(body_of(mover), l);
 }
 
 inline constexpr snapshot_method host_snapshots{
@@ -26,7 +26,7 @@ inline constexpr snapshot_method host_snapshots{
 struct job_scope : operation {
   template <class Executor>
   job_scope(const Executor& on, const job& j) : operation(j.call, on, &j.l) {
-    if (j.any_managed) prefetch(j.l, Executor::on_gpu);
+    if (j.prefetch != nullptr) j.prefetch(j.l, Executor::on_gpu);
   }
 };
 
@@ -76,7 +76,7 @@ inline constexpr bool has_kernels = true;
 #ifdef __CUDACC__
 template <int Rank>
 STRATA_RARE void take_on_gpu(const char* call, const byte_mover& mover, loop& l) {
-  run_on_gpu<Rank>(call, make_body(mover, byte_mover::offsets{}), l);
+  run_on_gpu<Rank>(call, body_of(mover), l);
 }
 
 template <int Rank>

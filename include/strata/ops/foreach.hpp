@@ -74,7 +74,7 @@ bool run_leaves(const char* call, loop& l, const Executor& on, const Function& f
                 std::integer_sequence<int, K...>, const Uses&... uses) {
   const auto run = [&](const auto&... slots) {
     const job j{call, l, check_overlap(call, l), host_could_see<Space, typename Uses::space...>(),
-                is_one_of<managed, Space, typename Uses::space...>};
+                prefetcher_for<Space, typename Uses::space...>()};
     if constexpr (Executor::ordered) {
       return execute<Rank>(on, j, function, slots...);
     } else {

@@ -8,16 +8,18 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// Moves an element of any size, so that the rare sparse snapshot adds no code for each type.
 struct byte_mover {
-  using offsets = slot<0, 0, position<2>>;
-
   char* to;
   const char* from;
   int size;
 
-  STRATA_HD void operator()(const coords<2>& at) const {
-    STRATA_BUILTIN(memcpy)(to + at[0], from + at[1], size);
+  STRATA_HD void operator()(index_t to_offset, index_t from_offset) const {
+    STRATA_BUILTIN(memcpy)(to + to_offset, from + from_offset, size);
   }
 };
+
+inline auto body_of(const byte_mover& mover) {
+  return make_body(mover, slot<0, 0, counter>{}, slot<1, 1, counter>{});
+}
 
 /// How one side takes snapshots.
 struct snapshot_method {

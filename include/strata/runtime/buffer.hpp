@@ -87,13 +87,13 @@ class pinned_stage : immobile {
   STRATA_RARE char* claim(const char* call, index_t bytes) {
     if (block_.data == nullptr) block_ = take_block(call, memory_kind::pinned, bytes, false);
     users_.wait(call);
-    users_.markers.clear();
+    users_ = {};
     return block_.data;
   }
 
   /// Notes that the work queued so far uses it.
   STRATA_RARE void hand_over(const char* call) {
-    users_.markers.push_back(marker::at_end_of(call, this_thread.current));
+    users_.markers.add(marker::at_end_of(call, this_thread.current));
   }
 
  private:

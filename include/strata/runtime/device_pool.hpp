@@ -98,7 +98,7 @@ STRATA_RARE fence all_queued_work([[maybe_unused]] const char* call) {
   fence all;
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
-    const auto add = [&](queue* q) { all.markers.push_back(marker::at_end_of(call, q)); };
+    const auto add = [&](queue* q) { all.markers.add(marker::at_end_of(call, q)); };
     device_pool::of(call, current_device());
     for (int device = 0; device < most_devices; ++device) {
       if (const device_pool* pool = device_pool::find(device)) add(pool->supply());
@@ -111,9 +111,9 @@ STRATA_RARE fence all_queued_work([[maybe_unused]] const char* call) {
   }
 #endif
   if (unfinished_tasks.get() == 0) return all;
-  std::vector<shared<queue>> queues = open_streams::all();
-  queues.emplace_back(&host_queue_of(nullptr));
-  for (const shared<queue>& q : queues) all.markers.push_back(marker::of(ticket::for_all_of(*q)));
+  list<shared<queue>> queues = open_streams::all();
+  queues.add(shared<queue>(&host_queue_of(nullptr)));
+  for (const shared<queue>& q : queues) all.markers.add(marker::of(ticket::for_all_of(*q)));
   return all;
 }
 

@@ -30,8 +30,9 @@ inline int gpu_count() {
 }  // namespace detail
 
 /// The GPUs under CUDA's numbers, and then the CPU. Throws device_error.
-inline std::vector<device_info> devices() {
-  std::vector<device_info> all;
+template <class Info = device_info>  // so that only its callers compile the vector
+std::vector<Info> devices() {
+  std::vector<Info> all;
   const int count = detail::gpu_count();
 #ifdef STRATA_CUDA
   for (int id = 0; id < count; ++id) {
@@ -43,7 +44,7 @@ inline std::vector<device_info> devices() {
                    p.major * 10 + p.minor});
   }
 #endif
-  const std::string name = detail::system_fact("/proc/cpuinfo", "model name");
+  const std::string name = detail::system_fact("/proc/cpuinfo", "model name").c_str();
   all.push_back({count, name.empty() ? "CPU" : name, false, detail::total_on_host(),
                  detail::available_on_host(), detail::team_size(detail::max_index), 0});
   return all;

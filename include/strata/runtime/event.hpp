@@ -54,18 +54,18 @@ class event_set : detail::immobile {
   void add(const event& e) {
     const detail::monitor::hold hold(lock_);
     if (events_.size() >= next_sweep_) sweep();
-    events_.push_back(e);
+    events_.add(e);
   }
 
   bool done() const { return size() == 0; }
 
   /// The number of events that are not done.
-  index_t size() const { return static_cast<index_t>(pending().size()); }
+  index_t size() const { return pending().size(); }
 
   /// Waits for the events added so far. Throws as `event::sync` does.
   void sync() const {
     detail::refuse_if_restricted("sync", "wait");
-    std::vector<event> all;
+    detail::list<event> all;
     {
       const detail::monitor::hold hold(lock_);
       all = events_;
@@ -77,24 +77,24 @@ class event_set : detail::immobile {
  private:
   friend class stream;
 
-  std::vector<event> pending() const {
+  detail::list<event> pending() const {
     const detail::monitor::hold hold(lock_);
     sweep();
     return events_;
   }
 
   void sweep() const {
-    std::vector<event> kept;
+    detail::list<event> kept;
     for (const event& e : events_) {
-      if (!e.done()) kept.push_back(e);
+      if (!e.done()) kept.add(e);
     }
     events_.swap(kept);
     next_sweep_ = 2 * events_.size();
   }
 
   mutable detail::monitor lock_;
-  mutable std::vector<event> events_;
-  mutable std::size_t next_sweep_ = 0;  // so that adding to a long list does not ask about each
+  mutable detail::list<event> events_;
+  mutable index_t next_sweep_ = 0;  // so that adding to a long list does not ask about each
 };
 
 }  // namespace strata::inline STRATA_ABI

@@ -15,7 +15,7 @@ class failures {
       work.run();
     } catch (...) {
       const monitor::hold hold(lock_);
-      immortal<failures>().thrown_.push_back({origin, std::current_exception()});
+      immortal<failures>().thrown_.add({origin, std::current_exception()});
       count_.add(1);
     }
   }
@@ -28,11 +28,11 @@ class failures {
  private:
   STRATA_RARE static void rethrow_oldest(index_t origin) {
     const monitor::hold hold(lock_);
-    std::vector<failure>& all = immortal<failures>().thrown_;
-    for (auto f = all.begin(); f != all.end(); ++f) {
+    list<failure>& all = immortal<failures>().thrown_;
+    for (failure* f = all.begin(); f != all.end(); ++f) {
       if (origin != 0 && f->origin != origin) continue;
       const std::exception_ptr thrown = f->exception;
-      all.erase(f);
+      all.remove(f);
       count_.add(-1);
       std::rethrow_exception(thrown);
     }
@@ -45,7 +45,7 @@ class failures {
 
   static inline monitor lock_;
   static inline atomic_count count_;
-  std::vector<failure> thrown_;
+  list<failure> thrown_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

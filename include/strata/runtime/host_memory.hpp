@@ -8,7 +8,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <string>
 
 #include "../core/error.hpp"
 #include "threads.hpp"
@@ -28,7 +27,7 @@ inline index_t next_stagger() {
 }
 
 /// The text after the colon on the first line of a kernel's file that starts with `key`, or none.
-STRATA_RARE std::string system_fact(const char* path, const char* key) {
+STRATA_RARE message system_fact(const char* path, const char* key) {
   char line[256];
   char fact[256] = "";
   if (std::FILE* file = std::fopen(path, "r")) {
@@ -38,7 +37,7 @@ STRATA_RARE std::string system_fact(const char* path, const char* key) {
     }
     std::fclose(file);
   }
-  return fact;
+  return message(fact);
 }
 
 inline index_t total_on_host() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }

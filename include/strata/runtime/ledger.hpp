@@ -1,15 +1,13 @@
 // The times and bytes of calls, added up by name.
 #pragma once
 
-#include <string>
-
 #include "marker.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
 /// One call.
 struct sample {
-  std::string label;
+  message label{""};
   const char* call = nullptr;
   index_t bytes = 0;
   shared<marker> begin, end;
@@ -21,13 +19,15 @@ class ledger : public counted {
 
   STRATA_RARE static void open(const shared<ledger>& l) {
     const monitor::hold hold(lock_);
-    open_ledgers().push_back(l);
+    open_ledgers().add(l);
     open_count_.add(1);
   }
 
   static void close(const ledger& l) {
     const monitor::hold hold(lock_);
-    std::erase_if(open_ledgers(), [&](const shared<ledger>& other) { return other.get() == &l; });
+    shared<ledger>* at = open_ledgers().begin();
+    while (at->get() != &l) ++at;
+    open_ledgers().remove(at);
     open_count_.add(-1);
   }
 
@@ -35,56 +35,49 @@ class ledger : public counted {
   STRATA_RARE static void note(const sample& s) {
     const monitor::hold hold(lock_);
     for (const shared<ledger>& l : open_ledgers()) {
-      l->running_.push_back(s);
+      l->running_.add(s);
       if (l->running_.size() >= l->next_sweep_ && !this_thread.in_callback) l->sweep();
     }
   }
 
-  /// Waits for its calls. The rows are in the order in which they first finished.
-  STRATA_RARE std::string report() {
+  /// Waits for its calls, and prints a row for each name in the order in which they first finished.
+  STRATA_RARE void report(std::FILE* out) {
     fence ends;
     {
       const monitor::hold hold(lock_);
-      for (const sample& s : running_) ends.markers.push_back(s.end);
+      for (const sample& s : running_) ends.markers.add(s.end);
     }
     ends.wait("report");
     const monitor::hold hold(lock_);
     sweep();
-    std::size_t width = sizeof "label";
-    for (const row& r : rows_) width = greater(width, r.label.size() + 1);
-    const auto padded = [&](const std::string& label) {
-      return label + std::string(width - label.size(), ' ');
-    };
-    std::string text =
-        padded("label") + " operation          calls      seconds            bytes       GB/s\n";
+    int width = sizeof "label";
+    for (const row& r : rows_)
+      width = greater(width, static_cast<int>(std::strlen(r.label.c_str())) + 1);
+    std::fprintf(out, "%-*s %-13s %10s %12s %16s %10s\n", width, "label", "operation", "calls",
+                 "seconds", "bytes", "GB/s");
     for (const row& r : rows_) {
-      char figures[128];
-      std::snprintf(figures, sizeof figures, " %-13s %10ld %12.6f %16ld %10.1f\n", r.call, r.calls,
-                    r.seconds, r.bytes,
-                    r.seconds > 0 ? static_cast<double>(r.bytes) / r.seconds * 1e-9 : 0.0);
-      text += padded(r.label.empty() ? "-" : r.label) + figures;
+      std::fprintf(out, "%-*s %-13s %10ld %12.6f %16ld %10.1f\n", width,
+                   *r.label.c_str() == '\0' ? "-" : r.label.c_str(), r.call, r.calls, r.seconds,
+                   r.bytes, r.seconds > 0 ? static_cast<double>(r.bytes) / r.seconds * 1e-9 : 0.0);
     }
-    return text;
   }
 
  private:
   struct row {
-    std::string label;
+    message label;
     const char* call;
     index_t calls, bytes;
     double seconds;
   };
 
-  static std::vector<shared<ledger>>& open_ledgers() {
-    return immortal<std::vector<shared<ledger>>>();
-  }
+  static list<shared<ledger>>& open_ledgers() { return immortal<list<shared<ledger>>>(); }
 
   /// Adds the finished calls to the rows.
   STRATA_RARE void sweep() {
-    std::vector<sample> still;
+    list<sample> still;
     for (const sample& s : running_) {
       if (!s.end->done("report")) {
-        still.push_back(s);
+        still.add(s);
         continue;
       }
       row& r = row_for(s);
@@ -98,17 +91,17 @@ class ledger : public counted {
 
   row& row_for(const sample& s) {
     for (row& r : rows_) {
-      if (r.label == s.label && std::strcmp(r.call, s.call) == 0) return r;
+      if (std::strcmp(r.label.c_str(), s.label.c_str()) == 0 && std::strcmp(r.call, s.call) == 0)
+        return r;
     }
-    rows_.push_back({s.label, s.call, 0, 0, 0});
-    return rows_.back();
+    return rows_.add({s.label, s.call, 0, 0, 0});
   }
 
   static inline monitor lock_;
   static inline atomic_count open_count_;
-  std::vector<row> rows_;
-  std::vector<sample> running_;
-  std::size_t next_sweep_ = 0;
+  list<row> rows_;
+  list<sample> running_;
+  index_t next_sweep_ = 0;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -28,19 +28,19 @@ class event_pool {
   STRATA_RARE cudaEvent_t take() {
     const monitor::hold hold(lock_);
     if (idle_.empty()) return nullptr;
-    cudaEvent_t last = idle_.back();
-    idle_.pop_back();
+    cudaEvent_t last = idle_.end()[-1];
+    idle_.remove(idle_.end() - 1);
     return last;
   }
 
   STRATA_RARE void give(cudaEvent_t event) {
     const monitor::hold hold(lock_);
-    idle_.push_back(event);
+    idle_.add(event);
   }
 
  private:
   monitor lock_;
-  std::vector<cudaEvent_t> idle_;
+  list<cudaEvent_t> idle_;
 };
 #endif
 
@@ -147,14 +147,14 @@ class marker : public counted {
 /// Points in several queues.
 struct fence {
   STRATA_RARE bool done(const char* call) {
-    while (!markers.empty() && markers.back()->done(call)) markers.pop_back();
+    while (!markers.empty() && markers.end()[-1]->done(call)) markers.remove(markers.end() - 1);
     return markers.empty();
   }
   STRATA_RARE void wait(const char* call) const {
     for (const shared<marker>& m : markers) m->wait(call);
   }
 
-  std::vector<shared<marker>> markers;
+  list<shared<marker>> markers;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

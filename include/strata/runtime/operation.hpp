@@ -52,7 +52,8 @@ class operation : immobile {
       const shared<marker> begin = on_gpu ? marker::at_end_of(call_, q, true) : marker::now();
       if (on_gpu) exit_report::precede_cuda();
       measured_ = own_ = new sample{label_path(), call_, 0, begin, {}};
-      begin_range(call_);
+      mark_ = __atomic_load_n(&mark_call, __ATOMIC_RELAXED);
+      if (mark_ != nullptr) mark_(call_);
     }
     this_thread.current = q;
     on_gpu_ = on_gpu;
@@ -65,7 +66,7 @@ class operation : immobile {
 
   STRATA_RARE void stop_measuring() noexcept {
     if (own_ == nullptr) return;
-    end_range();
+    if (mark_ != nullptr) mark_(nullptr);
     try {
       own_->end = on_gpu_ ? marker::at_end_of(call_, this_thread.current, true) : marker::now();
       ledger::note(*own_);
@@ -88,8 +89,8 @@ class operation : immobile {
       return;
     }
     if (checks && gpu_in_use()) {
-      const std::string path = label_path();
-      drain((path.empty() ? call_ : call_ + (" in " + path)).c_str(), this_thread.current);
+      const char* const in = innermost_label != nullptr ? " in " : "";
+      drain(message(call_, in, label_path().c_str()).c_str(), this_thread.current);
     }
     if (host_could_see && this_thread.current == nullptr) wait_for_gpu(call_);
   }
@@ -99,6 +100,7 @@ class operation : immobile {
   const char* call_;
   queue* outer_ = nullptr;
   sample* own_ = nullptr;
+  void (*mark_)(const char*) = nullptr;
   device_scope device_;
   bool entered_ = false, on_gpu_ = false, counts_ = false;
 };

@@ -44,11 +44,10 @@ STRATA_RARE void prefetch(const loop& l, bool to_gpu) {
     const memory_block range{t.data + t.start + (all.address - t.address()) + bytes.low,
                              bytes.length(), memory_kind::managed, current_device()};
     if (this_thread.graph != nullptr) {
-      std::vector<memory_block>& known = this_thread.graph->managed;
-      std::erase_if(known, [&](const memory_block& b) {
-        return b.data == range.data && b.bytes == range.bytes;
-      });
-      known.push_back(range);
+      bool is_known = false;
+      for (const memory_block& b : this_thread.graph->managed)
+        is_known = is_known || (b.data == range.data && b.bytes == range.bytes);
+      if (!is_known) this_thread.graph->managed.add(range);
     } else if (to_gpu) {
       prefetch_range(range, true, gpu_stream());
     } else {

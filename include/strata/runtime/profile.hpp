@@ -1,24 +1,38 @@
 // profile and label, NVTX ranges, and the report that STRATA_PROFILE asks for.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "ledger.hpp"
 
 #ifdef STRATA_CUDA
+// Its header defines a hundred functions in every file, which are not worth optimising.
+#ifndef __clang__
+#pragma GCC push_options
+#ifdef __CUDACC__
+#pragma nv_diag_suppress 1675  // nvcc passes on a pragma that it does not know
+#endif
+#pragma GCC optimize("O0")
+#endif
 #include <nvtx3/nvToolsExt.h>
+#ifndef __clang__
+#pragma GCC pop_options
+#endif
 #endif
 
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
+/// Opens an NVTX range, or with null closes one.
+inline void mark_range([[maybe_unused]] const char* name) {
 #ifdef STRATA_CUDA
-STRATA_RARE void begin_range(const char* name) { nvtxRangePushA(name); }
-STRATA_RARE void end_range() { nvtxRangePop(); }
-#else
-inline void begin_range(const char*) {}
-inline void end_range() {}
+  name != nullptr ? nvtxRangePushA(name) : nvtxRangePop();
 #endif
+}
+
+/// Set by the first `profile`, so that only the files that make one compile NVTX.
+inline void (*mark_call)(const char* name) = nullptr;
 
 struct label_link {
   std::string name;
@@ -28,12 +42,10 @@ struct label_link {
 inline thread_local constinit const label_link* innermost_label = nullptr;
 
 /// This thread's labels, joined by slashes.
-STRATA_RARE std::string label_path() {
-  std::string path;
-  for (const label_link* l = innermost_label; l != nullptr; l = l->outer) {
-    path.insert(0, l == innermost_label ? l->name : l->name + '/');
-  }
-  return path;
+STRATA_RARE message label_path(const label_link* last = innermost_label) {
+  if (last == nullptr) return message("");
+  const char* const slash = last->outer != nullptr ? "/" : "";
+  return message(label_path(last->outer).c_str(), slash, last->name.c_str());
 }
 
 class exit_report {
@@ -56,7 +68,8 @@ class exit_report {
   STRATA_RARE static void print() {
     if (printed_.add(1) > 1) return;
     try {
-      std::fprintf(stderr, "strata: profile\n%s", whole_run_->report().c_str());
+      std::fputs("strata: profile\n", stderr);
+      whole_run_->report(stderr);
     } catch (const std::exception& e) {
       std::fprintf(stderr, "strata: no profile: %s\n", e.what());
     }
@@ -73,13 +86,27 @@ inline const bool reports_at_exit = exit_report::start();
 /// Measures the calls of all threads for as long as it lives.
 class profile : detail::immobile {
  public:
-  profile() : ledger_(new detail::ledger) { detail::ledger::open(ledger_); }
+  profile() : ledger_(new detail::ledger) {
+    __atomic_store_n(&detail::mark_call, &detail::mark_range, __ATOMIC_RELAXED);
+    detail::ledger::open(ledger_);
+  }
   ~profile() { detail::ledger::close(*ledger_); }
 
   /// Waits for the calls so far, and returns a table with a row for each label and operation.
   std::string report() const {
     detail::refuse_if_restricted("report", "wait");
-    return ledger_->report();
+    struct text : immobile {
+      ~text() {
+        std::fclose(file);
+        std::free(data);
+      }
+      char* data = nullptr;
+      std::size_t size = 0;
+      std::FILE* file = open_memstream(&data, &size);
+    } out;
+    ledger_->report(out.file);
+    std::fflush(out.file);
+    return {out.data, out.size};
   }
 
  private:
@@ -92,10 +119,10 @@ class label : detail::immobile {
   [[nodiscard]] explicit label(std::string_view name)
       : link_{std::string(name), detail::innermost_label} {
     detail::innermost_label = &link_;
-    detail::begin_range(link_.name.c_str());
+    detail::mark_range(link_.name.c_str());
   }
   ~label() {
-    detail::end_range();
+    detail::mark_range(nullptr);
     detail::innermost_label = link_.outer;
   }
 

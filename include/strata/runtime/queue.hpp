@@ -1,9 +1,8 @@
 // queue: what is behind a stream, and which one the calling thread works on.
 #pragma once
 
-#include <vector>
-
 #include "backend.hpp"
+#include "list.hpp"
 #include "sharing.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -60,7 +59,7 @@ class open_streams {
  public:
   static bool any() { return count_.get() > 0; }
 
-  STRATA_RARE static std::vector<shared<queue>> all() {
+  STRATA_RARE static list<shared<queue>> all() {
     const monitor::hold hold(lock_);
     return immortal<open_streams>().list_;
   }
@@ -68,20 +67,23 @@ class open_streams {
   static void add(const shared<queue>& q) {
     q->is_listed = true;
     const monitor::hold hold(lock_);
-    immortal<open_streams>().list_.push_back(q);
+    immortal<open_streams>().list_.add(q);
     count_.add(1);
   }
 
   static void remove(const queue& q) {
     const monitor::hold hold(lock_);
-    const auto is_it = [&](const shared<queue>& other) { return other.get() == &q; };
-    count_.add(-static_cast<index_t>(std::erase_if(immortal<open_streams>().list_, is_it)));
+    list<shared<queue>>& all = immortal<open_streams>().list_;
+    shared<queue>* at = all.begin();
+    while (at->get() != &q) ++at;
+    all.remove(at);
+    count_.add(-1);
   }
 
  private:
   static inline monitor lock_;
   static inline atomic_count count_;
-  std::vector<shared<queue>> list_;
+  list<shared<queue>> list_;
 };
 
 struct thread_state {

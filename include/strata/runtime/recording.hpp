@@ -14,7 +14,8 @@ struct recording : counted {
   }
 
   /// Device memory for one call. The calls run in order, so later ones share it.
-  STRATA_RARE char* lend(const char* call, index_t size) {
+  /// Virtual, like `keep`, so that only files with graphs compile it.
+  virtual char* lend(const char* call, index_t size) {
     for (temporary& t : temporaries) {
       if (t.is_lent || t.block.kind != memory_kind::device || t.block.bytes < size) continue;
       t.is_lent = true;
@@ -27,9 +28,8 @@ struct recording : counted {
     for (temporary& t : temporaries) t.is_lent = t.is_lent && t.block.data != data;
   }
 
-  char* keep(const char* call, memory_kind kind, index_t size) {
-    temporaries.push_back({take_block(call, kind, size, false), true});
-    return temporaries.back().block.data;
+  virtual char* keep(const char* call, memory_kind kind, index_t size) {
+    return temporaries.add({take_block(call, kind, size, false), true}).block.data;
   }
 
   struct temporary {
@@ -39,18 +39,21 @@ struct recording : counted {
 
   int device = 0;
   native_graph native = nullptr;
-  std::vector<shared<task>> tasks;  // without a GPU
-  std::vector<temporary> temporaries;
-  shared<marker> allocated;           // the temporaries
-  std::vector<memory_block> managed;  // to prefetch
-  index_t bytes = 0;                  // of its operands
+  list<shared<task>> tasks;  // without a GPU
+  list<temporary> temporaries;
+  shared<marker> allocated;    // the temporaries
+  list<memory_block> managed;  // to prefetch
+  index_t bytes = 0;           // of its operands
   bool host_could_see = false;
 };
 
 /// Runs a task in the order of the current queue, where there is no GPU.
 STRATA_RARE void queue_on_host(shared<task> work) {
   queue& q = host_queue_of(this_thread.current);
-  if (q.graph != nullptr) return q.graph->tasks.push_back(work);
+  if (q.graph != nullptr) {
+    q.graph->tasks.add(work);
+    return;
+  }
   follow_implicitly(q);
   append(q, static_cast<shared<task>&&>(work), false);
 }

@@ -13,12 +13,12 @@ class shelf {
   /// What may lie here before a request that finds nothing makes room, waiting if it must. That
   /// keeps a host which runs ahead of the GPU from taking all its memory.
   static constexpr index_t most_bytes = index_t{1} << 30;
-  static constexpr std::size_t most_blocks = 1024;
+  static constexpr index_t most_blocks = 1024;
 
   /// Without `users`, the next thread that may call CUDA finds them.
   STRATA_RARE static void put(const memory_block& b, const fence* users) {
     const monitor::hold hold(lock_);
-    entries().push_back({b, users != nullptr ? *users : fence{}, users != nullptr});
+    entries().add({b, users != nullptr ? *users : fence{}, users != nullptr});
     bytes_[static_cast<int>(b.kind)].add(b.bytes);
   }
 
@@ -27,20 +27,16 @@ class shelf {
   /// The memory of a block like `wanted`, or null.
   STRATA_RARE static char* reuse(const char* call, const memory_block& wanted) {
     if (bytes_of(wanted.kind) == 0) return nullptr;
-    const auto fits = [&](const memory_block& b) {
-      return b.kind == wanted.kind && b.bytes == wanted.bytes && b.device == wanted.device;
-    };
-    if (char* found = take_idle(call, fits).block.data) return found;
-    const auto is_alike = [&](const memory_block& b) { return b.kind == wanted.kind; };
+    if (char* found = take_idle(call, wanted, true).block.data) return found;
     if (wanted.kind == memory_kind::device && gpu_in_use()) {
-      for (entry e; (e = take_idle(call, is_alike)).block.data != nullptr;)
+      for (entry e; (e = take_idle(call, wanted, false)).block.data != nullptr;)
         free_block(call, e.block);
     }
     for (entry e;
          (e = take_surplus(wanted.kind, 2 * lesser(wanted.bytes, max_index / 2))).block.data !=
          nullptr;) {
       await(call, e);
-      if (fits(e.block)) return e.block.data;
+      if (fits(e.block, wanted)) return e.block.data;
       free_block(call, e.block);
     }
     return nullptr;
@@ -48,7 +44,7 @@ class shelf {
 
   /// Frees all blocks, waiting for their users.
   STRATA_RARE static void clear(const char* call) {
-    std::vector<entry> all;
+    list<entry> all;
     {
       const monitor::hold hold(lock_);
       all.swap(entries());
@@ -67,27 +63,31 @@ class shelf {
     bool has_users = true;
   };
 
-  static std::vector<entry>& entries() { return immortal<std::vector<entry>>(); }
+  static list<entry>& entries() { return immortal<list<entry>>(); }
 
-  static void await(const char* call, const entry& e) {
+  static bool fits(const memory_block& b, const memory_block& wanted) {
+    return b.kind == wanted.kind && b.bytes == wanted.bytes && b.device == wanted.device;
+  }
+
+  STRATA_RARE static void await(const char* call, const entry& e) {
     e.has_users ? e.users.wait(call) : all_queued_work(call).wait(call);
   }
 
-  static entry take(std::vector<entry>::iterator at) {
+  STRATA_RARE static entry take(entry* at) {
     entry taken = static_cast<entry&&>(*at);
-    entries().erase(at);
+    entries().remove(at);
     bytes_[static_cast<int>(taken.block.kind)].add(-taken.block.bytes);
     return taken;
   }
 
   /// The oldest suitable block that nothing uses. Younger ones are unlikely to be done before
   /// older.
-  template <class Suits>
-  static entry take_idle(const char* call, const Suits& suits) {
+  STRATA_RARE static entry take_idle(const char* call, const memory_block& wanted, bool must_fit) {
     const monitor::hold hold(lock_);
     int tries = 4;
-    for (auto e = entries().begin(); e != entries().end() && tries > 0; ++e) {
-      if (!suits(e->block) || !e->has_users) continue;
+    for (entry* e = entries().begin(); e != entries().end() && tries > 0; ++e) {
+      if (!e->has_users || !(must_fit ? fits(e->block, wanted) : e->block.kind == wanted.kind))
+        continue;
       if (e->users.done(call)) return take(e);
       --tries;
     }
@@ -95,11 +95,11 @@ class shelf {
   }
 
   /// The oldest block of a kind, if there are too many.
-  static entry take_surplus(memory_kind kind, index_t allowance) {
+  STRATA_RARE static entry take_surplus(memory_kind kind, index_t allowance) {
     const monitor::hold hold(lock_);
     if (bytes_of(kind) <= greater(most_bytes, allowance) && entries().size() <= most_blocks)
       return {};
-    for (auto e = entries().begin(); e != entries().end(); ++e) {
+    for (entry* e = entries().begin(); e != entries().end(); ++e) {
       if (e->block.kind == kind) return take(e);
     }
     return {};

@@ -11,7 +11,7 @@ class spent_callbacks {
  public:
   static void add(const shared<task>& work) {
     const monitor::hold hold(lock_);
-    immortal<spent_callbacks>().list_.push_back(work);
+    immortal<spent_callbacks>().list_.add(work);
     count_.add(1);
   }
 
@@ -20,8 +20,8 @@ class spent_callbacks {
   }
 
  private:
-  STRATA_RARE static std::vector<shared<task>> take_all() {
-    std::vector<shared<task>> taken;
+  STRATA_RARE static list<shared<task>> take_all() {
+    list<shared<task>> taken;
     const monitor::hold hold(lock_);
     taken.swap(immortal<spent_callbacks>().list_);
     count_.add(-count_.get());
@@ -30,7 +30,7 @@ class spent_callbacks {
 
   static inline monitor lock_;
   static inline atomic_count count_;
-  std::vector<shared<task>> list_;
+  list<shared<task>> list_;
 };
 
 /// A user's function, which may not call CUDA and so is refused all calls that might.
