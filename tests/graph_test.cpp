@@ -68,6 +68,7 @@ TEST_CASE("a graph executes nothing, and then replays its calls") {
 
 TEST_CASE("scalars and captures are frozen, and a queued launch outlives its graph") {
   const st::stream s;
+  const st::stream other;
   card_ints a({4});
   int step = 2;
   const auto body = STRATA_FN((int& y, int x) { y += step * x; });
@@ -77,7 +78,9 @@ TEST_CASE("scalars and captures are frozen, and a queued launch outlives its gra
   {
     const st::graph moved = std::move(first);
     moved.launch(s);
-    moved.launch(s);
+    moved.launch(other);
+    const st::event second = other.record();
+    if (stalls_hold) CHECK(!second.done());
   }
   held.release();
   CHECK(all_are(a, 16));

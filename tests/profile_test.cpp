@@ -1,5 +1,6 @@
 // Profiles and labels.
 #include <map>
+#include <memory>
 #include <sstream>
 #include <strata/algorithm.hpp>
 
@@ -36,6 +37,10 @@ TEST_CASE("a profile counts each call once, under its labels") {
     st::foreach(on, a, increment{});
   });
   const st::profile p;
+  auto replaced = std::make_unique<st::label>("one");
+  replaced = std::make_unique<st::label>("two");
+  here += here;
+  replaced.reset();
   st::foreach(here, increment{});
   {
     const st::label outer(std::string("step"));
@@ -48,7 +53,8 @@ TEST_CASE("a profile counts each call once, under its labels") {
   CHECK(st::var(a) == 0);
   st::sort(s, a.slice(st::range(0, 10000)));
   const auto rows = rows_of(p);
-  CHECK(rows.size() == 6);
+  CHECK(rows.size() == 7);
+  CHECK(rows.at("two operator+=") == longs{1, 4 * n});
   CHECK(rows.at("- foreach") == longs{1, 4 * n});
   CHECK(rows.at("step foreach") == longs{200, 200 * (4 * n + 4)});
   CHECK(rows.at("step/advect copy") == longs{1, 8 * n});

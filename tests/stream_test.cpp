@@ -1,6 +1,7 @@
 // Streams, events and host callbacks.
 #include <atomic>
 #include <strata/algorithm.hpp>
+#include <strata/npy.hpp>
 
 #include "support/stall.hpp"
 
@@ -13,8 +14,7 @@ TEST_CASE("calls on a stream return at once, and run in order") {
   st::foreach(s, a, increment{});
   st::reduce_into(s, total, 0, st::plus, a, itself{});
   const st::event end = s.record();
-  CHECK(!end.done());
-  CHECK(a(0) == 0);
+  if (stalls_hold) CHECK((!end.done() && a(0) == 0));
   held.release();
   end.sync();
   CHECK(end.done());
@@ -69,7 +69,7 @@ TEST_CASE("every kind of call takes a stream") {
   const auto counts = st::bincount(s, x, 4);
   const auto greatest = st::max(s, x.reshaped(st::shape{2, 2}), st::axes{1});
   st::sort(s, x);
-  CHECK(!s.record().done());
+  if (stalls_hold) CHECK(!s.record().done());
   held.release();
   CHECK(elements(st::unique(s, doubled)) == ints{4, 6, 8});
   CHECK(elements(sums) == longs{3, 4, 6, 7});
@@ -78,13 +78,17 @@ TEST_CASE("every kind of call takes a stream") {
   CHECK(elements(x) == ints{1, 1, 2, 3});
 }
 
-TEST_CASE_TEMPLATE("a copy on a stream is done with host memory when it returns", Space, st::pinned,
-                   st::managed, st::device) {
+TEST_CASE_TEMPLATE("a copy on a stream uses host memory in its turn, and is done with it on return",
+                   Space, st::pinned, st::managed, st::device) {
   const st::stream s;
   st::array<int, 1, Space> a({1000});
   auto here = counting(st::shape{1000});
   const ints wanted = elements(here);
-  s.then([] { std::this_thread::sleep_for(std::chrono::milliseconds(20)); });
+  st::fill(here, 0);
+  s.then([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    st::copy(here, counting(here.shape()));
+  });
   st::fill(s, a, -1);
   st::copy(s, a, here);
   st::fill(here, 0);
@@ -107,6 +111,30 @@ TEST_CASE("callbacks run in order, and may own arrays and loop on the CPU") {
   CHECK(seen == longs{10, 20, 30});
 }
 
+TEST_CASE("a callback may own its stream") {
+  auto owner = std::make_shared<st::stream>();
+  const std::weak_ptr<st::stream> watcher = owner;
+  stall held(*owner);
+  owner->then([owner] {});
+  owner.reset();
+  held.release();
+  st::sync();
+  CHECK(watcher.expired());
+}
+
+TEST_CASE_TEMPLATE("files are saved and loaded in the order of a stream", Space, st::pinned,
+                   st::device) {
+  const auto path = std::filesystem::temp_directory_path() /
+                    ("strata-stream-" + std::to_string(getpid()) + ".npy");
+  const st::stream s;
+  st::array<int, 1, Space> a({10});
+  s.then([] { std::this_thread::sleep_for(std::chrono::milliseconds(20)); });
+  st::fill(s, a, 7);
+  st::npy::save(s, path, a);
+  CHECK(st::sum(s, st::npy::load<int, 1, Space>(s, path)) == 70);
+  std::filesystem::remove(path);
+}
+
 TEST_CASE("what a callback throws reaches the next wait, once") {
   const st::stream s;
   const st::stream other;
@@ -121,6 +149,11 @@ TEST_CASE("what a callback throws reaches the next wait, once") {
   CHECK_THROWS_AS(s.record().sync(), std::out_of_range);
   s.then(fails);
   CHECK_THROWS_AS(st::sum(s, a), std::out_of_range);
+  s.then(fails);
+  st::event_set ends;
+  ends.add(s.record());
+  while (!ends.done()) std::this_thread::yield();
+  CHECK_THROWS_AS(ends.sync(), std::out_of_range);
   st::stream().then(fails);
   CHECK_THROWS_AS(st::sync(), std::out_of_range);
   st::sync();
@@ -144,6 +177,8 @@ TEST_CASE("events outlive their streams, and time what is between them") {
   {
     st::stream first;
     const st::stream s = std::move(first);
+    CHECK_THROWS_AS(st::fill(first, card_ints({1}), 1),
+                    st::error);  // NOLINT(bugprone-use-after-move)
     start = s.record();
     stall held(s);
     stop = s.record();
@@ -163,7 +198,7 @@ TEST_CASE("an event set drops finished events") {
   readers.add(s.record());
   for (int i = 0; i < 100; ++i) readers.add(t.record());
   t.sync();
-  CHECK(readers.size() == 1);
+  if (stalls_hold) CHECK(readers.size() == 1);
   held.release();
   readers.sync();
   CHECK(readers.done());

@@ -12,11 +12,17 @@
 // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread runs yet
 inline const int loads_kernels_at_once = setenv("CUDA_MODULE_LOADING", "EAGER", 1);
 
+/// compute-sanitizer makes a wait for one stream wait for all. There a stall soon gives way, and
+/// the checks that something has not yet run are left out.
+// NOLINTNEXTLINE(concurrency-mt-unsafe): likewise
+inline const bool stalls_hold = std::getenv("STRATA_TEST_SHORT_STALLS") == nullptr;
+
 class stall {
  public:
   explicit stall(const st::stream& s) {
     s.then([gate = gate_.get_future()] {
-      if (gate.wait_for(std::chrono::seconds(10)) != std::future_status::ready) {
+      const std::chrono::milliseconds patience(stalls_hold ? 20000 : 50);
+      if (gate.wait_for(patience) != std::future_status::ready && stalls_hold) {
         throw std::runtime_error("the host waited for a stalled stream");
       }
     });

@@ -80,6 +80,15 @@ template <int Rank, class Body>
 void run_on_gpu(const char* call, const Body& b, loop& l,
                 const gpu_tuning& tuning = default_gpu_tuning) {
   using v = variants<Body, Rank>;
+  if constexpr (!Body::has_parts && v::pack > 1) {
+    if (is_flat(l, v::pack, tuning)) {
+      const auto launch = plan_flat<v::rank, Body::tracks>(l, v::pack);
+      return launch_kernel(call,
+                           address_of(rows_kernel<v::rank, v::pack, 1, pack_kind::whole, Body>),
+                           static_cast<unsigned>(divide_up(launch.grid.items, block_threads)),
+                           block_threads, 0, b, launch);
+    }
+  }
   for_each_piece(l, tuning, [&] {
     if constexpr (Body::has_parts) {
       launch_calls<v>(call, b, l, tuning);

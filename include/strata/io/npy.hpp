@@ -102,7 +102,8 @@ array<T, N, Space> load(const std::filesystem::path& path, const load_options& o
   for (int k = 0; k != N; ++k) extents[k] = header.shape[k];
   if constexpr (std::is_same_v<Space, device> && !detail::has_kernels) {
     // With no kernel to transpose it, Fortran order is undone on the host.
-    if (header.fortran_order) return strata::to<device>(load<T, N>(path, options));
+    if (header.fortran_order)
+      return strata::to<device>(detail::current_executor(), load<T, N>(path, options));
   }
   array<T, N, Space> result(extents, uninitialized);
   detail::read_npy_data(in, header, header.fortran_order ? result.transposed() : result.view());
@@ -129,13 +130,16 @@ void save(const std::filesystem::path& path, const A& a) {
 // Like every operation, these take an executor first. Files are read and written by the calling
 // thread.
 template <class T, int N, class Space = host>
-array<T, N, Space> load(const detail::executor auto&, const std::filesystem::path& path,
+array<T, N, Space> load(const detail::executor auto& on, const std::filesystem::path& path,
                         const load_options& options = {}) {
+  const detail::operation scope("npy::load", on);
   return npy::load<T, N, Space>(path, options);
 }
 
 template <detail::viewable A>
-void save(const detail::executor auto&, const std::filesystem::path& path, const A& a) {
+void save(const detail::executor auto& on, const std::filesystem::path& path, const A& a) {
+  const detail::operation scope("npy::save", on);
+  if (on.on_gpu) detail::wait_for_gpu("npy::save");
   npy::save(path, a);
 }
 

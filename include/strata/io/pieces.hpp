@@ -43,13 +43,20 @@ void stream_elements(const view<T, N, Space>& whole, const Move& move) {
   using value = std::remove_const_t<T>;
   const index_t most = file_piece_bytes / index_t{sizeof(T)};
   const bool in_place = !std::is_same_v<Space, device> && whole.is_contiguous();
+  const auto on = [] {
+    if constexpr (std::is_same_v<Space, device>) {
+      return current_executor();
+    } else {
+      return cpu;
+    }
+  }();
   array<value, 1> stage({in_place ? 0 : lesser(most, whole.size())}, uninitialized);
   for_each_part(whole, most, [&](const view<T, N, Space>& part) {
     if (in_place) return move(part.data(), part.size());
     const view<value, N> staged(stage.data(), part.shape());
-    if constexpr (std::is_const_v<T>) strata::copy(staged, part);
+    if constexpr (std::is_const_v<T>) strata::copy(on, staged, part);
     move(stage.data(), part.size());
-    if constexpr (!std::is_const_v<T>) strata::copy(part, staged);
+    if constexpr (!std::is_const_v<T>) strata::copy(on, part, staged);
   });
 }
 

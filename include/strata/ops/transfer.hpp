@@ -55,6 +55,7 @@ class transfer {
     if (is_pinned && on_device != nullptr) return on_device({call_, loop_, false, false});
 
     refuse_if_restricted(call_, "wait, as this copy must without a GPU kernel");
+    if (uploads_) wait_for_gpu(call_);  // earlier work may write the source
     const index_t eighth = index_t{1} << log2_up(bytes() / 8);
     room_ = greater<index_t>(lesser(bytes(), clamped(eighth, tuning.least, tuning.most)),
                              loop_.tracks[0].size);

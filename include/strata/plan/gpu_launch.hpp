@@ -121,6 +121,7 @@ struct gpu_launch {
 /// time.
 template <int Rank, int Tracks>
 struct rows_launch {
+  rows_launch() = default;
   STRATA_HD explicit rows_launch(const gpu_launch<Tracks>& full)
       : grid{full.grid.rank, {}, full.grid.items, full.grid.length, full.grid.align_mask} {
     for (int d = 0; d < Rank; ++d) grid.extent[d] = full.grid.extent[d];

@@ -39,6 +39,31 @@ inline bool is_aligned(const loop& l, int pack) {
   return aligned;
 }
 
+/// Whether a simplified loop is one aligned row and one piece. The time to plan would show in
+/// those.
+inline bool is_flat(const loop& l, int pack, const gpu_tuning& tuning) {
+  bool flat = l.rank == 1 && l.extent[0] <= tuning.offset_limit / pack_bytes;
+  for (const track& t : l) flat = flat && magnitude(t.stride[0]) <= pack_bytes;
+  return flat && is_aligned(l, pack);
+}
+
+/// What the aligned kernel needs for such a loop.
+template <int Rank, int Tracks>
+rows_launch<Rank, Tracks> plan_flat(const loop& l, int pack) {
+  rows_launch<Rank, Tracks> launch{};
+  launch.grid.rank = 1;
+  launch.grid.items = static_cast<unsigned>(l.extent[0] / pack);
+  for (int k = 0; k < Tracks; ++k) {
+    const track& t = l.tracks[k];
+    launch.tracks[k] = {t.is_memory() ? t.data + t.start : nullptr,
+                        t.is_memory() ? 0 : t.start,
+                        {},
+                        static_cast<unsigned>(t.stride[0]),
+                        {}};
+  }
+  return launch;
+}
+
 /// Plans one piece of a simplified loop, filling `grid` and one of `tracks` for each track.
 STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const gpu_tuning& tuning,
                                gpu_grid& grid, gpu_track* tracks) {

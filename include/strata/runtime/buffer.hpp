@@ -80,7 +80,7 @@ class pinned_stage : immobile {
   ~pinned_stage() {
     if (block_.data == nullptr) return;
     count_use(block_, -1);
-    shelf::put(block_, &users_);
+    shelf::of(block_.kind).put(block_, &users_);
   }
 
   /// Its memory, once the stream is done with it. The first call sets the size.

@@ -19,10 +19,11 @@ struct device_info {
 
 namespace detail {
 
-inline int gpu_count() {
+inline int gpu_count(const char* call) {
+  refuse_in_callback(call, "call CUDA");
   int count = 0;
 #ifdef STRATA_CUDA
-  if (gpu_in_use()) check_cuda("devices", cudaGetDeviceCount(&count));
+  if (gpu_in_use()) check_cuda(call, cudaGetDeviceCount(&count));
 #endif
   return count;
 }
@@ -33,7 +34,7 @@ inline int gpu_count() {
 template <class Info = device_info>  // so that only its callers compile the vector
 std::vector<Info> devices() {
   std::vector<Info> all;
-  const int count = detail::gpu_count();
+  const int count = detail::gpu_count("devices");
 #ifdef STRATA_CUDA
   for (int id = 0; id < count; ++id) {
     const detail::device_scope there("devices", id);
@@ -53,7 +54,7 @@ std::vector<Info> devices() {
 /// Makes a GPU this thread's current one, for `gpu` and for new arrays, streams and graphs. Without
 /// a GPU only 0, the CPU, is valid. Throws device_error for any other id.
 inline void set_device(int id) {
-  const int count = detail::gpu_count();
+  const int count = detail::gpu_count("set_device");
   if (id < 0 || id >= detail::greater(count, 1)) {
     detail::fail<device_error>("set_device: there is no GPU ", id, ", since ", count,
                                " can be used");

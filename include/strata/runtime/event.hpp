@@ -15,7 +15,7 @@ class event {
 
   /// Whether the stream has passed it. Throws device_error if a kernel has failed.
   bool done() const {
-    if (detail::this_thread.in_callback) detail::refuse_if_restricted("done", "ask about events");
+    detail::refuse_in_callback("done", "ask about events");
     return !marker_ || marker_->done("done");
   }
 
@@ -33,6 +33,7 @@ class event {
 
  private:
   friend class stream;
+  friend class event_set;
   friend double elapsed(const event&, const event&);
 
   detail::shared<detail::marker> marker_;
@@ -53,7 +54,7 @@ class event_set : detail::immobile {
  public:
   void add(const event& e) {
     const detail::monitor::hold hold(lock_);
-    if (events_.size() >= next_sweep_) sweep();
+    if (events_.size() >= next_sweep_ && !detail::this_thread.in_callback) sweep();
     events_.add(e);
   }
 
@@ -66,11 +67,14 @@ class event_set : detail::immobile {
   void sync() const {
     detail::refuse_if_restricted("sync", "wait");
     detail::list<event> all;
+    detail::list<index_t> suspects;
     {
       const detail::monitor::hold hold(lock_);
       all = events_;
+      suspects = suspects_;
     }
     for (const event& e : all) e.sync();
+    for (const index_t origin : suspects) detail::failures::rethrow(origin);
     pending();
   }
 
@@ -86,13 +90,26 @@ class event_set : detail::immobile {
   void sweep() const {
     detail::list<event> kept;
     for (const event& e : events_) {
-      if (!e.done()) kept.add(e);
+      if (!e.done()) {
+        kept.add(e);
+      } else if (e.marker_ && detail::failures::any()) {
+        suspect(e.marker_->origin());
+      }
     }
     events_.swap(kept);
     next_sweep_ = 2 * events_.size();
   }
 
+  void suspect(index_t origin) const {
+    for (const index_t known : suspects_) {
+      if (known == origin) return;
+    }
+    suspects_.add(origin);
+  }
+
   mutable detail::monitor lock_;
+  mutable detail::list<index_t>
+      suspects_;  // the streams of dropped events, which may have exceptions
   mutable detail::list<event> events_;
   mutable index_t next_sweep_ = 0;  // so that adding to a long list does not ask about each
 };

@@ -24,12 +24,16 @@ class gpu_executor : public executor_base {
   static constexpr bool on_gpu = true;
 
   constexpr gpu_executor() = default;
-  constexpr explicit gpu_executor(queue* q) : queue_(q) {}
+  constexpr explicit gpu_executor(queue* q, bool is_gone = false) : queue_(q), is_gone_(is_gone) {}
 
-  friend queue* queue_of(const gpu_executor& on) { return on.queue_; }
+  friend queue* queue_of(const gpu_executor& on) {
+    if (on.is_gone_) fail<error>("stream: it was moved from");
+    return on.queue_;
+  }
 
  private:
   queue* queue_ = nullptr;
+  bool is_gone_ = false;
 };
 
 /// The type that stands for an executor inside a call, where it must be copyable.

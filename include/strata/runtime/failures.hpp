@@ -17,6 +17,7 @@ class failures {
       const monitor::hold hold(lock_);
       immortal<failures>().thrown_.add({origin, std::current_exception()});
       count_.add(1);
+      [[maybe_unused]] static const int once = std::atexit(report_unclaimed);
     }
   }
 
@@ -25,7 +26,21 @@ class failures {
     if (count_.get() > 0) rethrow_oldest(origin);
   }
 
+  static bool any() { return count_.get() > 0; }
+
  private:
+  STRATA_RARE static void report_unclaimed() {
+    while (any()) {
+      try {
+        rethrow(0);
+      } catch (const std::exception& e) {
+        std::fprintf(stderr, "strata: no wait received this exception: %s\n", e.what());
+      } catch (...) {
+        std::fputs("strata: no wait received an exception\n", stderr);
+      }
+    }
+  }
+
   STRATA_RARE static void rethrow_oldest(index_t origin) {
     const monitor::hold hold(lock_);
     list<failure>& all = immortal<failures>().thrown_;

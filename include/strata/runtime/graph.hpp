@@ -52,8 +52,9 @@ class recorder : immobile {
 #endif
 };
 
-/// Queues the calls on the current stream.
+/// Queues the calls on the current stream, after any earlier launch.
 inline void replay(const shared<recording>& r) {
+  const monitor::hold hold(r->launching);
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
     if (queue* wrapped = device_pool::wrapped_in_use(); wrapped != nullptr && r->allocated) {
@@ -63,9 +64,12 @@ inline void replay(const shared<recording>& r) {
     return check_cuda("graph", cudaGraphLaunch(r->native, gpu_stream()));
   }
 #endif
+  queue& q = host_queue_of(this_thread.current);
+  append_wait(q, r->last_launch);
   queue_on_host(make_task([r] {
     for (const shared<task>& call : r->tasks) call->run();
   }));
+  r->last_launch = ticket::for_all_of(q);
 }
 
 }  // namespace detail

@@ -68,7 +68,8 @@ STRATA_RARE void queue_copy([[maybe_unused]] const char* call, char* to, const c
                        available, " free");
   }
 #endif
-  refuse_host_bytes(call, bytes, kind == memory_kind::pinned ? "pinned" : "host");
+  const char* const names[] = {"host", "pinned", "managed", "device"};
+  refuse_host_bytes(call, bytes, names[static_cast<int>(kind)]);
 }
 
 /// Frees a block that no work uses any more.

@@ -2,6 +2,7 @@
 // they cannot be made, and measures them. With none of that to do, it costs a few comparisons.
 #pragma once
 
+#include "../plan/overlap.hpp"
 #include "executor.hpp"
 #include "profile.hpp"
 #include "recording.hpp"
@@ -42,7 +43,7 @@ class operation : immobile {
 
  private:
   STRATA_RARE void enter(queue* q, bool on_gpu, const loop* l) {
-    if (on_gpu && this_thread.in_callback) refuse_if_restricted(call_, "queue work");
+    if (on_gpu) refuse_in_callback(call_, "queue work");
     if ((q != nullptr ? q->graph : nullptr) != this_thread.graph) {
       fail<error>(call_, ": in a graph's body, every call must be on the body's stream and thread");
     }
@@ -60,7 +61,12 @@ class operation : immobile {
     entered_ = true;
     if (l == nullptr || bytes_are_counted_) return;
     index_t bytes = 0;
-    for (const track& t : *l) bytes += t.is_memory() ? distinct_bytes(memory_of(*l, t)) : 0;
+    for (const track& t : *l) {
+      bool is_new = t.is_memory();
+      for (const track* other = l->tracks; other != &t; ++other)
+        is_new = is_new && !(other->is_memory() && same_elements(*l, *other, t));
+      if (is_new) bytes += distinct_bytes(memory_of(*l, t));
+    }
     count_bytes(bytes);
   }
 

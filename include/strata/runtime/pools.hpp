@@ -15,7 +15,8 @@ inline void count_use(const memory_block& b, int sign) {
 
 STRATA_RARE void trim_pools(const char* call) {
   drain(call, nullptr);
-  shelf::clear(call);
+  for (const memory_kind kind : {memory_kind::pinned, memory_kind::managed, memory_kind::device})
+    shelf::of(kind).clear(call);
 #ifdef STRATA_CUDA
   for (int device = 0; device < most_devices; ++device) {
     if (const device_pool* pool = device_pool::find(device)) pool->trim(call);
@@ -47,7 +48,7 @@ STRATA_RARE memory_block take_from_cuda(const char* call, memory_kind kind, inde
                  current_device()};
   const device_pool& pool = device_pool::of(call, b.device);
   queue* const q = pool.queue_for_arrays();
-  b.data = shelf::reuse(call, b);
+  b.data = shelf::of(kind).reuse(call, b);
   bool queued = false;
   if (b.data == nullptr) {
     queued = kind == memory_kind::device;
@@ -73,7 +74,7 @@ STRATA_RARE memory_block take_block(const char* call, memory_kind kind, index_t 
   if (kind == memory_kind::host) {
     b.data = allocate_on_host(call, bytes);
   } else if (!gpu_in_use()) {
-    b.data = shelf::reuse(call, b);
+    b.data = shelf::of(kind).reuse(call, b);
     if (b.data == nullptr) b.data = insist(call, kind, bytes, [&] { return try_on_host(bytes); });
   } else {
 #ifdef STRATA_CUDA
@@ -92,7 +93,7 @@ STRATA_RARE void drop_block(const memory_block& b) noexcept try {
   count_use(b, -1);
   if (b.kind == memory_kind::host) return free_on_host(b.data, b.bytes);
 #ifdef STRATA_CUDA
-  if (gpu_in_use() && this_thread.in_callback) return shelf::put(b, nullptr);
+  if (gpu_in_use() && this_thread.in_callback) return shelf::of(b.kind).put(b, nullptr);
   if (gpu_in_use() && b.kind == memory_kind::device && !open_streams::any() &&
       this_thread.current == nullptr) {
     const device_scope there("array", b.device);
@@ -100,9 +101,9 @@ STRATA_RARE void drop_block(const memory_block& b) noexcept try {
   }
 #endif
   const fence users = all_queued_work("array");
-  const bool is_surplus = b.bytes + shelf::bytes_of(b.kind) > shelf::most_bytes;
+  const bool is_surplus = b.bytes + shelf::of(b.kind).bytes() > shelf::most_bytes;
   if (is_surplus && users.markers.empty()) return free_block("array", b);
-  shelf::put(b, &users);
+  shelf::of(b.kind).put(b, &users);
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
 }
 
@@ -118,11 +119,13 @@ struct memory_usage {
   pool_stats device, pinned, managed;
 };
 
+/// Throws device_error.
 inline memory_usage memory_stats() {
+  detail::refuse_in_callback("memory_stats", "call CUDA");
   using kind = detail::memory_kind;
   const auto stats_of = [](kind k) {
     const index_t used = detail::bytes_in_use[static_cast<int>(k)].get();
-    return pool_stats{used, used + detail::shelf::bytes_of(k)};
+    return pool_stats{used, used + detail::shelf::of(k).bytes()};
   };
   memory_usage all{stats_of(kind::device), stats_of(kind::pinned), stats_of(kind::managed)};
 #ifdef STRATA_CUDA

@@ -36,10 +36,10 @@ inline void (*mark_call)(const char* name) = nullptr;
 
 struct label_link {
   std::string name;
-  const label_link* outer;
+  label_link* outer;
 };
 
-inline thread_local constinit const label_link* innermost_label = nullptr;
+inline thread_local constinit label_link* innermost_label = nullptr;
 
 /// This thread's labels, joined by slashes.
 STRATA_RARE message label_path(const label_link* last = innermost_label) {
@@ -113,7 +113,8 @@ class profile : detail::immobile {
   detail::shared<detail::ledger> ledger_;
 };
 
-/// Names this thread's calls for as long as it lives, in reports and as an NVTX range. Labels nest.
+/// Names this thread's calls for as long as it lives, in reports and as an NVTX range. Labels nest,
+/// and must die on the thread that made them.
 class label : detail::immobile {
  public:
   [[nodiscard]] explicit label(std::string_view name)
@@ -123,7 +124,9 @@ class label : detail::immobile {
   }
   ~label() {
     detail::mark_range(nullptr);
-    detail::innermost_label = link_.outer;
+    detail::label_link** at = &detail::innermost_label;
+    while (*at != nullptr && *at != &link_) at = &(*at)->outer;
+    if (*at != nullptr) *at = link_.outer;
   }
 
  private:

@@ -94,10 +94,14 @@ struct thread_state {
 
 inline thread_local constinit thread_state this_thread{};
 
+inline void refuse_in_callback(const char* call, const char* what) {
+  if (this_thread.in_callback) fail<error>(call, ": a host callback cannot ", what);
+}
+
 /// Throws error where this thread may neither wait nor take memory; `what` is what the call does.
 STRATA_RARE void refuse_if_restricted(const char* call, const char* what) {
   if (this_thread.graph != nullptr) fail<error>(call, ": a graph's body cannot ", what);
-  if (this_thread.in_callback) fail<error>(call, ": a host callback cannot ", what);
+  refuse_in_callback(call, what);
 }
 
 #ifdef STRATA_CUDA

@@ -45,6 +45,8 @@ struct recording : counted {
   list<memory_block> managed;  // to prefetch
   index_t bytes = 0;           // of its operands
   bool host_could_see = false;
+  monitor launching;   // CUDA's graphs are for one thread at a time
+  ticket last_launch;  // without a GPU
 };
 
 /// Runs a task in the order of the current queue, where there is no GPU.

@@ -1,4 +1,4 @@
-// The shelf: dropped blocks, each with the work that could still use it.
+// shelf: the dropped blocks of one kind, oldest first, each with the work that could still use it.
 //
 // Pinning and unpinning are slow and wait for the device, so such blocks stay here for reuse.
 // Device blocks stay only until that work is done.
@@ -15,26 +15,39 @@ class shelf {
   static constexpr index_t most_bytes = index_t{1} << 30;
   static constexpr index_t most_blocks = 1024;
 
-  /// Without `users`, the next thread that may call CUDA finds them.
-  STRATA_RARE static void put(const memory_block& b, const fence* users) {
-    const monitor::hold hold(lock_);
-    entries().add({b, users != nullptr ? *users : fence{}, users != nullptr});
-    bytes_[static_cast<int>(b.kind)].add(b.bytes);
+  static shelf& of(memory_kind kind) {
+    static constinit shelf all[4];
+    return all[static_cast<int>(kind)];
   }
 
-  static index_t bytes_of(memory_kind kind) { return bytes_[static_cast<int>(kind)].get(); }
+  index_t bytes() const { return bytes_.get(); }
+
+  /// With null, the users are found by the next request, since a callback cannot ask CUDA.
+  STRATA_RARE void put(const memory_block& b, const fence* users) {
+    auto* const added =
+        new entry{b, users != nullptr ? *users : fence{}, users != nullptr, nullptr};
+    const monitor::hold hold(lock_);
+    (first_ != nullptr ? last_->next : first_) = added;
+    last_ = added;
+    bytes_.add(b.bytes);
+    ++count_;
+    if (users == nullptr) unknown_.add(1);
+  }
 
   /// The memory of a block like `wanted`, or null.
-  STRATA_RARE static char* reuse(const char* call, const memory_block& wanted) {
-    if (bytes_of(wanted.kind) == 0) return nullptr;
-    if (char* found = take_idle(call, wanted, true).block.data) return found;
-    if (wanted.kind == memory_kind::device && gpu_in_use()) {
-      for (entry e; (e = take_idle(call, wanted, false)).block.data != nullptr;)
-        free_block(call, e.block);
+  STRATA_RARE char* reuse(const char* call, const memory_block& wanted) {
+    if (bytes() == 0) return nullptr;
+    while (unknown_.get() > 0) {
+      if (const entry e = take(call, with_unknown_users, wanted)) {
+        const fence users = all_queued_work(call);
+        put(e.block, &users);
+      }
     }
-    for (entry e;
-         (e = take_surplus(wanted.kind, 2 * lesser(wanted.bytes, max_index / 2))).block.data !=
-         nullptr;) {
+    if (const entry e = take(call, idle_and_fitting, wanted)) return e.block.data;
+    if (wanted.kind == memory_kind::device && gpu_in_use()) {
+      while (const entry e = take(call, idle, wanted)) free_block(call, e.block);
+    }
+    while (const entry e = take(call, surplus, wanted)) {
       await(call, e);
       if (fits(e.block, wanted)) return e.block.data;
       free_block(call, e.block);
@@ -42,71 +55,68 @@ class shelf {
     return nullptr;
   }
 
-  /// Frees all blocks, waiting for their users.
-  STRATA_RARE static void clear(const char* call) {
-    list<entry> all;
-    {
-      const monitor::hold hold(lock_);
-      all.swap(entries());
-      for (atomic_count& bytes : bytes_) bytes.add(-bytes.get());
-    }
-    for (const entry& e : all) {
+  /// Frees the blocks that are here now, waiting for their users.
+  STRATA_RARE void clear(const char* call) {
+    for (index_t left = bytes(); left > 0;) {
+      const entry e = take(call, any, {});
+      if (!e) return;
       await(call, e);
       free_block(call, e.block);
+      left -= e.block.bytes;
     }
   }
 
  private:
   struct entry {
+    explicit operator bool() const { return block.data != nullptr; }
+
     memory_block block;
     fence users;
-    bool has_users = true;
+    bool knows_users;
+    entry* next;
   };
 
-  static list<entry>& entries() { return immortal<list<entry>>(); }
+  enum choice { any, surplus, idle, idle_and_fitting, with_unknown_users };
 
   static bool fits(const memory_block& b, const memory_block& wanted) {
-    return b.kind == wanted.kind && b.bytes == wanted.bytes && b.device == wanted.device;
+    return b.bytes == wanted.bytes && b.device == wanted.device;
   }
 
   STRATA_RARE static void await(const char* call, const entry& e) {
-    e.has_users ? e.users.wait(call) : all_queued_work(call).wait(call);
+    e.knows_users ? e.users.wait(call) : all_queued_work(call).wait(call);
   }
 
-  STRATA_RARE static entry take(entry* at) {
-    entry taken = static_cast<entry&&>(*at);
-    entries().remove(at);
-    bytes_[static_cast<int>(taken.block.kind)].add(-taken.block.bytes);
-    return taken;
-  }
-
-  /// The oldest suitable block that nothing uses. Younger ones are unlikely to be done before
-  /// older.
-  STRATA_RARE static entry take_idle(const char* call, const memory_block& wanted, bool must_fit) {
+  /// The oldest such block, or none.
+  STRATA_RARE entry take(const char* call, choice which, const memory_block& wanted) {
     const monitor::hold hold(lock_);
-    int tries = 4;
-    for (entry* e = entries().begin(); e != entries().end() && tries > 0; ++e) {
-      if (!e->has_users || !(must_fit ? fits(e->block, wanted) : e->block.kind == wanted.kind))
-        continue;
-      if (e->users.done(call)) return take(e);
-      --tries;
+    const bool is_full =
+        count_ > most_blocks || (bytes() > most_bytes && bytes() / 2 > wanted.bytes);
+    if (which == surplus && !is_full) return {};
+    int questions = 4;  // to CUDA: younger blocks are unlikely to be idle before older ones
+    for (entry *e = first_, *before = nullptr; e != nullptr; before = e, e = e->next) {
+      if (which == with_unknown_users && e->knows_users) continue;
+      if (which == idle_and_fitting && !fits(e->block, wanted)) continue;
+      if (which == idle || which == idle_and_fitting) {
+        if (!e->knows_users ||
+            !(e->users.markers.empty() || (questions-- > 0 && e->users.done(call))))
+          continue;
+      }
+      (before != nullptr ? before->next : first_) = e->next;
+      if (e == last_) last_ = before;
+      bytes_.add(-e->block.bytes);
+      --count_;
+      if (!e->knows_users) unknown_.add(-1);
+      entry taken = static_cast<entry&&>(*e);
+      delete e;
+      return taken;
     }
     return {};
   }
 
-  /// The oldest block of a kind, if there are too many.
-  STRATA_RARE static entry take_surplus(memory_kind kind, index_t allowance) {
-    const monitor::hold hold(lock_);
-    if (bytes_of(kind) <= greater(most_bytes, allowance) && entries().size() <= most_blocks)
-      return {};
-    for (entry* e = entries().begin(); e != entries().end(); ++e) {
-      if (e->block.kind == kind) return take(e);
-    }
-    return {};
-  }
-
-  static inline monitor lock_;
-  static inline atomic_count bytes_[4];
+  monitor lock_;
+  entry *first_ = nullptr, *last_ = nullptr;
+  index_t count_ = 0;
+  atomic_count bytes_, unknown_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

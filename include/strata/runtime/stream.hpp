@@ -41,7 +41,7 @@ class stream : public detail::gpu_executor {
   }
 
   /// Leaves `other` fit only to be assigned to or destroyed.
-  stream(stream&& other) noexcept { swap(other); }
+  stream(stream&& other) noexcept : gpu_executor(nullptr, true) { swap(other); }
   stream& operator=(stream other) noexcept {
     swap(other);
     return *this;
@@ -88,8 +88,12 @@ class stream : public detail::gpu_executor {
   /// CPU executors and host arrays, but neither CUDA nor streams.
   template <class Function>
   void then(Function function) const {
-    detail::queue_callback(usable("then", "queue callbacks"),
-                           detail::make_task(static_cast<Function&&>(function)));
+    if constexpr (std::is_invocable_v<Function&>) {
+      detail::queue_callback(usable("then", "queue callbacks"),
+                             detail::make_task(static_cast<Function&&>(function)));
+    } else {
+      static_assert(detail::never<Function>, "A host callback must take no arguments.");
+    }
   }
 
   /// The `cudaStream_t`; null without a GPU.
@@ -107,8 +111,7 @@ class stream : public detail::gpu_executor {
 
   detail::queue& usable(const char* call, const char* what) const {
     detail::refuse_if_restricted(call, what);
-    if (!own_) detail::fail<error>(call, ": the stream was moved from");
-    return *own_;
+    return *queue_of(*this);
   }
 
   void swap(stream& other) noexcept {

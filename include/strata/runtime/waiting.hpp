@@ -6,17 +6,20 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Callbacks that have run. They may own arrays, which CUDA's thread cannot give back.
+/// Callbacks that have run. They may own arrays and streams, which the thread that ran them cannot
+/// give back.
 class spent_callbacks {
  public:
-  static void add(const shared<task>& work) {
+  /// Takes over the only share.
+  static void add(shared<task>& work) {
     const monitor::hold hold(lock_);
     immortal<spent_callbacks>().list_.add(work);
+    work = {};
     count_.add(1);
   }
 
   static void destroy() {
-    if (count_.get() > 0) take_all();
+    if (count_.get() > 0 && !this_thread.in_callback) take_all();
   }
 
  private:
@@ -39,6 +42,7 @@ struct callback : task {
     this_thread.in_callback = true;
     failures::run_and_keep(*work, origin);
     this_thread.in_callback = false;
+    spent_callbacks::add(work);
   }
 
   shared<task> work;
@@ -46,16 +50,16 @@ struct callback : task {
 };
 
 inline void queue_callback(queue& q, shared<task> work) {
-  shared<callback> own(new callback);
+  spent_callbacks::destroy();
+  const shared<callback> own(new callback);
   own->work = static_cast<shared<task>&&>(work);
   own->origin = q.number;
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
-    spent_callbacks::destroy();
     const auto run = [](void* given) {
       auto* const c = static_cast<callback*>(given);
       c->run();
-      spent_callbacks::add(shared<task>(c));
+
       drop_share(c);
     };
     own->shares.add(1);
@@ -65,23 +69,20 @@ inline void queue_callback(queue& q, shared<task> work) {
   }
 #endif
   follow_implicitly(q);
-  shared<task> only(own.get());
-  own = {};
-  append(q, static_cast<shared<task>&&>(only), true);
+  append(q, shared<task>(own.get()), true);
 }
 
 /// Waits for a queue, or with null for `gpu` and so for the streams before it.
 STRATA_RARE void drain([[maybe_unused]] const char* call, queue* q) {
 #ifdef STRATA_CUDA
-  if (gpu_in_use()) {
-    check_cuda(call, cudaStreamSynchronize(native_of(q)));
-    return spent_callbacks::destroy();
-  }
+  if (gpu_in_use()) check_cuda(call, cudaStreamSynchronize(native_of(q)));
 #endif
-  if (unfinished_tasks.get() == 0) return;
-  queue& own = host_queue_of(q);
-  follow_implicitly(own);
-  ticket::for_all_of(own).wait();
+  if (unfinished_tasks.get() > 0) {
+    queue& own = host_queue_of(q);
+    follow_implicitly(own);
+    ticket::for_all_of(own).wait();
+  }
+  spent_callbacks::destroy();
 }
 
 /// The same as a user's call does it.
