@@ -33,22 +33,22 @@ inline int gpu_count(const char* call) {
 /// The GPUs under CUDA's numbers, and then the CPU. Throws device_error.
 template <class Info = device_info>  // so that only its callers compile the vector
 std::vector<Info> devices() {
-  std::vector<Info> all;
+  std::vector<Info> found;
   const int count = detail::gpu_count("devices");
 #ifdef STRATA_CUDA
   for (int id = 0; id < count; ++id) {
     const detail::device_scope there("devices", id);
     cudaDeviceProp p{};
     detail::check_cuda("devices", cudaGetDeviceProperties(&p, id));
-    all.push_back({id, p.name, true, static_cast<index_t>(p.totalGlobalMem),
-                   detail::free_on_device("devices"), p.multiProcessorCount,
-                   p.major * 10 + p.minor});
+    found.push_back({id, p.name, true, static_cast<index_t>(p.totalGlobalMem),
+                     detail::free_on_device("devices"), p.multiProcessorCount,
+                     p.major * 10 + p.minor});
   }
 #endif
   const std::string name = detail::system_fact("/proc/cpuinfo", "model name").c_str();
-  all.push_back({count, name.empty() ? "CPU" : name, false, detail::total_on_host(),
-                 detail::available_on_host(), detail::team_size(detail::max_index), 0});
-  return all;
+  found.push_back({count, name.empty() ? "CPU" : name, false, detail::total_on_host(),
+                   detail::available_on_host(), detail::team_size(detail::max_index), 0});
+  return found;
 }
 
 /// Makes a GPU this thread's current one, for `gpu` and for new arrays, streams and graphs. Without

@@ -66,14 +66,14 @@ class event_set : detail::immobile {
   /// Waits for the events added so far. Throws as `event::sync` does.
   void sync() const {
     detail::refuse_if_restricted("sync", "wait");
-    detail::list<event> all;
+    detail::list<event> every;
     detail::list<index_t> suspects;
     {
       const detail::monitor::hold hold(lock_);
-      all = events_;
+      every = events_;
       suspects = suspects_;
     }
-    for (const event& e : all) e.sync();
+    for (const event& e : every) e.sync();
     for (const index_t origin : suspects) detail::failures::rethrow(origin);
     pending();
   }

@@ -127,15 +127,15 @@ inline memory_usage memory_stats() {
     const index_t used = detail::bytes_in_use[static_cast<int>(k)].get();
     return pool_stats{used, used + detail::shelf::of(k).bytes()};
   };
-  memory_usage all{stats_of(kind::device), stats_of(kind::pinned), stats_of(kind::managed)};
+  memory_usage usage{stats_of(kind::device), stats_of(kind::pinned), stats_of(kind::managed)};
 #ifdef STRATA_CUDA
-  if (has_gpu()) all.device.reserved = 0;
+  if (has_gpu()) usage.device.reserved = 0;
   for (int id = 0; id < detail::most_devices; ++id) {
     if (const auto* pool = detail::device_pool::find(id))
-      all.device.reserved += pool->reserved_bytes("memory_stats");
+      usage.device.reserved += pool->reserved_bytes("memory_stats");
   }
 #endif
-  return all;
+  return usage;
 }
 
 /// Waits for queued work, and gives back to the system the memory that dropped arrays left for
