@@ -87,8 +87,9 @@ TEST_CASE_TEMPLATE("rows of every number and length are sorted", On, on_gpu, on_
     for (index_t at = 0; at < rows * length; at += length) {
       const auto indices = wanted.begin() + at;
       std::iota(indices, indices + length, 0);
-      std::stable_sort(indices, indices + length, [&](index_t i, index_t j) {
-        return nan_last(values[at + i], values[at + j]);
+      std::sort(indices, indices + length, [&](index_t i, index_t j) {
+        return nan_last(values[at + i], values[at + j]) ||
+               (!nan_last(values[at + j], values[at + i]) && i < j);
       });
       std::sort(values.begin() + at, values.begin() + at + length, nan_last);
     }

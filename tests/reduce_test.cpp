@@ -19,13 +19,6 @@ struct halve {
   }
 };
 
-struct itself {
-  template <class T>
-  STRATA_HD T operator()(const T& x) const {
-    return x;
-  }
-};
-
 /// Too large for a block of the usual size to keep one for each thread.
 struct tallies {
   int of[100];

@@ -177,8 +177,8 @@ TEST_CASE("events outlive their streams, and time what is between them") {
   {
     st::stream first;
     const st::stream s = std::move(first);
-    CHECK_THROWS_AS(st::fill(first, card_ints({1}), 1),
-                    st::error);  // NOLINT(bugprone-use-after-move)
+    // NOLINTNEXTLINE(bugprone-use-after-move)
+    CHECK_THROWS_AS(st::fill(first, card_ints({1}), 1), st::error);
     start = s.record();
     stall held(s);
     stop = s.record();

@@ -104,5 +104,8 @@ struct set_to {
   STRATA_HD void operator()(int& y, int x) const { y = x; }
 };
 struct itself {
-  STRATA_HD int operator()(int x) const { return x; }
+  template <class T>
+  STRATA_HD T operator()(const T& x) const {
+    return x;
+  }
 };
