@@ -67,7 +67,7 @@ def stencil_contenders(_case: str, out: Any, u: Any) -> Contenders:
         return 0.4 * c + 0.1 * (d + e + f + g + h + i)
 
     kernel = cupy.ElementwiseKernel(
-        "T c, T d, T e, T f, T g, T h, T i", "T o", "o = 0.4f * c + 0.1f * (d + e + f + g + h + i)"
+        "T c, T d, T e, T f, T g, T h, T k", "T o", "o = 0.4f * c + 0.1f * (d + e + f + g + h + k)"
     )
     arrays = [*neighbours(cupy.from_dlpack(u)), cupy.from_dlpack(out)]
     compiled = torch.compile(formula, dynamic=False)

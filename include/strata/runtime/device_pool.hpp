@@ -32,10 +32,9 @@ class device_pool {
   /// Null if there is no room.
   STRATA_RARE char* allocate(const char* call, index_t bytes, const queue* q) const {
     void* memory = nullptr;
-    return allocated(
-        call,
-        cudaMallocFromPoolAsync(&memory, static_cast<std::size_t>(bytes), pool_, native_of(q)),
-        memory);
+    // An atomic on the last byte works on the whole word around it.
+    const std::size_t size = (static_cast<std::size_t>(bytes) + 3) / 4 * 4;
+    return allocated(call, cudaMallocFromPoolAsync(&memory, size, pool_, native_of(q)), memory);
   }
 
   /// Where arrays are prepared. It follows `gpu` calls, and they follow it.
