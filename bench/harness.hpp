@@ -44,6 +44,9 @@ void run_gpu_cases(const options& given, report& out);
 /// The CPU cases as nvcc compiles them.
 void run_cpu_cases_from_nvcc(const options& given, report& out);
 
+void run_cpu_tiered_cases(const options& given, report& out);
+void run_gpu_tiered_cases(const options& given, report& out);
+
 void print_tables(const report& r);
 void write_json(const report& r, const std::string& path);
 

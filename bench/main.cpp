@@ -29,12 +29,18 @@ void run(const bench::options& given) {
   bench::report report;
 #ifdef BENCH_CUDA
   if (given.backend != "cpu") bench::run_gpu_cases(given, report);
+#ifndef STRATA_NO_LIBRARY
+  if (given.backend != "cpu") bench::run_gpu_tiered_cases(given, report);
+#endif
 #endif
   if (given.backend == "gpu" && !report.machine.contains("gpu")) {
     throw std::runtime_error("--backend gpu needs a build with nvcc and a usable GPU");
   }
   if (given.backend != "gpu") {
     bench::run_cpu_cases(given, report);
+#ifndef STRATA_NO_LIBRARY
+    bench::run_cpu_tiered_cases(given, report);
+#endif
 #ifdef BENCH_CUDA
     if (given.sweep) bench::run_cpu_cases_from_nvcc(given, report);
 #endif

@@ -29,6 +29,11 @@ if with_cuda
   bench_sources += ['gpu_cases.cu', 'cpu_cases_nvcc.cu', 'peers/cuda.cu', 'peers/cuda_series.cu']
 endif
 
+if with_library
+  bench_sources += ['cpu_tiered.cpp', 'peers/files.cpp'] + (with_cuda ? ['gpu_tiered.cu'] : [])
+  bench_deps += dependency('libzstd')
+endif
+
 executable(
   'strata-bench',
   bench_sources,

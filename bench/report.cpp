@@ -53,7 +53,7 @@ void print_cases(const report& r) {
   }
   std::printf(
       "\nGPU ratios are to a device-to-device copy and CPU ratios to a plain OpenMP loop;\n"
-      "calls and transfers have the first baseline below. Larger is better.\n");
+      "calls, transfers and tiered cases have the first baseline below. Larger is better.\n");
 }
 
 void print_peers(const report& r) {

@@ -1,6 +1,6 @@
 # NAME is built by the C++ compiler, and NAME-cuda from the same source by nvcc.
 examples = {}
-foreach name : ['terrain', 'heat', 'return_periods', 'downscale']
+foreach name : ['terrain', 'heat', 'return_periods', 'downscale'] + (with_library ? ['anomaly'] : [])
   source = files(name / name + '.cpp')
   examples += {name + '-cpp': executable(name, source, dependencies: strata_dep)}
   if with_cuda

@@ -41,6 +41,12 @@ if ! command -v ninja >/dev/null ||
   install_python_packages 'meson>=1.12' ninja
 fi
 
+# What libstrata needs, and its optional formats. Without them Meson builds the rest.
+need_program pkg-config pkg-config
+pkg-config --exists nlohmann_json libzstd zlib blosc netcdf ||
+  install_packages nlohmann-json3-dev libzstd-dev zlib1g-dev libblosc-dev libnetcdf-dev ||
+  echo "Tiered arrays need nlohmann/json, zstd and zlib; Blosc and netCDF are optional."
+
 # configure DIRECTORY [MESON_OPTION...]
 configure() {
   if [ -f "$1/build.ninja" ]; then

@@ -14,9 +14,81 @@ if with_cuda
   endif
 endif
 
+openmp = dependency('openmp', language: 'cpp', required: false)
+cudart = with_cuda ? dependency('cuda', modules: ['cudart'], include_type: 'system') : []
+
+# libstrata: the cache and the file formats.
+wanted = get_option('library')
+library_deps = [
+  dependency('nlohmann_json', required: wanted, include_type: 'system'),
+  dependency('libzstd', required: wanted),
+  dependency('zlib', required: wanted),
+  dependency('threads', required: wanted),
+]
+with_library = true
+foreach dep : library_deps
+  with_library = with_library and dep.found()
+endforeach
+
+library_args = []
+libstrata = []
+if with_library
+  foreach name : ['blosc', 'netcdf']
+    dep = dependency(name, required: get_option(name), method: 'pkg-config')
+    if dep.found()
+      library_deps += dep
+      library_args += '-DSTRATA_' + name.to_upper()
+    endif
+  endforeach
+  library_sources = files(
+    'cache/allocation.cpp',
+    'cache/arrays.cpp',
+    'cache/blocks.cpp',
+    'cache/budgets.cpp',
+    'cache/crew.cpp',
+    'cache/movement.cpp',
+    'cache/state.cpp',
+    'loop/operand.cpp',
+    'loop/run.cpp',
+    'loop/schedule.cpp',
+    'loop/supply.cpp',
+    'loop/tiling.cpp',
+    'store/chunking.cpp',
+    'store/codecs.cpp',
+    'store/convert.cpp',
+    'store/draft.cpp',
+    'store/netcdf.cpp',
+    'store/npy.cpp',
+    'store/open.cpp',
+    'store/spill.cpp',
+    'store/zarr.cpp',
+    'store/zarr_directory.cpp',
+    'store/zarr_metadata.cpp',
+  )
+  # It serves files with and without CUDA, whose symbols differ; a program links the half it uses.
+  halves = []
+  foreach half : with_cuda ? ['cpu', 'cuda'] : ['cpu']
+    halves += static_library(
+      'strata-' + half,
+      library_sources,
+      include_directories: '../include',
+      cpp_args: library_args + (half == 'cuda' ? ['-DSTRATA_CUDA'] : []),
+      dependencies: [library_deps, openmp, half == 'cuda' ? cudart.partial_dependency(compile_args: true, includes: true) : []],
+      override_options: ['cpp_std=c++20', 'unity=on', 'unity_size=12'],
+      build_by_default: false,
+    )
+  endforeach
+  libstrata = static_library('strata', link_whole: halves, dependencies: library_deps)
+else
+  library_deps = []
+  library_args = ['-DSTRATA_NO_LIBRARY']
+endif
+
+headers_dep = declare_dependency(include_directories: '../include', dependencies: openmp)
 strata_dep = declare_dependency(
-  include_directories: '../include',
-  dependencies: dependency('openmp', language: 'cpp', required: false),
+  compile_args: with_library ? [] : library_args,
+  link_with: libstrata,
+  dependencies: headers_dep,
   variables: {'cuda': with_cuda.to_string(), 'cuda_args': ' '.join(cuda_args + ['-DSTRATA_CUDA'])},
 )
 meson.override_dependency('strata', strata_dep)
@@ -25,7 +97,7 @@ meson.override_dependency('strata', strata_dep)
 if with_cuda
   strata_cuda_dep = declare_dependency(
     compile_args: '-DSTRATA_CUDA',
-    dependencies: [strata_dep, dependency('cuda', modules: ['cudart'], include_type: 'system')],
+    dependencies: [strata_dep, cudart],
   )
   meson.override_dependency('strata-cuda', strata_cuda_dep)
 endif

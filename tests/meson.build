@@ -4,6 +4,7 @@ doctest = dependency('doctest', include_type: 'system')
 root = meson.project_source_root()
 include_flag = '-I' + root / 'include'
 check = files('programs/check.py')
+tiered = files('programs/tiered.py')
 sanitized = get_option('b_sanitize') not in ['none', '']
 
 test_env = {
@@ -26,6 +27,11 @@ everywhere = {
   'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
   'big': ['big_test'],
 }
+if with_library
+  everywhere += {
+    'tiered': ['tiered/loops_test', 'tiered/property_test', 'tiered/cache_test', 'tiered/blocks_test', 'tiered/saving_test'],
+  }
+endif
 builds = with_cuda ? ['cpp', 'cuda'] : ['cpp']
 
 foreach build : builds
@@ -48,6 +54,8 @@ foreach build : builds
       cuda_args: cuda_args,
       link_with: name == 'process' ? [] : doctest_main,
       dependencies: [strata_dep, doctest],
+      # This is for nvcc's host code alone, whose loops the other build tests when optimised.
+      override_options: build == 'cuda' and name != 'big' ? ['optimization=1'] : [],
     )
     if name == 'process'
       test('process-' + build, python, args: [check, 'process', program, build])
@@ -71,6 +79,9 @@ foreach build : builds
     foreach name : ['heat', 'return_periods', 'downscale'] # these check themselves
       test(name + '-' + build, examples[name + '-' + build], env: test_env)
     endforeach
+    if with_library
+      test('anomaly-' + build, python, args: [tiered, 'anomaly', examples['anomaly-' + build]], timeout: 600)
+    endif
   endif
 endforeach
 
@@ -79,19 +90,36 @@ foreach name, list : {'host': ['view_test.cpp', 'print_test.cpp', 'cpu_test.cpp'
   test(name, program, env: test_env, timeout: 600)
 endforeach
 
+if with_library
+  foreach name : ['formats', 'rechunk']
+    program = executable(name, 'tiered' / name + '_test.cpp', link_with: doctest_main, dependencies: [strata_dep, doctest])
+    test(name, program, env: test_env, workdir: root, timeout: 600, suite: name == 'rechunk' ? 'big' : [])
+  endforeach
+  tool = executable('tiered-tool', 'programs/tiered_tool.cpp', dependencies: strata_dep, override_options: ['optimization=1'])
+  foreach name : ['zarr_python', 'killed', 'memory']
+    test(name, python, args: [tiered, name, tool], env: test_env, timeout: 600, suite: name == 'memory' ? 'big' : [])
+  endforeach
+endif
+
 misuse = files('misuse/check.py')
 syntax_only = cpp.cmd_array() + ['-std=c++20', '-fsyntax-only', include_flag]
 test('misuse-cpp', python, args: [misuse, 'cpp', syntax_only], timeout: 600)
 
 if cpp.get_id() == 'clang' and sanitized
-  fuzzer = executable(
-    'fuzz-npy-header',
-    'programs/fuzz_npy_header.cpp',
-    cpp_args: '-fsanitize=fuzzer',
-    link_args: '-fsanitize=fuzzer',
-    dependencies: strata_dep,
-  )
-  test('fuzz-npy-header', python, args: [check, 'fuzz', fuzzer], timeout: 600)
+  fuzzers = {'npy_header': []}
+  if with_library
+    fuzzers += {'zarr': ['../src/store/zarr_metadata.cpp']}
+  endif
+  foreach name, subjects : fuzzers
+    fuzzer = executable(
+      'fuzz-' + name,
+      ['programs/fuzz_' + name + '.cpp'] + subjects,
+      cpp_args: '-fsanitize=fuzzer',
+      link_args: '-fsanitize=fuzzer',
+      dependencies: [strata_dep, library_deps],
+    )
+    test('fuzz-' + name, python, args: [check, 'fuzz', name, fuzzer], timeout: 600)
+  endforeach
 endif
 
 if with_cuda

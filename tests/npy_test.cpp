@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 using number = std::complex<double>;
 
-const char* const data = "tests/data/npy";  // tests run in the source directory
+const char* const data = "tests/data/files";  // tests run in the source directory
 
 std::string contents(const fs::path& path) {
   std::ostringstream all;
@@ -77,10 +77,12 @@ TEST_CASE("every file in cases.tsv gives its values or its error") {
   std::ifstream table(fs::path(data) / "cases.tsv");
   int rows = 0;
   std::string line;
-  for (std::getline(table, line); std::getline(table, line); ++rows) {
+  for (std::getline(table, line); std::getline(table, line);) {
     std::istringstream cells(line);
     std::string cell[7];
     for (std::string& text : cell) std::getline(cells, text, '\t');
+    if (cell[1] != "npy") continue;
+    ++rows;
     const fs::path path = fs::path(data) / cell[0];
     CAPTURE(line);
     if (cell[6].starts_with("error:")) {

@@ -52,14 +52,16 @@ def terrain(program):
         assert all(abs(a - b) <= 2e-7 * b for a, b in pairs)
         header, pixels = picture.read_bytes()[:15], picture.read_bytes()[15:]
         assert header == b"P5\n401 342\n255\n" and len(pixels) == 401 * 342 and len(set(pixels)) > 100
-        assert "rank 3" in run(program, DATA / "npy/npy/float32.npy", slope, picture).stderr
+        assert "rank 3" in run(program, DATA / "files/npy/float32.npy", slope, picture).stderr
         assert "must differ" in run(program, slope, slope, picture).stderr
 
 
-def fuzz(program):
+def fuzz(subject, program):
     with tempfile.TemporaryDirectory() as corpus:
-        seeds = [DATA / "npy/npy", DATA / "npy/refuse"]
-        limits = ["-seed=1", "-runs=300000", "-max_len=400", f"-artifact_prefix={corpus}/"]
+        folders = {"npy_header": ["npy"], "zarr": ["zarr2", "zarr3"]}[subject]
+        seeds = [DATA / "files" / folder for folder in folders]
+        runs, length = (300000, 400) if subject == "npy_header" else (60000, 2000)
+        limits = ["-seed=1", f"-runs={runs}", f"-max_len={length}", f"-artifact_prefix={corpus}/"]
         result = run(program, *limits, corpus, *seeds)
         assert result.returncode == 0, result.stderr
 

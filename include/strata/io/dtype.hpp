@@ -55,6 +55,13 @@ constexpr dtype dtype_of() {
   }
 }
 
+template <class T>
+constexpr void check_storable() {
+  static_assert(
+      dtype_of<T>().kind != 0,
+      "Files hold bool, integers, floating-point numbers of up to 64 bits and complex numbers.");
+}
+
 /// Changes the byte order of `count` elements; each half of a complex number on its own.
 inline void swap_bytes(dtype type, char* data, index_t count) {
   const index_t unit = type.kind == 'c' ? type.size / 2 : type.size;

@@ -14,48 +14,33 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// An open file whose errors name the call and the path.
-class file {
+/// A path whose errors name it and the call.
+class file_name {
  public:
-  file(const file&) = delete;
-  file& operator=(const file&) = delete;
+  file_name(const char* call, std::filesystem::path path) : call_(call), path_(std::move(path)) {}
+
+  const char* call() const { return call_; }
+  const std::filesystem::path& path() const { return path_; }
 
   [[noreturn]] void refuse(const std::string& cause) const {
-    throw io_error(call_ + ": " + path_.string() + ": " + cause);
+    throw io_error(call_ + (": " + path_.string()) + ": " + cause);
   }
 
- protected:
-  file(const char* call, std::filesystem::path path) : call_(call), path_(std::move(path)) {}
-  ~file() {
-    if (descriptor_ >= 0) ::close(descriptor_);
-  }
-
+  /// For a system call, which has set errno if it failed.
   void check(bool succeeded) const {
     if (!succeeded) refuse(std::generic_category().message(errno));
   }
 
-  void check_regular(const struct stat& status) const {
-    if (S_ISDIR(status.st_mode)) refuse("is a directory");
-    if (!S_ISREG(status.st_mode)) refuse("is not a regular file");
-  }
-
-  std::string call_;
+ private:
+  const char* call_;
   std::filesystem::path path_;
-  int descriptor_ = -1;
 };
 
-class input_file : public file {
+/// An open file. Any threads may read and write it at once.
+class file : public file_name {
  public:
-  input_file(const char* call, const std::filesystem::path& path) : file(call, path) {
-    // O_NONBLOCK lets a pipe be refused, where opening it would wait for a writer.
-    descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat status{};
-    check(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0);
-    check_regular(status);
-    size_ = status.st_size;
-  }
-
-  index_t size() const { return size_; }
+  file(const file&) = delete;
+  file& operator=(const file&) = delete;
 
   void read(char* to, index_t offset, index_t bytes) const {
     for (index_t done = 0; done < bytes;) {
@@ -65,6 +50,45 @@ class input_file : public file {
       done += greater<index_t>(got, 0);
     }
   }
+
+  void write(const char* from, index_t offset, index_t bytes) const {
+    for (index_t done = 0; done < bytes;) {
+      const ssize_t put = ::pwrite(descriptor_, from + done, bytes - done, offset + done);
+      check(put >= 0 || errno == EINTR);
+      done += greater<index_t>(put, 0);
+    }
+  }
+
+  void resize(index_t bytes) const { check(::ftruncate(descriptor_, bytes) == 0); }
+  void sync() const { check(::fsync(descriptor_) == 0); }
+
+ protected:
+  using file_name::file_name;
+  ~file() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
+
+  void check_regular(const struct stat& status) const {
+    if (S_ISDIR(status.st_mode)) refuse("is a directory");
+    if (!S_ISREG(status.st_mode)) refuse("is not a regular file");
+  }
+
+  int descriptor_ = -1;
+};
+
+class input_file : public file {
+ public:
+  input_file(const char* call, const std::filesystem::path& path, bool updates = false)
+      : file(call, path) {
+    // O_NONBLOCK lets a pipe be refused, where opening it would wait for a writer.
+    descriptor_ = ::open(path.c_str(), (updates ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NONBLOCK);
+    struct stat status{};
+    check(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0);
+    check_regular(status);
+    size_ = status.st_size;
+  }
+
+  index_t size() const { return size_; }
 
  private:
   index_t size_ = 0;
@@ -101,21 +125,20 @@ class replacement_file : public file {
     if (!temporary_.empty()) ::unlink(temporary_.c_str());
   }
 
-  void write(const char* from, index_t bytes) const {
-    for (index_t done = 0; done < bytes;) {
-      const ssize_t put = ::write(descriptor_, from + done, bytes - done);
-      check(put >= 0 || errno == EINTR);
-      done += greater<index_t>(put, 0);
-    }
+  void append(const char* from, index_t bytes) {
+    write(from, size_, bytes);
+    size_ += bytes;
   }
 
   void commit() {
-    check(::fsync(descriptor_) == 0 && ::rename(temporary_.c_str(), target_.c_str()) == 0);
+    sync();
+    check(::rename(temporary_.c_str(), target_.c_str()) == 0);
     temporary_.clear();
   }
 
  private:
   std::filesystem::path target_, temporary_;
+  index_t size_ = 0;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -18,21 +18,32 @@ inline npy_header read_npy_header(const input_file& in) {
   }
 }
 
-inline void check_request(const input_file& in, const npy_header& header, dtype type, int rank,
-                          const load_options& options) {
-  if (!options.variable.empty()) {
-    in.refuse("holds one unnamed array, so it has no variable \"" + options.variable + "\"");
+inline void refuse_variable(const file_name& in, const load_options& options) {
+  if (options.variable.empty()) return;
+  in.refuse("holds one unnamed array, so it has no variable \"" + options.variable + "\"");
+}
+
+/// Refuses a file that holds `held` elements in that shape, unless they can be read as asked.
+inline void check_request(const file_name& in, dtype held, const std::vector<index_t>& extents,
+                          dtype type, int rank, const load_options& options) {
+  if (std::ssize(extents) != rank) {
+    in.refuse("has rank " + std::to_string(extents.size()) + " and shape " + shape_text(extents) +
+              ", but rank " + std::to_string(rank) + " was asked for");
   }
-  if (std::ssize(header.shape) != rank) {
-    in.refuse("has rank " + std::to_string(header.shape.size()) + " and shape " +
-              shape_text(header.shape) + ", but rank " + std::to_string(rank) + " was asked for");
-  }
-  if (header.type == type) return;
-  const std::string mismatch =
-      "holds " + header.type.name() + ", but " + type.name() + " was asked for";
-  if (header.type.kind == 'c' && type.kind != 'c')
-    in.refuse(mismatch + ", which has no imaginary part");
+  if (held == type) return;
+  const std::string mismatch = "holds " + held.name() + ", but " + type.name() + " was asked for";
+  if (held.kind == 'c' && type.kind != 'c') in.refuse(mismatch + ", which has no imaginary part");
   if (!options.convert && !options.decode_cf) in.refuse(mismatch + "; {.convert = true} converts");
+}
+
+/// The element at `bytes`, or the larger part of a complex one.
+inline std::string value_text(dtype type, const char* bytes) {
+  complex<double> value;
+  convert_elements(type, bytes, &value, 1);
+  char text[32];
+  std::snprintf(text, sizeof text, "%.9g",
+                std::abs(value.imag()) > std::abs(value.real()) ? value.imag() : value.real());
+  return text;
 }
 
 inline namespace STRATA_BUILD {
@@ -52,26 +63,15 @@ void read_npy_data(const input_file& in, const npy_header& header, const view<T,
       if (header.swapped) swap_bytes(header.type, bytes, n);
       const index_t fitted = converts ? convert_elements(header.type, bytes, elements, n) : n;
       if (fitted == n) continue;
-      complex<double> value;
-      convert_elements(header.type, bytes + fitted * header.type.size, &value, 1);
-      char text[32];
-      std::snprintf(text, sizeof text, "%.9g",
-                    std::abs(value.imag()) > std::abs(value.real()) ? value.imag() : value.real());
-      in.refuse(message("holds ", text, " at place ", done + fitted,
-                        " of its data, which does not fit in ")
+      in.refuse(message("holds ",
+                        value_text(header.type, bytes + fitted * header.type.size).c_str(),
+                        " at place ", done + fitted, " of its data, which does not fit in ")
                     .c_str() +
                 dtype_of<T>().name());
     }
   });
 }
 }  // namespace STRATA_BUILD
-
-template <class T>
-constexpr void check_storable() {
-  static_assert(
-      dtype_of<T>().kind != 0,
-      "Files hold bool, integers, floating-point numbers of up to 64 bits and complex numbers.");
-}
 
 }  // namespace detail
 
@@ -97,7 +97,8 @@ array<T, N, Space> load(const std::filesystem::path& path, const load_options& o
   detail::check_storable<T>();
   const detail::input_file in("npy::load", path);
   const detail::npy_header header = detail::read_npy_header(in);
-  detail::check_request(in, header, detail::dtype_of<T>(), N, options);
+  detail::refuse_variable(in, options);
+  detail::check_request(in, header.type, header.shape, detail::dtype_of<T>(), N, options);
   shape<N> extents;
   for (int k = 0; k != N; ++k) extents[k] = header.shape[k];
   if constexpr (std::is_same_v<Space, device> && !detail::has_kernels) {
@@ -120,9 +121,9 @@ void save(const std::filesystem::path& path, const A& a) {
   const auto extents = a.shape();
   const std::string header =
       detail::format_npy_header(detail::dtype_of<T>(), {extents.begin(), extents.end()});
-  out.write(header.data(), std::ssize(header));
+  out.append(header.data(), std::ssize(header));
   detail::stream_elements(a.as_const(), [&](const T* elements, index_t count) {
-    out.write(reinterpret_cast<const char*>(elements), count * index_t{sizeof(T)});
+    out.append(reinterpret_cast<const char*>(elements), count * index_t{sizeof(T)});
   });
   out.commit();
 }

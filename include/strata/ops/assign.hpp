@@ -28,12 +28,12 @@ inline namespace STRATA_BUILD {
 
 /// Sets `to` to an expression, array, view or number, broadcast and converted, as if all of it were
 /// read first. Throws shape_error or overlap_error before anything is changed.
-template <detail::executor Executor, detail::viewable To, detail::term From>
+template <detail::executor Executor, detail::stored To, detail::term From>
 void assign(const Executor& on, To&& to, From&& from) {
   detail::loop_as("assign", on, detail::assigning{}, strata::discard(to), from);
 }
 
-template <detail::viewable To, detail::term From>
+template <detail::stored To, detail::term From>
 void assign(To&& to, From&& from) {
   strata::assign(detail::default_executor<detail::space_of<To>, detail::space_of<From>>{}, to,
                  from);

@@ -40,9 +40,9 @@ struct expression : operand_base {
   layout<rank> own;  // of which only the extents count
 };
 
-/// An array, a view or an expression.
+/// An array, a view, a tiered array or an expression.
 template <class A>
-concept array_like = viewable<A> || composite<std::remove_cvref_t<A>>;
+concept array_like = stored<A> || composite<std::remove_cvref_t<A>>;
 
 /// The type of the elements of an array, a view or an expression.
 template <array_like A>
@@ -70,7 +70,11 @@ template <class A>
 auto frozen(const A& a) {
   static_assert(!std::remove_cvref_t<decltype(as_operand(a))>::must_write,
                 "An expression cannot write: leave out st::discard.");
-  return as_operand(a);
+  if constexpr (tiered<A>) {
+    return as_operand(a.as_const());
+  } else {
+    return as_operand(a);
+  }
 }
 
 template <class T, int N, class Space, int R, bool Discards>

@@ -111,9 +111,9 @@ STRATA_RARE void count_results(const loop& l) {
   t = count;
 }
 
-/// Runs a checked reduction whose first result is at `out`.
+/// Runs a checked reduction.
 template <class Folder, class Reducer, class Function, class... Slots>
-void fold_job(const Folder& folder, const job& j, const Reducer& r, char* out,
+void fold_job(const Folder& folder, const job& j, const Reducer& r, const fold_target& out,
               const Function& function, const Slots&... slots) {
   using A = typename Reducer::accumulator;
   using body_type = body<Function, Slots...>;
@@ -133,45 +133,53 @@ void fold_job(const Folder& folder, const job& j, const Reducer& r, char* out,
                make_body(storing<Function>{function},
                          slot<-1, body_type::tracks, element<A, access::discard>>{}, slots...),
                j.l);
-    fold_loop(j.call, folder, r, partial_body<A>{}, next.over(terms.data()), {out, true, 0});
+    fold_loop(j.call, folder, r, partial_body<A>{}, next.over(terms.data()), out);
   } else {
-    fold_loop(j.call, folder, r, make_body(function, slots...), j.l, {out, true, 0});
+    fold_loop(j.call, folder, r, make_body(function, slots...), j.l, out);
   }
 }
 
-/// Gives every result of a loop with no terms the identity. Its one track is the results'.
+/// Reduces a loop with no function. Its tracks are one of accumulators and the results', or with no
+/// terms only the results', which then get the identity.
 template <class Folder, class Reducer>
-void fold_nothing(const Folder& folder, const job& j, const Reducer& r, char* out) {
+void fold_accumulators(const Folder& folder, const job& j, const Reducer& r,
+                       const fold_target& out) {
   using A = typename Reducer::accumulator;
-  const buffer identity(j.call, Folder::copies.kind, sizeof(A));
-  identity.set(j.call, &r.identity);
   count_results(j.l);
-  track tracks[2] = {{identity.data(), 0, {}, sizeof(A), access::read, false, 0}, *j.l.tracks};
+  track tracks[2] = {*j.l.tracks, result_track(j.l)};
+  const buffer identity(j.call, Folder::copies.kind, j.l.track_count == 1 ? sizeof(A) : 0);
+  if (j.l.track_count == 1) {
+    identity.set(j.call, &r.identity);
+    tracks[0] = {identity.data(), 0, {}, sizeof(A), access::read, false, 0};
+  }
   loop l = j.l;
   l.tracks = tracks;
   l.track_count = 2;
   merge_axes(l);
-  fold_loop(j.call, folder, r, partial_body<A>{}, l, {out, true, 0});
+  fold_loop(j.call, folder, r, partial_body<A>{}, l, out);
 }
 
 /// As an executor, reduces what the function returns into the loop's last track. With no function,
-/// the loop has no terms. Without Keeps, there is one result.
+/// it calls `fold_accumulators`. Without Keeps, there is one result.
 template <class Executor, class Reducer, bool Keeps>
 struct reducing : executor_base {
   static constexpr bool on_gpu = Executor::on_gpu;
   const Executor& on;
   const Reducer& reducer;
   char* out;
-  bool returns;  // whether `out` is a variable of the caller's
+  bool returns;          // whether `out` is a variable of the caller's
+  bool finishes = true;  // whether `out` gets results, or accumulators
+
+  fold_target target() const { return {out, finishes, 0}; }
 };
 
 template <class Folder, class Reducer, class Op, class... Arguments>
-void fold_with(const Folder& folder, const job& j, const Reducer& r, const Op& op, char* out,
-               const Arguments&... arguments) {
+void fold_with(const Folder& folder, const job& j, const Reducer& r, const Op& op,
+               const fold_target& out, const Arguments&... arguments) {
   const reducer<typename Reducer::accumulator, typename Reducer::result, Op, decltype(r.finish)>
       for_side{r.identity, op, r.finish};
   if constexpr (sizeof...(Arguments) == 0) {
-    fold_nothing(folder, j, for_side, out);
+    fold_accumulators(folder, j, for_side, out);
   } else {
     fold_job(folder, j, for_side, out, arguments...);
   }
@@ -183,7 +191,7 @@ struct no_function {};
 template <bool Ordered, bool OnGpu>
 struct fold_on_host {
   int threads;
-  char* out;
+  fold_target out;
 
   template <class Reducer, class Function, class... Slots>
   void operator()([[maybe_unused]] const job& j, [[maybe_unused]] const Reducer& r,
@@ -204,14 +212,14 @@ template <int Rank, class Reducer, bool Keeps, class... Arguments>
 void execute(const reducing<serial_executor, Reducer, Keeps>& how, const job& j,
              const Arguments&... arguments) {
   const job_scope scope(how.on, j);
-  fold_on_host<true, false>{1, how.out}(j, how.reducer, arguments...);
+  fold_on_host<true, false>{1, how.target()}(j, how.reducer, arguments...);
 }
 
 template <int Rank, class Reducer, bool Keeps, class... Arguments>
 void execute(const reducing<cpu_executor, Reducer, Keeps>& how, const job& j,
              const Arguments&... arguments) {
   const job_scope scope(how.on, j);
-  fold_on_host<false, false>{how.on.thread_count, how.out}(j, how.reducer, arguments...);
+  fold_on_host<false, false>{how.on.thread_count, how.target()}(j, how.reducer, arguments...);
 }
 
 inline namespace STRATA_BUILD {
@@ -225,7 +233,8 @@ void execute(const reducing<gpu_executor, Reducer, Keeps>& how, const job& j, co
   if (gpu_in_use()) {
     constexpr int size = sizeof(typename Reducer::result);
     pinned_stage mailbox;  // a kernel that leaves the value there is quicker than a copy
-    char* const out = how.returns ? mailbox.claim(j.call, size) : how.out;
+    fold_target out = how.target();
+    if (how.returns) out.data = mailbox.claim(j.call, size);
     const gpu_folder<Rank, Keeps> folder;
     if constexpr (std::is_same_v<Function, no_function>) {
       fold_with(folder, j, how.reducer, device_form(how.reducer.op), out);
@@ -236,10 +245,10 @@ void execute(const reducing<gpu_executor, Reducer, Keeps>& how, const job& j, co
     scope.finish(j.waits || how.returns, checks_enabled);
     if (!how.returns) return;
     if (queue_of(how.on) != nullptr) wait_for_gpu(j.call);
-    return memcpy_fixed<size>(how.out, out);
+    return memcpy_fixed<size>(how.out, out.data);
   }
 #endif
-  stand_in(j, fold_on_host<false, true>{0, how.out}, how.reducer, host_form(f), slots...);
+  stand_in(j, fold_on_host<false, true>{0, how.target()}, how.reducer, host_form(f), slots...);
   scope.finish(j.waits, false);
   if (how.returns) wait_for_gpu(j.call);
 }

@@ -71,11 +71,13 @@ inline namespace STRATA_BUILD {
 /// that the loop has besides.
 template <int Rank, class Space, class Executor, class Function, int... K, class... Uses>
 bool run_leaves(const char* call, loop& l, const Executor& on, const Function& function,
-                std::integer_sequence<int, K...>, const Uses&... uses) {
+                [[maybe_unused]] std::integer_sequence<int, K...> all, const Uses&... uses) {
   const auto run = [&](const auto&... slots) {
     const job j{call, l, check_overlap(call, l), host_could_see<Space, typename Uses::space...>(),
                 prefetcher_for<Space, typename Uses::space...>()};
-    if constexpr (Executor::ordered) {
+    if constexpr ((Executor::is_tiered || ... || Uses::is_tiered)) {
+      return execute_in_tiles<Rank>(on, j, function, all, list_of<Uses...>{{uses}...}, slots...);
+    } else if constexpr (Executor::ordered) {
       return execute<Rank>(on, j, function, slots...);
     } else {
       execute<Rank>(on, j, function, slots...);

@@ -61,6 +61,7 @@ inline constexpr int leaf_count<Operand> = leaf_count<decltype(Operand::operands
 template <int Number, bool Writes, class Operand>
 struct use {
   static constexpr int number = Number;
+  static constexpr bool is_tiered = Operand::is_tiered;
   using space = typename Operand::space;
   // O is a parameter, or nvcc would look for `bind` in expressions too.
   template <int Rank, class O = Operand>

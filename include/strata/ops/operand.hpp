@@ -7,7 +7,7 @@
 //   fixed            null, or why it must have the loop's shape whatever the function does
 //   extents()        its shape
 //   bind<N, Writes>(tracks)   describes its tracks, and returns the argument for the back ends
-// An expression has no `bind`: see lower.hpp.
+// An expression has no `bind`: see lower.hpp. A tiered operand is bound again for each tile.
 #pragma once
 
 #include "../core/complex.hpp"
@@ -43,6 +43,16 @@ view<const T, N, Space> view_of(const array<T, N, Space>& a) {
 template <class A>
 concept viewable = requires(std::remove_reference_t<A>& a) { detail::view_of(a); };
 
+struct tiered_base {};
+
+/// A tiered array, whose operands and loops argument-dependent lookup finds in tiered/.
+template <class A>
+concept tiered = std::is_base_of_v<tiered_base, std::remove_cvref_t<A>>;
+
+/// What has elements of its own: an array, a view or a tiered array.
+template <class A>
+concept stored = viewable<A> || tiered<A>;
+
 template <viewable A>
 using view_t = decltype(detail::view_of(std::declval<std::remove_reference_t<A>&>()));
 
@@ -75,6 +85,7 @@ struct operand_base {
   static constexpr int rank = 0;
   using space = void;
   static constexpr bool must_write = false;
+  static constexpr bool is_tiered = false;
   static constexpr const char* fixed = nullptr;
   static shape<0> extents() { return {}; }
 };
@@ -115,6 +126,21 @@ auto as_operand(A& a) {
   return operand_of<false>(view_of(a));
 }
 
+template <viewable A>
+auto as_discarded(A& a) {
+  return operand_of<true>(view_of(a));
+}
+
+/// `as_operand` for a qualified call, which would not find the overloads that come later.
+template <class A>
+auto operand_for(A& a) {
+  return as_operand(a);
+}
+
+/// The element type of a stored A, with its constness.
+template <stored A>
+using element_in = typename decltype(as_operand(std::declval<A&>()))::template parameter<0>;
+
 template <class T>
 struct scalar_operand : operand_base {
   template <int>
@@ -143,11 +169,12 @@ scalar_operand<T> as_operand(const T& value) {
 }  // namespace detail
 
 /// Promises that the function writes every element of `a` and reads none. Its parameter is `T&`.
-template <detail::viewable A>
+template <detail::stored A>
 auto discard(A&& a) {
-  static_assert(!std::is_const_v<typename detail::view_t<A>::element_type>,
+  static_assert(!std::is_const_v<detail::element_in<A>>,
                 "st::discard needs elements that can be written, but these are const.");
-  return detail::operand_of<true>(detail::view_of(a));
+  using detail::as_discarded;
+  return as_discarded(a);
 }
 
 }  // namespace strata::inline STRATA_ABI

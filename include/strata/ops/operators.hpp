@@ -17,23 +17,23 @@ namespace strata::inline STRATA_ABI {
   using strata::operator symbol;                                                             \
   }
 
-#define STRATA_ARITHMETIC(name, symbol, update)                                   \
-  namespace detail {                                                              \
-  struct name {                                                                   \
-    template <class A, class B>                                                   \
-    STRATA_HD auto operator()(const A& a, const B& b) const                       \
-        -> decltype(as_wide_as<B>(a) symbol as_wide_as<A>(b)) {                   \
-      return as_wide_as<B>(a) symbol as_wide_as<A>(b);                            \
-    }                                                                             \
-  };                                                                              \
-  }                                                                               \
-  STRATA_OPERATOR(name, symbol, promoted)                                         \
-  inline namespace STRATA_BUILD {                                                 \
-  template <detail::viewable A, class B>                                          \
-    requires detail::combine_by<detail::name, detail::weakness::promoted, A, B>   \
-  void operator update(A&& a, B&& b) {                                            \
-    detail::update_with<detail::name>("operator" #update, detail::view_of(a), b); \
-  }                                                                               \
+#define STRATA_ARITHMETIC(name, symbol, update)                                 \
+  namespace detail {                                                            \
+  struct name {                                                                 \
+    template <class A, class B>                                                 \
+    STRATA_HD auto operator()(const A& a, const B& b) const                     \
+        -> decltype(as_wide_as<B>(a) symbol as_wide_as<A>(b)) {                 \
+      return as_wide_as<B>(a) symbol as_wide_as<A>(b);                          \
+    }                                                                           \
+  };                                                                            \
+  }                                                                             \
+  STRATA_OPERATOR(name, symbol, promoted)                                       \
+  inline namespace STRATA_BUILD {                                               \
+  template <detail::stored A, class B>                                          \
+    requires detail::combine_by<detail::name, detail::weakness::promoted, A, B> \
+  void operator update(A&& a, B&& b) {                                          \
+    detail::update_with<detail::name>("operator" #update, a, b);                \
+  }                                                                             \
   }
 
 // `of_integers` is the same comparison of integers by is_less.
@@ -107,13 +107,13 @@ struct updating {
 
 inline namespace STRATA_BUILD {
 
-template <class Operation, class T, int N, class Space, class B>
-void update_with(const char* call, const view<T, N, Space>& to, B& b) {
-  static_assert(!std::is_const_v<T>, "The destination's elements are const.");
-  const auto by = beside<weakness::promoted, view<T, N, Space>>(call, b);
-  if constexpr (!std::is_const_v<T>) {
-    loop_as(call, default_executor<Space, typename decltype(by)::space>{}, updating<Operation>{},
-            to, by);
+template <class Operation, class A, class B>
+void update_with(const char* call, A& to, B& b) {
+  static_assert(!std::is_const_v<element_in<A>>, "The destination's elements are const.");
+  const auto by = beside<weakness::promoted, A>(call, b);
+  if constexpr (!std::is_const_v<element_in<A>>) {
+    loop_as(call, default_executor<typename A::space, typename decltype(by)::space>{},
+            updating<Operation>{}, to, by);
   }
 }
 

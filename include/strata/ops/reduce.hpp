@@ -31,11 +31,16 @@ struct returned {
   T* to;
 };
 
-template <class T, int N, class Space>
-void check_results(const char* call, const loop& l, const view<T, N, Space>& out) {
+template <viewable A>
+auto results_in(A& out) {
+  return view_of(out);
+}
+
+template <class Out>
+void check_results(const char* call, const loop& l, const Out& out) {
   index_t extents[max_rank];
   for (int d = 0; d < l.rank; ++d) extents[l.rank - 1 - d] = l.extent[d];
-  for (int k = 0; k != N; ++k) {
+  for (int k = 0; k != Out::rank; ++k) {
     if (out.shape()[k] == 1 || out.shape()[k] == extents[k]) continue;
     fail<shape_error>(call, ": out has shape ", out.shape(),
                       ", but each extent must be 1 or that of the loop's shape ",
@@ -45,7 +50,7 @@ void check_results(const char* call, const loop& l, const view<T, N, Space>& out
 
 inline namespace STRATA_BUILD {
 
-/// Reduces a loop whose types are sound into `out`, a view or `returned`.
+/// Reduces a loop whose types are sound into `out`: a view, `returned` or a tiered array.
 template <class S, class Executor, class Out, class Reducer, class Function, int... I,
           class... Operands>
 void run_reduction(const char* call, const Executor& on, const Out& out, const Reducer& r,
@@ -58,27 +63,34 @@ void run_reduction(const char* call, const Executor& on, const Out& out, const R
   const index_t size = shape_loop<S>(call, l, all, operands...);
 
   track& results = tracks[count - 1] = count_from(0);
-  footprint whole;
   if constexpr (!std::is_void_v<space>) {
     check_results(call, l, out);
     if (out.empty()) return;
-    describe<S::rank>(results, out, access::discard);
-    whole = footprint_of(out);
-    results.whole = &whole;
   }
   const reducing<plain_executor<Executor>, Reducer, (Out::rank > 0)> how{
       {}, on, r, reinterpret_cast<char*>(out.data()), std::is_void_v<space>};
-  if (size > 0) {
-    run_loop<S, space>(call, l, how, function, all, operands...);
-    return;
+  if constexpr (tiered<Out>) {
+    if (size == 0) return fill_with_identity(call, how, out);
+    run_loop<S, space>(call, l, into_tiers(how, out), function, all, operands...);
+  } else {
+    footprint whole;
+    if constexpr (!std::is_void_v<space>) {
+      describe<S::rank>(results, out, access::discard);
+      whole = footprint_of(out);
+      results.whole = &whole;
+    }
+    if (size > 0) {
+      run_loop<S, space>(call, l, how, function, all, operands...);
+      return;
+    }
+    for (int d = 0; d != S::rank; ++d) l.extent[d] = l.extent[d] == 0 ? 1 : l.extent[d];
+    loop kept = l;
+    kept.tracks = &results;
+    kept.track_count = 1;
+    check_overlap(call, kept);
+    for (int d = 0; d != S::rank; ++d) kept.extent[d] = results.stride[d] == 0 ? 1 : l.extent[d];
+    execute<S::rank>(how, {call, kept, false, host_could_see<space>()}, no_function{});
   }
-  for (int d = 0; d != S::rank; ++d) l.extent[d] = l.extent[d] == 0 ? 1 : l.extent[d];
-  loop kept = l;
-  kept.tracks = &results;
-  kept.track_count = 1;
-  check_overlap(call, kept);
-  for (int d = 0; d != S::rank; ++d) kept.extent[d] = results.stride[d] == 0 ? 1 : l.extent[d];
-  execute<S::rank>(how, {call, kept, false, host_could_see<space>()}, no_function{});
 }
 
 /// Checks the types of a reduction and runs it.
@@ -172,17 +184,19 @@ T reduce(const T& identity, const Op& op, First&& first, Rest&&... rest) {
 
 /// Likewise, but overwrites `out`, whose axes of extent 1 are the reduced ones; at rank 0, all.
 /// Throws shape_error or overlap_error before anything is changed; messages call `out` operand 0.
-template <detail::executor Executor, detail::viewable Out, class T, class Op, class First,
+template <detail::executor Executor, detail::stored Out, class T, class Op, class First,
           class... Rest>
 void reduce_into(const Executor& on, Out&& out, const T& identity, const Op& op, First&& first,
                  Rest&&... rest) {
-  detail::split_and_reduce("reduce_into", on, detail::view_of(out), identity, op,
+  using detail::results_in;
+  detail::split_and_reduce("reduce_into", on, results_in(out), identity, op,
                            detail::indices_for<Rest...>(), first, rest...);
 }
 
-template <detail::viewable Out, class T, class Op, class First, class... Rest>
+template <detail::stored Out, class T, class Op, class First, class... Rest>
 void reduce_into(Out&& out, const T& identity, const Op& op, First&& first, Rest&&... rest) {
-  detail::split_and_reduce("reduce_into", nullptr, detail::view_of(out), identity, op,
+  using detail::results_in;
+  detail::split_and_reduce("reduce_into", nullptr, results_in(out), identity, op,
                            detail::indices_for<Rest...>(), first, rest...);
 }
 

@@ -185,18 +185,18 @@ inline namespace STRATA_BUILD {
 // `name([executor,] x)` is a value. `name([executor,] x, axes)` is an array without those axes in
 // the space of `x`, which is an array, a view or an expression. They throw index_error for bad
 // axes, and those that choose an element throw shape_error if there is none.
-#define STRATA_REDUCTION(name)                                                             \
-  template <detail::executor Executor, detail::array_like X, class... Over>                \
-    requires detail::optional_axes<Over...>                                                \
-  auto name(const Executor& on, X&& x, const Over&... over) {                              \
-    return detail::named_reduction(#name, detail::in_any_order(on), detail::as_operand(x), \
-                                   detail::as_axes(over...))                               \
-        .name();                                                                           \
-  }                                                                                        \
-  template <detail::array_like X, class... Over>                                           \
-    requires detail::optional_axes<Over...>                                                \
-  auto name(X&& x, const Over&... over) {                                                  \
-    return strata::name(detail::default_executor<detail::space_of<X>>{}, x, over...);      \
+#define STRATA_REDUCTION(name)                                                              \
+  template <detail::executor Executor, detail::array_like X, class... Over>                 \
+    requires detail::optional_axes<Over...>                                                 \
+  auto name(const Executor& on, X&& x, const Over&... over) {                               \
+    return detail::named_reduction(#name, detail::in_any_order(on), detail::operand_for(x), \
+                                   detail::as_axes(over...))                                \
+        .name();                                                                            \
+  }                                                                                         \
+  template <detail::array_like X, class... Over>                                            \
+    requires detail::optional_axes<Over...>                                                 \
+  auto name(X&& x, const Over&... over) {                                                   \
+    return strata::name(detail::default_executor<detail::space_of<X>>{}, x, over...);       \
   }
 
 STRATA_REDUCTION(sum)
@@ -231,7 +231,7 @@ auto dot(const Executor& on, X&& x, Y&& y) {
   R result{};
   detail::checked_reduction("dot", detail::in_any_order(on), detail::returned<R>{&result},
                             detail::reducer_of<R>(A(), plus), detail::product_as<A>{},
-                            detail::as_operand(x), detail::as_operand(y));
+                            detail::operand_for(x), detail::operand_for(y));
   return result;
 }
 

@@ -118,6 +118,18 @@ struct window_argument : computed {
   Edge edge;
 };
 
+template <int N>
+void check_reach(const shape<N>& extents, int axis, index_t before, index_t after, bool has_edges) {
+  const index_t n = extents[axis];
+  const bool fits = has_edges ? layout<N>{extents, {}}.size() == 0 || greater(before, after) <= n
+                              : lesser(before, after) < 0 || before <= n - after;
+  if (lesser(before, after) < 0 || !fits) {
+    fail<shape_error>("windows: a reach of ", before, " before and ", after, " after ",
+                      fits ? "is negative, on" : "is too large for", " axis ", axis, " of shape ",
+                      extents);
+  }
+}
+
 template <class T, int N, class Space, int K, class Edge>
 class windows_operand : public operand_base {
   using argument = window_argument<T, K, Edge>;
@@ -139,13 +151,7 @@ class windows_operand : public operand_base {
     for (int k = 0; k != K; ++k) {
       const int axis = along_.axis[k];
       const index_t n = centres.extents[axis];
-      const bool fits = has_edges ? v.empty() || greater(before[k], after[k]) <= n
-                                  : lesser(before[k], after[k]) < 0 || before[k] <= n - after[k];
-      if (lesser(before[k], after[k]) < 0 || !fits) {
-        fail<shape_error>("windows: a reach of ", before[k], " before and ", after[k], " after ",
-                          fits ? "is negative, on" : "is too large for", " axis ", axis,
-                          " of shape ", v.shape());
-      }
+      check_reach(v.shape(), axis, before[k], after[k], has_edges);
       window_axis& a = argument_.axes[k];
       a = {v.strides()[axis] * index_t{sizeof(T)}, before[k], after[k], n, 0, 0, n - 1};
       if constexpr (std::is_same_v<Edge, edge_rule>) {

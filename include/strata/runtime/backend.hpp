@@ -15,13 +15,13 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
+inline constexpr int most_devices = 64;
+
 #ifdef STRATA_CUDA
 
 using native_stream = cudaStream_t;
 using native_event = cudaEvent_t;
 using native_graph = cudaGraphExec_t;
-
-inline constexpr int most_devices = 64;
 
 /// Keeps an error from reaching the user's own CUDA calls.
 inline void ignore_cuda(cudaError_t status) {

@@ -41,6 +41,11 @@ class operation : immobile {
     counts_ = bytes_are_counted_ = true;
   }
 
+  /// Adds bytes that the call's loop does not show.
+  void count_more_bytes(index_t bytes) {
+    if (counts_) count_bytes(bytes);
+  }
+
  private:
   STRATA_RARE void enter(queue* q, bool on_gpu, const loop* l) {
     if (on_gpu) refuse_in_callback(call_, "queue work");

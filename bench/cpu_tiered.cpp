@@ -1,0 +1,12 @@
+// The tiered cases on the CPU.
+#include "tiered_cases.hpp"
+
+namespace bench {
+
+void run_cpu_tiered_cases(const options& given, report& out) {
+  tiered_workbench<st::host> cases{given, out, "cpu"};
+  cases.disk();
+  cases.zstd();
+}
+
+}  // namespace bench

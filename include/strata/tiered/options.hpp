@@ -1,0 +1,116 @@
+// The options and statistics of caches, files and blocks, and the literals for sizes.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "../io/pieces.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// A number of bytes of any integer type, or none.
+struct byte_count : std::optional<index_t> {
+  byte_count() = default;
+  template <integer I>
+  byte_count(I bytes) : std::optional<index_t>(saturated(bytes)) {}
+};
+
+/// Extents of any integer types, or none.
+struct extent_list {
+  extent_list() = default;
+  template <integer... I>
+  extent_list(I... given) : extents{saturated(given)...} {}
+  template <int N>
+  extent_list(const shape<N>& given) : extents(given.begin(), given.end()) {}
+  template <integer I>
+  extent_list(const std::vector<I>& given) : extents(given.begin(), given.end()) {}
+
+  std::vector<index_t> extents;
+};
+
+template <class Number>
+constexpr index_t scaled_bytes(Number count, int shift) {
+  const auto unit = static_cast<Number>(index_t{1} << shift);
+  return count >= static_cast<Number>(max_index) / unit ? max_index
+                                                        : static_cast<index_t>(count * unit);
+}
+
+}  // namespace detail
+
+/// Sizes in bytes, such as `512_MiB` and `1.5_GiB`.
+namespace literals {
+#define STRATA_SIZE_LITERAL(suffix, shift)                         \
+  constexpr index_t operator""##suffix(unsigned long long count) { \
+    return detail::scaled_bytes(count, shift);                     \
+  }                                                                \
+  constexpr index_t operator""##suffix(long double count) {        \
+    return detail::scaled_bytes(count, shift);                     \
+  }
+STRATA_SIZE_LITERAL(_KiB, 10)
+STRATA_SIZE_LITERAL(_MiB, 20)
+STRATA_SIZE_LITERAL(_GiB, 30)
+STRATA_SIZE_LITERAL(_TiB, 40)
+#undef STRATA_SIZE_LITERAL
+}  // namespace literals
+
+/// The most bytes in each tier; one left out follows from the free memory.
+struct cache_options {
+  detail::byte_count device{}, pinned{}, host{};
+  std::filesystem::path directory{};  ///< For spilled data; by default $TMPDIR, else /var/tmp.
+};
+
+struct tier_stats {
+  index_t hits, misses;  ///< Chunks looked for in this tier.
+  index_t bytes;         ///< In use now.
+  index_t peak_bytes;    ///< The most ever held, with what was kept for reuse.
+  index_t budget;
+};
+
+struct cache_stats {
+  tier_stats device, pinned, host;
+  index_t bytes_read, bytes_written;         ///< On disk, as stored.
+  index_t bytes_uploaded, bytes_downloaded;  ///< To and from the device tier.
+};
+
+enum class codec { zstd, raw };
+
+/// How a Zarr array is written.
+struct save_options {
+  detail::extent_list chunks{};  ///< By default, about as many chunks along each axis.
+  codec compression = codec::zstd;
+  std::vector<std::string> dimension_names{};  ///< xarray needs one for each axis.
+};
+
+/// The same, for `cache::create`.
+struct create_options {
+  detail::extent_list chunks{};
+  codec compression = codec::zstd;
+  std::vector<std::string> dimension_names{};
+  bool overwrite = false;  ///< Replace an array that exists.
+};
+
+struct temporary_options {
+  detail::extent_list chunks{};
+};
+
+/// What a block leaves on disk.
+enum class disk {
+  temporary,  ///< Spilled under pressure; leaves nothing.
+  immutable,  ///< Never written to, and so spilled at most once.
+  persistent  ///< Kept in a .npy file.
+};
+
+struct block_options {
+  disk policy = disk::temporary;
+  std::filesystem::path path{};  ///< The .npy file of a persistent block; optional if immutable.
+  bool skip_host = false;        ///< Go from the device straight to disk.
+};
+
+struct texture_options {
+  bool linear = false;  ///< Interpolate, where the default takes the nearest element.
+};
+
+}  // namespace strata::inline STRATA_ABI

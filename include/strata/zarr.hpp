@@ -1,0 +1,28 @@
+// Zarr arrays: st::zarr::load and save. Link libstrata.
+#pragma once
+
+#include "strata.hpp"
+#include "tiered/files.hpp"
+
+namespace strata::inline STRATA_ABI::zarr {
+inline namespace STRATA_BUILD {
+
+/// `load<T, N, Space>([executor,] path, options)` reads an array of Zarr version 2 or 3, or with
+/// `options.variable` one in a group. Throws io_error with the path and the cause.
+STRATA_LOAD(zarr)
+
+/// Writes an array, a view or a tiered array as Zarr version 3, in place of any Zarr array at
+/// `path`. Throws io_error, and then leaves what was there.
+template <detail::stored A>
+void save(const detail::executor auto& on, const std::filesystem::path& path, const A& a,
+          const save_options& options = {}) {
+  detail::save_whole("zarr::save", on, path, detail::file_format::zarr, a, options);
+}
+
+template <detail::stored A>
+void save(const std::filesystem::path& path, const A& a, const save_options& options = {}) {
+  zarr::save(detail::default_executor<typename A::space>{}, path, a, options);
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI::zarr

@@ -1,0 +1,162 @@
+// Finding memory within the budgets, and evicting to make room.
+#include <strata/runtime/courier.hpp>
+
+#include "mover.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+/// Whether dropping that copy leaves another that is as far from the device.
+bool is_spare(chunk& c, tier t) {
+  return t == tier::device ? c.on_host_side() != nullptr
+                           : c.copies[tier::pinned] && c.copies[tier::host];
+}
+
+}  // namespace
+
+void mover::refuse(tier t, index_t bytes, const char* what) const {
+  const tier_pool& pool = cache.pools[t];
+  const index_t beside = cache.reserve(t) + pool.leased;
+  fail<memory_error>(call, ": ", what, " needs a ", pool.name(), " budget of at least ",
+                     bytes + beside, " bytes, but it is ", pool.budget,
+                     pool.leased > 0 ? message("; leases hold ", pool.leased).c_str() : "");
+}
+
+void mover::claim(tier t, index_t bytes, const char* what, bool may_wait) {
+  tier_pool& pool = cache.pools[t];
+  while (bytes > 0 && pool.claimed + bytes > cache.capacity(t)) {
+    if (pool.leased + bytes > cache.capacity(t)) refuse(t, bytes, what);
+    if (!may_wait) refuse(t, bytes + pool.claimed - pool.leased, what);
+    cache.team.wait(lock);
+  }
+  pool.claimed += bytes;
+}
+
+bool mover::has_room(tier t, index_t bytes) const {
+  return bytes <= cache.capacity(t) - cache.pools[t].claimed;
+}
+
+void mover::free(tier_pool& pool, allocation a) noexcept {
+  const index_t bytes = a.bytes;
+  unlocked(lock, [&] {
+    try {
+      a.users.wait(call);
+      if (!a.is_foreign)
+        courier(call, cache.device).free({a.data, bytes, pool.kind(), cache.device});
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU reports itself
+    }
+    a = {};
+  });
+  pool.used -= bytes;
+  cache.team.announce();
+}
+
+void mover::free_foreign() noexcept {
+  for (tier_pool& pool : cache.pools) {
+    while (std::optional<allocation> a = pool.take_idle(0)) free(pool, std::move(*a));
+  }
+}
+
+/// The least urgent chunk whose eviction takes less work than that, or null.
+chunk* mover::victim(tier t, index_t work_below) const {
+  for (const auto& [need, c] : cache.pools[t].evictable) {
+    if (!c->dirty || c->array->work_bytes < work_below || is_spare(*c, t)) return c;
+  }
+  return nullptr;
+}
+
+/// Frees some idle memory that is in the way. Fresh memory is slow to get, so a little that is
+/// still in demand is kept while a chunk can go instead.
+void mover::clear_idle(tier_pool& pool, chunk* instead) {
+  const bool keeps = instead != nullptr && pool.idle <= pool.budget / 8;
+  if (std::optional<allocation> a = pool.take_stale(keeps ? 8 * cache.team.size : 0)) {
+    free(pool, std::move(*a));
+  } else if (instead != nullptr) {
+    evict(*instead, pool.where);
+  }
+}
+
+memory mover::allocate(tier t, index_t bytes, purpose why) {
+  tier_pool& pool = cache.pools[t];
+  cache.precede(activity::allocating);
+  ++pool.requests;
+  for (;;) {
+    const index_t reserve = why == purpose::work ? 0 : cache.reserve(t);
+    if (bytes > pool.budget - reserve) {
+      if (why == purpose::optional) return {};
+      refuse(t, why == purpose::work ? 0 : bytes, "a chunk");
+    }
+    // Where it can, it leaves room for several threads to encode.
+    const index_t left = pool.budget - pool.used - bytes;
+    const index_t wished = clamped(pool.budget / 8, reserve, reserve * cache.team.size);
+    const auto next = [&] { return victim(t, why == purpose::work ? bytes : max_index); };
+    if (chunk* const c = left < wished ? next() : nullptr) {
+      evict(*c, t);
+    } else if (left >= reserve) {
+      if (std::optional<allocation> a =
+              why == purpose::room ? std::nullopt : pool.take_idle(bytes)) {
+        memory reused(pool, std::move(*a));
+        if (!reused.users.markers.empty()) unlocked(lock, [&] { reused.users.wait(call); });
+        reused.users = {};
+        return reused;
+      }
+      if (left >= pool.idle) break;
+      clear_idle(pool, why == purpose::room ? nullptr : next());
+    } else if (why == purpose::optional) {
+      return {};
+    } else if (!cache.team.wait_for_memory(lock)) {
+      refuse(t, bytes + pool.used - pool.leased, "moving a chunk");
+    }
+  }
+  pool.used += bytes;
+  pool.peak = greater(pool.peak, pool.used + pool.idle);
+  memory fresh(pool, {nullptr, bytes, {}, true, {}});
+  if (why == purpose::room) return fresh;
+  fresh.data =
+      unlocked(lock, [&] { return courier(call, cache.device).allocate(pool.kind(), bytes); });
+  fresh.is_foreign = false;
+  return fresh;
+}
+
+memory mover::passage(index_t bytes, purpose why) {
+  for (;;) {
+    for (const tier t : {tier::pinned, tier::host}) {
+      if (memory m = has_room(t, bytes) ? allocate(t, bytes, why) : memory()) return m;
+    }
+    if (why == purpose::optional) return {};
+    if (!cache.team.wait_for_memory(lock)) {
+      refuse(cache.pools[tier::pinned].budget > 0 ? tier::pinned : tier::host, bytes,
+             "moving a chunk to or from the device");
+    }
+  }
+}
+
+void mover::evict(chunk& c, tier t) {
+  const busy_scope busy(c);
+  const chunked& array = *c.array;
+  const tier_pool& below = cache.pools[tier::host];
+  const bool must_keep = c.dirty && !array.is_scratch;
+  if (is_spare(c, t) || array.is_scratch) {
+  } else if (t == tier::device && must_keep && !array.skips_host) {
+    memory lower = passage(array.bytes);
+    copy(lower, c.copies[t], c.writes);
+    const tier there = lower.where();
+    c.copies[there] = std::move(lower);
+  } else {
+    // A clean chunk is worth a copy only into room that nothing else has.
+    const bool descends =
+        t == tier::pinned && !array.skips_host && has_room(tier::host, array.bytes) &&
+        (must_keep ||
+         below.used + array.bytes <= below.budget - below.budget / 8 - cache.reserve(tier::host));
+    if (memory lower = descends ? allocate(tier::host, array.bytes, purpose::optional) : memory()) {
+      copy(lower, c.copies[t], c.writes);
+      c.copies[tier::host] = std::move(lower);
+    } else if (must_keep) {
+      write_back(c);
+    }
+  }
+  c.copies[t] = {};
+  if (!c.is_resident()) c.dirty = false;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,142 @@
+// Makes the arrays of a cache, and answers for the cache itself.
+#include "../store/chunking.hpp"
+#include "state.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+constexpr index_t mebibyte = 1 << 20;
+
+/// Small enough to leave room for prefetching, and large enough to hide a launch. Powers of two
+/// keep the chunks, and so the bits of sums, from following the free memory.
+index_t chunk_bytes_for(const handle& cache, tier t) {
+  if (!cache) return 8 * mebibyte;
+  const auto& pools = state_of(cache).pools;
+  index_t most = lesser(pools[t].budget / 32, (t == tier::device ? 64 : 16) * mebibyte);
+  if (const index_t passage = pools[tier::pinned].budget; t == tier::device)
+    most = lesser(most, (passage > 0 ? passage : pools[tier::host].budget) / 8);
+  return index_t{1} << log2_down(greater<index_t>(most, 64));
+}
+
+/// Enough for every worker to have a chunk in hand, if that stays modest.
+handle cache_for_one_pass(const store& s) {
+  const index_t each = s.chunk_bytes() + s.work_bytes;
+  const index_t wished = each * 4 * crew().size;
+  return handle(
+      new cache_state({{0, 0, clamped(wished, 2 * each, greater(2 * each, 1024 * mebibyte))}}, {}));
+}
+
+selection whole_of(const handle& cache, store_ptr stored) {
+  selection all{{}, stored->rank};
+  for (int k = 0; k < all.rank; ++k) {
+    all.base[k] = stored->order[k];
+    all.extent[k] = stored->extent[all.base[k]];
+    all.step[k] = 1;
+  }
+  handle owner = cache ? cache : cache_for_one_pass(*stored);
+  all.array = handle(new chunked(std::move(owner), std::move(stored)));
+  return all;
+}
+
+grid grid_of(const char* call, const element_request& elements, tuple_text extents) {
+  if (checked_count(call, extents) > max_index / 2 / elements.size)
+    fail<shape_error>(call, ": shape ", extents, " has more bytes than 64 bits can count");
+  grid g{extents.count, elements.size};
+  std::copy_n(extents.values, g.rank, g.extent.begin());
+  return g;
+}
+
+void cut(const char* call, grid& g, const extent_list& given, const handle& cache, tier t,
+         index_t most) {
+  if (!given.extents.empty()) return cut_as_given(call, g, given.extents);
+  const index_t budget = cache ? state_of(cache).pools[t].budget : max_index;
+  cut_evenly(g, lesser(most, chunk_bytes_for(cache, t)), index_t{1} << log2_down(budget / 4));
+}
+
+}  // namespace
+
+selection open_array(const handle& cache, const file_request& wanted, int rank, bool writes,
+                     const load_options& options) {
+  refuse_if_restricted(wanted.call, "open a file");
+  const opening o{{wanted.call, wanted.path},
+                  wanted.elements,
+                  rank,
+                  writes,
+                  options,
+                  chunk_bytes_for(cache, wanted.elements.where)};
+  return whole_of(cache, open_store(o, wanted.format));
+}
+
+selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
+                       const create_options& options) {
+  refuse_if_restricted(wanted.call, "create a file");
+  const file_name name(wanted.call, wanted.path);
+  const element_request& elements = wanted.elements;
+  grid g = grid_of(wanted.call, elements, extents);
+  const std::filesystem::path suffix =
+      wanted.format == file_format::any ? wanted.path.extension() : "";
+  if (suffix == ".nc")
+    name.refuse("netCDF files are only read; create a Zarr array or a .npy file");
+  if (suffix == ".npy" || wanted.format == file_format::npy) {
+    if (!options.chunks.extents.empty() || !options.dimension_names.empty())
+      name.refuse("a .npy file has neither chunks nor dimension names");
+    cut_into_slabs(g, chunk_bytes_for(cache, elements.where));
+    return whole_of(cache, create_npy(name, elements.type, g, options.overwrite));
+  }
+  // A file may be read later under any budget, so it gets some hundreds of chunks if it can.
+  cut(wanted.call, g, options.chunks, cache, elements.where,
+      clamped(g.bytes_in(g.extent) / 256, mebibyte / 16, 16 * mebibyte));
+  return whole_of(cache, create_zarr(name, elements.type, g, options));
+}
+
+selection temporary_array(const handle& cache, const element_request& wanted, tuple_text extents,
+                          const temporary_options& options) {
+  const char* const call = "cache.temporary";
+  refuse_if_restricted(call, "create an array");
+  auto spilled = std::make_shared<spill_file>(state_of(cache).directory);
+  grid g = grid_of(call, wanted, extents);
+  cut(call, g, options.chunks, cache, wanted.where, max_index);
+  return whole_of(cache, spill_store(std::move(spilled), wanted.type, g));
+}
+
+void flush(const selection& of) {
+  refuse_if_restricted("flush", "wait");
+  if (of.array) array_of(of).flush("flush");
+}
+
+void publish(const selection& of) {
+  flush(of);
+  array_of(of).on_disk->publish();
+}
+
+index_list chunk_extents(const selection& of) {
+  index_list extents{};
+  for (int k = 0; k < of.rank; ++k)
+    extents[k] = of.step[k] != 0 ? array_of(of).shape.chunk[of.base[k]] : 1;
+  return extents;
+}
+
+cache_stats stats_of(const handle& cache) {
+  cache_state& state = state_of(cache);
+  const held_lock lock = state.team.hold();
+  const auto of = [&](tier t) {
+    const tier_pool& pool = state.pools[t];
+    return tier_stats{pool.hits, pool.misses, pool.used, pool.peak, pool.budget};
+  };
+  cache_stats all = state.traffic;
+  all.device = of(tier::device);
+  all.pinned = of(tier::pinned);
+  all.host = of(tier::host);
+  return all;
+}
+
+void report_progress(const handle& cache, std::function<void(index_t, index_t)> to) {
+  const held_lock lock = state_of(cache).team.hold();
+  std::swap(state_of(cache).progress, to);
+}
+
+void precede_activity(const handle& cache, std::function<void(activity)> hook) {
+  state_of(cache).hook = std::move(hook);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

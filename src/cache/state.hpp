@@ -1,0 +1,157 @@
+// What a cache knows: its tiers, its arrays, and their chunks in memory. All is under its lock.
+#pragma once
+
+#include <unordered_map>
+
+#include "../store/spill.hpp"
+#include "tier_pool.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// One of T for each tier.
+template <class T>
+struct by_tier : std::array<T, 3> {
+  T& operator[](tier t) { return this->data()[static_cast<int>(t)]; }
+  const T& operator[](tier t) const { return this->data()[static_cast<int>(t)]; }
+};
+
+inline constexpr std::array every_tier{tier::device, tier::pinned, tier::host};
+
+/// A store's work needs no allocation up to this size.
+inline constexpr index_t small_work = 4096;
+
+class chunked;
+
+/// Every copy that a chunk has is up to date. It is forgotten when it has none.
+struct chunk {
+  /// A copy that the host can read, or null.
+  memory* on_host_side() {
+    return copies[tier::pinned] ? &copies[tier::pinned]
+           : copies[tier::host] ? &copies[tier::host]
+                                : nullptr;
+  }
+  bool is_resident() { return copies[tier::device] || on_host_side() != nullptr; }
+
+  chunked* array = nullptr;
+  index_t number = 0;
+  by_tier<memory> copies{};
+  by_tier<int> pins{};
+  int writers = 0;
+  int holders = 0;        // threads that refer to it
+  bool dirty = false;     // whether its store lacks its elements
+  bool busy = false;      // whether a thread is moving it; then no other may change it
+  bool expected = false;  // whether a thread is making room for it
+  fence writes;
+  urgency need, filed_as;
+  by_tier<bool> filed{};  // among the evictable
+};
+
+class cache_state : public counted {
+ public:
+  explicit cache_state(const by_tier<index_t>& budgets, std::filesystem::path spill_directory);
+  ~cache_state() override;
+
+  /// The host memory that is kept free, so that a chunk can always be encoded to make room.
+  index_t reserve(tier t) const {
+    return t == tier::host && !work_sizes.empty() ? *work_sizes.rbegin() : 0;
+  }
+  /// What loops and leases may hold in place.
+  index_t capacity(tier t) const { return pools[t].budget - reserve(t); }
+
+  /// The urgency of a chunk that no loop has a further use for. Earlier calls' chunks go first; of
+  /// one call's the last, since it is likely to be repeated.
+  urgency after_use() { return {calls, -++uses_}; }
+  /// That of one which a loop needs at that place in its order.
+  static urgency planned_at(index_t place) { return {max_index, -place}; }
+
+  void precede(activity what) const {
+    if (hook) hook(what);
+  }
+
+  crew team;
+  by_tier<tier_pool> pools;
+  const int device = current_device();
+  const std::filesystem::path directory;
+  const std::shared_ptr<spill_file> spilled_blocks = std::make_shared<spill_file>(directory);
+  std::multiset<index_t> work_sizes;
+  cache_stats traffic{};
+  index_t calls = 0;
+  std::function<void(index_t, index_t)> progress;
+  std::function<void(activity)> hook;
+
+ private:
+  index_t uses_ = 0;
+};
+
+inline cache_state& state_of(const handle& cache) {
+  if (!cache) fail<error>("cache: it was moved from");
+  return static_cast<cache_state&>(*cache);
+}
+
+/// A tiered array or a block. Its constructor, `flush` and destructor take the lock.
+class chunked : public counted {
+ public:
+  chunked(handle owner, store_ptr stored);
+  ~chunked() override;
+
+  void flush(const char* call);
+
+  /// Null if the chunk is not in memory.
+  chunk* find(index_t number) {
+    const auto found = chunks.find(number);
+    return found == chunks.end() ? nullptr : &found->second;
+  }
+
+  const handle share;
+  cache_state& cache;
+  const grid shape;
+  const index_t bytes = shape.chunk_bytes();
+  const index_t work_bytes;
+  store_ptr on_disk;
+  bool is_scratch = false;  // whether it is dropped where others are saved
+  bool skips_host = false;
+  std::unordered_map<index_t, chunk> chunks;
+};
+
+inline chunked& array_of(const selection& of) { return static_cast<chunked&>(*of.array); }
+
+/// Brings the lists of evictable chunks up to date after a change, which may forget the chunk.
+void refile(chunk& c);
+
+/// Keeps a chunk from being forgotten.
+class chunk_ref : immobile {
+ public:
+  explicit chunk_ref(chunk& c) : c_(c) { ++c.holders; }
+  chunk_ref(chunked& array, index_t number) : chunk_ref(array.chunks[number]) {
+    c_.array = &array;
+    c_.number = number;
+  }
+  ~chunk_ref() {
+    --c_.holders;
+    refile(c_);
+  }
+
+  chunk& operator*() const { return c_; }
+  chunk* operator->() const { return &c_; }
+
+ private:
+  chunk& c_;
+};
+
+/// Makes a chunk busy that was not.
+class busy_scope : immobile {
+ public:
+  explicit busy_scope(chunk& c) : c_(c) {
+    c.busy = true;
+    refile(c);
+  }
+  ~busy_scope() {
+    c_->busy = false;
+    c_->array->cache.team.announce();
+  }
+
+ private:
+  chunk_ref c_;
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,167 @@
+// Runs a loop with tiered operands, stage by stage.
+#include "supply.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+/// Refuses a loop whose results could never be saved.
+void check_can_save(const char* call, const tiled_operand& o) {
+  cache_state& cache = o.array.cache;
+  held_lock lock = cache.team.hold();
+  const bool passes_host =
+      o.use.where == tier::device && o.array.bytes > cache.capacity(tier::pinned);
+  const index_t bytes = passes_host ? o.array.bytes : 0;
+  if (bytes + o.array.work_bytes > cache.pools[tier::host].budget)
+    mover{cache, lock, call}.refuse(tier::host, bytes, "saving this loop's results");
+}
+
+std::vector<tiled_operand> operands_of(const tiered_loop& l) {
+  std::vector<tiled_operand> operands;
+  operands.reserve(l.uses.size());
+  for (const tiered_use& use : l.uses) {
+    tiled_operand& o = operands.emplace_back(use, l.rank);
+    // An ordered loop may stop early, and must leave the other elements as they were.
+    if (l.ordered && o.mode == access::discard && !o.is_result()) o.mode = access::write;
+    if (o.is_written() && o.array.on_disk->is_kept) check_can_save(l.call, o);
+    if (use.where == tier::device && o.array.cache.device != current_device()) {
+      fail<device_error>(l.call, ": operand ", use.operand, " is in a cache on device ",
+                         o.array.cache.device, ", but the call is on device ", current_device());
+    }
+  }
+  check_tiered_overlap(l, operands);
+  return operands;
+}
+
+class runner {
+ public:
+  explicit runner(const tiered_loop& l) : loop_(l) {
+    supply_.open();
+    const memory_kind kind = l.on_gpu ? memory_kind::device : memory_kind::host;
+    for (const tiled_operand& o : operands_) {
+      staging_.push_back(supply_.buffer(tiles_.account_of(&o), tiles_.staging_bytes(o)));
+      const bool has_constant = o.use.edges == padding::constant;
+      constants_.emplace_back(l.call, kind, has_constant ? o.array.shape.size : 0);
+      if (has_constant) constants_.back().set(l.call, o.use.constant);
+    }
+    const index_t bytes = tiles_.accumulator_bytes();
+    if (bytes <= tiling::small_accumulators) small_ = buffer(l.call, kind, bytes);
+    accumulators_ = bytes <= tiling::small_accumulators
+                        ? small_.data()
+                        : supply_.buffer(tiles_.account_of(nullptr), bytes);
+    const cache_state* last = nullptr;
+    for (const account& a : tiles_.accounts) {
+      const held_lock lock = a.cache->team.hold();
+      if (std::exchange(last, a.cache) != a.cache && a.cache->progress)
+        listeners_.push_back(a.cache->progress);
+    }
+  }
+
+  bool run() {
+    // Without a GPU, work that is still queued would outlive the buffers of a loop that fails.
+    const on_exit wait([&] {
+      if (loop_.on_gpu && !gpu_in_use()) drain(loop_.call, this_thread.current);
+    });
+    const bool finished = tiles_.for_each_stage([&](const stage& s) {
+      plan_.add(s);
+      return !plan_.is_full() || run_batch();
+    }) && run_batch();
+    if (loop_.on_gpu) wait_for_gpu(loop_.call);
+    if (finished) report(total_);
+    return finished;
+  }
+
+ private:
+  bool run_batch() {
+    supply_.begin_batch();
+    const bool finished =
+        std::ranges::all_of(plan_.stages, [&](const planned_stage& s) { return run_stage(s); });
+    supply_.end_batch();
+    return finished;
+  }
+
+  bool run_stage(const planned_stage& s) {
+    loop_tile t{s.first, s.extent, placements_.data(), {}, s.combines, s.finishes};
+    if (accumulators_ != nullptr) t.accumulators = tiles_.accumulators(s, accumulators_);
+    for (std::size_t k = 0; k != operands_.size(); ++k) {
+      if (operands_[k].is_staged) placements_[k] = operands_[k].staged(t, staging_[k]);
+    }
+    std::size_t place = s.begin;
+    const auto next_is = [&](role_in_tile role) {
+      return place != s.end && plan_.touches[place].role == role;
+    };
+    for (; next_is(role_in_tile::gather); supply_.finish(place++)) {
+      const touch& own = plan_.touches[place];
+      copy(own, own.chunk >= 0
+                    ? supply_.obtain(place)
+                    : placement{constants_[number_of(own)].data(), own.elements.count, {}});
+    }
+    std::size_t held = place;
+    for (; next_is(role_in_tile::in_place); ++place)
+      placements_[number_of(plan_.touches[place])] = supply_.obtain(place);
+    const bool goes_on = loop_.run(t);
+    while (held != place) supply_.finish(held++);
+    for (; place != s.end; ++place) {
+      const auto write = [&](const placement& to) { copy(plan_.touches[place], to); };
+      if (plan_.touches[place].as_part) {
+        supply_.write_part(place, write);
+      } else {
+        write(supply_.obtain(place));
+        supply_.finish(place);
+      }
+    }
+    done_ += s.combines ? 0 : product(s.extent, loop_.rank);
+    if (done_ < total_ && done_ - reported_ > total_ / 1000) report(done_);
+    return goes_on;
+  }
+
+  std::size_t number_of(const touch& t) const { return t.operand - operands_.data(); }
+
+  /// Copies a piece between its chunk and the staging buffer, in the direction of its role.
+  void copy(const touch& t, const placement& in_chunk) const {
+    const int rank = t.operand->of.rank;
+    const int size = t.operand->array.shape.size;
+    placement staged = placements_[number_of(t)];
+    staged.data += offset_of(t.elements.at, staged.stride) * size;
+    staged.extent = t.elements.count;
+    track tracks[2] = {track_at(t.writes() ? in_chunk : staged, rank, size, access::discard),
+                       track_at(t.writes() ? staged : in_chunk, rank, size, access::read)};
+    loop l{rank, {}, tracks, 2};
+    std::reverse_copy(staged.extent.begin(), staged.extent.begin() + rank, l.extent);
+    t.operand->use.copier({loop_.call, l, false, false});
+  }
+
+  void report(index_t done) {
+    reported_ = done;
+    if (!listeners_.empty()) supply_.catch_up();
+    for (const auto& listener : listeners_) listener(done, total_);
+  }
+
+  const tiered_loop& loop_;
+  std::vector<tiled_operand> operands_ = operands_of(loop_);
+  tiling tiles_{loop_, operands_};
+  schedule plan_{loop_, operands_};
+  supply supply_{loop_, tiles_, plan_};
+  std::vector<placement> placements_{operands_.size()};
+  std::vector<char*> staging_;
+  std::vector<buffer> constants_;
+  buffer small_;
+  char* accumulators_ = nullptr;
+  std::vector<std::function<void(index_t, index_t)>> listeners_;
+  const index_t total_ = product(loop_.extent, loop_.rank);
+  index_t done_ = 0, reported_ = 0;
+};
+
+}  // namespace
+
+index_t bytes_of(const tiered_loop& l) {
+  index_t bytes = 0;
+  for (const tiered_use& use : l.uses) {
+    if (use.of->array)
+      bytes += product(use.of->extent, use.of->rank) * array_of(*use.of).shape.size;
+  }
+  return bytes;
+}
+
+bool run_tiles(const tiered_loop& l) { return runner(l).run(); }
+
+}  // namespace strata::inline STRATA_ABI::detail

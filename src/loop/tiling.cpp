@@ -1,0 +1,235 @@
+#include "tiling.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+/// A cell grows only while its list of pieces and its buffers stay below these.
+constexpr index_t most_pieces = 1 << 16;
+constexpr index_t most_grown_bytes = index_t{1} << 30;
+
+/// One loop of a nest: over the cells of an axis, or over the tiles of a cell.
+struct level {
+  int axis;
+  bool over_cells;
+};
+
+}  // namespace
+
+tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
+    : loop_(l), operands_(operands) {
+  std::set<std::pair<cache_state*, tier>> used;
+  for (const tiled_operand& o : operands) used.insert({&o.array.cache, o.use.where});
+  if (l.accumulator_size > 0)
+    used.insert({&operands[0].array.cache, l.on_gpu ? tier::device : tier::host});
+  for (const auto& [cache, t] : used) {
+    const held_lock lock = cache->team.hold();
+    accounts.push_back({cache, t, cache->capacity(t) - cache->pools[t].leased});
+  }
+
+  index_list multiples;
+  multiples.fill(1);
+  for (int axis = 0; axis < l.rank && l.accumulator_size == 0 && !l.ordered; ++axis) {
+    const tiled_operand* const own = ruler(axis);
+    for (const tiled_operand& o : operands) {
+      if (own != nullptr)
+        multiples[axis] = greater(multiples[axis], o.period(axis) / own->period(axis));
+    }
+  }
+  for (;;) {
+    const bool is_fine =
+        cut(multiples) <= most_pieces && fits(2) &&
+        std::ranges::max(accounts, {}, &account::buffers).buffers <= most_grown_bytes;
+    index_t& largest = *std::ranges::max_element(multiples);
+    if (is_fine || largest == 1) break;
+    largest /= 2;
+  }
+  while (!fits(3) && shrink()) continue;
+  if (l.ordered) keep_c_order();
+  fits(3);
+  for (tiled_operand& o : operands) {
+    const grid& g = o.array.shape;
+    o.in_parts = o.is_staged && g.bytes_in(g.extent) > accounts[account_of(&o)].available / 2;
+  }
+}
+
+std::size_t tiling::account_of(const tiled_operand* o) const {
+  const cache_state* const cache = &(o != nullptr ? *o : operands_[0]).array.cache;
+  const tier t = o != nullptr ? o->use.where : loop_.on_gpu ? tier::device : tier::host;
+  return std::ranges::find_if(accounts,
+                              [&](const account& a) { return a.cache == cache && a.where == t; }) -
+         accounts.begin();
+}
+
+/// A written operand if there is one, so that its chunks are written whole and once.
+const tiled_operand* tiling::ruler(int axis) const {
+  const tiled_operand* best = nullptr;
+  const auto merit = [&](const tiled_operand& o) {
+    return o.is_written() && !o.is_result() ? o.period(axis) : 0;
+  };
+  for (const tiled_operand& o : operands_) {
+    if (o.period(axis) > 0 && (best == nullptr || merit(o) > merit(*best))) best = &o;
+  }
+  return best;
+}
+
+index_t tiling::cut(const index_list& multiples) {
+  for (int axis = 0; axis < loop_.rank; ++axis) {
+    const tiled_operand* const own = ruler(axis);
+    const index_t extent = loop_.extent[axis];
+    cuts_[axis] = {0};
+    longest_[axis] = 0;
+    for (index_t at = own != nullptr ? 0 : extent; cuts_[axis].back() < extent;
+         cuts_[axis].push_back(at)) {
+      for (index_t k = 0; k < multiples[axis] && at < extent; ++k)
+        at += lesser(extent - at, own->to_border(axis, at));
+      longest_[axis] = greater(longest_[axis], at - cuts_[axis].back());
+    }
+  }
+  index_t most = 0;
+  for (tiled_operand& o : operands_) {
+    index_list runs;
+    loop_tile t;
+    t.extent.fill(1);
+    for (int k = 0; k < o.of.rank; ++k) runs[k] = std::ssize(o.runs(k, t));
+    for (int axis = 0; axis < loop_.rank; ++axis) {
+      const int k = o.own_axis(axis);
+      for (std::size_t cell = 1; k >= 0 && cell < cuts_[axis].size(); ++cell) {
+        t.first[axis] = cuts_[axis][cell - 1];
+        t.extent[axis] = cuts_[axis][cell] - t.first[axis];
+        runs[k] = greater(runs[k], std::ssize(o.runs(k, t)));
+      }
+    }
+    o.is_staged = product(runs, o.of.rank) != 1;
+    most = greater(most, product(runs, o.of.rank));
+  }
+  return most;
+}
+
+index_t tiling::staging_bytes(const tiled_operand& o) const {
+  return o.is_staged ? product(o.region(longest_), o.of.rank) * o.array.shape.size : 0;
+}
+
+index_t tiling::row_bytes() const {
+  index_t bytes = loop_.accumulator_size;
+  for (int axis = 0; axis < loop_.rank; ++axis) bytes *= is_reduced(axis) ? 1 : longest_[axis];
+  return bytes;
+}
+
+index_t tiling::rows() const {
+  if (loop_.accumulator_size == 0) return 0;
+  index_t tiles = 1;
+  for (int axis = 0; axis < loop_.rank; ++axis) {
+    if (!is_reduced(axis)) continue;
+    const index_t cells = std::ssize(cuts_[axis]) - 1;
+    tiles *= lesser(loop_.extent[axis], cells + loop_.extent[axis] / longest_[axis]);
+  }
+  return lesser(tiles, greater<index_t>(small_accumulators / row_bytes(), 2));
+}
+
+bool tiling::fits(int quarters) {
+  std::vector<index_t> direct(accounts.size());
+  for (account& a : accounts) a.buffers = a.chunks = 0;
+  for (const tiled_operand& o : operands_) {
+    account& a = accounts[account_of(&o)];
+    a.buffers += staging_bytes(o);
+    if (!o.is_staged && !o.is_result()) direct[account_of(&o)] += o.array.bytes;
+    a.chunks = std::max({a.chunks, o.array.bytes, direct[account_of(&o)]});
+  }
+  if (accumulator_bytes() > small_accumulators)
+    accounts[account_of(nullptr)].buffers += accumulator_bytes();
+  return std::ranges::all_of(accounts, [&](const account& a) {
+    return a.buffers == 0 || a.buffers <= (a.available - a.chunks) / 4 * quarters;
+  });
+}
+
+/// Shortens the outermost axis that helps, which keeps rows long; but for windows the longest,
+/// which keeps margins small.
+bool tiling::shrink() {
+  const bool has_windows = std::ranges::any_of(loop_.uses, &tiered_use::is_window);
+  int best = -1;
+  for (int axis = 0; axis < loop_.rank; ++axis) {
+    const auto gathers = [&](const tiled_operand& o) { return o.is_staged && o.moves_on(axis); };
+    const bool helps = std::ranges::any_of(operands_, gathers) ||
+                       (!is_reduced(axis) && accumulator_bytes() > small_accumulators);
+    if (helps && longest_[axis] > 1 &&
+        (best < 0 || (has_windows && longest_[axis] > longest_[best])))
+      best = axis;
+  }
+  if (best >= 0) longest_[best] -= greater<index_t>(longest_[best] / 8, 1);
+  return best >= 0;
+}
+
+void tiling::keep_c_order() {
+  bool is_cut_further_in = false;
+  for (int axis = loop_.rank - 1; axis >= 0; --axis) {
+    if (is_cut_further_in) longest_[axis] = 1;
+    is_cut_further_in = is_cut_further_in || longest_[axis] < loop_.extent[axis];
+  }
+}
+
+placement tiling::accumulators(const stage& s, char* data) const {
+  placement p{data + (s.combines ? 0 : s.row * row_bytes()), s.extent, {}};
+  index_t stride = 1;
+  for (int axis = loop_.rank - 1; axis >= 0; --axis) {
+    if (!is_reduced(axis)) {
+      p.stride[axis] = std::exchange(stride, stride * s.extent[axis]);
+    } else if (s.combines) {
+      p.stride[axis] = row_bytes() / loop_.accumulator_size;
+    }
+  }
+  return p;
+}
+
+bool tiling::for_each_stage(const std::function<bool(const stage&)>& visit) const {
+  // The axes that are kept go outside those that are reduced, and cells outside their tiles.
+  std::vector<level> nest;
+  std::size_t kept_levels = 0;
+  for (const bool reduced : {false, true}) {
+    kept_levels = nest.size();
+    for (const bool over_cells : {true, false}) {
+      for (int axis = 0; axis < loop_.rank; ++axis) {
+        if (is_reduced(axis) == reduced) nest.push_back({axis, over_cells});
+      }
+    }
+    if (loop_.ordered)
+      std::ranges::stable_sort(nest.begin() + std::ptrdiff_t(kept_levels), nest.end(), {},
+                               &level::axis);
+  }
+
+  const index_t all_rows = rows();
+  stage s{};
+  index_list cell{};
+  const auto combine = [&](bool finishes) {
+    stage rows_so_far = s;
+    rows_so_far.combines = true;
+    rows_so_far.finishes = finishes;
+    for (int axis = 0, count = 0; axis < loop_.rank; ++axis) {
+      if (!is_reduced(axis)) continue;
+      rows_so_far.first[axis] = 0;
+      rows_so_far.extent[axis] = count++ == 0 ? s.row : 1;
+    }
+    s.row = finishes ? 0 : 1;
+    return visit(rows_so_far);
+  };
+  const auto descend = [&](const auto& self, std::size_t depth) -> bool {
+    bool goes_on = true;
+    if (depth == nest.size()) {
+      goes_on = (all_rows == 0 || s.row < all_rows || combine(false)) && visit(s);
+      ++s.row;
+    } else if (const auto [axis, over_cells] = nest[depth]; over_cells) {
+      for (cell[axis] = 0; goes_on && cell[axis] + 1 < std::ssize(cuts_[axis]); ++cell[axis])
+        goes_on = self(self, depth + 1);
+    } else {
+      const index_t end = cuts_[axis][cell[axis] + 1];
+      for (index_t at = cuts_[axis][cell[axis]]; goes_on && at < end; at += s.extent[axis]) {
+        s.first[axis] = at;
+        s.extent[axis] = pieces_of(end - at, pieces_of(end - at, longest_[axis]));
+        goes_on = self(self, depth + 1);
+      }
+    }
+    return goes_on && (all_rows == 0 || depth != kept_levels || combine(true));
+  };
+  return descend(descend, 0);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,71 @@
+#include "chunking.hpp"
+
+#include "store.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+constexpr index_t shortest_run = 512;  // bytes; loops over shorter rows lose speed
+constexpr index_t smallest_chunk = 4096;
+
+/// An extent that covers `whole` in that many pieces with little left over, aligned if it is long.
+index_t even_piece(index_t whole, index_t pieces) {
+  const index_t piece = pieces_of(greater<index_t>(whole, 1), pieces);
+  return piece > 1024 && pieces > 1 ? round_up(piece, 64) : piece;
+}
+
+}  // namespace
+
+void cut_into_slabs(grid& g, index_t most) {
+  index_t room = greater<index_t>(most / g.size, 1);
+  for (int k = g.rank - 1; k >= 0; --k) {
+    const index_t whole = greater<index_t>(g.extent[k], 1);
+    g.chunk[k] = lesser(room, even_piece(whole, pieces_of(whole, room)));
+    room = g.chunk[k] == whole ? room / whole : 1;
+  }
+}
+
+void cut_evenly(grid& g, index_t most, index_t most_in_row) {
+  index_list pieces;
+  pieces.fill(1);
+  for (int k = 0; k < g.rank; ++k) g.chunk[k] = greater<index_t>(g.extent[k], 1);
+  for (;;) {
+    const bool is_large = g.chunk_bytes() > most;
+    int longest = 0;
+    for (int k = 0; k < g.rank; ++k) longest = pieces[k] > pieces[longest] ? k : longest;
+    if (!is_large &&
+        (g.chunk_bytes() <= most_in_row / pieces[longest] || g.chunk_bytes() <= smallest_chunk))
+      return;
+    int cut = -1;
+    for (int k = 0; k < g.rank; ++k) {
+      const bool is_short = k == g.rank - 1 && g.chunk[k] * g.size <= shortest_run;
+      if (g.chunk[k] == 1 || (is_short && (cut >= 0 || !is_large)) || (k == longest && !is_large))
+        continue;
+      if (cut < 0 || pieces[k] < pieces[cut]) cut = k;
+    }
+    if (cut < 0) return;
+    // With one long axis there is nothing to balance.
+    if (g.chunk_bytes() == g.chunk[cut] * g.size && is_large) {
+      g.chunk[cut] = greater<index_t>(most / g.size, 1);
+      return;
+    }
+    pieces[cut] += 1 + pieces[cut] / 16;
+    g.chunk[cut] = even_piece(g.extent[cut], pieces[cut]);
+  }
+}
+
+void cut_as_given(const char* call, grid& g, const std::vector<index_t>& chunks) {
+  const tuple_text given{chunks.data(), static_cast<int>(chunks.size())};
+  if (given.count != g.rank || std::ranges::any_of(chunks, [](index_t n) { return n < 1; })) {
+    fail<shape_error>(call, ": chunks ", given, " must have an extent of at least 1 for each axis",
+                      " of shape ", tuple_text{g.extent.data(), g.rank});
+  }
+  index_t bytes = g.size;
+  for (int k = 0; k < g.rank; ++k) {
+    g.chunk[k] = chunks[k];
+    if (__builtin_mul_overflow(bytes, chunks[k], &bytes) || bytes > largest_chunk)
+      fail<shape_error>(call, ": chunks ", given, " exceed the limit of ", largest_chunk, " bytes");
+  }
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,147 @@
+#include "codecs.hpp"
+
+#include <zlib.h>
+#include <zstd.h>
+
+#include <memory>
+
+#ifdef STRATA_BLOSC
+#include <blosc.h>
+#endif
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+/// Table k continues a byte's checksum over k more zeros, so that 8 bytes take one step.
+constexpr auto crc_tables = [] {
+  std::array<std::array<std::uint32_t, 256>, 8> tables{};
+  for (std::uint32_t byte = 0; byte != 256; ++byte) {
+    std::uint32_t crc = byte;
+    for (auto& table : tables) {
+      for (int bit = 0; bit != 8; ++bit) crc = crc >> 1 ^ ((crc & 1U) != 0 ? 0x82f63b78U : 0);
+      table[byte] = crc;
+    }
+  }
+  return tables;
+}();
+
+std::size_t checked_zstd(std::size_t result) {
+  if (ZSTD_isError(result) != 0) throw io_error(std::string("zstd: ") + ZSTD_getErrorName(result));
+  return result;
+}
+
+template <class Context>
+Context* present(Context* context) {
+  if (context == nullptr) throw memory_error("zstd: cannot allocate a context");
+  return context;
+}
+
+std::size_t unzstd(byte_span from, byte_span room) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(
+      present(ZSTD_createDCtx()), ZSTD_freeDCtx);
+  return checked_zstd(
+      ZSTD_decompressDCtx(context.get(), room.data(), room.size(), from.data(), from.size()));
+}
+
+std::size_t zstd(const byte_codec& c, byte_span from, byte_span room) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(
+      present(ZSTD_createCCtx()), ZSTD_freeCCtx);
+  checked_zstd(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, c.level));
+  checked_zstd(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, c.checksum ? 1 : 0));
+  return checked_zstd(
+      ZSTD_compress2(context.get(), room.data(), room.size(), from.data(), from.size()));
+}
+
+std::size_t through_zlib(const byte_codec& c, bool encodes, byte_span from, byte_span room) {
+  z_stream z{};
+  z.next_in = reinterpret_cast<Bytef*>(from.data());
+  z.avail_in = static_cast<uInt>(from.size());
+  z.next_out = reinterpret_cast<Bytef*>(room.data());
+  z.avail_out = static_cast<uInt>(room.size());
+  const int window = MAX_WBITS + (c.kind == byte_codec::gzip ? 16 : 0);
+  int status = encodes ? deflateInit2(&z, c.level, Z_DEFLATED, window, 8, Z_DEFAULT_STRATEGY)
+                       : inflateInit2(&z, window);
+  if (status == Z_OK) status = encodes ? deflate(&z, Z_FINISH) : inflate(&z, Z_FINISH);
+  const std::string cause = z.msg != nullptr        ? z.msg
+                            : status != Z_BUF_ERROR ? zError(status)
+                            : z.avail_in == 0       ? "the data is truncated"
+                                                    : "the data is too long";
+  encodes ? deflateEnd(&z) : inflateEnd(&z);
+  if (status == Z_STREAM_END) return z.total_out;
+  throw io_error((c.kind == byte_codec::gzip ? "gzip: " : "zlib: ") + cause);
+}
+
+std::size_t through_blosc([[maybe_unused]] const byte_codec& c, [[maybe_unused]] bool encodes,
+                          [[maybe_unused]] byte_span from, [[maybe_unused]] byte_span room) {
+  int made = 0;
+#ifdef STRATA_BLOSC
+  const std::size_t most = lesser<std::size_t>(room.size(), INT_MAX);
+  if (encodes) {
+    made = blosc_compress_ctx(c.level, c.shuffle, c.element_size, from.size(), from.data(),
+                              room.data(), most, c.inner.c_str(), c.block_size, 1);
+  } else if (std::size_t bytes = 0; blosc_cbuffer_validate(from.data(), from.size(), &bytes) == 0) {
+    made = blosc_decompress_ctx(from.data(), room.data(), most, 1);
+  }
+#endif
+  if (made > 0) return made;
+  throw io_error(encodes ? "blosc: compression failed" : "blosc: the data is damaged or truncated");
+}
+
+}  // namespace
+
+std::uint64_t little_endian(byte_span bytes) {
+  std::uint64_t value = 0;
+  for (std::size_t k = 0; k != bytes.size(); ++k)
+    value |= std::uint64_t{static_cast<unsigned char>(bytes[k])} << 8 * k;
+  return value;
+}
+
+std::uint32_t crc32c_of(byte_span bytes, std::uint32_t before) {
+  std::uint32_t crc = ~before;
+  for (; bytes.size() >= 8; bytes = bytes.subspan(8)) {
+    const std::uint64_t word = little_endian(bytes.first(8)) ^ crc;
+    crc = 0;
+    for (int k = 0; k != 8; ++k) crc ^= crc_tables[7 - k][word >> 8 * k & 255];
+  }
+  for (const char byte : bytes)
+    crc = crc >> 8 ^ crc_tables[0][(crc ^ static_cast<unsigned char>(byte)) & 255];
+  return ~crc;
+}
+
+void check_available(const byte_codec& c, [[maybe_unused]] bool writes) {
+  if (writes && c.kind != byte_codec::zstd &&
+      (c.level < (c.kind == byte_codec::blosc ? 0 : -1) || c.level > 9))
+    throw io_error("cannot be written with its compression level, " + std::to_string(c.level));
+  if (c.kind != byte_codec::blosc) return;
+#ifdef STRATA_BLOSC
+  if (blosc_compname_to_compcode(c.inner.c_str()) < 0)
+    throw io_error("needs the Blosc compressor \"" + c.inner + "\", which this c-blosc lacks");
+#else
+  throw io_error("needs Blosc, which this build of Strata lacks: -Dblosc=enabled adds it");
+#endif
+}
+
+byte_span decode(const byte_codec& c, byte_span from, byte_span room) {
+  if (c.kind != byte_codec::crc32c) {
+    return room.first(c.kind == byte_codec::zstd    ? unzstd(from, room)
+                      : c.kind == byte_codec::blosc ? through_blosc(c, false, from, room)
+                                                    : through_zlib(c, false, from, room));
+  }
+  if (from.size() < 4 || crc32c_of(from.first(from.size() - 4)) != little_endian(from.last(4)))
+    throw io_error("its crc32c checksum does not match");
+  return from.first(from.size() - 4);
+}
+
+byte_span encode(const byte_codec& c, byte_span from, byte_span room) {
+  if (c.kind != byte_codec::crc32c) {
+    return room.first(c.kind == byte_codec::zstd    ? zstd(c, from, room)
+                      : c.kind == byte_codec::blosc ? through_blosc(c, true, from, room)
+                                                    : through_zlib(c, true, from, room));
+  }
+  const std::uint32_t crc = crc32c_of(from);
+  std::memmove(room.data(), from.data(), from.size());
+  for (int k = 0; k != 4; ++k) room[from.size() + k] = static_cast<char>(crc >> 8 * k);
+  return room.first(from.size() + 4);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

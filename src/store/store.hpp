@@ -1,0 +1,95 @@
+// store: where an array's chunks are when they are not in memory.
+#pragma once
+
+#include <memory>
+#include <strata/io/npy.hpp>
+
+#include "patch.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+inline constexpr index_t largest_chunk = index_t{1} << 31;  // bytes, decoded
+
+/// What the CF conventions say of a variable's values.
+struct cf_attributes {
+  std::optional<double> scale, offset;
+  bool in_float = false;  // whether unpacking is done in single precision
+  std::vector<double> missing;
+  std::optional<bool> is_unsigned;
+};
+
+/// Gives and takes elements in this machine's byte order. Any threads may use different chunks at
+/// once. Members throw io_error.
+class store : public grid, immobile {
+ public:
+  virtual ~store() = default;
+
+  /// These return the bytes moved on disk. `work` has `work_bytes`. Writing may change what lies in
+  /// the patch's room but outside the array.
+  virtual index_t read(const patch& p, char* to, char* work) = 0;
+  virtual index_t write(const patch&, char*, char*) {
+    fail<io_error>("flush: the file can only be read");
+  }
+  /// Makes what was written durable.
+  virtual void sync() {}
+  /// Gives a new file its name.
+  virtual void publish() {}
+  /// Whether a chunk is known to be zeros.
+  virtual bool is_blank(index_t) { return false; }
+
+  /// Sets the type and shape. A file's axis k is this store's axis `order[k]`.
+  void describe(dtype stored_type, const std::vector<index_t>& file_shape, bool reversed = false) {
+    type = stored_type;
+    size = type.size;
+    rank = static_cast<int>(file_shape.size());
+    for (int k = 0; k < rank; ++k) {
+      order[k] = reversed ? rank - 1 - k : k;
+      extent[order[k]] = file_shape[k];
+    }
+  }
+
+  dtype type;
+  index_list order{0, 1, 2, 3, 4, 5, 6, 7};
+  index_t work_bytes = 0;
+  bool serves_parts = false;  // whether a patch may be less than a chunk
+  bool is_kept = true;        // whether it outlasts the array
+  bool is_draft = false;      // whether it vanishes unless it is published
+  cf_attributes cf;
+};
+
+using store_ptr = std::unique_ptr<store>;
+
+/// Makes `count` elements as a file has them valid on this machine. Any byte may be a stored bool.
+inline void make_native(dtype type, bool swapped, char* data, index_t count) {
+  if (swapped) swap_bytes(type, data, count);
+  for (index_t i = 0; type.kind == 'b' && i < count; ++i) data[i] = data[i] != 0 ? 1 : 0;
+}
+
+/// A file to open, with the checks that every format makes.
+struct opening : file_name {
+  /// Refuses a file of another rank or type, or with more bytes than can be counted.
+  void accept(dtype held, const std::vector<index_t>& extents) const;
+
+  element_request elements;
+  int rank;
+  bool writes;
+  const load_options& options;
+  index_t chunk_bytes;  // for formats that leave the choice
+};
+
+store_ptr open_store(const opening& o, file_format format);
+
+store_ptr open_npy(const opening& o);
+store_ptr open_zarr(const opening& o);
+store_ptr open_netcdf(const opening& o);
+
+/// `stored` as the elements that were asked for.
+store_ptr converted(const opening& o, store_ptr stored);
+
+// These take the type and the grid that `like` has. The path is checked now, and changed only by
+// `publish`.
+store_ptr create_npy(const file_name& at, dtype type, const grid& like, bool overwrite);
+store_ptr create_zarr(const file_name& at, dtype type, const grid& like,
+                      const create_options& options);
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,232 @@
+#include <numeric>
+
+#include "zarr_values.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+std::vector<dtype> supported_types() {
+  std::vector<dtype> all;
+  for (const char kind : std::string_view("biufc")) {
+    for (int size = 1; size <= 16; size *= 2) {
+      if (dtype{kind, size}.is_supported()) all.push_back({kind, size});
+    }
+  }
+  return all;
+}
+
+/// Version 3 allows a name alone where there is nothing to configure.
+std::string name_of(const json& part, const char* key) {
+  const json& name = part.is_string() ? part : member(part, key);
+  if (!name.is_string()) refuse_value("codec or extension", part);
+  const std::string text = name.get<std::string>();
+  return text.starts_with("numcodecs.") ? text.substr(10) : text;
+}
+
+void add_byte_codec(const json& part, const std::string& name, const json& settings,
+                    zarr_metadata& m) {
+  const std::array names{"zstd", "gzip", "zlib", "blosc", "crc32c"};
+  const auto kind = std::ranges::find(names, name) - names.begin();
+  if (kind == std::ssize(names) || member(settings, "location") == "start")
+    refuse_value("codec", part.contains("id") ? part["id"]
+                          : part.is_object()  ? part["name"]
+                                              : part);
+  byte_codec c{static_cast<decltype(c.kind)>(kind)};
+  c.level = setting(settings, "level", c.kind == byte_codec::zstd ? 0 : 1);
+  c.checksum = member(settings, "checksum") == true;
+  if (c.kind == byte_codec::blosc) {
+    c.inner = settings.contains("cname") ? name_of(settings, "cname") : "lz4";
+    c.level = setting(settings, "clevel", 5);
+    c.element_size = clamped(setting(settings, "typesize", m.type.size), 1, 255);
+    c.block_size = greater(setting(settings, "blocksize", 0), 0);
+    c.shuffle = member(settings, "shuffle").is_string()
+                    ? choice(settings, "shuffle", {"noshuffle", "shuffle", "bitshuffle"})
+                    : setting(settings, "shuffle", 1);
+    if (c.shuffle < 0 || c.shuffle > 2) c.shuffle = m.type.size == 1 ? 2 : 1;
+  }
+  if (std::ssize(m.codecs) == zarr_codec_limit) throw io_error("has more than 8 codecs");
+  m.codecs.push_back(c);
+}
+
+void set_shape(zarr_metadata& m, std::vector<index_t> shape, std::vector<index_t> chunks) {
+  m.shape = std::move(shape);
+  m.chunks = std::move(chunks);
+  if (m.shape.size() != m.chunks.size())
+    throw io_error("has shape " + shape_text(m.shape) + ", but chunks " + shape_text(m.chunks));
+  m.axes.resize(m.shape.size());
+  std::iota(m.axes.begin(), m.axes.end(), 0);
+}
+
+void check_chunk_size(const zarr_metadata& m) {
+  index_t bytes = m.type.size;
+  for (const index_t extent : m.chunks) {
+    if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > largest_chunk)
+      throw io_error("has chunks " + shape_text(m.chunks) + ", beyond the limit of 2 GiB each");
+  }
+}
+
+bool is_big_endian(const json& settings) {
+  return choice(settings, "endian", {"little", "big"}) == 1;
+}
+
+void transpose(const json& settings, zarr_metadata& m) {
+  const std::vector<index_t> order = extents_in(settings, "order", 0);
+  if (!std::ranges::is_permutation(order, m.axes))
+    refuse_value("transpose order", settings["order"]);
+  const std::vector<int> before = m.axes;
+  for (std::size_t k = 0; k != order.size(); ++k) m.axes[k] = before[order[k]];
+}
+
+void add_shards(const json& settings, zarr_metadata& m) {
+  if (m.shard) throw io_error("has shards inside shards, which are not supported");
+  shard_layout s{m.chunks, m.axes, 1, choice(settings, "index_location", {"end", "start"}) == 1};
+  const std::vector<index_t> inner = extents_in(settings, "chunk_shape", 1);
+  if (inner.size() != m.axes.size()) refuse_value("inner chunk_shape", settings["chunk_shape"]);
+  for (std::size_t k = 0; k != inner.size(); ++k) {
+    const index_t whole = std::exchange(m.chunks[m.axes[k]], inner[k]);
+    if (whole % inner[k] != 0) refuse_value("inner chunk_shape", settings["chunk_shape"]);
+    if (__builtin_mul_overflow(s.chunk_count, whole / inner[k], &s.chunk_count) ||
+        s.chunk_count > shard_chunk_limit)
+      throw io_error("has shards of more than " + std::to_string(shard_chunk_limit) + " chunks");
+  }
+  const json& codecs = required(settings, "index_codecs");
+  if (!codecs.is_array() || codecs.empty() || codecs.size() > 2 ||
+      name_of(codecs[0], "name") != "bytes" ||
+      (codecs.size() == 2 && name_of(codecs[1], "name") != "crc32c"))
+    refuse_value("index_codecs", codecs);
+  s.big_endian = is_big_endian(member(codecs[0], "configuration"));
+  s.has_checksum = codecs.size() == 2;
+  m.shard = s;
+}
+
+void read_codecs(const json& codecs, zarr_metadata& m) {
+  if (!codecs.is_array()) refuse_value("codecs", codecs);
+  enum { elements, bytes, shards } stage = elements;
+  for (const json& part : codecs) {
+    const std::string name = name_of(part, "name");
+    const json& settings = member(part, "configuration");
+    if (stage == shards) throw io_error("has a codec on whole shards, which is not supported");
+    if (stage == bytes) {
+      add_byte_codec(part, name, settings, m);
+    } else if (name == "transpose") {
+      transpose(settings, m);
+    } else if (name == "bytes") {
+      m.swapped = is_big_endian(settings) != (native_order == '>');
+      stage = bytes;
+    } else if (name == "sharding_indexed") {
+      add_shards(settings, m);
+      read_codecs(required(settings, "codecs"), m);
+      stage = shards;
+    } else {
+      refuse_value("codec", name);
+    }
+  }
+  if (stage == elements) throw io_error("has no codec from elements to bytes");
+}
+
+void refuse_extensions(const json& root) {
+  const std::array known{"attributes", "chunk_grid", "chunk_key_encoding", "data_type"};
+  for (const auto& [key, value] : root.items()) {
+    if (value.is_object() && std::ranges::find(known, key) == known.end() &&
+        member(value, "must_understand") != false)
+      refuse_value("extension", key);
+  }
+  const json& transformers = member(root, "storage_transformers");
+  if (!transformers.empty()) refuse_value("storage_transformers", transformers);
+}
+
+}  // namespace
+
+zarr_metadata parse_zarr3(std::string_view text, bool wants_cf) {
+  const json root = parse_json(text);
+  if (required(root, "zarr_format") != 3) refuse_value("zarr_format", root["zarr_format"]);
+  zarr_metadata m;
+  m.is_group = choice(root, "node_type", {"array", "group"}) == 1;
+  if (m.is_group) return m;
+  refuse_extensions(root);
+  for (const dtype type : supported_types()) {
+    if (required(root, "data_type") == type.name()) m.type = type;
+  }
+  if (m.type.size == 0) refuse_value("data_type", root["data_type"]);
+  const json& chunk_grid = required(root, "chunk_grid");
+  if (name_of(chunk_grid, "name") != "regular") refuse_value("chunk_grid", chunk_grid);
+  set_shape(m, extents_in(root, "shape", 0),
+            extents_in(member(chunk_grid, "configuration"), "chunk_shape", 1));
+  const json& keys = required(root, "chunk_key_encoding");
+  m.has_prefix = name_of(keys, "name") == "default";
+  if (!m.has_prefix && name_of(keys, "name") != "v2") refuse_value("chunk_key_encoding", keys);
+  const char* const usual = m.has_prefix ? "/" : ".";
+  const char* const other = m.has_prefix ? "." : "/";
+  m.separator =
+      *(choice(member(keys, "configuration"), "separator", {usual, other}) == 0 ? usual : other);
+  read_fill(required(root, "fill_value"), m);
+  read_codecs(required(root, "codecs"), m);
+  check_chunk_size(m);
+  if (wants_cf) read_cf(member(root, "attributes"), m.cf);
+  return m;
+}
+
+zarr_metadata parse_zarr2(std::string_view text, std::string_view attributes) {
+  const json root = parse_json(text);
+  if (required(root, "zarr_format") != 2) refuse_value("zarr_format", root["zarr_format"]);
+  zarr_metadata m;
+  for (const dtype type : supported_types()) {
+    for (const char order : std::string_view("<>|")) {
+      if (required(root, "dtype") != std::string{order, type.kind} + std::to_string(type.size))
+        continue;
+      m.type = type;
+      m.swapped = order != '|' && order != native_order;
+    }
+  }
+  if (m.type.size == 0) refuse_value("dtype", root["dtype"]);
+  set_shape(m, extents_in(root, "shape", 0), extents_in(root, "chunks", 1));
+  check_chunk_size(m);
+  if (choice(root, "order", {"C", "F"}) == 1) std::ranges::reverse(m.axes);
+  m.separator = "./"[choice(root, "dimension_separator", {".", "/"})];
+  // A filter that is a codec of bytes works as a compressor does; the others are refused.
+  for (const json& filter : member(root, "filters"))
+    add_byte_codec(filter, name_of(filter, "id"), filter, m);
+  if (const json& compressor = member(root, "compressor"); !compressor.is_null())
+    add_byte_codec(compressor, name_of(compressor, "id"), compressor, m);
+  const json& fill = member(root, "fill_value");
+  read_fill(fill, m);
+  if (const std::optional<double> missing = real_in(fill)) m.cf.missing.push_back(*missing);
+  if (!attributes.empty()) read_cf(parse_json(attributes), m.cf);
+  return m;
+}
+
+bool describes_array(std::string_view text) {
+  return member(parse_json(text), "node_type") == "array";
+}
+
+std::string format_zarr3(dtype type, const grid& g, const create_options& options) {
+  const auto part = [](const char* name, const json& settings) {
+    return json{{"name", name}, {"configuration", settings}};
+  };
+  const auto first = [&](const index_list& list) {
+    return std::vector<index_t>(list.begin(), list.begin() + g.rank);
+  };
+  json codecs = json::array({part("bytes", {{"endian", native_order == '<' ? "little" : "big"}})});
+  if (options.compression == codec::zstd)
+    codecs.push_back(part("zstd", {{"level", 1}, {"checksum", true}}));
+  json root{{"zarr_format", 3},
+            {"node_type", "array"},
+            {"shape", first(g.extent)},
+            {"data_type", type.name()},
+            {"chunk_grid", part("regular", {{"chunk_shape", first(g.chunk)}})},
+            {"chunk_key_encoding", part("default", {{"separator", "/"}})},
+            {"fill_value", type.kind == 'b'   ? json(false)
+                           : type.kind == 'c' ? json{0.0, 0.0}
+                           : type.kind == 'f' ? json(0.0)
+                                              : json(0)},
+            {"codecs", codecs},
+            {"attributes", json::object()}};
+  if (!options.dimension_names.empty()) root["dimension_names"] = options.dimension_names;
+  try {
+    return root.dump(2) + '\n';
+  } catch (const json::exception&) {
+    throw io_error("cannot have dimension names that are not UTF-8");
+  }
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

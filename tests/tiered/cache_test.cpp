@@ -1,0 +1,167 @@
+// Budgets, what is moved and what is not, threads, and progress.
+#include <thread>
+
+#include "../../src/cache/budgets.hpp"
+#include "support.hpp"
+
+namespace {
+
+template <class Space>
+index_t fetched(const st::cache& cache) {
+  return std::is_same_v<Space, st::device> ? cache.stats().bytes_uploaded
+                                           : cache.stats().bytes_read;
+}
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("repeated passes move only what does not fit", Space, TIERED_SPACES) {
+  const st::cache cache({.device = 64_KiB, .pinned = 1_MiB, .host = 64_KiB});
+  const auto t = counting_in<Space>(cache, st::shape{20, 1024}, {1, 1024});
+  for (int pass = 0; pass < 10; ++pass) {
+    const index_t before = fetched<Space>(cache);
+    st::foreach(t, increment{});
+    CHECK(fetched<Space>(cache) - before == 16_KiB);
+  }
+  CHECK(t.at(19, 1023) == 20 * 1024 + 9);
+}
+
+TEST_CASE_TEMPLATE("clean chunks are not written, and discarded ones not read", Space,
+                   TIERED_SPACES) {
+  const workspace here;
+  const auto values = counting(st::shape{40, 64});
+  {
+    const auto made =
+        cache_of(4_KiB).create<int, 2, Space>(here / "a", {40, 64}, {.chunks = {4, 16}});
+    st::copy(made, values);
+  }
+  const st::cache cache = cache_of(4_KiB);
+  const auto a = cache.open<int, 2, Space>(here / "a");
+  CHECK(elements(a) == elements(values));
+  a.flush();
+  CHECK(cache.stats().bytes_written + cache.stats().bytes_downloaded == 0);
+  const st::cache other = cache_of(4_KiB);
+  const auto b = other.open<int, 2, Space>(here / "a");
+  st::copy(b.flipped(1), values);
+  b.flush();
+  CHECK(other.stats().bytes_read + other.stats().bytes_uploaded == 0);
+  CHECK(elements(b) == elements(values.flipped(1)));
+}
+
+TEST_CASE_TEMPLATE("too small a budget is refused at once, with the one needed", Space,
+                   TIERED_SPACES) {
+  const st::cache cache = cache_of(2_KiB);
+  const auto make = [&](index_t n) {
+    return cache.temporary<int, 2, Space>({8, 256}, {.chunks = {n, 256}});
+  };
+  const std::string said =
+      message_of<st::memory_error>([&] { st::foreach(make(1), make(2), add_to{}); });
+  CHECK(has(said, "foreach: this loop needs a"));
+  CHECK(has(said, "budget of at least 3072 bytes, but it is 2048"));
+  st::foreach(make(1), make(1), add_to{});
+  CHECK_THROWS_AS(st::cache({.host = -1}), st::error);
+}
+
+TEST_CASE("with no tier below the device, eviction is refused and nothing is lost") {
+  const st::cache cache({.device = 2_KiB, .pinned = 0, .host = 0});
+  const auto t = cache.temporary<int, 2, st::device>({3, 256}, {.chunks = {1, 256}});
+  st::foreach(t.slice(st::range(0, 2)), increment{});
+  CHECK(
+      has(message_of<st::memory_error>([&] { st::foreach(t.slice(st::range(2, 3)), increment{}); }),
+          "budget of at least 1024 bytes"));
+  CHECK(elements(t.slice(st::range(0, 2))) == ints(512, 1));
+}
+
+TEST_CASE_TEMPLATE("threads that share chunks and a small budget lose nothing", Space,
+                   TIERED_SPACES) {
+  const workspace here;
+  const st::cache cache = cache_of(3_KiB);
+  const auto t = cache.create<int, 2, Space>(here / "a", {12, 256}, {.chunks = {1, 256}});
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    for (int k = 0; k < 4; ++k) {
+      threads.emplace_back([&t, k] {
+        const st::stream s;
+        const auto own = t.slice(st::all, st::range(64 * k, 64 * k + 64));
+        for (int pass = 0; pass < 5 + k; ++pass) {
+          if constexpr (std::is_same_v<Space, st::device>) {
+            st::foreach(s, own, increment{});
+          } else {
+            st::foreach(own, increment{});
+          }
+          if (pass == k) t.flush();
+        }
+      });
+    }
+  }
+  ints wanted(12 * 256);
+  for (int i = 0; i < 12 * 256; ++i) wanted[i] = 5 + i % 256 / 64;
+  CHECK(elements(t) == wanted);
+  CHECK(within_budgets(cache));
+}
+
+TEST_CASE_TEMPLATE("lanes along time read the data at most three times", Space, TIERED_SPACES) {
+  const workspace here;
+  const st::shape shape{200, 60, 90};
+  const auto values = counting(shape);
+  for (const std::string name : {"", "a.zarr", "a.npy"}) {
+    CAPTURE(name);
+    const st::cache cache = cache_of(256_KiB);
+    const auto t = name.empty()      ? cache.temporary<int, 3, Space>(shape)
+                   : name == "a.npy" ? cache.create<int, 3, Space>(here / name, shape)
+                                     : cache.create<int, 3, Space>(here / name, shape,
+                                                                   {.compression = st::codec::raw});
+    st::copy(t, values);
+    const st::cache_stats before = cache.stats();
+    st::array<int, 2, Space> last({60, 90});
+    st::foreach(last, st::lanes(t.as_const(), 0), last_of_lane{});
+    CHECK(elements(last) == elements(values.slice(-1)));
+    CHECK(cache.stats().bytes_read - before.bytes_read <= 3 * 4 * t.size());
+    CHECK(cache.stats().bytes_uploaded - before.bytes_uploaded <= 3 * 4 * t.size());
+    CHECK(within_budgets(cache));
+  }
+}
+
+TEST_CASE("progress rises to the total, and can end the loop") {
+  const st::cache cache = cache_of(8_KiB);
+  const auto t = cache.temporary<int, 2, st::device>({4, 256}, {.chunks = {1, 256}});
+  longs seen;
+  cache.on_progress([&](index_t done, index_t total) { seen.insert(seen.end(), {done, total}); });
+  st::foreach(t, increment{});
+  CHECK(seen == longs{256, 1024, 512, 1024, 768, 1024, 1024, 1024});
+  cache.on_progress([](index_t, index_t) { throw std::range_error("enough"); });
+  CHECK_THROWS_AS(st::foreach(t, increment{}), std::range_error);
+  cache.on_progress(nullptr);
+  CHECK(std::ranges::count(elements(t), 2) == 256);
+}
+
+TEST_CASE("spilling leaves the directory as it was") {
+  const workspace here;
+  put(here / "mine.txt", "mine");
+  const auto spilled = [&] {
+    return counting_in<st::host>(st::cache({.host = 1_KiB, .directory = here.path}),
+                                 st::shape{64, 64}, {1, 64});
+  };
+  const auto a = spilled();
+  const auto b = spilled();
+  CHECK(here.entries() == 1);
+  CHECK(elements(a) == elements(b));
+  CHECK(text_in(here / "mine.txt") == "mine");
+  CHECK(has(message_of<st::io_error>([&] { st::cache({.directory = here / "mine.txt"}); }),
+            "mine.txt"));
+}
+
+TEST_CASE("the tightest control group bounds the default budgets") {
+  const workspace root;
+  CHECK(st::detail::left_by_cgroups(root.path) == st::detail::max_index);
+  put(root / "proc/self/cgroup", "0::/job/step\n");
+  put(root / "sys/fs/cgroup/job/memory.max", "1000\n");
+  put(root / "sys/fs/cgroup/job/memory.stat", "anon 100\nfile 700\n");
+  put(root / "sys/fs/cgroup/job/step/memory.max", "max\n");
+  CHECK(st::detail::left_by_cgroups(root.path) == 900);
+  put(root / "proc/self/cgroup", "5:cpu:/x\n4:memory:/docker/abc\n");
+  put(root / "sys/fs/cgroup/memory/memory.limit_in_bytes", "500\n");
+  CHECK(st::detail::left_by_cgroups(root.path) == 500);
+  const index_t budget = st::cache().stats().host.budget;
+  CHECK((budget > 0 && budget < st::detail::total_on_host()));
+}

@@ -1,0 +1,170 @@
+// Files that other tools wrote, and damaged ones.
+#include <complex>
+#include <strata/netcdf.hpp>
+#include <strata/zarr.hpp>
+
+#include "support.hpp"
+
+namespace {
+
+using number = std::complex<double>;
+const char* const data = "tests/data/files";  // tests run in the source directory
+
+/// As pairs of doubles.
+doubles flattened(const auto& a) {
+  const auto* const first = reinterpret_cast<const double*>(a.data());
+  return {first, first + 2 * a.size()};
+}
+
+template <int N>
+doubles read_as(const std::string& format, const fs::path& path, const st::load_options& options) {
+  if (format == "npy") return flattened(st::npy::load<number, N>(path, options));
+  if (format == "zarr") return flattened(st::zarr::load<number, N>(path, options));
+  if (format == "netcdf") return flattened(st::netcdf::load<number, N>(path, options));
+  return flattened(st::to<st::host>(cache_of(16_KiB).open<const number, N>(path, options)));
+}
+
+doubles read_rank(index_t rank, const std::string& format, const fs::path& path,
+                  const st::load_options& options) {
+  return std::array{read_as<0>, read_as<1>, read_as<2>, read_as<3>}.at(rank)(format, path, options);
+}
+
+/// Checks the rows of cases.tsv that need that feature, loaded whole and opened; returns how many.
+int check_rows(const std::string& feature) {
+  std::ifstream table(fs::path(data) / "cases.tsv");
+  int rows = 0;
+  std::string line;
+  for (std::getline(table, line); std::getline(table, line);) {
+    std::istringstream cells(line);
+    std::string cell[8];
+    for (std::string& text : cell) std::getline(cells, text, '\t');
+    const fs::path path = fs::path(data) / cell[0];
+    const fs::path array = cell[2] == "-" ? path : path / cell[2];
+    const bool has_blosc = has(text_in(array / ".zarray") + text_in(array / "zarr.json"), "blosc");
+    if (feature != (cell[1] == "netcdf" ? "netcdf" : has_blosc ? "blosc" : "")) continue;
+    ++rows;
+    CAPTURE(line);
+    const index_t rank = cell[5] == "-" ? 0 : 1 + std::ranges::count(cell[5], ',');
+    const st::load_options options{cell[2] == "-" ? "" : cell[2], true, cell[3] == "1"};
+    for (const std::string& way : {cell[1], std::string("open")}) {
+      if (cell[6].starts_with("error:")) {
+        const std::string said =
+            message_of<st::io_error>([&] { read_rank(rank, way, path, options); });
+        REQUIRE(has(said, path.string()));
+        CHECK(has(said.substr(said.find(path.string()) + path.string().size()), cell[6].substr(6)));
+      } else {
+        CHECK(same_numbers(read_rank(rank, way, path, options),
+                           read_rank(rank, "npy", fs::path(data) / cell[6], {.convert = true})));
+      }
+    }
+  }
+  return rows;
+}
+
+/// What loading a file of the test data says, if anything.
+std::string objection(const std::string& format, const fs::path& path,
+                      const st::load_options& options = {.convert = true}) {
+  return message_of<st::io_error>([&] { read_as<3>(format, path, options); });
+}
+
+const bool lacks_blosc =
+    has(objection("zarr", fs::path(data) / "zarr3/blosc.zarr"), "-Dblosc=enabled");
+const bool lacks_netcdf =
+    has(objection("netcdf", fs::path(data) / "netcdf/classic.nc"), "-Dnetcdf=enabled");
+
+/// A copy of a Zarr array of the test data, with some text of its metadata replaced.
+fs::path edited(const workspace& here, const std::string& name, const std::string& from,
+                const std::string& to) {
+  const fs::path path = here / "edited";
+  fs::remove_all(path);
+  fs::copy(fs::path(data) / name, path, fs::copy_options::recursive);
+  const fs::path metadata = path / (fs::exists(path / ".zarray") ? ".zarray" : "zarr.json");
+  std::string text = text_in(metadata);
+  REQUIRE(has(text, from));
+  put(metadata, text.replace(text.find(from), from.size(), to));
+  return path;
+}
+
+}  // namespace
+
+TEST_CASE("every file in cases.tsv gives its values or its error") { CHECK(check_rows("") == 53); }
+TEST_CASE("so does every one with Blosc" * doctest::skip(lacks_blosc)) {
+  CHECK(check_rows("blosc") == 12);
+}
+TEST_CASE("so does every netCDF file" * doctest::skip(lacks_netcdf)) {
+  CHECK(check_rows("netcdf") == 11);
+}
+
+TEST_CASE("another type or rank, or a missing variable, is named") {
+  const fs::path ragged = fs::path(data) / "zarr3/ragged.zarr";
+  const fs::path group = fs::path(data) / "zarr3/xarray_group.zarr";
+  CHECK(has(objection("zarr", ragged, {}), "holds float32, but complex128 was asked for"));
+  CHECK(has(message_of<st::io_error>([&] { read_as<2>("open", ragged, {}); }), "has rank 3"));
+  CHECK(
+      has(objection("zarr", group), "is a Zarr group; {.variable = ...} picks from pr, tas, time"));
+  CHECK(has(objection("zarr", group, {.variable = "../ragged.zarr"}), "has no variable"));
+  CHECK(has(objection("open", "no such file"), "No such file"));
+  CHECK(has(objection("open", data), "is not a Zarr array"));
+  CHECK(has(objection("open", fs::path(data) / "cases.tsv"),
+            "is not a Zarr directory, a .npy file or"));
+  const st::cache cache = cache_of(1_MiB);
+  CHECK(has(message_of<st::io_error>([&] { cache.open<int, 3>(ragged, {.convert = true}); }),
+            "only const elements are converted"));
+  CHECK(has(message_of<st::io_error>(
+                [&] { cache.open<float, 3>(fs::path(data) / "zarr3/sharded.zarr"); }),
+            "has shards"));
+  CHECK(has(message_of<st::io_error>(
+                [&] { st::zarr::load<int, 3>(group, {.variable = "pr", .decode_cf = true}); }),
+            "holds nan, which does not fit in int32"));
+}
+
+TEST_CASE("bad metadata and metadata beyond the limits are refused") {
+  const workspace here;
+  const auto said = [&](const std::string& from, const std::string& to) {
+    return objection("zarr", edited(here, "zarr3/ragged.zarr", from, to));
+  };
+  CHECK(has(said("{", "{,"), "is not JSON"));
+  CHECK(has(said("{", "{\"x\": " + std::string(100, '[')), "nested more than 64"));
+  CHECK(has(said("{", "{" + std::string(16_MiB, ' ')), "the limit for metadata is 16 MiB"));
+  CHECK(has(said("\"chunk_shape\": [", "\"chunk_shape\": [99999, 99999, 9], \"x\": ["),
+            "beyond the limit of 2 GiB"));
+  CHECK(has(said("\"chunk_shape\": [", "\"chunk_shape\": [0, 1, 1], \"x\": ["), "chunk_shape 0"));
+  CHECK(has(said("\"shape\": [", "\"shape\": [4000000000, 4000000000, 9], \"x\": ["), "64 bits"));
+  CHECK(has(said("float32", "string"), "data_type \"string\""));
+  CHECK(has(said("{", "{\"future\": {}, "), "extension \"future\""));
+  CHECK(said("{", "\xef\xbb\xbf{\"note\": [NaN, -Infinity, \"a \\\" NaN [[\"], ") ==
+        "nothing thrown");
+}
+
+TEST_CASE("truncated files are refused" * doctest::skip(lacks_netcdf)) {
+  const workspace here;
+  for (const char* name : {"classic.nc", "records.nc", "netcdf4_deflate.nc"}) {
+    const std::string whole = text_in(fs::path(data) / "netcdf" / name);
+    put(here / name, whole.substr(0, whole.size() - 4));
+    CHECK(has(objection("open", here / name, {"tas", true}), "truncated"));
+  }
+  const fs::path sharded = edited(here, "zarr3/sharded.zarr", "{", "{");
+  fs::resize_file(sharded / "c/0/0/0", 200);
+  CHECK(has(objection("zarr", sharded), "chunk c/0/0/0: the crc32c checksum of the shard's index"));
+}
+
+TEST_CASE("an array opened for writing keeps its format") {
+  const workspace here;
+  const auto ramp = st::npy::load<double, 3>(fs::path(data) / "expected/ramp.npy");
+  for (const std::string name :
+       {"zarr3/gzip.zarr", "zarr3/transpose.zarr", "zarr3/crc32c.zarr", "zarr3/dot_separator.zarr",
+        "zarr2/zlib.zarr", "zarr2/fortran.zarr", "npy/fortran.npy", "npy/align16.npy"}) {
+    CAPTURE(name);
+    const fs::path path = here / name.substr(name.find('/') + 1).append(name.substr(0, 5), 4);
+    fs::copy(fs::path(data) / name, path, fs::copy_options::recursive);
+    st::fill(cache_of(8_KiB).open<float, 3>(path).slice(st::all, 3), -1);
+    auto wanted = st::to<st::host>(ramp);
+    st::fill(wanted.slice(st::all, 3), -1);
+    CHECK(elements(cache_of(8_KiB).open<const double, 3>(path, {.convert = true})) ==
+          elements(wanted));
+  }
+  fs::copy(fs::path(data) / "npy/big_endian.npy", here / "big.npy");
+  st::copy(cache_of(1_KiB).open<double, 3>(here / "big.npy"), ramp);
+  CHECK(elements(st::npy::load<double, 3>(here / "big.npy")) == elements(ramp));
+  CHECK(has(text_in(here / "big.npy"), ">f8"));
+}
