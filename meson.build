@@ -9,13 +9,14 @@ project(
 
 with_cuda = add_languages('cuda', required: get_option('cuda'), native: false)
 
+if not meson.is_subproject()
+  add_project_arguments('-Wpedantic', '-Wshadow', language: 'cpp')
+endif
+
 subdir('src')
 
 # Strata's own programs; a subproject builds none unless asked.
 fs = import('fs')
-if not meson.is_subproject()
-  add_project_arguments('-Wpedantic', '-Wshadow', language: 'cpp')
-endif
 foreach part : ['examples', 'bench', 'tests']
   if get_option(part) and not meson.is_subproject()
     subdir(part)

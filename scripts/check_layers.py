@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1] / "include" / "strata"
-LEVELS = {"core": 0, "plan": 1, "runtime": 2, "cpu": 3, "gpu": 3, "ops": 4, "io": 5}
+LEVELS = {"core": 0, "plan": 1, "runtime": 2, "cpu": 3, "gpu": 3, "ops": 4, "io": 5, "tiered": 6}
 
 
 def faults_in(header: Path) -> list[str]:

@@ -31,12 +31,14 @@ foreach dep : library_deps
 endforeach
 
 library_args = []
+library_links = ['-lzstd', '-lz'] # as the docs have them
 libstrata = []
 if with_library
   foreach name : ['blosc', 'netcdf']
     dep = dependency(name, required: get_option(name), method: 'pkg-config')
     if dep.found()
       library_deps += dep
+      library_links += '-l' + name
       library_args += '-DSTRATA_' + name.to_upper()
     endif
   endforeach

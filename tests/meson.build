@@ -72,7 +72,8 @@ foreach build : builds
     endif
   endforeach
   foreach way : sanitized ? [] : ['docs', 'subproject']
-    test(way + '-' + build, python, args: [files('programs/consumer.py'), way, build], timeout: 600)
+    link = way == 'docs' and with_library ? [libstrata.full_path(), library_links] : []
+    test(way + '-' + build, python, args: [files('programs/consumer.py'), way, build, link], depends: libstrata, timeout: 600)
   endforeach
   if get_option('examples')
     test('terrain-' + build, python, args: [check, 'terrain', examples['terrain-' + build]])

@@ -1,6 +1,7 @@
 """Builds what the docs show, as a user would: their examples, compiler lines and Meson subproject.
 
-Usage: consumer.py docs|subproject cpp|cuda. MESON names the Meson to use.
+Usage: consumer.py docs|subproject cpp|cuda [ARGUMENT...]. The arguments link libstrata for the docs, and for the
+subproject a single one makes it build libstrata and use it. MESON names the Meson to use.
 """
 
 import os
@@ -24,7 +25,7 @@ def run(directory, *command):
     return subprocess.run(command, cwd=directory, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def docs(directory, build):
+def docs(directory, build, *library):
     """Each page's C++ blocks become one program: whole ones as they are, fragments in turn in a main."""
     (directory / "strata").symlink_to(ROOT)
     compiler = "nvcc" if build == "cuda" else "g++"
@@ -43,12 +44,18 @@ def docs(directory, build):
             inside = "".join(block for block in blocks(page, "cpp") if not block.startswith("struct"))
             source = f"{head}{outside}int main() {{\n{inside}}}\n"
         (directory / "demo.cpp").write_text(source)
-        run(directory, *line.split())
+        needs_library = re.search(r"<strata/(tiered|zarr|netcdf)\.hpp>", source)
+        if needs_library and not library:
+            print("Left out, for want of libstrata:", page)
+            continue
+        # The README's line runs as it is; the other pages compile sooner unoptimised.
+        own = line if page == PAGES[0] else line.replace("-O3", "-O0")
+        run(directory, *own.split(), *(library if needs_library else []))
         printed = re.findall(r"std::cout.*// (.*)", source)
         assert run(directory, "./demo").splitlines() == printed, page
 
 
-def subproject(directory, build):
+def subproject(directory, build, with_library=None):
     page = ROOT / "docs/building.md"
     assert (DEMO / "meson.build").read_text() in blocks(page, "meson")
     origin, project = directory / "origin", directory / "demo"
@@ -59,8 +66,15 @@ def subproject(directory, build):
     shutil.copytree(DEMO, project)
     (project / "subprojects").mkdir()
     (project / "subprojects/strata.wrap").write_text(blocks(page, "ini")[0].replace("GIT_URL", origin.as_uri()))
+    if with_library:
+        source = (project / "demo.cpp").read_text().replace("strata.hpp", "tiered.hpp")
+        tiered = "auto y = st::cache().temporary<float, 2, st::device>(x.shape());"
+        source = source.replace(", y({4096, 4096});", f"; {tiered}")
+        (project / "demo.cpp").write_text(re.sub(r"<< (y.slice.*\)) <<", r"<< st::to<st::host>(\1) <<", source))
     meson = os.environ.get("MESON", "meson")
-    run(project, meson, "setup", "build", "-Dstrata:cuda=" + ("enabled" if build == "cuda" else "disabled"))
+    features = {"cuda": build == "cuda", "library": with_library}
+    options = [f"-Dstrata:{name}={'enabled' if on else 'disabled'}" for name, on in features.items()]
+    run(project, meson, "setup", "build", *options)
     run(project, meson, "compile", "-C", "build")
     assert run(project, "build/demo") == "[0.4 0.4 0.4]\n"
     assert b"GOMP_parallel" in (project / "build/demo").read_bytes() or "clang" in os.environ.get("CXX", "")
@@ -68,4 +82,4 @@ def subproject(directory, build):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        globals()[sys.argv[1]](Path(scratch), sys.argv[2])
+        globals()[sys.argv[1]](Path(scratch), *sys.argv[2:])

@@ -2,7 +2,7 @@
 #include <future>
 
 #include "../support/stall.hpp"
-#include "support.hpp"
+#include "../support/tiered.hpp"
 
 namespace {
 

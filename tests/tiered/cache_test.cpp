@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "../../src/cache/budgets.hpp"
-#include "support.hpp"
+#include "../support/tiered.hpp"
 
 namespace {
 

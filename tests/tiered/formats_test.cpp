@@ -3,7 +3,7 @@
 #include <strata/netcdf.hpp>
 #include <strata/zarr.hpp>
 
-#include "support.hpp"
+#include "../support/tiered.hpp"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // Tiered arrays in each kind of call.
 #include <random>
 
-#include "support.hpp"
+#include "../support/tiered.hpp"
 
 TEST_CASE("a tiered array slices as a view does") {
   const st::cache cache = cache_of(4_KiB);

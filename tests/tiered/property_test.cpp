@@ -3,7 +3,7 @@
 #include <atomic>
 #include <random>
 
-#include "support.hpp"
+#include "../support/tiered.hpp"
 
 namespace {
 

@@ -1,5 +1,5 @@
 // A gibibyte between chunkings. It needs twice that of disk.
-#include "support.hpp"
+#include "../support/tiered.hpp"
 
 TEST_CASE("rows become columns within the budget") {
   const index_t n = 16384;

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <strata/zarr.hpp>
 
-#include "support.hpp"
+#include "../support/tiered.hpp"
 
 namespace {
 

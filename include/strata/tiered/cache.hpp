@@ -34,7 +34,7 @@ class cache {
     detail::check_storable<std::remove_const_t<T>>();
     const detail::file_request wanted{"cache.create", path, detail::file_format::any,
                                       detail::request_for<std::remove_const_t<T>, Space>()};
-    detail::selection made = detail::create_array(own_, wanted, {extents.values, N}, options);
+    detail::selection made = detail::create_array(own_, wanted, detail::listed(extents), options);
     detail::publish(made);
     return {detail::unchecked{}, std::move(made)};
   }
@@ -43,8 +43,9 @@ class cache {
   template <class T, int N, class Space = host>
   tiered_array<T, N, Space> temporary(const shape<N>& extents,
                                       const temporary_options& options = {}) const {
-    return {detail::unchecked{}, detail::temporary_array(own_, detail::request_for<T, Space>(),
-                                                         {extents.values, N}, options)};
+    detail::selection made = detail::temporary_array(own_, detail::request_for<T, Space>(),
+                                                     detail::listed(extents), options);
+    return {detail::unchecked{}, std::move(made)};
   }
 
   /// Takes over an array where it lies. Throws memory_error if that tier's budget has no room, and
@@ -56,8 +57,7 @@ class cache {
       array<T, N, Space> elements;
     };
     const shape<N> extents = a.shape();
-    const detail::block_request wanted{detail::request_for<T, Space>(),
-                                       {extents.values, N},
+    const detail::block_request wanted{detail::request_for<T, Space>(), detail::listed(extents),
                                        reinterpret_cast<char*>(a.data()),
                                        [&] { return detail::handle(new kept(a)); }};
     return {detail::add_block(own_, wanted, options), extents};
@@ -67,8 +67,8 @@ class cache {
   /// after each drop.
   template <class T, int N>
   block<T, N> add_scratch(const shape<N>& extents) const {
-    const detail::block_request wanted{
-        detail::request_for<T, host>(), {extents.values, N}, nullptr, nullptr};
+    const detail::block_request wanted{detail::request_for<T, host>(), detail::listed(extents),
+                                       nullptr, nullptr};
     return {detail::add_block(own_, wanted, {}), extents};
   }
 

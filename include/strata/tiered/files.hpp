@@ -65,7 +65,7 @@ void save_whole(const char* call, const Executor& on, const std::filesystem::pat
     const auto extents = a.shape();
     const tiered_array<T, A::rank> out(
         unchecked{},
-        create_array({}, {call, path, format, request_for<T, host>()}, {extents.values, A::rank},
+        create_array({}, {call, path, format, request_for<T, host>()}, listed(extents),
                      {options.chunks, options.compression, options.dimension_names, true}));
     copy_tiered(call, side, out, a);
     publish(selection_of(out));

@@ -76,6 +76,11 @@ element_request request_to_read() {
   return request;
 }
 
+template <int N>
+tuple_text listed(const shape<N>& extents) {
+  return {extents.values, N};
+}
+
 enum class file_format { any, npy, zarr, netcdf };
 
 struct file_request {

@@ -5,7 +5,7 @@
 #include <sstream>
 #include <strata/tiered.hpp>
 
-#include "../support/matrix.hpp"
+#include "matrix.hpp"
 
 namespace fs = std::filesystem;
 using namespace st::literals;
