@@ -115,8 +115,10 @@ void supply::request(std::size_t place) {
         d.failure = std::current_exception();
       }
       d.is_awaited = false;
+      --awaited_;
     });
     d.is_awaited = true;
+    ++awaited_;
   });
 }
 
@@ -133,11 +135,13 @@ void supply::prepare(mover& m, const touch& t, delivery& d) {
 }
 
 placement supply::obtain(std::size_t place) {
+  if (awaited_ == 0) pace_.was_waited_for();
   look_ahead(place);
   const touch& t = plan_.touches[place];
   const tiled_operand& o = *t.operand;
   delivery& d = deliveries_[place];
   char* const data = with_cache(o.array.cache, [&](mover& m) {
+    if (d.is_awaited && awaited_ > 1) pace_.waited();
     while (d.is_awaited) m.cache.team.wait(m.lock);
     if (d.failure) std::rethrow_exception(d.failure);
     if (d.pinned == nullptr) return d.own.data;

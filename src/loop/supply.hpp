@@ -1,7 +1,10 @@
 // supply: brings the chunks of a schedule to a loop ahead of its need, within the loop's claims.
 #pragma once
 
+#include <atomic>
+
 #include "../cache/mover.hpp"
+#include "pace.hpp"
 #include "schedule.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -67,6 +70,8 @@ class supply : immobile {
   std::vector<delivery> deliveries_;
   std::size_t requested_ = 0, finished_ = 0, released_ = 0;
   bool has_missed_ = false;
+  std::atomic<int> awaited_ = 0;  // deliveries
+  pace pace_;
   std::atomic<bool> is_cancelled_ = false;
 };
 
