@@ -106,6 +106,8 @@ misuse = files('misuse/check.py')
 syntax_only = cpp.cmd_array() + ['-std=c++20', '-fsyntax-only', include_flag]
 test('misuse-cpp', python, args: [misuse, 'cpp', syntax_only], timeout: 600)
 
+test('misuse-tiered', python, args: [misuse, 'tiered', syntax_only], timeout: 600)
+
 if cpp.get_id() == 'clang' and sanitized
   fuzzers = {'npy_header': []}
   if with_library

@@ -7,11 +7,11 @@
 namespace st = strata;
 using namespace st::literals;
 
-st::index_t budget_in(std::string_view text) {
+st::index_t budget_in(const std::string& text) {
   int mebibytes = 0;
   const char* const end = text.data() + text.size();
   if (std::from_chars(text.data(), end, mebibytes).ptr != end || mebibytes < 1)
-    throw std::runtime_error("the budget must be a whole number of MiB, not " + std::string(text));
+    throw std::runtime_error("the budget must be a whole number of MiB, not " + text);
   return mebibytes * 1_MiB;
 }
 

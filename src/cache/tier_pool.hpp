@@ -24,11 +24,9 @@ class memory : public allocation {
  public:
   memory() = default;
   memory(tier_pool& from, allocation a) : allocation(std::move(a)), pool_(&from) {}
-  memory(memory&& other) noexcept
-      : allocation(std::move(other)), pool_(std::exchange(other.pool_, nullptr)) {}
+  memory(memory&& other) noexcept { swap(other); }
   memory& operator=(memory other) noexcept {
-    std::swap<allocation>(*this, other);
-    std::swap(pool_, other.pool_);
+    swap(other);
     return *this;
   }
   memory(const memory&) = delete;
@@ -38,6 +36,11 @@ class memory : public allocation {
   inline tier where() const;
 
  private:
+  void swap(memory& other) noexcept {
+    std::swap<allocation>(*this, other);
+    std::swap(pool_, other.pool_);
+  }
+
   tier_pool* pool_ = nullptr;
 };
 

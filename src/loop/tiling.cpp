@@ -181,19 +181,17 @@ placement tiling::accumulators(const stage& s, char* data) const {
 }
 
 bool tiling::for_each_stage(const std::function<bool(const stage&)>& visit) const {
-  // The axes that are kept go outside those that are reduced, and cells outside their tiles.
+  // The axes that are kept go outside those that are reduced, and cells outside their tiles
+  // unless the order must be C's.
   std::vector<level> nest;
   std::size_t kept_levels = 0;
   for (const bool reduced : {false, true}) {
     kept_levels = nest.size();
-    for (const bool over_cells : {true, false}) {
-      for (int axis = 0; axis < loop_.rank; ++axis) {
-        if (is_reduced(axis) == reduced) nest.push_back({axis, over_cells});
-      }
+    for (int k = 0; k < 2 * loop_.rank; ++k) {
+      const level l =
+          loop_.ordered ? level{k / 2, k % 2 == 0} : level{k % loop_.rank, k < loop_.rank};
+      if (is_reduced(l.axis) == reduced) nest.push_back(l);
     }
-    if (loop_.ordered)
-      std::ranges::stable_sort(nest.begin() + std::ptrdiff_t(kept_levels), nest.end(), {},
-                               &level::axis);
   }
 
   const index_t all_rows = rows();

@@ -26,7 +26,7 @@ struct model {{
 def errors_from(statement, build, command):
     with tempfile.TemporaryDirectory() as directory:
         source = Path(directory) / ("misuse.cu" if build == "nvcc" else "misuse.cpp")
-        source.write_text(PROGRAM.format("strata" if build == "nvcc" else "algorithm", statement))
+        source.write_text(PROGRAM.format({"nvcc": "strata", "tiered": "tiered"}.get(build, "algorithm"), statement))
         result = subprocess.run([*command, source], capture_output=True, text=True, cwd=directory, check=False)
     return [line for line in result.stderr.splitlines() if "error:" in line]
 

@@ -85,8 +85,10 @@ TEST_CASE("copies go between tiers, caches and every space") {
 TEST_CASE("serial goes in C order, and may stop") {
   const auto t = counting_in<st::host>(cache_of(1_KiB), st::shape{4, 6}, {3, 4});
   int next = 0;
-  CHECK(!st::foreach(st::serial, t,
-                     [&](int& x) { return std::exchange(x, -1) == next++ && next < 15; }));
+  CHECK(!st::foreach(st::serial, t, [&](int& x) {
+    const int wanted = next++;
+    return std::exchange(x, -1) == wanted && next < 15;
+  }));
   CHECK(next == 15);
   CHECK(st::count_nonzero(t == -1) == 15);
 }

@@ -33,7 +33,7 @@ struct extent_list {
 
 template <class Number>
 constexpr index_t scaled_bytes(Number count, int shift) {
-  const auto unit = static_cast<Number>(index_t{1} << shift);
+  const auto unit = static_cast<Number>(1ULL << shift);
   return count >= static_cast<Number>(max_index) / unit ? max_index
                                                         : static_cast<index_t>(count * unit);
 }
