@@ -48,6 +48,7 @@ if with_library
     'cache/blocks.cpp',
     'cache/budgets.cpp',
     'cache/crew.cpp',
+    'cache/flush.cpp',
     'cache/movement.cpp',
     'cache/state.cpp',
     'loop/operand.cpp',

@@ -37,6 +37,7 @@ bool mover::has_room(tier t, index_t bytes) const {
 }
 
 void mover::free(tier_pool& pool, allocation a) noexcept {
+  const crew::member member(cache.team);  // others may wait for this memory
   const index_t bytes = a.bytes;
   unlocked(lock, [&] {
     try {
@@ -58,28 +59,30 @@ void mover::free_foreign() noexcept {
 }
 
 /// The least urgent chunk whose eviction takes less work than that, or null.
-chunk* mover::victim(tier t, index_t work_below) const {
+chunk* mover::victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable) const {
   for (const auto& [need, c] : cache.pools[t].evictable) {
-    if (!c->dirty || c->array->work_bytes < work_below || is_spare(*c, t)) return c;
+    if (!c->dirty || is_spare(*c, t)) return c;
+    if (c->array->work_bytes < work_below && !unwritable.contains(c->array)) return c;
   }
   return nullptr;
 }
 
-/// Frees some idle memory that is in the way. Fresh memory is slow to get, so a little that is
-/// still in demand is kept while a chunk can go instead.
-void mover::clear_idle(tier_pool& pool, chunk* instead) {
-  const bool keeps = instead != nullptr && pool.idle <= pool.budget / 8;
-  if (std::optional<allocation> a = pool.take_stale(keeps ? 8 * cache.team.size : 0)) {
-    free(pool, std::move(*a));
-  } else if (instead != nullptr) {
-    evict(*instead, pool.where);
-  }
+/// Frees some idle memory that is in the way, and returns whether it did. Fresh memory is slow to
+/// get, so a little that is still in demand is kept while a chunk can go instead.
+bool mover::clear_idle(tier_pool& pool, bool can_evict) {
+  const bool keeps = can_evict && pool.idle <= pool.budget / 8;
+  std::optional<allocation> a = pool.take_stale(keeps ? 8 * cache.team.size : 0);
+  if (a) free(pool, std::move(*a));
+  return a.has_value();
 }
 
 memory mover::allocate(tier t, index_t bytes, purpose why) {
   tier_pool& pool = cache.pools[t];
   cache.precede(activity::allocating);
   ++pool.requests;
+  // An array that cannot be written keeps its chunks, and fails only those who need their room.
+  std::set<const chunked*> unwritable;
+  std::exception_ptr failure;
   for (;;) {
     const index_t reserve = why == purpose::work ? 0 : cache.reserve(t);
     if (bytes > pool.budget - reserve) {
@@ -89,10 +92,10 @@ memory mover::allocate(tier t, index_t bytes, purpose why) {
     // Where it can, it leaves room for several threads to encode.
     const index_t left = pool.budget - pool.used - bytes;
     const index_t wished = clamped(pool.budget / 8, reserve, reserve * cache.team.size);
-    const auto next = [&] { return victim(t, why == purpose::work ? bytes : max_index); };
-    if (chunk* const c = left < wished ? next() : nullptr) {
-      evict(*c, t);
-    } else if (left >= reserve) {
+    chunk* const next = left < greater(wished, pool.idle)
+                            ? victim(t, why == purpose::work ? bytes : max_index, unwritable)
+                            : nullptr;
+    if (left >= (next != nullptr ? wished : reserve)) {
       if (std::optional<allocation> a =
               why == purpose::room ? std::nullopt : pool.take_idle(bytes)) {
         memory reused(pool, std::move(*a));
@@ -101,10 +104,20 @@ memory mover::allocate(tier t, index_t bytes, purpose why) {
         return reused;
       }
       if (left >= pool.idle) break;
-      clear_idle(pool, why == purpose::room ? nullptr : next());
+      if (clear_idle(pool, next != nullptr && why != purpose::room)) continue;
+    }
+    if (next != nullptr) {
+      const chunked* const array = next->array;
+      try {
+        evict(*next, t);
+      } catch (const io_error&) {
+        unwritable.insert(array);
+        failure = std::current_exception();
+      }
     } else if (why == purpose::optional) {
       return {};
     } else if (!cache.team.wait_for_memory(lock)) {
+      if (failure) std::rethrow_exception(failure);
       refuse(t, bytes + pool.used - pool.leased, "moving a chunk");
     }
   }
@@ -125,7 +138,8 @@ memory mover::passage(index_t bytes, purpose why) {
     }
     if (why == purpose::optional) return {};
     if (!cache.team.wait_for_memory(lock)) {
-      refuse(cache.pools[tier::pinned].budget > 0 ? tier::pinned : tier::host, bytes,
+      const tier t = cache.pools[tier::pinned].budget > 0 ? tier::pinned : tier::host;
+      refuse(t, bytes + cache.pools[t].claimed - cache.pools[t].leased,
              "moving a chunk to or from the device");
     }
   }

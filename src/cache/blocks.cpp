@@ -121,6 +121,7 @@ class hold_in_place : public counted {
   template <class Work>
   void with_claim(const Work& work) {
     held_lock lock = block_.cache.team.hold();
+    if (tier_ == tier::device && on_gpu_) block_.cache.check_device(call_);
     const crew::member member(block_.cache.team);
     mover m{block_.cache, lock, call_};
     tier_pool& pool = block_.cache.pools[tier_];
@@ -274,7 +275,8 @@ lease_record lease_texture(const handle& block, bool linear, bool on_gpu) {
   lease_record record{handle(own.get())};
 #ifdef STRATA_CUDA
   const std::scoped_lock alone(b.texture_lock);
-  if (!b.texture) b.texture = new_block(b.share, b.on_disk->type, b.shape);
+  // A scratch block may have been dropped since.
+  if (!b.texture || b.is_scratch) b.texture = new_block(b.share, b.on_disk->type, b.shape);
   auto* const held = new hold_in_place(call, b.texture, tier::device, true);
   own->also = handle(held);
   const memory* there = held->find();

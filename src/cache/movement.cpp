@@ -27,7 +27,7 @@ void keep_only(chunk& c, tier t) {
   for (const tier other : every_tier) {
     if (other != t) c.copies[other] = {};
   }
-  c.dirty = true;
+  c.array->mark_dirty(c);
   refile(c);
 }
 
@@ -76,14 +76,17 @@ void mover::write_back(chunk& c) {
   use_store(array, array.shape.whole(c.number), through ? through.data : c.on_host_side()->data,
             true, c.writes);
   c.dirty = false;
+  c.last_write = ++array.writes;
 }
 
-void mover::save(chunked& array, index_t number) {
+bool mover::save(chunked& array, index_t number, bool waits) {
   const chunk_ref c(array, number);
-  while (c->busy || c->writers > 0) cache.team.wait(lock);
-  if (!c->dirty) return;
+  while (c->busy || (waits && c->writers > 0)) cache.team.wait(lock);
+  if (c->writers > 0) return false;
+  if (!c->dirty) return true;
   const busy_scope busy(*c);
   write_back(*c);
+  return true;
 }
 
 /// Fills a new copy of a busy chunk.
@@ -208,6 +211,7 @@ bool mover::write_part(chunked& array, const patch& p, const memory& elements) {
     });
   } else {
     use_store(array, p, data, true, elements.users);
+    array.last_write_gone = ++array.writes;
   }
   return true;
 }

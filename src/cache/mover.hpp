@@ -42,8 +42,8 @@ struct mover {
   void begin_writing(chunk& c, tier t);
   /// Makes `elements` a chunk's only copy.
   void install(chunked& array, index_t number, memory elements, const urgency& need);
-  /// Writes a chunk to its store if it is dirty.
-  void save(chunked& array, index_t number);
+  /// Writes a chunk to its store if it is dirty. False if it has a writer and this may not wait.
+  bool save(chunked& array, index_t number, bool waits);
   /// The same for a chunk that the caller has made busy, dirty or not.
   void write_back(chunk& c);
   void zero(const memory& m);
@@ -58,8 +58,8 @@ struct mover {
   const char* call;
 
  private:
-  chunk* victim(tier t, index_t work_below) const;
-  void clear_idle(tier_pool& pool, chunk* instead);
+  chunk* victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable) const;
+  bool clear_idle(tier_pool& pool, bool can_evict);
   void evict(chunk& c, tier t);
   bool has_room(tier t, index_t bytes) const;
   /// Memory through which the device's bytes go to and from the host's side.

@@ -12,7 +12,9 @@ void refile(chunk& c) {
     c.filed[t] = belongs;
   }
   c.filed_as = c.need;
-  if (c.holders == 0 && !c.is_resident()) c.array->chunks.erase(c.number);
+  if (c.is_resident()) return;
+  c.array->last_write_gone = greater(c.array->last_write_gone, c.last_write);
+  if (c.holders == 0) c.array->chunks.erase(index_t{c.number});
 }
 
 cache_state::cache_state(const by_tier<index_t>& budgets, std::filesystem::path spill_directory)
@@ -34,9 +36,12 @@ chunked::chunked(handle owner, store_ptr stored)
       cache(state_of(share)),
       shape(*stored),
       work_bytes(stored->work_bytes > small_work ? stored->work_bytes : 0),
-      on_disk(std::move(stored)) {
-  const held_lock lock = cache.team.hold();
-  cache.work_sizes.insert(work_bytes);
+      on_disk(std::move(stored)) {}
+
+void chunked::keep_reserve(bool wanted) {
+  if (std::exchange(keeps_reserve_, wanted) == wanted) return;
+  wanted ? cache.work_sizes.insert(work_bytes)
+         : cache.work_sizes.erase(cache.work_sizes.find(work_bytes));
 }
 
 chunked::~chunked() {
@@ -53,41 +58,8 @@ chunked::~chunked() {
     const chunk_ref c(chunks.begin()->second);
     c->copies = {};
   }
-  cache.work_sizes.erase(cache.work_sizes.find(work_bytes));
+  keep_reserve(false);
   mover{cache, lock, "cache"}.free_foreign();
-}
-
-void chunked::flush(const char* call) {
-  held_lock lock = cache.team.hold();
-  if (!on_disk->is_kept || is_scratch) return;
-  const crew::member member(cache.team);
-  std::vector<index_t> dirty;
-  for (const auto& [number, c] : chunks) {
-    if (c.dirty) dirty.push_back(number);
-  }
-  std::ranges::sort(dirty);
-  std::exception_ptr failure;
-  std::size_t next = 0;
-  int working = 0;
-  const auto save_some = [&](held_lock& own) {
-    while (next < dirty.size()) {
-      try {
-        mover{cache, own, call}.save(*this, dirty[next++]);
-      } catch (...) {
-        if (!failure) failure = std::current_exception();
-      }
-    }
-    --working;
-  };
-  {
-    const on_exit finish([&] {
-      while (working > 0) cache.team.wait(lock);
-    });
-    for (; working < lesser<index_t>(cache.team.size, std::ssize(dirty)); ++working)
-      cache.team.post(save_some);
-  }
-  if (failure) std::rethrow_exception(failure);
-  unlocked(lock, [&] { on_disk->sync(); });
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

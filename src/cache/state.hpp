@@ -42,6 +42,7 @@ struct chunk {
   bool busy = false;      // whether a thread is moving it; then no other may change it
   bool expected = false;  // whether a thread is making room for it
   fence writes;
+  index_t last_write = 0;  // to its store
   urgency need, filed_as;
   by_tier<bool> filed{};  // among the evictable
 };
@@ -64,6 +65,12 @@ class cache_state : public counted {
   /// That of one which a loop needs at that place in its order.
   static urgency planned_at(index_t place) { return {max_index, -place}; }
 
+  void check_device(const char* call) const {
+    if (device == current_device()) return;
+    fail<device_error>(call, ": the cache is on device ", device, ", but the call is on device ",
+                       current_device());
+  }
+
   void precede(activity what) const {
     if (hook) hook(what);
   }
@@ -73,7 +80,7 @@ class cache_state : public counted {
   const int device = current_device();
   const std::filesystem::path directory;
   const std::shared_ptr<spill_file> spilled_blocks = std::make_shared<spill_file>(directory);
-  std::multiset<index_t> work_sizes;
+  std::multiset<index_t> work_sizes;  // of the arrays that are dirty or in a loop
   cache_stats traffic{};
   index_t calls = 0;
   std::function<void(index_t, index_t)> progress;
@@ -88,13 +95,18 @@ inline cache_state& state_of(const handle& cache) {
   return static_cast<cache_state&>(*cache);
 }
 
-/// A tiered array or a block. Its constructor, `flush` and destructor take the lock.
+/// A tiered array or a block. `flush` and the destructor take the lock.
 class chunked : public counted {
  public:
   chunked(handle owner, store_ptr stored);
   ~chunked() override;
 
   void flush(const char* call);
+
+  void mark_dirty(chunk& c) {
+    c.dirty = true;
+    keep_reserve(true);
+  }
 
   /// Null if the chunk is not in memory.
   chunk* find(index_t number) {
@@ -111,6 +123,16 @@ class chunked : public counted {
   bool is_scratch = false;  // whether it is dropped where others are saved
   bool skips_host = false;
   std::unordered_map<index_t, chunk> chunks;
+  // Writes to the store are numbered, to know which ones a failed sync puts in doubt.
+  index_t writes = 0, synced = 0;
+  index_t last_write_gone = 0;  // of those whose elements have left memory
+
+ private:
+  /// While it may have dirty chunks, the cache keeps room to encode one.
+  void keep_reserve(bool wanted);
+
+  bool keeps_reserve_ = false;
+  std::exception_ptr loss_;  // a failed sync that no later one can make good
 };
 
 inline chunked& array_of(const selection& of) { return static_cast<chunked&>(*of.array); }

@@ -22,6 +22,9 @@ class tiled_operand {
  public:
   tiled_operand(const tiered_use& given, int loop_rank);
 
+  /// Throws shape_error if it spans more chunks than a plan may list.
+  void check_chunk_counts(const char* call) const;
+
   bool is_result() const { return use.operand == 0; }
   bool is_written() const { return mode != access::read; }
 

@@ -12,7 +12,10 @@ void check_can_save(const char* call, const tiled_operand& o) {
       o.use.where == tier::device && o.array.bytes > cache.capacity(tier::pinned);
   const index_t bytes = passes_host ? o.array.bytes : 0;
   if (bytes + o.array.work_bytes > cache.pools[tier::host].budget)
-    mover{cache, lock, call}.refuse(tier::host, bytes, "saving this loop's results");
+    mover{cache, lock, call}.refuse(
+        tier::host,
+        o.array.bytes + greater<index_t>(o.array.work_bytes - cache.reserve(tier::host), 0),
+        "saving this loop's results");
 }
 
 std::vector<tiled_operand> operands_of(const tiered_loop& l) {
@@ -23,14 +26,50 @@ std::vector<tiled_operand> operands_of(const tiered_loop& l) {
     // An ordered loop may stop early, and must leave the other elements as they were.
     if (l.ordered && o.mode == access::discard && !o.is_result()) o.mode = access::write;
     if (o.is_written() && o.array.on_disk->is_kept) check_can_save(l.call, o);
-    if (use.where == tier::device && o.array.cache.device != current_device()) {
-      fail<device_error>(l.call, ": operand ", use.operand, " is in a cache on device ",
-                         o.array.cache.device, ", but the call is on device ", current_device());
-    }
+    if (use.where == tier::device) o.array.cache.check_device(l.call);
+    o.check_chunk_counts(l.call);
   }
   check_tiered_overlap(l, operands);
   return operands;
 }
+
+/// Makes the caches keep room to decode and encode the operands' chunks.
+class work_reserves : immobile {
+ public:
+  work_reserves(const char* call, const std::vector<tiled_operand>& operands) : work_reserves() {
+    for (const tiled_operand& o : operands) {
+      cache_state& cache = o.array.cache;
+      const index_t bytes = o.array.work_bytes;
+      if (bytes == 0) continue;
+      held_lock lock = cache.team.hold();
+      const crew::member member(cache.team);
+      // Running loops keep what they have claimed.
+      if (const index_t more = bytes - cache.reserve(tier::host); more > 0) {
+        mover m{cache, lock, call};
+        if (more + cache.pools[tier::host].leased > cache.capacity(tier::host))
+          m.refuse(tier::host, more + (o.use.where == tier::host ? o.array.bytes : 0),
+                   "decoding a chunk");
+        m.claim(tier::host, more, "decoding a chunk", !member.is_nested());
+        cache.pools[tier::host].claimed -= more;
+      }
+      held_.emplace_back(&cache, bytes);
+      cache.work_sizes.insert(bytes);
+    }
+  }
+
+  ~work_reserves() {
+    for (const auto& [cache, entry] : held_) {
+      const held_lock lock = cache->team.hold();
+      cache->work_sizes.erase(cache->work_sizes.find(entry));
+      cache->team.announce();
+    }
+  }
+
+ private:
+  work_reserves() = default;  // so that the destructor runs if the other one throws
+
+  std::vector<std::pair<cache_state*, index_t>> held_;
+};
 
 class runner {
  public:
@@ -51,15 +90,19 @@ class runner {
     const cache_state* last = nullptr;
     for (const account& a : tiles_.accounts) {
       const held_lock lock = a.cache->team.hold();
-      if (std::exchange(last, a.cache) != a.cache && a.cache->progress)
+      if (std::exchange(last, a.cache) != a.cache && a.cache->progress && l.rank > 0 &&
+          !supply_.is_nested())
         listeners_.push_back(a.cache->progress);
     }
   }
 
   bool run() {
-    // Without a GPU, work that is still queued would outlive the buffers of a loop that fails.
+    // A call that fails waits for its work too.
     const on_exit wait([&] {
-      if (loop_.on_gpu && !gpu_in_use()) drain(loop_.call, this_thread.current);
+      try {
+        if (loop_.on_gpu) drain(loop_.call, this_thread.current);
+      } catch (const device_error&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
+      }
     });
     const bool finished = tiles_.for_each_stage([&](const stage& s) {
       plan_.add(s);
@@ -138,6 +181,7 @@ class runner {
 
   const tiered_loop& loop_;
   std::vector<tiled_operand> operands_ = operands_of(loop_);
+  work_reserves reserves_{loop_.call, operands_};
   tiling tiles_{loop_, operands_};
   schedule plan_{loop_, operands_};
   supply supply_{loop_, tiles_, plan_};

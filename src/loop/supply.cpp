@@ -10,20 +10,20 @@ auto supply::with_cache(cache_state& cache, const Work& work) {
 }
 
 void supply::open() {
-  bool is_nested = false;
   const cache_state* last = nullptr;
   for (const account& a : tiles_.accounts) {
     window& w = windows_.emplace_back();
     with_cache(*a.cache, [&](mover& m) {
       const crew::member& member = w.member.emplace(a.cache->team);
       if (std::exchange(last, a.cache) != a.cache) {
-        is_nested = member.is_nested();
+        is_nested_ = is_nested_ || member.is_nested();
         ++a.cache->calls;
       }
-      m.claim(a.where, a.need(), "this loop", !is_nested);
+      m.claim(a.where, a.need(), "this loop", !is_nested_);
       // Prefetching gets a quarter of the rest: more would evict what the loop has yet to reach.
       tier_pool& pool = a.cache->pools[a.where];
-      const index_t rest = greater<index_t>(a.cache->capacity(a.where) - pool.claimed, 0);
+      const index_t rest =
+          greater<index_t>(a.cache->capacity(a.where) - pool.claimed - a.passage, 0);
       const index_t ahead = lesser(greater(rest / 4, rest >= 2 * a.chunks ? a.chunks : 0),
                                    a.chunks * 2 * a.cache->team.size);
       pool.claimed += ahead;

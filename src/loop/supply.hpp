@@ -22,6 +22,9 @@ class supply : immobile {
   /// Memory that lasts as long as the loop, from an account's buffers.
   char* buffer(std::size_t account, index_t bytes);
 
+  /// Whether the loop is inside another of the same cache.
+  bool is_nested() const { return is_nested_; }
+
   void begin_batch();
   /// Where the elements of a touch are, once they have come. Touches go in their order.
   placement obtain(std::size_t place);
@@ -69,7 +72,7 @@ class supply : immobile {
   std::deque<window> windows_;
   std::vector<delivery> deliveries_;
   std::size_t requested_ = 0, finished_ = 0, released_ = 0;
-  bool has_missed_ = false;
+  bool is_nested_ = false, has_missed_ = false;
   std::atomic<int> awaited_ = 0;  // deliveries
   pace pace_;
   std::atomic<bool> is_cancelled_ = false;

@@ -23,7 +23,12 @@ tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
     used.insert({&operands[0].array.cache, l.on_gpu ? tier::device : tier::host});
   for (const auto& [cache, t] : used) {
     const held_lock lock = cache->team.hold();
-    accounts.push_back({cache, t, cache->capacity(t) - cache->pools[t].leased});
+    index_t passage = 0;
+    for (const tiled_operand& o : operands) {
+      if (&o.array.cache == cache && o.use.where == tier::device && t != tier::device)
+        passage = greater(passage, o.array.bytes);
+    }
+    accounts.push_back({cache, t, cache->capacity(t) - cache->pools[t].leased - passage, passage});
   }
 
   index_list multiples;

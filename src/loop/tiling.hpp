@@ -17,6 +17,7 @@ struct account {
   cache_state* cache;
   tier where;
   index_t available;    // beside leases
+  index_t passage = 0;  // left unclaimed, for chunks on their way to or from the device
   index_t buffers = 0;  // for staging and accumulators
   index_t chunks = 0;   // the most that are held at once
 };

@@ -44,12 +44,15 @@ std::size_t unzstd(byte_span from, byte_span room) {
 }
 
 std::size_t zstd(const byte_codec& c, byte_span from, byte_span room) {
-  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(
-      present(ZSTD_createCCtx()), ZSTD_freeCCtx);
+  thread_local std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(nullptr, ZSTD_freeCCtx);
+  if (!context) context.reset(present(ZSTD_createCCtx()));
   checked_zstd(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, c.level));
   checked_zstd(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, c.checksum ? 1 : 0));
-  return checked_zstd(
-      ZSTD_compress2(context.get(), room.data(), room.size(), from.data(), from.size()));
+  const std::size_t made =
+      ZSTD_compress2(context.get(), room.data(), room.size(), from.data(), from.size());
+  constexpr std::size_t most_kept = 4 << 20;  // high levels take much more
+  if (ZSTD_sizeof_CCtx(context.get()) > most_kept) context.reset();
+  return checked_zstd(made);
 }
 
 std::size_t through_zlib(const byte_codec& c, bool encodes, byte_span from, byte_span room) {

@@ -1,4 +1,6 @@
 // A .npy file, read and updated in place.
+#include <atomic>
+
 #include "chunking.hpp"
 #include "draft.hpp"
 
@@ -14,6 +16,13 @@ class new_file : public file {
     check(descriptor_ >= 0);
   }
 };
+
+void check_replaceable_file(const file_name& at) {
+  struct stat old{};
+  if (::stat(at.path().c_str(), &old) != 0) return;
+  if (!S_ISREG(old.st_mode)) at.refuse("exists, and is not a regular file");
+  at.check(::access(at.path().c_str(), W_OK) == 0);
+}
 
 class npy_store : public store {
  public:
@@ -31,6 +40,8 @@ class npy_store : public store {
   }
 
   index_t write(const patch& p, char* from, char* work) override {
+    file_->check_linked();
+    is_changed_ = true;
     if (swapped_) {
       from = std::copy_backward(from, from + bytes_in(p.room), work + bytes_in(p.room));
       swap_bytes(type, from, product(p.room, rank));
@@ -40,9 +51,14 @@ class npy_store : public store {
     });
   }
 
-  void sync() override { file_->sync(); }
+  void sync() override {
+    if (!is_changed_ && !is_draft) return;
+    file_->check_linked();
+    file_->sync();
+  }
 
   void publish() override {
+    check_replaceable_file(*file_);
     unpublished->publish(may_replace);
     unpublished.reset();
     is_draft = false;
@@ -63,6 +79,7 @@ class npy_store : public store {
 
   std::shared_ptr<file> file_;
   bool swapped_;
+  std::atomic<bool> is_changed_ = false;
   index_t start_;
 };
 
@@ -81,10 +98,7 @@ store_ptr open_npy(const opening& o) {
 
 store_ptr create_npy(const file_name& at, dtype type, const grid& like, bool overwrite) {
   if (!overwrite) refuse_existing(at);
-  if (struct stat old{}; ::stat(at.path().c_str(), &old) == 0) {
-    if (!S_ISREG(old.st_mode)) at.refuse("exists, and is not a regular file");
-    at.check(::access(at.path().c_str(), W_OK) == 0);
-  }
+  check_replaceable_file(at);
   npy_header header{type, false, false, {like.extent.begin(), like.extent.begin() + like.rank}};
   const std::string text = format_npy_header(type, header.shape);
   header.data_offset = std::ssize(text);

@@ -100,6 +100,47 @@ TEST_CASE_TEMPLATE("threads that share chunks and a small budget lose nothing", 
   CHECK(within_budgets(cache));
 }
 
+TEST_CASE("flushes and loops of more threads than workers do not wait for each other") {
+  const workspace here;
+  const st::cache cache = cache_of(1_MiB);
+  const index_t count = std::thread::hardware_concurrency() + 6;
+  const auto a = cache.create<int, 2, st::device>(here / "a", {count, 64}, {.chunks = {1, 64}});
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (index_t k = 0; k < count; ++k) {
+      threads.emplace_back([&, k] {
+        for (int pass = 0; pass < 5; ++pass) {
+          st::foreach(a.slice(st::range(k, k + 1)), cache.temporary<int, 2, st::device>({1, 64}),
+                      add_to{});
+          a.flush();
+        }
+      });
+    }
+  }
+  CHECK(elements(a) == ints(count * 64));
+}
+
+TEST_CASE("an array that is too large or cannot be written leaves the others working") {
+  const workspace here;
+  const st::cache cache({.device = 4_KiB, .pinned = 0, .host = 8_KiB});
+  const auto large = cache.create<int, 2>(here / "large", {1, 8192}, {.chunks = {1, 8192}});
+  CHECK_THROWS_AS(st::foreach(large, increment{}), st::memory_error);
+  const auto moved = cache.create<int, 2>(here / "a", {1, 256}, {.chunks = {1, 256}});
+  st::foreach(moved, increment{});
+  fs::rename(here / "a", here / "b");
+  const auto on_device = counting_in<st::device>(cache, st::shape{16, 512}, {1, 512});
+  const auto on_host = cache.temporary<int, 2>({16, 512}, {.chunks = {2, 512}});
+  st::copy(on_host, on_device);
+  CHECK(elements(on_host) == elements(counting(st::shape{16, 512})));
+  CHECK_THROWS_AS(moved.flush(), st::io_error);
+  fs::rename(here / "b", here / "a");
+  moved.flush();
+  const auto endless = cache.temporary<int, 2>({1, 1_TiB}, {.chunks = {1, 1}});
+  CHECK(has(message_of<st::shape_error>([&] { st::foreach(endless, increment{}); }),
+            "chunks along an axis"));
+}
+
 TEST_CASE_TEMPLATE("lanes along time read the data at most three times", Space, TIERED_SPACES) {
   const workspace here;
   const st::shape shape{200, 60, 90};
@@ -126,7 +167,9 @@ TEST_CASE("progress rises to the total, and can end the loop") {
   const st::cache cache = cache_of(8_KiB);
   const auto t = cache.temporary<int, 2, st::device>({4, 256}, {.chunks = {1, 256}});
   longs seen;
-  cache.on_progress([&](index_t done, index_t total) { seen.insert(seen.end(), {done, total}); });
+  cache.on_progress([&](index_t done, index_t total) {
+    seen.insert(seen.end(), {done, total + t.at(0, 0) - 1});
+  });
   st::foreach(t, increment{});
   CHECK(seen == longs{256, 1024, 512, 1024, 768, 1024, 1024, 1024});
   cache.on_progress([](index_t, index_t) { throw std::range_error("enough"); });

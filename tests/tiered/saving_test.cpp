@@ -40,6 +40,19 @@ TEST_CASE("Zarr arrays come back as they were saved") {
   CHECK(here.entries() == 2);
 }
 
+TEST_CASE("changes to a .npy file that was replaced are not passed off as saved") {
+  const workspace here;
+  const st::cache cache = cache_of(1_MiB);
+  const auto a = cache.create<int, 2>(here / "a.npy", {2, 2});
+  st::foreach(a, increment{});
+  fs::create_hard_link(here / "a.npy", here / "link");
+  st::npy::save(here / "a.npy", a);
+  a.flush();
+  fs::remove(here / "link");
+  CHECK(has(message_of<st::io_error>([&] { a.flush(); }),
+            "was deleted or replaced while it was open"));
+}
+
 TEST_CASE("the last chunk is stored at full size") {
   const workspace here;
   st::zarr::save(here / "a", st::array<int, 2>({1, 5}, -1),

@@ -59,6 +59,13 @@ class file : public file_name {
     }
   }
 
+  /// Refuses a file that has lost its name, since what is written to it is lost.
+  void check_linked() const {
+    struct stat status{};
+    check(::fstat(descriptor_, &status) == 0);
+    if (status.st_nlink == 0) refuse("was deleted or replaced while it was open");
+  }
+
   void resize(index_t bytes) const { check(::ftruncate(descriptor_, bytes) == 0); }
   void sync() const { check(::fsync(descriptor_) == 0); }
 
