@@ -31,7 +31,7 @@ foreach dep : library_deps
 endforeach
 
 library_args = []
-library_links = ['-lzstd', '-lz'] # as the docs have them
+library_links = ['-lstrata', '-lzstd', '-lz'] # as the docs have them
 libstrata = []
 if with_library
   foreach name : ['blosc', 'netcdf']

@@ -72,7 +72,7 @@ foreach build : builds
     endif
   endforeach
   foreach way : sanitized ? [] : ['docs', 'subproject']
-    link = way == 'docs' and with_library ? [libstrata.full_path(), library_links] : []
+    link = way == 'docs' and with_library ? ['-L' + fs.parent(libstrata.full_path()), library_links] : []
     test(way + '-' + build, python, args: [files('programs/consumer.py'), way, build, link], depends: libstrata, timeout: 600)
   endforeach
   if get_option('examples')

@@ -1,5 +1,6 @@
 // Makes the arrays of a cache, and answers for the cache itself.
 #include "../store/chunking.hpp"
+#include "../store/draft.hpp"
 #include "state.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -64,7 +65,15 @@ selection open_array(const handle& cache, const file_request& wanted, int rank, 
                   writes,
                   options,
                   chunk_bytes_for(cache, wanted.elements.where)};
-  return whole_of(cache, open_store(o, wanted.format));
+  selection all = whole_of(cache, open_store(o, wanted.format));
+  if (std::error_code unknown; std::filesystem::is_directory(wanted.path, unknown)) {
+    chunked& array = array_of(all);
+    const auto directory = resolved(
+        {wanted.call, wanted.path / std::filesystem::path(options.variable).relative_path()});
+    const held_lock lock = array.cache.team.hold();
+    array.opened = *array.cache.opened.insert(directory);
+  }
+  return all;
 }
 
 selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
@@ -82,6 +91,12 @@ selection create_array(const handle& cache, const file_request& wanted, tuple_te
       name.refuse("a .npy file has neither chunks nor dimension names");
     cut_into_slabs(g, chunk_bytes_for(cache, elements.where));
     return whole_of(cache, create_npy(name, elements.type, g, options.overwrite));
+  }
+  if (cache && options.overwrite) {
+    const auto directory = resolved(name);
+    const held_lock lock = state_of(cache).team.hold();
+    if (state_of(cache).opened.contains(directory))
+      name.refuse("is open in this cache, and would be lost; create the new array beside it");
   }
   // A file may be read later under any budget, so it gets some hundreds of chunks if it can.
   cut(wanted.call, g, options.chunks, cache, elements.where,

@@ -58,6 +58,7 @@ chunked::~chunked() {
     const chunk_ref c(chunks.begin()->second);
     c->copies = {};
   }
+  if (!opened.empty()) cache.opened.erase(cache.opened.find(opened));
   keep_reserve(false);
   mover{cache, lock, "cache"}.free_foreign();
 }

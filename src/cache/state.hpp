@@ -80,7 +80,8 @@ class cache_state : public counted {
   const int device = current_device();
   const std::filesystem::path directory;
   const std::shared_ptr<spill_file> spilled_blocks = std::make_shared<spill_file>(directory);
-  std::multiset<index_t> work_sizes;  // of the arrays that are dirty or in a loop
+  std::multiset<index_t> work_sizes;            // of the arrays that are dirty or in a loop
+  std::multiset<std::filesystem::path> opened;  // the directories of Zarr arrays
   cache_stats traffic{};
   index_t calls = 0;
   std::function<void(index_t, index_t)> progress;
@@ -122,6 +123,7 @@ class chunked : public counted {
   store_ptr on_disk;
   bool is_scratch = false;  // whether it is dropped where others are saved
   bool skips_host = false;
+  std::filesystem::path opened;  // its entry in the cache's
   std::unordered_map<index_t, chunk> chunks;
   // Writes to the store are numbered, to know which ones a failed sync puts in doubt.
   index_t writes = 0, synced = 0;

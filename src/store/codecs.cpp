@@ -87,7 +87,7 @@ std::size_t through_blosc([[maybe_unused]] const byte_codec& c, [[maybe_unused]]
   }
 #endif
   if (made > 0) return made;
-  throw io_error(encodes ? "blosc: compression failed" : "blosc: the data is damaged or truncated");
+  throw io_error(encodes ? "blosc: compression failed" : "blosc: decompression failed");
 }
 
 }  // namespace

@@ -83,7 +83,11 @@ class netcdf_store : public store {
     if (bytes < 1 || bytes > largest_chunk)
       file_.refuse("has chunks beyond the limit of 2 GiB each");
     in_chunks.size = 1;
-    cut_evenly(in_chunks, lesser<index_t>(most, 1 << 20) / static_cast<index_t>(bytes), max_index);
+    constexpr index_t most_together = 256;  // HDF5 takes 10 KB for each chunk of a read
+    cut_evenly(
+        in_chunks,
+        lesser(lesser<index_t>(most, 256 << 10) / static_cast<index_t>(bytes), most_together),
+        max_index);
     for (int k = 0; k < rank; ++k)
       chunk[k] = lesser(in_chunks.chunk[k] * saturated(own[k]), greater<index_t>(extent[k], 1));
     // HDF5 decodes in a buffer of its own, for which this keeps room; it need cache nothing.

@@ -157,8 +157,13 @@ class zarr_store : public store {
     if (range.size > bound_) refuse_size(range.size);
     byte_span bytes(m_.codecs.empty() ? to.data() : work, range.size);
     in.read(bytes.data(), range.offset, range.size);
-    for (auto c = m_.codecs.rbegin(); c != m_.codecs.rend(); ++c)
-      bytes = decode(*c, bytes, c + 1 == m_.codecs.rend() ? to : beside(bytes, work));
+    for (auto c = m_.codecs.rbegin(); c != m_.codecs.rend(); ++c) {
+      try {
+        bytes = decode(*c, bytes, c + 1 == m_.codecs.rend() ? to : beside(bytes, work));
+      } catch (const io_error& cause) {
+        throw io_error(std::string("is damaged or truncated: ") + cause.what());
+      }
+    }
     if (bytes.size() != to.size()) refuse_size(std::ssize(bytes));
     if (bytes.data() != to.data()) std::ranges::copy(bytes, to.begin());
     make_native(type, m_.swapped, to.data(), product(chunk, rank));

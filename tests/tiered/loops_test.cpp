@@ -13,6 +13,7 @@ TEST_CASE("a tiered array slices as a view does") {
   CHECK(elements(t.slice(st::range(1, 2), st::range(3, 5)).broadcast_to(st::shape{2, 2})) ==
         ints{9, 10, 9, 10});
   CHECK(t.at(4, 5) == 29);
+  CHECK((std::ostringstream() << t.slice(1)).str() == "[ 6  7  8  9 10 11]");
   CHECK(elements(t.slice(st::range(2, 2))).empty());
   CHECK_THROWS_AS(t.at(5, 0), st::index_error);
   CHECK_THROWS_AS(t.slice(0, 6), st::index_error);

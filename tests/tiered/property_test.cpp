@@ -148,12 +148,25 @@ class trial {
     if (kind == 2 || kind == 3) stencil(part(1, size));
     if (kind == 4) along_lanes(part(0, size), axis);
     if (kind == 5) reduce(part(0, below(3) == 0 ? st::shape{1, size[1], 1} : flat), part(1, size));
-    if (kind == 6) {
-      const twin x = part(1, size);
-      const index_t wanted = std::accumulate(x.wanted.begin(), x.wanted.end(), index_t{0});
-      const index_t got = st::sum(x.got);
-      REQUIRE(got == wanted);
-    }
+    if (kind == 6) mean(part(1, size), axis);
+  }
+
+  /// Its accumulators are not its results.
+  void mean(const twin& x, int axis) {
+    st::shape<3> kept = x.got.shape();
+    const auto terms = double(std::exchange(kept[axis], 1));
+    st::array<double, 3> wanted(kept);
+    for_each_place(x.got.shape(), [&](place i) {
+      place to = i;
+      to[axis] = 0;
+      wanted(to) += x.wanted(i);
+    });
+    const double total = std::accumulate(wanted.begin(), wanted.end(), 0.0);
+    for (double& sum : wanted) sum /= terms;
+    const doubles means = elements(st::mean(x.got, axis));
+    const index_t sum = st::sum(x.got);
+    REQUIRE(means == elements(wanted));
+    REQUIRE(sum == total);
   }
 
   void elementwise(const twin& y, const twin& x) {

@@ -76,7 +76,11 @@ TEST_CASE("only a Zarr array is replaced, and create must be told to") {
   put(here / "array/c/notes.txt", "mine");
   CHECK(has(create("array", true), "holds c/notes.txt"));
   fs::remove(here / "array/c/notes.txt");
-  CHECK(elements(st::zarr::load<int, 2>(here / "array")) == ints{0, 1});
+  {
+    const auto open = cache.open<const int, 2>(here / "array");
+    CHECK(has(create("array/", true), "is open in this cache"));
+    CHECK(elements(open) == ints{0, 1});
+  }
   CHECK(create("array", true) == "nothing thrown");
   CHECK(elements(st::zarr::load<int, 2>(here / "array")) == ints(4));
   CHECK(has(create("missing/a", false), "No such file"));

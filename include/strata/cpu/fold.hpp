@@ -257,7 +257,7 @@ struct row_folder<Reducer, body<Function, Slots...>> {
   using R = typename Reducer::result;
   Reducer reducer;
   body<Function, Slots...> terms;
-  R* results;
+  fold_target target;
 
   STRATA_VECTORISED static bool run(const void* self, const cursor* cursors, index_t length,
                                     index_t rows) {
@@ -271,8 +271,13 @@ struct row_folder<Reducer, body<Function, Slots...>> {
     for (index_t row = 0; row < rows; ++row, walker.next_row()) {
       so_far = own.reducer.identity;
       walker.template strided<false>(0, length);
-      own.results[result.at + row * result.row_step] =
-          static_cast<R>(own.reducer.finish(std::as_const(so_far)));
+      const index_t at = result.at + row * result.row_step;
+      if (own.target.finishes) {
+        reinterpret_cast<R*>(own.target.data)[at] =
+            static_cast<R>(own.reducer.finish(std::as_const(so_far)));
+      } else {
+        reinterpret_cast<A*>(own.target.data)[at] = so_far;
+      }
     }
     return true;
   }
@@ -295,8 +300,8 @@ void fold_on_cpu(const Reducer& r, const body<Function, Slots...>& b, const loop
   using A = typename Reducer::accumulator;
   using R = typename Reducer::result;
   using loops = reducer_loops<Reducer>;
-  if (plan.direct) {  // which is never split, so it finishes
-    const row_folder<Reducer, body_type> folder{r, b, reinterpret_cast<R*>(target.data)};
+  if (plan.direct) {  // which is never split
+    const row_folder<Reducer, body_type> folder{r, b, target};
     return run_whole_rows({&folder, folder.run, nullptr, nullptr, nullptr}, l, threads);
   }
   const auto updates =

@@ -9,19 +9,21 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Lays out the elements of a view, leaving out the middle of each long axis if there are many.
-template <class T, int N, class Space>
+/// Lays out the elements of a view or a tiered array, leaving out the middle of each long axis if
+/// there are many.
+template <class View>
 class printer {
- public:
-  using value_type = std::remove_const_t<T>;
+  static constexpr int rank = View::rank;
 
-  explicit printer(const view<T, N, Space>& v)
-      : view_(v), summarises_(v.size() > summary_threshold) {}
+ public:
+  using value_type = typename View::value_type;
+
+  explicit printer(const View& v) : view_(v), summarises_(v.size() > summary_threshold) {}
 
   std::string text() {
     if (view_.empty()) return "[]";
-    if constexpr (!std::is_same_v<Space, host>) wait_for_gpu("print");
-    if constexpr (N == 0) {
+    if constexpr (!std::is_same_v<typename View::space, host>) wait_for_gpu("print");
+    if constexpr (rank == 0) {
       return scalar_text(view_.at());
     } else {
       survey(0);
@@ -49,17 +51,17 @@ class printer {
   }
 
   void survey(int axis) {
-    if (axis == N) return format_.survey(view_.at(at_));
+    if (axis == rank) return format_.survey(view_.at(at_));
     along(axis, [&] { survey(axis + 1); }, [] {});
   }
 
   void write(int axis) {
     text_ += '[';
-    if (axis == N - 1) {
+    if (axis == rank - 1) {
       along(axis, [&] { add_word(format_.text(view_.at(at_))); }, [&] { add_word("..."); });
     } else {
       const auto separate = [&] {
-        if (at_[axis] > 0) text_.append(N - 1 - axis, '\n').append(axis + 1, ' ');
+        if (at_[axis] > 0) text_.append(rank - 1 - axis, '\n').append(axis + 1, ' ');
       };
       along(axis, [&] { separate(), write(axis + 1); }, [&] { separate(), text_ += "..."; });
     }
@@ -69,17 +71,17 @@ class printer {
   void add_word(const std::string& word) {
     if (at_[-1] > 0) {
       const auto column = static_cast<index_t>(text_.size() - (text_.rfind('\n') + 1));
-      if (column + 1 + static_cast<index_t>(word.size()) > line_width - N) {
-        text_.erase(text_.find_last_not_of(' ') + 1).append(1, '\n').append(N - 1, ' ');
+      if (column + 1 + static_cast<index_t>(word.size()) > line_width - rank) {
+        text_.erase(text_.find_last_not_of(' ') + 1).append(1, '\n').append(rank - 1, ' ');
       }
       text_ += ' ';
     }
     text_ += word;
   }
 
-  view<T, N, Space> view_;
+  View view_;
   bool summarises_;
-  coords<N> at_;
+  coords<rank> at_;
   column_format<value_type> format_;
   std::string text_;
 };
@@ -101,13 +103,13 @@ void print_objects(Stream& out, const View& v) {
 
 }  // namespace detail
 
-/// Prints an array or a view from any space, as NumPy does.
-template <class Traits, detail::viewable A>
+/// Prints an array, a view or a tiered array from any space, as NumPy does.
+template <class Traits, detail::stored A>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const A& a) {
   if constexpr (detail::number<typename A::value_type>) {
-    out << detail::printer(detail::view_of(a)).text();
+    out << detail::printer(detail::operand_for(a).elements).text();
   } else if constexpr (requires(const typename A::value_type& element) { out << element; }) {
-    detail::print_objects(out, detail::view_of(a));
+    detail::print_objects(out, detail::operand_for(a).elements);
   } else {
     static_assert(detail::never<A>, "To print these elements, give their type an operator<<.");
   }

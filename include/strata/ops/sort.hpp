@@ -124,7 +124,9 @@ inline namespace STRATA_BUILD {
 template <detail::executor Executor, detail::array_like V, detail::integer I = int>
 void sort(const Executor& on, V&& v, I axis = -1) {
   const int along = detail::checked_axis("sort", detail::saturated(axis), detail::rank_of<V>);
-  if constexpr (!detail::viewable<V>) {
+  if constexpr (detail::tiered<V>) {
+    static_assert(detail::never<V>, "Sort a tiered array with st::lanes and st::seq::sort.");
+  } else if constexpr (!detail::viewable<V>) {
     static_assert(detail::never<V>,
                   "This needs elements in memory: compute the expression with st::eval.");
   } else if constexpr (std::is_const_v<typename detail::view_t<V>::element_type>) {

@@ -66,7 +66,13 @@ class courier : immobile {
 #ifdef STRATA_CUDA
     if (own_ && b.kind == memory_kind::device) return finish(cudaFreeAsync(b.data, own_->native));
 #endif
-    b.kind == memory_kind::host ? free_on_host(b.data, b.bytes) : free_block(call_, b);
+    if (b.kind != memory_kind::host && own_) return free_block(call_, b);
+    // malloc would keep the pages, and with several threads and sizes seldom reuse them.
+    const index_t page = sysconf(_SC_PAGESIZE);
+    const index_t skipped = (page - reinterpret_cast<index_t>(b.data) % page) % page;
+    if (b.bytes - skipped >= page)
+      madvise(b.data + skipped, (b.bytes - skipped) / page * page, MADV_DONTNEED);
+    free_on_host(b.data, b.bytes);
   }
 
  private:
