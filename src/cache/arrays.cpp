@@ -13,7 +13,8 @@ constexpr index_t mebibyte = 1 << 20;
 index_t chunk_bytes_for(const handle& cache, tier t) {
   if (!cache) return 8 * mebibyte;
   const auto& pools = state_of(cache).pools;
-  index_t most = lesser(pools[t].budget / 32, (t == tier::device ? 64 : 16) * mebibyte);
+  index_t most = lesser(pools[t].budget / 32, 16 * mebibyte);
+  if (t == tier::device) most = lesser(pools[t].budget / 16, 128 * mebibyte);
   if (const index_t passage = pools[tier::pinned].budget; t == tier::device)
     most = lesser(most, (passage > 0 ? passage : pools[tier::host].budget) / 8);
   return index_t{1} << log2_down(greater<index_t>(most, 64));

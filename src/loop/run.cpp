@@ -98,9 +98,10 @@ class runner {
 
   bool run() {
     // A call that fails waits for its work too.
+    bool is_queued = loop_.on_gpu;
     const on_exit wait([&] {
       try {
-        if (loop_.on_gpu) drain(loop_.call, this_thread.current);
+        if (is_queued) drain(loop_.call, this_thread.current);
       } catch (const device_error&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
       }
     });
@@ -108,7 +109,7 @@ class runner {
       plan_.add(s);
       return !plan_.is_full() || run_batch();
     }) && run_batch();
-    if (loop_.on_gpu) wait_for_gpu(loop_.call);
+    if (std::exchange(is_queued, false)) wait_for_gpu(loop_.call);
     if (finished) report(total_);
     return finished;
   }

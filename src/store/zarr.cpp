@@ -56,6 +56,7 @@ class zarr_store : public store {
   }
 
   index_t read(const patch& p, char* to, char* work) override {
+    directory_.check_still_at(root_);
     const std::string key = key_of(p);
     const index_t moved = naming(directory_, "chunk " + key + ": ", [&]() -> index_t {
       const fs::path path = root_ / key;
@@ -67,7 +68,7 @@ class zarr_store : public store {
       read_chunk(in, *range, byte_span(to, chunk_bytes()), work);
       return range->size;
     });
-    directory_.check_still_at(root_);
+    directory_.check_still_at(root_);  // in case that happened meanwhile
     if (moved < 0) repeat_element(to, m_.fill.data(), size, product(chunk, rank));
     return greater<index_t>(moved, 0);
   }
