@@ -33,6 +33,7 @@ def docs(directory, build, *library):
     if not shutil.which("nvidia-smi"):
         line = line.replace("-arch=native", "")
     assert (DEMO / "demo.cpp").read_text() in blocks(PAGES[0], "cpp")
+    left_out = []
     for page in PAGES:
         source = "".join(blocks(page, "cpp"))
         if not source:
@@ -46,13 +47,16 @@ def docs(directory, build, *library):
         (directory / "demo.cpp").write_text(source)
         needs_library = re.search(r"<strata/(tiered|zarr|netcdf)\.hpp>", source)
         if needs_library and not library:
-            print("Left out, for want of libstrata:", page)
+            left_out.append(page.name)
             continue
         # The README's line runs as it is; the other pages compile sooner unoptimised.
         own = line if page == PAGES[0] else line.replace("-O3", "-O0")
         run(directory, *own.split(), *(library if needs_library else []))
         printed = re.findall(r"std::cout.*// (.*)", source)
         assert run(directory, "./demo").splitlines() == printed, page
+    if left_out:
+        print("Skipped for want of libstrata:", *left_out)
+        sys.exit(77)
 
 
 def subproject(directory, build, with_library=None):

@@ -16,6 +16,7 @@ except ImportError:
     sys.exit(77)
 
 FILES = Path(__file__).parents[1] / "data/files"
+LEFT_OUT = []
 
 
 def run(*command):
@@ -55,7 +56,7 @@ def zarr_python(tool, here):
         wanted = array[:] + 1
         result = run(tool, "increment", path, 1)
         if "-Dblosc=enabled" in result.stderr:
-            print("Left out, for want of Blosc:", style)
+            LEFT_OUT.append(f"for want of Blosc, {style}")
             continue
         assert result.returncode == 0 and np.array_equal(zarr.open_array(path)[:], wanted), (style, result)
         array.resize((6, 7))
@@ -99,7 +100,7 @@ def anomaly(program, here):
     for path, variable, values in inputs:
         result = run(program, path, *outputs, 2, *variable)
         if "-Dnetcdf=enabled" in result.stderr:
-            print("Left out, for want of netCDF:", path)
+            LEFT_OUT.append(f"for want of netCDF, {path}")
             continue
         assert result.returncode == 0 and result.stderr.count("100%") == 2, result
         assert int(result.stdout.split()[-1]) <= 2 << 20
@@ -115,3 +116,6 @@ def anomaly(program, here):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         globals()[sys.argv[1]](sys.argv[2], Path(scratch))
+    if LEFT_OUT:
+        print("Skipped:", *LEFT_OUT, sep="\n")
+        sys.exit(77)

@@ -136,6 +136,21 @@ TEST_CASE("bad metadata and metadata beyond the limits are refused") {
         "nothing thrown");
 }
 
+TEST_CASE("a .npy header is believed only as far as the file goes") {
+  const workspace here;
+  const st::cache cache = cache_of(1_KiB);
+  const auto header = [&](index_t rows, index_t columns) {
+    put(here / "a.npy", st::detail::format_npy_header({'c', 16}, {rows, columns}));
+  };
+  header(2147483649, 0);
+  CHECK(st::to<st::host>(cache.open<const number, 2>(here / "a.npy")).shape() ==
+        st::shape{2147483649, 0});
+  header(1 << 23, 1 << 23);
+  CHECK(has(message_of<st::io_error>([&] { cache.open<const number, 2>(here / "a.npy"); }),
+            "truncated"));
+  CHECK(cache.stats().host.peak_bytes == 0);
+}
+
 TEST_CASE("truncated files are refused" * doctest::skip(lacks_netcdf)) {
   const workspace here;
   for (const char* name : {"classic.nc", "records.nc", "netcdf4_deflate.nc"}) {
