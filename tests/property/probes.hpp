@@ -56,9 +56,9 @@ void fold_with_probe(const Folder& folder, const How& how, const sd::job& j, con
                      const Slots&... slots) {
   note_snapshots(j, *how.on.seen);
   if constexpr (std::is_same_v<Function, sd::no_function>) {
-    sd::fold_nothing(folder, j, how.reducer, how.out);
+    sd::fold_accumulators(folder, j, how.reducer, how.target());
   } else {
-    sd::fold_job(folder, j, how.reducer, how.out, f, slots...);
+    sd::fold_job(folder, j, how.reducer, how.target(), f, slots...);
   }
 }
 
