@@ -51,7 +51,8 @@ foreach build : builds
       include_directories: 'property',
       # Masked elements of a pack are uninitialised on purpose.
       cpp_args: name.endswith('layouts') ? cpp.get_supported_arguments('-Wno-maybe-uninitialized') : [],
-      cuda_args: cuda_args,
+      # At -O1, g++ suspects CUB's own code.
+      cuda_args: cuda_args + (name == 'algorithms' ? ['-Xcompiler=-Wno-maybe-uninitialized'] : []),
       link_with: name == 'process' ? [] : doctest_main,
       dependencies: [strata_dep, doctest],
       # This is for nvcc's host code alone, whose loops the other build tests when optimised.
