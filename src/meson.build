@@ -76,12 +76,13 @@ if with_library
       library_sources,
       include_directories: '../include',
       cpp_args: library_args + (half == 'cuda' ? ['-DSTRATA_CUDA'] : []),
-      dependencies: [library_deps, openmp, half == 'cuda' ? cudart.partial_dependency(compile_args: true, includes: true) : []],
+      dependencies: [library_deps, openmp, half == 'cuda' ? cudart : []],
       override_options: ['cpp_std=c++20', 'unity=on', 'unity_size=12'],
       build_by_default: false,
-    )
+    ).extract_all_objects(recursive: false)
   endforeach
-  libstrata = static_library('strata', link_whole: halves, dependencies: library_deps)
+  # Linking the halves would give every program a shared cudart.
+  libstrata = static_library('strata', objects: halves, dependencies: library_deps)
 else
   library_deps = []
   library_args = ['-DSTRATA_NO_LIBRARY']
