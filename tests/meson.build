@@ -112,7 +112,7 @@ test('misuse-tiered', python, args: [misuse, 'tiered', syntax_only], timeout: 60
 if cpp.get_id() == 'clang' and sanitized
   fuzzers = {'npy_header': []}
   if with_library
-    fuzzers += {'zarr': ['../src/store/zarr_metadata.cpp']}
+    fuzzers += {'zarr': ['../src/store/zarr_metadata.cpp', '../src/store/codecs.cpp']}
   endif
   foreach name, subjects : fuzzers
     fuzzer = executable(
@@ -120,7 +120,7 @@ if cpp.get_id() == 'clang' and sanitized
       ['programs/fuzz_' + name + '.cpp'] + subjects,
       cpp_args: '-fsanitize=fuzzer',
       link_args: '-fsanitize=fuzzer',
-      dependencies: [strata_dep, library_deps],
+      dependencies: [headers_dep, library_deps],
     )
     test('fuzz-' + name, python, args: [check, 'fuzz', name, fuzzer], timeout: 600)
   endforeach
