@@ -30,10 +30,11 @@ TEST_CASE_TEMPLATE("an expression broadcasts, and is computed as by a loop", On,
 TEST_CASE_TEMPLATE("the named functions are those of <cmath>", On, on_gpu, on_cpu) {
   const auto a = holding<typename On::space>({0.25, 0.5, double{no_number}});
   const auto got = elements(st::eval(
-      On::executor, st::where(st::isnan(a), 1,
-                              st::sqrt(a) + 2 * st::exp(a) + 3 * st::log(a) + 4 * st::pow(a, 3) +
-                                  5 * st::sin(a) + 6 * st::cos(a) + 7 * st::tan(a) +
-                                  8 * st::atan2(a, 2) + 9 * st::abs(-a) + st::cast<int>(a * 5))));
+      On::executor,
+      st::where(st::isnan(a), 1,
+                st::sqrt(a) + 2 * st::exp(a) + 3 * st::log(a) + 4 * st::pow(a, 3) + 5 * st::sin(a) +
+                    6 * st::cos(a) + 7 * st::tan(a) + 8 * st::atan2(a, 2) + 9 * st::abs(-a) +
+                    st::cast<int>(st::where(st::isnan(a), 0, a * 5)))));
   for (int i = 0; i < 2; ++i) {
     const double x = 0.25 * (i + 1);
     CHECK(got[i] == doctest::Approx(std::sqrt(x) + 2 * std::exp(x) + 3 * std::log(x) +

@@ -10,6 +10,7 @@ sanitized = get_option('b_sanitize') not in ['none', '']
 test_env = {
   'OMP_WAIT_POLICY': 'passive', # tests ask for more threads than small machines have
   'ASAN_OPTIONS': 'allocator_may_return_null=1', # one asks for 1 PiB
+  'LSAN_OPTIONS': 'suppressions=' + root / 'tests/support/leaks.txt', # LLVM's OpenMP leaks when teams change size
   'UBSAN_OPTIONS': 'halt_on_error=1',
 }
 doctest_main = static_library('doctest-main', 'support/main.cpp', dependencies: doctest)

@@ -36,9 +36,9 @@ def main(build, command):
         cases = [row for row in csv.reader(table, delimiter="\t", quoting=csv.QUOTE_NONE) if row[0] == build]
     assert cases
     assert errors_from("", build, command) == []
-    for _, statement, sentence in cases:
-        errors = errors_from(statement, build, command)
-        assert len(errors) == 1 and sentence in errors[0], (statement, errors)
+    outcomes = [(statement, sentence, errors_from(statement, build, command)) for _, statement, sentence in cases]
+    wrong = [(text, errors) for text, sentence, errors in outcomes if len(errors) != 1 or sentence not in errors[0]]
+    assert not wrong, wrong
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ struct add_to_bin {
   void operator()(const Bins& bins, const Label& label, const Weight& weight, index_t turn) const {
     using Sum = typename Bins::value_type;
     if (is_a_bin(label, count))
-      bins.data()[(turn & turn_mask) * pitch + label] += static_cast<Sum>(weight);
+      bins.data()[(turn & turn_mask) * pitch + static_cast<index_t>(label)] +=
+          static_cast<Sum>(weight);
   }
 };
 
