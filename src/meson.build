@@ -77,7 +77,7 @@ if with_library
       include_directories: '../include',
       cpp_args: library_args + (half == 'cuda' ? ['-DSTRATA_CUDA'] : []),
       dependencies: [library_deps, openmp, half == 'cuda' ? cudart : []],
-      override_options: ['cpp_std=c++20', 'unity=on', 'unity_size=12'],
+      override_options: ['cpp_std=c++20', 'unity=on'],
       build_by_default: false,
     ).extract_all_objects(recursive: false)
   endforeach
