@@ -7,6 +7,7 @@ project(
   default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2'],
 )
 
+fs = import('fs')
 with_cuda = add_languages('cuda', required: get_option('cuda'), native: false)
 
 if not meson.is_subproject()
@@ -16,7 +17,6 @@ endif
 subdir('src')
 
 # Strata's own programs; a subproject builds none unless asked.
-fs = import('fs')
 foreach part : ['examples', 'bench', 'tests']
   if get_option(part) and not meson.is_subproject()
     subdir(part)

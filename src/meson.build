@@ -69,20 +69,31 @@ if with_library
     'store/zarr_metadata.cpp',
   )
   # It serves files with and without CUDA, whose symbols differ; a program links the half it uses.
+  half_args = {'cpu': []}
+  if with_cuda
+    # Only CUDA's headers: its dependency would give every program a shared cudart.
+    toolkit = fs.parent(fs.parent(find_program(meson.get_compiler('cuda').cmd_array()[-1]).full_path()))
+    half_args += {
+      'cuda': [
+        '-DSTRATA_CUDA',
+        '-isystem' + toolkit / 'targets' / host_machine.cpu_family() + '-linux/include',
+        '-idirafter' + toolkit / 'include',
+      ],
+    }
+  endif
   halves = []
-  foreach half : with_cuda ? ['cpu', 'cuda'] : ['cpu']
+  foreach half, args : half_args
     halves += static_library(
       'strata-' + half,
       library_sources,
       include_directories: '../include',
-      cpp_args: library_args + (half == 'cuda' ? ['-DSTRATA_CUDA'] : []),
-      dependencies: [library_deps, openmp, half == 'cuda' ? cudart : []],
-      override_options: ['cpp_std=c++20', 'unity=on'],
+      cpp_args: library_args + args,
+      dependencies: [library_deps, openmp],
+      override_options: ['cpp_std=c++20', 'unity=on', 'unity_size=12'],
       build_by_default: false,
-    ).extract_all_objects(recursive: false)
+    )
   endforeach
-  # Linking the halves would give every program a shared cudart.
-  libstrata = static_library('strata', objects: halves, dependencies: library_deps)
+  libstrata = static_library('strata', link_whole: halves, dependencies: library_deps)
 else
   library_deps = []
   library_args = ['-DSTRATA_NO_LIBRARY']
