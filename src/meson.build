@@ -89,7 +89,8 @@ if with_library
       include_directories: '../include',
       cpp_args: library_args + args,
       dependencies: [library_deps, openmp],
-      override_options: ['cpp_std=c++20', 'unity=on', 'unity_size=12'],
+      # Old versions of Meson lose count of the objects of a unity build.
+      override_options: ['cpp_std=c++20', 'unity_size=12', meson.version().version_compare('>=1.12') ? 'unity=on' : 'unity=off'],
       build_by_default: false,
     )
   endforeach
