@@ -262,24 +262,45 @@ struct row_folder<Reducer, body<Function, Slots...>> {
   STRATA_VECTORISED static bool run(const void* self, const cursor* cursors, index_t length,
                                     index_t rows) {
     const row_folder own = *static_cast<const row_folder*>(self);
-    const accumulating<Function, decltype(reducer.op)> update{own.terms.function, own.reducer.op};
-    A so_far = own.reducer.identity;
-    const auto add = [&](auto&... arguments) { update(so_far, arguments...); };
-    const body<decltype(add), Slots...> adds{{argument_of<Slots>(own.terms)}..., add};
-    row_walker<body<decltype(add), Slots...>> walker(&adds, cursors);
-    const cursor result = cursors[adds.tracks];
-    for (index_t row = 0; row < rows; ++row, walker.next_row()) {
-      so_far = own.reducer.identity;
-      walker.template strided<false>(0, length);
-      const index_t at = result.at + row * result.row_step;
-      if (own.target.finishes) {
-        reinterpret_cast<R*>(own.target.data)[at] =
-            static_cast<R>(own.reducer.finish(std::as_const(so_far)));
-      } else {
-        reinterpret_cast<A*>(own.target.data)[at] = so_far;
-      }
-    }
+    cursor at[tracks + 1];
+    for (int k = 0; k != tracks + 1; ++k)
+      at[k] = {cursors[k].data, cursors[k].at, cursors[k].step, cursors[k].row_step};
+    // Several rows share the cost of one short loop.
+    for (; rows >= stack; rows -= stack)
+      own.fold(at, length, std::make_integer_sequence<int, stack>());
+    for (; rows > 0; --rows) own.fold(at, length, std::integer_sequence<int, 0>());
     return true;
+  }
+
+ private:
+  static constexpr int tracks = body<Function, Slots...>::tracks;
+  static constexpr int stack =
+      body<Function, Slots...>::has_parts || body<Function, Slots...>::has_windows ? 1 : 4;
+
+  /// Folds the next rows, and moves on from them.
+  template <int... Row>
+  STRATA_INLINE void fold(cursor* at, index_t length, std::integer_sequence<int, Row...>) const {
+    A so_far[] = {(void(Row), reducer.identity)...};
+    for (index_t i = 0; i < length; ++i) (add(so_far[Row], at, Row, i), ...);
+    const cursor& result = at[tracks];
+    if (target.finishes) {
+      ((reinterpret_cast<R*>(target.data)[result.at + Row * result.row_step] =
+            static_cast<R>(reducer.finish(std::as_const(so_far[Row])))),
+       ...);
+    } else {
+      ((reinterpret_cast<A*>(target.data)[result.at + Row * result.row_step] = so_far[Row]), ...);
+    }
+    for (int k = 0; k != tracks + 1; ++k) at[k].at += index_t{sizeof...(Row)} * at[k].row_step;
+  }
+
+  STRATA_INLINE void add(A& so_far, const cursor* first, int row, index_t i) const {
+    cursor at[tracks + 1];
+    for (int k = 0; k != tracks; ++k)
+      at[k] = {first[k].data, first[k].at + row * first[k].row_step, first[k].step, 0};
+    const accumulating<const Function&, const decltype(reducer.op)&> update{terms.function,
+                                                                            reducer.op};
+    call_and_store([&](auto&... arguments) { update(so_far, arguments...); },
+                   held<Slots, false>(argument_of<Slots>(terms), at, i, false)...);
   }
 };
 

@@ -12,12 +12,13 @@
 #elif defined(__FMA__) || !defined(__x86_64__)
 #define STRATA_VECTORISED                                                       \
   __attribute__((flatten, optimize("tree-vectorize", "vect-cost-model=dynamic", \
-                                   "version-loops-for-strides")))
+                                   "version-loops-for-strides", "align-loops=32")))
 #define STRATA_INDEPENDENT _Pragma("GCC ivdep")
 #else
-#define STRATA_VECTORISED                                                       \
-  __attribute__((flatten, optimize("tree-vectorize", "vect-cost-model=dynamic", \
-                                   "version-loops-for-strides", "fp-contract=off")))
+#define STRATA_VECTORISED                                                                         \
+  __attribute__((                                                                                 \
+      flatten, optimize("tree-vectorize", "vect-cost-model=dynamic", "version-loops-for-strides", \
+                        "align-loops=32", "fp-contract=off")))
 #define STRATA_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 

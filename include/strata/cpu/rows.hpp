@@ -117,6 +117,14 @@ class row_walker<body<Function, Slots...>> {
     for (int k = 0; k != tracks; ++k) cursors_[k].at += cursors_[k].row_step;
   }
 
+  /// Whether the elements of every part are neighbours. If so, the compiler learns it.
+  STRATA_INLINE bool has_dense_parts() {
+    if (!((Slots::kind != role::part || cursors_[Slots::track + 1].at == 1) && ...)) return false;
+    ((Slots::kind == role::part ? void(cursors_[Slots::track + 1] = {nullptr, 1, 0, 0}) : void()),
+     ...);
+    return true;
+  }
+
   /// The stretch of the row in which no window meets an edge.
   STRATA_INLINE span interior(index_t length) const {
     span inside{0, length};
@@ -274,14 +282,28 @@ struct dense_stretch {
   }
 };
 
-/// Returns false as soon as the function does.
-template <class Body>
-bool strided_rows(const void* b, const cursor* cursors, index_t length, index_t rows) {
-  row_walker<Body> walker(b, cursors);
+template <class Walker>
+STRATA_INLINE bool walk_rows(Walker& walker, index_t length, index_t rows) {
   for (index_t row = 0; row < rows; ++row, walker.next_row()) {
     if (!walker.row(length, strided_stretch{})) return false;
   }
   return true;
+}
+
+/// Returns false as soon as the function does.
+template <class Body>
+bool strided_rows(const void* b, const cursor* cursors, index_t length, index_t rows) {
+  row_walker<Body> walker(b, cursors);
+  return walk_rows(walker, length, rows);
+}
+
+/// The same for calls with parts, whose own loops vectorise where those are dense.
+template <class Body>
+STRATA_VECTORISED bool calls_in_rows(const void* b, const cursor* cursors, index_t length,
+                                     index_t rows) {
+  row_walker<Body> walker(b, cursors);
+  if (walker.has_dense_parts()) return walk_rows(walker, length, rows);
+  return strided_rows<Body>(b, cursors, length, rows);
 }
 
 template <class Body>

@@ -32,6 +32,7 @@ class erased<body<Function, Slots...>, Rows> {
   erased(const body_type& b, isa set)
       : kernel{&b, strided_rows<body_type>, nullptr, wishes_, stagers_} {
     if constexpr (vectorised) kernel.dense = dense_versions<Rows>::compiled_for(set);
+    if constexpr (body_type::has_parts) kernel.strided = calls_in_rows<body_type>;
     (describe<Slots>(set), ...);
   }
   erased(const erased&) = delete;

@@ -1,6 +1,6 @@
 // Cuts a reduction into tasks for the CPU.
 //
-// A task is a box of the loop, run as an ordinary loop that updates accumulators in the L1 cache:
+// A task is a box of the loop, run as an ordinary loop that updates accumulators in the cache:
 // one for each result in the box, times some *lanes* that take turns along the first reduced axis.
 // So any operation vectorises, and no accumulator takes more than a short chain of terms. The plan
 // does not depend on the number of threads, and so neither does the result.
@@ -12,7 +12,8 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// Measured on Zen 5 against the sums of strata-bench and their sweep.
 struct cpu_fold_tuning {
-  index_t accumulator_bytes = 32768;
+  index_t accumulator_bytes =
+      128 << 10;            // in L2, and enough for rows that the prefetcher can follow
   index_t chain = 256;      // terms for one accumulator
   index_t lanes = 256;      // accumulators in a row, where the kept axes bring too few
   index_t short_row = 64;   // elements; such rows are walked along another axis
