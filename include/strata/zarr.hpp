@@ -9,7 +9,17 @@ inline namespace STRATA_BUILD {
 
 /// `load<T, N, Space>([executor,] path, options)` reads an array of Zarr version 2 or 3, or with
 /// `options.variable` one in a group. Throws io_error with the path and the cause.
-STRATA_LOAD(zarr)
+template <class T, int N, class Space = host>
+array<T, N, Space> load(const detail::executor auto& on, const std::filesystem::path& path,
+                        const load_options& options = {}) {
+  return detail::load_whole<T, N, Space>("zarr::load", on, path, detail::file_format::zarr,
+                                         options);
+}
+
+template <class T, int N, class Space = host>
+array<T, N, Space> load(const std::filesystem::path& path, const load_options& options = {}) {
+  return zarr::load<T, N, Space>(detail::default_executor<Space>{}, path, options);
+}
 
 /// Writes an array, a view or a tiered array as Zarr version 3, in place of any Zarr array at
 /// `path`. Throws io_error, and then leaves what was there.

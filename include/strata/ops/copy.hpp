@@ -19,6 +19,32 @@ auto executor_for_copy(const Executor& on) {
   }
 }
 
+/// Whether elements U can be copied to elements T; if not, compilation fails with the reason.
+template <class T, class U>
+constexpr bool check_copy() {
+  constexpr bool same = std::is_same_v<const T, const U>;
+  static_assert(!std::is_const_v<T>, "The destination's elements are const.");
+  static_assert(same, "copy needs one element type on both sides: convert with st::foreach.");
+  return same && !std::is_const_v<T>;
+}
+
+/// A source of more axes than the destination, without its first. Throws shape_error.
+template <class From, int N>
+auto without_unit_axis(const char* call, const From& from, const shape<N>& to) {
+  if (from.extent(0) != 1) {
+    fail<shape_error>(call, ": operand 2 has shape ", from.shape(),
+                      ", which does not broadcast to ", to);
+  }
+  return from.slice(0);
+}
+
+/// Sets the extents of a copy's loop and returns its size, or throws shape_error.
+template <int N, int M>
+index_t shape_copy(const char* call, loop& l, const shape<N>& to, const shape<M>& from) {
+  const operand_shape shapes[] = {{{to.values, N}, " is written"}, {{from.values, M}, nullptr}};
+  return broadcast_shapes(call, l, shapes, 2);
+}
+
 inline namespace STRATA_BUILD {
 
 template <class Executor, class B, int Rank>
@@ -96,27 +122,17 @@ void copy_job(const Executor& on, const job& j) {
 template <class Executor, class T, int N, class To, class U, int M, class From>
 void copy_views(const char* call, const Executor& on, const view<T, N, To>& to,
                 const view<U, M, From>& from) {
-  if constexpr (std::is_const_v<T>) {
-    static_assert(never<T>, "The destination's elements are const.");
-  } else if constexpr (!std::is_same_v<T, std::remove_const_t<U>>) {
-    static_assert(never<T>, "copy needs one element type on both sides: convert with st::foreach.");
+  if constexpr (!check_copy<T, U>()) {
+    return;
   } else if constexpr (M > N) {
-    if (from.extent(0) != 1) {
-      fail<shape_error>(call, ": operand 2 has shape ", from.shape(),
-                        ", which does not broadcast to ", to.shape());
-    }
-    copy_views(call, on, to, from.slice(0));
+    copy_views(call, on, to, without_unit_axis(call, from, to.shape()));
   } else {
-    const shape<N> to_shape = to.shape();
-    const shape<M> from_shape = from.shape();
-    const operand_shape shapes[] = {{{to_shape.values, N}, " is written"},
-                                    {{from_shape.values, M}, nullptr}};
     track tracks[2] = {};
     describe<N>(tracks[0], to, access::discard);
     describe<N>(tracks[1], from, access::read);
     tracks[0].operand = 1;
     loop l{N, {}, tracks, 2};
-    if (broadcast_shapes(call, l, shapes, 2) == 0) return;
+    if (shape_copy(call, l, to.shape(), from.shape()) == 0) return;
     copy_job<bits_t<T>, N, To, From>(
         executor_for_copy<To, From>(on),
         {call, l, check_overlap(call, l), false, prefetcher_for<To, From>()});

@@ -21,18 +21,18 @@ class tiered_array : detail::tiered_base {
 
   /// Empty, and in no cache. So is one that was moved from.
   tiered_array() = default;
-  tiered_array(detail::unchecked, detail::selection of) : of_(std::move(of)) {}
+  tiered_array(detail::unchecked, detail::selection of) : own_(std::move(of)) {}
 
   template <detail::element_converts<T> U>
-  tiered_array(const tiered_array<U, N, Space>& other) : of_(selection_of(other)) {}
+  tiered_array(const tiered_array<U, N, Space>& other) : own_(detail::inside::of(other)) {}
 
   tiered_array(const tiered_array&) = default;
-  tiered_array(tiered_array&& other) noexcept : of_(std::exchange(other.of_, {})) {}
+  tiered_array(tiered_array&& other) noexcept : own_(std::exchange(other.own_, {})) {}
   ~tiered_array() = default;
 
   /// Rebinds a named array; it copies no elements.
   tiered_array& operator=(tiered_array other) & noexcept {
-    std::swap(of_, other.of_);
+    std::swap(own_, other.own_);
     return *this;
   }
   template <class Other>
@@ -41,16 +41,16 @@ class tiered_array : detail::tiered_base {
                   "= on a temporary view would change no element: use st::copy or st::fill.");
   }
 
-  strata::shape<N> shape() const { return as_shape(of_.extent); }
-  index_t extent(int axis) const { return of_.extent[detail::checked_axis("extent", axis, N)]; }
+  strata::shape<N> shape() const { return as_shape(own_.extent); }
+  index_t extent(int axis) const { return own_.extent[detail::checked_axis("extent", axis, N)]; }
   index_t size() const { return along(0).size(); }
   bool empty() const { return size() == 0; }
   /// The array's chunk extent along each of these axes, and 1 along a new axis.
-  strata::shape<N> chunks() const { return as_shape(detail::chunk_extents(of_)); }
+  strata::shape<N> chunks() const { return as_shape(detail::chunk_extents(own_)); }
 
   /// Returns when all changes to the whole array are safely on disk. Throws io_error, and then
   /// keeps them for another try. A temporary has nothing to flush.
-  void flush() const { detail::flush(of_); }
+  void flush() const { detail::flush(own_); }
 
   /// A copy of one element, or index_error. It may have to fetch the element's chunk.
   template <class = detail::this_build>
@@ -90,9 +90,9 @@ class tiered_array : detail::tiered_base {
     return with([&](const detail::layout<N>& from) { return whole(detail::broadcast(from, to)); });
   }
 
-  friend const detail::selection& selection_of(const tiered_array& a) { return a.of_; }
-
  private:
+  friend struct detail::inside;
+
   static strata::shape<N> as_shape(const detail::index_list& extents) {
     strata::shape<N> result;
     for (int k = 0; k != N; ++k) result[k] = extents[k];
@@ -107,7 +107,7 @@ class tiered_array : detail::tiered_base {
   /// The layout whose offsets are indices along one axis of the array.
   detail::layout<N> along(int base) const {
     detail::layout<N> result{shape(), {}};
-    for (int k = 0; k != N; ++k) result.strides[k] = of_.base[k] == base ? of_.step[k] : 0;
+    for (int k = 0; k != N; ++k) result.strides[k] = own_.base[k] == base ? own_.step[k] : 0;
     return result;
   }
 
@@ -115,7 +115,7 @@ class tiered_array : detail::tiered_base {
   template <class Change>
   auto with(const Change& change) const {
     constexpr int m = decltype(change(along(0)).extents)::size();
-    detail::selection result{of_.array, m, {}, {}, {}, of_.origin};
+    detail::selection result{own_.array, m, {}, {}, {}, own_.origin};
     for (int base = 0; base != detail::max_rank; ++base) {
       const detail::sublayout<m> part = change(along(base));
       result.origin[base] += part.offset;
@@ -129,7 +129,7 @@ class tiered_array : detail::tiered_base {
     return tiered_array<T, m, Space>(detail::unchecked{}, std::move(result));
   }
 
-  detail::selection of_;
+  detail::selection own_;
 };
 
 }  // namespace strata::inline STRATA_ABI

@@ -15,7 +15,7 @@ class block {
 
   /// In no cache, and fit only to be assigned to.
   block() = default;
-  block(detail::handle own, const strata::shape<N>& extents)
+  block(detail::unchecked, detail::handle own, const strata::shape<N>& extents)
       : own_(std::move(own)), extents_(extents) {}
 
   strata::shape<N> shape() const { return extents_; }
@@ -32,9 +32,9 @@ class block {
   /// Saves the changes to a persistent block. Throws io_error.
   void flush() const { detail::flush_block(own_); }
 
-  friend const detail::handle& handle_of(const block& b) { return b.own_; }
-
  private:
+  friend struct detail::inside;
+
   detail::handle own_;
   strata::shape<N> extents_;
 };
@@ -44,7 +44,8 @@ class block {
 template <class View>
 class lease {
  public:
-  lease(detail::handle keeper, const View& v) : keeper_(std::move(keeper)), view_(v) {}
+  lease(detail::unchecked, detail::handle keeper, const View& v)
+      : keeper_(std::move(keeper)), view_(v) {}
 
   lease(lease&& other) noexcept
       : keeper_(std::move(other.keeper_)), view_(std::exchange(other.view_, {})) {}
@@ -72,8 +73,8 @@ lease<view<U, N, Space>> lease_of(const char* call, const Executor& on, const bl
                 "A lease of device memory is for st::gpu or a stream.");
   const operation scope(call, on);
   lease_record record =
-      lease_block(call, handle_of(b), tier_of<Space>(), !std::is_const_v<U>, Executor::on_gpu);
-  return {std::move(record.keeper), {reinterpret_cast<U*>(record.data), b.shape()}};
+      lease_block(call, inside::of(b), tier_of<Space>(), !std::is_const_v<U>, Executor::on_gpu);
+  return {unchecked{}, std::move(record.keeper), {reinterpret_cast<U*>(record.data), b.shape()}};
 }
 
 }  // namespace detail

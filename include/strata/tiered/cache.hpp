@@ -60,7 +60,7 @@ class cache {
     const detail::block_request wanted{detail::request_for<T, Space>(), detail::listed(extents),
                                        reinterpret_cast<char*>(a.data()),
                                        [&] { return detail::handle(new kept(a)); }};
-    return {detail::add_block(own_, wanted, options), extents};
+    return {detail::unchecked{}, detail::add_block(own_, wanted, options), extents};
   }
 
   /// A block that is dropped under pressure and never spilled. It starts as zeros, and does again
@@ -69,7 +69,7 @@ class cache {
   block<T, N> add_scratch(const shape<N>& extents) const {
     const detail::block_request wanted{detail::request_for<T, host>(), detail::listed(extents),
                                        nullptr, nullptr};
-    return {detail::add_block(own_, wanted, {}), extents};
+    return {detail::unchecked{}, detail::add_block(own_, wanted, {}), extents};
   }
 
   cache_stats stats() const { return detail::stats_of(own_); }
@@ -80,9 +80,9 @@ class cache {
     detail::report_progress(own_, std::move(f));
   }
 
-  friend const detail::handle& handle_of(const cache& c) { return c.own_; }
-
  private:
+  friend struct detail::inside;
+
   detail::handle own_;
 };
 

@@ -26,27 +26,17 @@ void execute(const copying<Executor, B, To, From>& how, const job& j, copy_bits,
 template <class Executor, class To, class From>
 void copy_tiered(const char* call, const Executor& on, To& to, From& from) {
   using T = element_in<To>;
-  if constexpr (std::is_const_v<T>) {
-    static_assert(never<T>, "The destination's elements are const.");
-  } else if constexpr (!std::is_same_v<T, value_t<From>>) {
-    static_assert(never<T>, "copy needs one element type on both sides: convert with st::foreach.");
+  if constexpr (!check_copy<T, value_t<From>>()) {
+    return;
   } else if constexpr (From::rank > To::rank) {
-    if (from.extent(0) != 1) {
-      fail<shape_error>(call, ": operand 2 has shape ", from.shape(),
-                        ", which does not broadcast to ", to.shape());
-    }
-    const auto inner = from.slice(0);
+    const auto inner = without_unit_axis(call, from, to.shape());
     copy_tiered(call, on, to, inner);
   } else {
     const auto written = as_discarded(to);
     const auto read = as_operand(from);
-    const auto to_shape = to.shape();
-    const auto from_shape = from.shape();
-    const operand_shape shapes[] = {{{to_shape.values, To::rank}, " is written"},
-                                    {{from_shape.values, From::rank}, nullptr}};
     track tracks[2] = {};
     loop l{To::rank, {}, tracks, 2};
-    if (broadcast_shapes(call, l, shapes, 2) == 0) return;
+    if (shape_copy(call, l, to.shape(), from.shape()) == 0) return;
     auto side = executor_for_copy<typename To::space, typename From::space>(on);
     run_leaves<To::rank, void>(
         call, l,
@@ -64,7 +54,7 @@ void fill_tiered(const char* call, const Executor& on, const tiered_array<T, N, 
   using B = bits_t<std::remove_const_t<T>>;
   set_bits<B> setter{};
   memcpy_fixed<sizeof(T)>(&setter.value, &value);
-  loop_as(call, on, setter, discard(tiered_array<B, N, Space>(unchecked{}, selection_of(to))));
+  loop_as(call, on, setter, discard(tiered_array<B, N, Space>(unchecked{}, inside::of(to))));
 }
 
 template <class Reducing, class Out>

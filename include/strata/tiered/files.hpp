@@ -5,19 +5,6 @@
 #include "../ops/reductions.hpp"
 #include "copy.hpp"
 
-/// Declares the `load` of a format, in its namespace.
-#define STRATA_LOAD(format)                                                                      \
-  template <class T, int N, class Space = host>                                                  \
-  array<T, N, Space> load(const detail::executor auto& on, const std::filesystem::path& path,    \
-                          const load_options& options = {}) {                                    \
-    return detail::load_whole<T, N, Space>(#format "::load", on, path,                           \
-                                           detail::file_format::format, options);                \
-  }                                                                                              \
-  template <class T, int N, class Space = host>                                                  \
-  array<T, N, Space> load(const std::filesystem::path& path, const load_options& options = {}) { \
-    return format::load<T, N, Space>(detail::default_executor<Space>{}, path, options);          \
-  }
-
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
@@ -68,7 +55,7 @@ void save_whole(const char* call, const Executor& on, const std::filesystem::pat
         create_array({}, {call, path, format, request_for<T, host>()}, listed(extents),
                      {options.chunks, options.compression, options.dimension_names, true}));
     copy_tiered(call, side, out, a);
-    publish(selection_of(out));
+    publish(inside::of(out));
   }
 }
 

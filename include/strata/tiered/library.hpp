@@ -18,6 +18,14 @@ namespace strata::inline STRATA_ABI::detail {
 using handle = shared<counted>;
 using index_list = std::array<index_t, max_rank>;
 
+/// Strata's way to what its tiered arrays, blocks and caches hold.
+struct inside {
+  template <class Public>
+  static const auto& of(const Public& object) {
+    return object.own_;
+  }
+};
+
 enum class tier : unsigned char { device, pinned, host };
 
 template <class Space>

@@ -10,7 +10,8 @@ template <class T>
 class texture_view {
  public:
   texture_view() = default;
-  texture_view(const detail::lease_record& record, const strata::shape<2>& extents, bool linear)
+  texture_view(detail::unchecked, const detail::lease_record& record,
+               const strata::shape<2>& extents, bool linear)
       : data_(reinterpret_cast<const T*>(record.data)),
         texture_(record.texture),
         extents_(extents),
@@ -80,8 +81,10 @@ template <detail::executor Executor, class T, int N>
                     (std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 4),
                 "A texture's elements must be float, or integers of up to 32 bits.");
   const detail::operation scope("read_texture", on);
-  const auto record = detail::lease_texture(handle_of(b), options.linear, Executor::on_gpu);
-  return {record.keeper, {record, b.shape(), options.linear}};
+  const auto record =
+      detail::lease_texture(detail::inside::of(b), options.linear, Executor::on_gpu);
+  return {
+      detail::unchecked{}, record.keeper, {detail::unchecked{}, record, b.shape(), options.linear}};
 }
 
 template <class T, int N>

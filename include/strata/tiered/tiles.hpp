@@ -95,7 +95,7 @@ unsigned reduced_axes([[maybe_unused]] const Reducing& how, const loop& l) {
   unsigned bits = 0;
   for (int k = 0; k != l.rank; ++k) {
     bool reduced = is_reduced(l, l.rank - 1 - k);
-    if constexpr (Reducing::is_tiered) reduced = selection_of(how.results).extent[k] <= 1;
+    if constexpr (Reducing::is_tiered) reduced = inside::of(how.results).extent[k] <= 1;
     bits |= (reduced ? 1U : 0U) << k;
   }
   return bits;
@@ -106,7 +106,7 @@ inline namespace STRATA_BUILD {
 template <class T, int N, class Space, bool OnGpu>
 tiered_use use_of(const tiered_array<T, N, Space>& a, int operand) {
   using B = bits_t<std::remove_const_t<T>>;
-  tiered_use use{&selection_of(a), tier_of<Space>(), access::discard, operand};
+  tiered_use use{&inside::of(a), tier_of<Space>(), access::discard, operand};
   if constexpr (!OnGpu || std::is_same_v<Space, host>) {
     use.copier = copy_on_cpu<B, N>;
   } else {
