@@ -15,8 +15,13 @@ if not meson.is_subproject()
 endif
 
 subdir('src')
+if not meson.is_subproject()
+  subdir('packaging')
+endif
 
-# Strata's own programs; a subproject builds none unless asked.
+with_dlpack = meson.get_compiler('cpp').has_header('dlpack/dlpack.h')
+
+# Strata's own programs; a subproject builds none.
 foreach part : ['examples', 'bench', 'tests']
   if get_option(part) and not meson.is_subproject()
     subdir(part)

@@ -15,6 +15,7 @@ void run_gpu_cases(const options& given, report& out) {
   st::foreach(st::discard(backend.from), st::indices, randomise<float>{0});
   run_cases<float>(backend, "");
   runtime_cases{{backend, "", twist::none}}.all();
+  run_nvector_case(given, out);
   if (given.sweep) run_sweep(backend);
 }
 

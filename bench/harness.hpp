@@ -41,6 +41,7 @@ std::vector<double> race(const contenders& all, const stopwatch& time, const opt
 void run_cpu_cases(const options& given, report& out);
 /// Does nothing if there is no GPU.
 void run_gpu_cases(const options& given, report& out);
+void run_nvector_case(const options& given, report& out);
 /// The CPU cases as nvcc compiles them.
 void run_cpu_cases_from_nvcc(const options& given, report& out);
 

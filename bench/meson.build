@@ -1,6 +1,6 @@
 # Strata is compiled as users compile it; the baseline and the peers get this processor's instructions.
 bench_args = []
-bench_deps = [strata_dep]
+bench_deps = [nvector_dep]
 peer_sources = ['peers/openmp.cpp', 'peers/openmp_series.cpp']
 peer_deps = [dependency('openmp'), dependency('threads')]
 
@@ -26,7 +26,7 @@ cpu_peers = static_library(
 bench_sources = ['main.cpp', 'harness.cpp', 'report.cpp', 'cpu_cases.cpp']
 if with_cuda
   bench_args += '-DBENCH_CUDA'
-  bench_sources += ['gpu_cases.cu', 'cpu_cases_nvcc.cu', 'peers/cuda.cu', 'peers/cuda_series.cu']
+  bench_sources += ['gpu_cases.cu', 'gpu_nvector.cu', 'cpu_cases_nvcc.cu', 'peers/cuda.cu', 'peers/cuda_series.cu']
 endif
 
 if with_library

@@ -14,3 +14,12 @@ foreach name : ['terrain', 'heat', 'return_periods', 'downscale'] + (with_librar
     }
   endif
 endforeach
+
+if with_dlpack
+  source = files('dlpack/share.cpp')
+  examples += {'dlpack-cpp': shared_library('share', source, dependencies: headers_dep)}
+  if with_cuda
+    source = fs.copyfile(source[0], 'share.cu')
+    examples += {'dlpack-cuda': shared_library('share-cuda', source, cuda_args: cuda_args, dependencies: headers_dep)}
+  endif
+endif

@@ -7,22 +7,27 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1] / "include" / "strata"
 LEVELS = {"core": 0, "plan": 1, "runtime": 2, "cpu": 3, "gpu": 3, "ops": 4, "io": 5, "tiered": 6}
+LEVELS |= dict.fromkeys(["interop", "jit", "mpi"], 7) | {"compat": 9}
+PUBLIC = 8
+# Headers of the neighbours that a layer is there to serve.
+NEIGHBOURS = {"cuda/std/mdspan"}
 
 
 def faults_in(header: Path) -> list[str]:
-    layer = header.parent.name
+    layer = header.relative_to(ROOT).parts[0]
     text = header.read_text()
     faults = []
     for name in re.findall(r'#include "(.+)"', text):
-        other = (header.parent / name).resolve().parent.name
-        if other != layer and LEVELS.get(other, len(LEVELS)) >= LEVELS[layer]:
+        other = (header.parent / name).resolve().relative_to(ROOT).parts[0]
+        if other != layer and LEVELS.get(other, PUBLIC) >= LEVELS[layer]:
             faults.append(f"includes {name}")
     if layer != "runtime":
-        faults += [f"includes {name}" for name in re.findall(r"#include <((?:cuda|strata).*)>", text)]
+        outside = set(re.findall(r"#include <((?:cuda|strata).*)>", text))
+        faults += [f"includes {name}" for name in outside - NEIGHBOURS]
         faults += [f"calls {name}" for name in re.findall(r"\b(cuda(?!LaunchKernel)[A-Z]\w+)\(", text)]
     return [f"{header.relative_to(ROOT)} {fault}" for fault in faults]
 
 
 if __name__ == "__main__":
-    found = [fault for header in sorted(ROOT.glob("*/*.hpp")) for fault in faults_in(header)]
+    found = [fault for header in sorted(ROOT.glob("*/**/*.h*")) for fault in faults_in(header)]
     sys.exit("\n".join(found) or None)

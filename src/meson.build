@@ -1,5 +1,6 @@
 # The dependencies that Strata offers.
 
+nvcc_language_args = ['--extended-lambda', '--expt-relaxed-constexpr']
 cuda_args = []
 if with_cuda
   arch = get_option('gpu_arch')
@@ -8,10 +9,13 @@ if with_cuda
     smi = find_program('nvidia-smi', required: false)
     arch = smi.found() and run_command(smi, '-L', check: false).returncode() == 0 ? 'native' : ''
   endif
-  cuda_args = ['-std=c++20', '--extended-lambda', '--expt-relaxed-constexpr']
+  cuda_args = ['-std=c++20'] + nvcc_language_args
   if arch != ''
     cuda_args += '-arch=' + (arch[0] in '0123456789' ? 'sm_' + arch : arch)
   endif
+  toolkit = fs.parent(fs.parent(find_program(meson.get_compiler('cuda').cmd_array()[-1]).full_path()))
+  cuda_target = toolkit / 'targets' / (host_machine.cpu_family() == 'aarch64' ? 'sbsa' : host_machine.cpu_family()) + '-linux'
+  cuda_header_args = ['-isystem' + cuda_target / 'include', '-isystem' + cuda_target / 'include/cccl', '-idirafter' + toolkit / 'include']
 endif
 
 openmp = dependency('openmp', language: 'cpp', required: false)
@@ -32,6 +36,8 @@ endforeach
 
 library_args = []
 library_links = ['-lstrata', '-lzstd', '-lz'] # as the docs have them
+library_packages = with_library ? ['libzstd', 'zlib'] : []
+system_links = ['-ldl', '-lpthread']
 libstrata = []
 if with_library
   foreach name : ['blosc', 'netcdf']
@@ -39,6 +45,7 @@ if with_library
     if dep.found()
       library_deps += dep
       library_links += '-l' + name
+      library_packages += name
       library_args += '-DSTRATA_' + name.to_upper()
     endif
   endforeach
@@ -72,14 +79,7 @@ if with_library
   half_args = {'cpu': []}
   if with_cuda
     # Only CUDA's headers: its dependency would give every program a shared cudart.
-    toolkit = fs.parent(fs.parent(find_program(meson.get_compiler('cuda').cmd_array()[-1]).full_path()))
-    half_args += {
-      'cuda': [
-        '-DSTRATA_CUDA',
-        '-isystem' + toolkit / 'targets' / host_machine.cpu_family() + '-linux/include',
-        '-idirafter' + toolkit / 'include',
-      ],
-    }
+    half_args += {'cuda': ['-DSTRATA_CUDA'] + cuda_header_args}
   endif
   halves = []
   foreach half, args : half_args
@@ -94,20 +94,26 @@ if with_library
       build_by_default: false,
     )
   endforeach
-  libstrata = static_library('strata', link_whole: halves, dependencies: library_deps)
+  libstrata = static_library('strata', link_whole: halves, dependencies: library_deps, install: not meson.is_subproject())
 else
   library_deps = []
   library_args = ['-DSTRATA_NO_LIBRARY']
 endif
+
+cuda_variables = {'cuda': with_cuda.to_string(), 'cuda_args': ' '.join(cuda_args + ['-DSTRATA_CUDA'])}
+nvector_variables = cuda_variables + {'cuda_args': cuda_variables['cuda_args'] + ' -DUSE_CUDA'}
 
 headers_dep = declare_dependency(include_directories: '../include', dependencies: openmp)
 strata_dep = declare_dependency(
   compile_args: with_library ? [] : library_args,
   link_with: libstrata,
   dependencies: headers_dep,
-  variables: {'cuda': with_cuda.to_string(), 'cuda_args': ' '.join(cuda_args + ['-DSTRATA_CUDA'])},
+  variables: cuda_variables,
 )
 meson.override_dependency('strata', strata_dep)
+
+nvector_dep = declare_dependency(include_directories: '../include/strata/compat', dependencies: strata_dep, variables: nvector_variables)
+meson.override_dependency('strata-nvector', nvector_dep)
 
 # For C++ files that share arrays with .cu files.
 if with_cuda

@@ -13,7 +13,11 @@ test_env = {
   'LSAN_OPTIONS': 'suppressions=' + root / 'tests/support/leaks.txt', # LLVM's OpenMP leaks when teams change size
   'UBSAN_OPTIONS': 'halt_on_error=1',
 }
-doctest_main = static_library('doctest-main', 'support/main.cpp', dependencies: doctest)
+# Tests that build whole programs as users do are slow, and run with `--setup all`.
+add_test_setup('usual', exclude_suites: 'consumers', is_default: true)
+add_test_setup('all')
+
+doctest_main =  static_library('doctest-main', 'support/main.cpp', dependencies: doctest)
 
 runtime_tests = ['stream_test', 'pool_test', 'graph_test', 'profile_test']
 
@@ -27,6 +31,8 @@ everywhere = {
   'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
   'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
   'big': ['big_test'],
+  'nvector': ['interop/nvector_test', 'interop/nvector_gpu_test'],
+  'interop': ['interop/iterator_test'] + (with_dlpack ? ['interop/dlpack_test'] : []) + (with_cuda ? ['interop/mdspan_test'] : []),
 }
 if with_library
   everywhere += {
@@ -49,13 +55,14 @@ foreach build : builds
     program = executable(
       name + '-' + build,
       list,
-      include_directories: 'property',
+      include_directories: ['property', 'interop'],
       # Masked elements of a pack are uninitialised on purpose.
-      cpp_args: name.endswith('layouts') ? cpp.get_supported_arguments('-Wno-maybe-uninitialized') : [],
+      cpp_args: (name.endswith('layouts') ? cpp.get_supported_arguments('-Wno-maybe-uninitialized') : [])
+      + (name == 'interop' and with_cuda ? cuda_header_args : []),
       # At -O1, g++ suspects CUB's own code.
-      cuda_args: cuda_args + (name == 'algorithms' ? ['-Xcompiler=-Wno-maybe-uninitialized'] : []),
+      cuda_args: cuda_args + ['-DUSE_CUDA'] + (name in ['algorithms', 'interop'] ? ['-Xcompiler=-Wno-maybe-uninitialized'] : []),
       link_with: name == 'process' ? [] : doctest_main,
-      dependencies: [strata_dep, doctest],
+      dependencies: [nvector_dep, doctest],
       # This is for nvcc's host code alone, whose loops the other build tests when optimised.
       override_options: build == 'cuda' and name != 'big' ? ['optimization=1'] : [],
     )
@@ -75,13 +82,23 @@ foreach build : builds
   endforeach
   foreach way : sanitized ? [] : ['docs', 'subproject']
     link = way == 'docs' and with_library ? ['-L' + fs.parent(libstrata.full_path()), library_links] : []
-    test(way + '-' + build, python, args: [files('programs/consumer.py'), way, build, link], depends: libstrata, timeout: 600)
+    test(
+      way + '-' + build,
+      python,
+      args: [files('consumers/in_tree.py'), way, build, link],
+      depends: libstrata,
+      timeout: 900,
+      suite: way == 'docs' and build == 'cpp' ? [] : 'consumers',
+    )
   endforeach
   if get_option('examples')
     test('terrain-' + build, python, args: [check, 'terrain', examples['terrain-' + build]])
     foreach name : ['heat', 'return_periods', 'downscale'] # these check themselves
       test(name + '-' + build, examples[name + '-' + build], env: test_env)
     endforeach
+    if with_dlpack and not sanitized
+      test('dlpack-' + build, python, args: [check, 'dlpack', examples['dlpack-' + build]])
+    endif
     if with_library
       test('anomaly-' + build, python, args: [tiered, 'anomaly', examples['anomaly-' + build]], timeout: 600)
     endif
@@ -129,12 +146,14 @@ endif
 
 if with_cuda
   nvcc = meson.get_compiler('cuda').cmd_array()
-  test('misuse-nvcc', python, args: [misuse, 'nvcc', nvcc, cuda_args, include_flag, '-c'], timeout: 600)
-  cuda_headers = fs.parent(fs.parent(find_program(nvcc[-1]).full_path())) / 'include'
+  test('misuse-nvcc', python, args: [misuse, 'nvcc', nvcc, cuda_args, include_flag, '-c'], timeout: 600, suite: 'consumers')
+  if with_library
+    test('installed', python, args: files('consumers/installed.py'), timeout: 1800, suite: 'consumers')
+  endif
   test(
     'misuse-cpp-with-cuda',
     python,
-    args: [misuse, 'cpp-with-cuda', syntax_only, '-DSTRATA_CUDA', '-I' + cuda_headers],
+    args: [misuse, 'cpp-with-cuda', syntax_only, '-DSTRATA_CUDA', cuda_header_args],
     timeout: 600,
   )
 

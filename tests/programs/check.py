@@ -1,7 +1,9 @@
 """Runs whole programs and checks their output. Usage: check.py NAME ARGUMENT..."""
 
 import array
+import importlib.util
 import os
+
 import re
 import subprocess
 import sys
@@ -54,6 +56,19 @@ def terrain(program):
         assert header == b"P5\n401 342\n255\n" and len(pixels) == 401 * 342 and len(set(pixels)) > 100
         assert "rank 3" in run(program, DATA / "files/npy/float32.npy", slope, picture).stderr
         assert "must differ" in run(program, slope, slope, picture).stderr
+
+
+def dlpack(library):
+    """With a GPU and the CUDA build, the other side must be PyTorch or CuPy."""
+    ask = f"import ctypes; print(ctypes.CDLL({library!r}).has_gpu() & 1)"
+    peers = ["torch", "cupy"] if run(sys.executable, "-c", ask).stdout == "1\n" else ["numpy"]
+    found = [peer for peer in peers if importlib.util.find_spec(peer)]
+    for peer in found:
+        result = run(sys.executable, Path(__file__).parents[2] / "examples/dlpack/share.py", library, peer)
+        assert result.returncode == 0 and "Refused: from_dlpack: the tensor" in result.stdout, result
+    if not found:
+        print("Skipped for want of", *peers)
+        sys.exit(77)
 
 
 def fuzz(subject, program):

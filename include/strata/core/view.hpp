@@ -18,8 +18,14 @@ template <class T>
 T read_from_device(const T* element);
 
 struct unchecked {};
+struct fortran_order_t {
+  explicit fortran_order_t() = default;  // so that `{}` still means strides
+};
 
 }  // namespace detail
+
+/// Says that the first axis is the fastest.
+STRATA_CONSTANT detail::fortran_order_t fortran_order{};
 
 /// N-dimensional access to memory that something else owns. Cheap to copy, and usable in functions
 /// on both sides. Axes may be negative, and then count from the last.
@@ -41,6 +47,12 @@ class view {
   /// Elements in C order. Throws shape_error for a negative extent or too many elements.
   STRATA_HD view(T* data, const strata::shape<N>& extents)
       : data_(data), layout_(detail::c_order("view", extents)) {}
+
+  /// Elements in Fortran's order.
+  STRATA_HD view(T* data, const strata::shape<N>& extents, detail::fortran_order_t)
+      : view(data, extents) {
+    layout_ = detail::transposed(detail::c_order("view", detail::transposed(layout_).extents));
+  }
 
   /// Strides count elements, and may be negative or zero.
   STRATA_HD view(T* data, const strata::shape<N>& extents, const coords<N>& strides)

@@ -11,8 +11,8 @@
 #pragma once
 
 #include "../core/complex.hpp"
-#include "../core/view.hpp"
 #include "../plan/loop.hpp"
+#include "owner.hpp"
 
 #ifdef STRATA_CUDA
 struct __half;         // NOLINT(bugprone-reserved-identifier): CUDA's, declared without its header
@@ -31,17 +31,21 @@ view<T, N, Space> view_of(const view<T, N, Space>& v) {
   return v;
 }
 template <class T, int N, class Space>
-view<T, N, Space> view_of(array<T, N, Space>& a) {
+view<T, N, Space> view_of(owner<T, N, Space>& a) {
   return a.view();
 }
 template <class T, int N, class Space>
-view<const T, N, Space> view_of(const array<T, N, Space>& a) {
+view<const T, N, Space> view_of(const owner<T, N, Space>& a) {
   return a.view();
 }
 
 /// An array or a view.
 template <class A>
 concept viewable = requires(std::remove_reference_t<A>& a) { detail::view_of(a); };
+
+/// Thrust's own unqualified calls find Strata's functions of the same name, which must stand back.
+template <class I>
+concept iterator_like = requires(std::remove_cvref_t<I>& i) { *++i; };
 
 struct tiered_base {};
 
@@ -114,6 +118,18 @@ struct view_operand : operand_base {
   }
 
   view<T, N, Space> elements;
+};
+
+/// A view whose use is known only at run time, because its function's signature is.
+template <class T, int N, class Space, class Argument>
+struct late_operand : view_operand<T, N, Space, false> {
+  template <int Rank, bool>
+  Argument bind(track* tracks) const {
+    describe<Rank>(*tracks, this->elements, mode);
+    return {};
+  }
+
+  access mode;
 };
 
 template <bool Discards, class T, int N, class Space>

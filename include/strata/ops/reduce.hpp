@@ -166,6 +166,7 @@ inline namespace STRATA_BUILD {
 /// `reduce([executor,] identity, op, operands..., function)` is foreach, with the function's
 /// results combined by `op`, which must be associative and commutative and have that identity.
 template <detail::executor Executor, class T, class Op, class First, class... Rest>
+  requires(!detail::iterator_like<First>)
 T reduce(const Executor& on, const T& identity, const Op& op, First&& first, Rest&&... rest) {
   T result = identity;
   detail::split_and_reduce("reduce", on, detail::returned<T>{&result}, identity, op,
@@ -174,7 +175,7 @@ T reduce(const Executor& on, const T& identity, const Op& op, First&& first, Res
 }
 
 template <class T, class Op, class First, class... Rest>
-  requires(!detail::executor<T>)
+  requires(!detail::executor<T> && !detail::iterator_like<Op>)
 T reduce(const T& identity, const Op& op, First&& first, Rest&&... rest) {
   T result = identity;
   detail::split_and_reduce("reduce", nullptr, detail::returned<T>{&result}, identity, op,

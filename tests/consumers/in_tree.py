@@ -1,6 +1,6 @@
 """Builds what the docs show, as a user would: their examples, compiler lines and Meson subproject.
 
-Usage: consumer.py docs|subproject cpp|cuda [ARGUMENT...]. The arguments link libstrata for the docs, and for the
+Usage: in_tree.py docs|subproject cpp|cuda [ARGUMENT...]. The arguments link libstrata for the docs, and for the
 subproject a single one makes it build libstrata and use it. MESON names the Meson to use.
 """
 
@@ -25,6 +25,14 @@ def run(directory, *command):
     return subprocess.run(command, cwd=directory, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def extra_flags(source, build):
+    flags = ["-Istrata/include/strata/compat", "-DUSE_CUDA"] if "nvector.h" in source else []
+    if "mdspan" in source and build == "cpp" and shutil.which("nvcc"):
+        include = Path(shutil.which("nvcc")).resolve().parents[1] / "include"
+        flags += [f"-I{include}", f"-I{include}/cccl"]
+    return flags
+
+
 def docs(directory, build, *library):
     """Each page's C++ blocks become one program: whole ones as they are, fragments in turn in a main."""
     (directory / "strata").symlink_to(ROOT)
@@ -39,23 +47,31 @@ def docs(directory, build, *library):
         if not source:
             continue
         if "int main" not in source:
-            headers = ["cmath", "iostream", "strata/strata.hpp", *re.findall(r"<(strata/\w+\.hpp)>", page.read_text())]
+            headers = [
+                "algorithm",
+                "cmath",
+                "iostream",
+                "strata/strata.hpp",
+                *re.findall(r"<(strata/\w+\.hpp)>", page.read_text()),
+            ]
             head = "".join(f"#include <{header}>\n" for header in headers) + "namespace st = strata;\n"
             outside = "".join(block for block in blocks(page, "cpp") if block.startswith("struct"))
             inside = "".join(block for block in blocks(page, "cpp") if not block.startswith("struct"))
             source = f"{head}{outside}int main() {{\n{inside}}}\n"
         (directory / "demo.cpp").write_text(source)
         needs_library = re.search(r"<strata/(tiered|zarr|netcdf)\.hpp>", source)
-        if needs_library and not library:
+        if (needs_library and not library) or ("mdspan" in source and not shutil.which("nvcc")):
             left_out.append(page.name)
             continue
         # The README's line runs as it is; the other pages compile sooner unoptimised.
         own = line if page == PAGES[0] else line.replace("-O3", "-O0")
-        run(directory, *own.split(), *(library if needs_library else []))
+        run(directory, *own.split(), *extra_flags(source, build), *(library if needs_library else []))
+        if "foreach_aligned_gpu" in source and build == "cuda" and not shutil.which("nvidia-smi"):
+            continue
         printed = re.findall(r"std::cout.*// (.*)", source)
         assert run(directory, "./demo").splitlines() == printed, page
     if left_out:
-        print("Skipped for want of libstrata:", *left_out)
+        print("Skipped for want of libstrata or an mdspan:", *left_out)
         sys.exit(77)
 
 

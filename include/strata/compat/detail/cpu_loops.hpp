@@ -1,0 +1,230 @@
+// nvector's loops on the CPU. Their functions get the elements themselves and not staged copies, so
+// elements may be of any type, and views may overlap or repeat them.
+#pragma once
+
+#include <iterator>
+#include <memory>
+#include <tuple>
+
+#include "../cudatools.h"
+#include "slices.hpp"
+
+namespace strata::inline STRATA_ABI::detail::compat {
+
+/// An argument that points to an element.
+template <class Iterator>
+struct pointing : computed {
+  static constexpr int tracks = 1;
+  static constexpr index_t dense_step(int) { return 1; }
+  Iterator make(char*, const index_t* at, bool) const { return first + *at; }
+  Iterator first;
+};
+
+template <class T>
+struct pointing<T*> : computed {
+  static constexpr int tracks = 1;
+  static constexpr index_t dense_step(int) { return sizeof(T); }
+  T* make(char* data, const index_t* at, bool) const { return reinterpret_cast<T*>(data + *at); }
+};
+
+/// The planner sees memory that is read, so it orders the loop but copies nothing.
+template <class Iterator, int N>
+struct pointing_operand : offsets_operand<N> {
+  template <int>
+  using parameter = const Iterator;
+
+  template <int Rank, bool>
+  pointing<Iterator> bind(track* tracks) const {
+    offsets_operand<N>::template bind<Rank, false>(tracks);
+    if constexpr (std::is_pointer_v<Iterator>) {
+      tracks->data = const_cast<char*>(reinterpret_cast<const char*>(first));
+      tracks->size = sizeof *first;
+      tracks->mode = access::read;
+      for (index_t& stride : tracks->stride) stride *= tracks->size;
+      return {};
+    } else {
+      return {{}, first};
+    }
+  }
+
+  Iterator first;
+};
+
+/// The space of a Vector's storage, or void for a View, which may point anywhere.
+template <class V>
+auto find_space(V& v) {
+  if constexpr (requires { v.data().view(); }) {
+    return std::type_identity<typename decltype(v.data().view())::space>();
+  } else if constexpr (std::is_pointer_v<typename V::iterator_type>) {
+    return std::type_identity<void>();
+  } else {
+    return std::type_identity<host>();
+  }
+}
+
+template <class V>
+using space_of = typename decltype(compat::find_space(std::declval<V&>()))::type;
+
+template <class V>
+void check_host_reaches([[maybe_unused]] const char* call, [[maybe_unused]] const V& v) {
+  if (std::is_same_v<space_of<const V>, device> && gpu_in_use() && v.total_size() > 0)
+    fail<device_error>(call, ": a vector is only on the device, so it needs foreach_aligned_gpu");
+}
+
+template <class V>
+auto pointing_into(const V& v) {
+  constexpr int n = V::dimensions;
+  const sublayout<n> own = layout_of(v.slices());
+  auto first = v.as_view().data();
+  if (own.offset != 0) first = first + own.offset;
+  if constexpr (std::contiguous_iterator<decltype(first)>) {
+    return pointing_operand<decltype(std::to_address(first)), n>{{{}, own}, std::to_address(first)};
+  } else {
+    return pointing_operand<decltype(first), n>{{{}, own}, first};
+  }
+}
+
+/// The shape that all the views have, or shape_error: these loops do not broadcast.
+template <class First, class... Rest>
+shape<First::dimensions> common_shape(const char* call, const First& first, const Rest&... rest) {
+  static_assert(((Rest::dimensions == First::dimensions) && ...),
+                "The views of a loop must have the same number of axes.");
+  const auto extents = layout_of(first.slices()).extents;
+  [[maybe_unused]] int number = 1;
+  [[maybe_unused]] const auto compare = [&](const auto& other) {
+    ++number;
+    if (other != extents)
+      fail<shape_error>(call, ": view ", number, " has shape ", other, ", but view 1 has ",
+                        extents);
+  };
+  (compare(layout_of(rest.slices()).extents), ...);
+  return extents;
+}
+
+/// Calls a function with an index for each axis, or one flat index, and then the elements.
+template <class Function>
+struct visitor {
+  template <class Position, class... Pointer>
+  auto operator()(const Position& at, const Pointer&... to) const {
+    if constexpr (std::is_integral_v<Position>) {
+      return visit(coords<1>(at), std::index_sequence<0>(), *to...);
+    } else {
+      return visit(at, std::make_index_sequence<Position::size()>(), *to...);
+    }
+  }
+
+  template <int N, std::size_t... K, class... Element>
+  bool visit([[maybe_unused]] const coords<N>& at, std::index_sequence<K...>,
+             Element&&... elements) const {
+    const auto call = [&] { return function(static_cast<std::size_t>(at[K])..., elements...); };
+    if constexpr (std::is_void_v<decltype(call())>) {
+      return call(), true;
+    } else {
+      return static_cast<bool>(call());
+    }
+  }
+
+  Function& function;
+};
+
+template <class Function>
+struct unstoppable {
+  template <class... Args>
+  void operator()(const Args&... args) const {
+    inner(args...);
+  }
+  visitor<Function> inner;
+};
+
+template <class... Views, class Function>
+bool loop_in_order(const char* call, Function& function, const Views&... views) {
+  const auto extents = compat::common_shape(call, views...);
+  (compat::check_host_reaches(call, views), ...);
+  return checked_loop(call, serial, visitor<Function>{function}, indices_for<int, Views...>(),
+                      box(extents), compat::pointing_into(views)...);
+}
+
+/// All threads take part however small the loop, since each call may be a long one.
+template <bool Flat, class... Views, class Function>
+void loop_in_parallel(const char* call, Function& function, const Views&... views) {
+  const auto extents = compat::common_shape(call, views...);
+  (compat::check_host_reaches(call, views), ...);
+  // The bits of a std::vector<bool> share their words.
+  constexpr bool packs_bits = ((std::is_same_v<typename Views::type, bool> &&
+                                !std::is_reference_v<typename Views::reference_type>) ||
+                               ...);
+  const auto run = [&](const auto& position) {
+    loop_as(call, cpu.threads(packs_bits ? 1 : team_size(max_index)),
+            unstoppable<Function>{{function}}, position, compat::pointing_into(views)...);
+  };
+  if constexpr (Flat) {
+    run(offsets_operand<extents.size()>{{}, c_order(call, extents)});
+  } else {
+    run(box(extents));
+  }
+}
+
+}  // namespace strata::inline STRATA_ABI::detail::compat
+
+namespace nvector {
+
+/// References to the views, for a loop. It keeps those that are temporaries.
+template <class... Views>
+std::tuple<Views...> collect(Views&&... views) {
+  return {std::forward<Views>(views)...};
+}
+
+// These throw strata::shape_error unless the views have one shape.
+
+/// Calls `f(indices..., elements...)` in C order until it returns false, and then returns false.
+template <class... Views, class Function>
+bool foreach_view(const std::tuple<Views...>& views, Function&& f) {
+  return std::apply(
+      [&](const auto&... v) {
+        return strata::detail::compat::loop_in_order("foreach_view", f, v...);
+      },
+      views);
+}
+
+/// The same calls on all cores, with no early exit.
+template <class... Views, class Function>
+void foreach_view_parallel(const std::tuple<Views...>& views, Function&& f) {
+  std::apply(
+      [&](const auto&... v) {
+        strata::detail::compat::loop_in_parallel<false>("foreach_view_parallel", f, v...);
+      },
+      views);
+}
+
+/// Calls `f(flat index, elements...)` on all cores.
+template <class... Views, class Function>
+void foreach_aligned_parallel(const std::tuple<Views...>& views, Function&& f) {
+  std::apply(
+      [&](const auto&... v) {
+        strata::detail::compat::loop_in_parallel<true>("foreach_aligned_parallel", f, v...);
+      },
+      views);
+}
+
+/// Calls `f(outer indices..., sub-views...)` as foreach_view does. Inner sizes may differ.
+template <class Splitter, class... Views, class Function>
+bool foreach_split(const std::tuple<Views...>& views, Function&& f) {
+  return std::apply(
+      [&](const auto&... v) {
+        return strata::detail::compat::loop_in_order("foreach_split", f,
+                                                     v.template split<Splitter>()...);
+      },
+      views);
+}
+
+template <class Splitter, class... Views, class Function>
+void foreach_split_parallel(const std::tuple<Views...>& views, Function&& f) {
+  std::apply(
+      [&](const auto&... v) {
+        strata::detail::compat::loop_in_parallel<false>("foreach_split_parallel", f,
+                                                        v.template split<Splitter>()...);
+      },
+      views);
+}
+
+}  // namespace nvector

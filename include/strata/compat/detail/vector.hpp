@@ -1,0 +1,127 @@
+// nvector::Vector.
+#pragma once
+
+#include <utility>
+
+#include "view.hpp"
+
+namespace nvector {
+
+/// A View that owns its storage. Constructors throw strata::shape_error.
+template <class T, std::size_t Dim, class Storage = std::vector<T>>
+class Vector : public View<T, Dim, typename Storage::iterator> {
+  using base = View<T, Dim, typename Storage::iterator>;
+  using slice_list = std::array<Slice, Dim>;
+
+  static auto find_space() {
+    if constexpr (requires(Storage& s) { s.view(); }) {
+      return typename Storage::space();
+    } else {
+      return strata::host();
+    }
+  }
+
+ public:
+  Vector() = default;
+
+  /// With storage for every offset of the slices.
+  template <class = strata::detail::this_build>
+  Vector(const T& value, const slice_list& slices) {
+    storage_.resize(strata::detail::compat::storage_for(slices), value);
+    point_at(slices);
+  }
+
+  template <class... S, class = strata::detail::this_build>
+    requires strata::detail::compat::slices_for<Dim, S...>
+  Vector(const T& value, S... slices) : Vector(value, slice_list{slices...}) {}
+
+  template <class... I, class = strata::detail::this_build>
+    requires strata::detail::compat::sizes_for<Dim, I...>
+  Vector(const T& value, I... sizes)
+      : Vector(value, strata::detail::compat::dense_slices(sizes...)) {}
+
+  /// Takes over or copies a storage of just that many elements; a refused one stays as it was.
+  template <class Given, class... I>
+    requires std::is_same_v<std::remove_cvref_t<Given>, Storage> &&
+             strata::detail::compat::sizes_for<Dim, I...>
+  Vector(Given&& storage, I... sizes) {
+    const slice_list slices = strata::detail::compat::dense_slices(sizes...);
+    if (storage.size() != strata::detail::compat::storage_for(slices)) {
+      strata::detail::fail<strata::shape_error>(
+          "nvector::Vector: a storage of ", static_cast<long>(storage.size()),
+          " elements does not fit shape ", strata::detail::compat::layout_of(slices).extents);
+    }
+    storage_ = std::forward<Given>(storage);
+    point_at(slices);
+  }
+
+  Vector(const Vector& other)
+    requires std::is_copy_constructible_v<Storage>
+      : base(), storage_(other.storage_) {
+    point_at(other.slices());
+  }
+  /// Leaves `other` empty.
+  Vector(Vector&& other) noexcept { swap(other); }
+  Vector& operator=(Vector other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Vector() = default;
+
+  void swap(Vector& other) noexcept {
+    const slice_list mine = this->slices();
+    std::swap(storage_, other.storage_);
+    point_at(other.slices());
+    other.point_at(mine);
+  }
+
+  Storage& data() { return storage_; }
+  const Storage& data() const { return storage_; }
+
+  /// Resizes the flat storage with its own `resize`, and lays C order over it.
+  template <class... I, class = strata::detail::this_build>
+    requires strata::detail::compat::sizes_for<Dim, I...>
+  void resize(const T& value, I... sizes) {
+    const slice_list slices = strata::detail::compat::dense_slices(sizes...);
+    try {
+      storage_.resize(strata::detail::compat::storage_for(slices), value);
+    } catch (...) {
+      if (storage_.size() == 0) point_at({});  // NOLINT(readability-container-size-empty)
+      throw;
+    }
+    point_at(slices);
+  }
+
+  /// Sets every element, on the GPU if they are only there.
+  template <class = strata::detail::this_build>
+  void reset(const T& value) {
+    if constexpr (std::is_same_v<decltype(find_space()), strata::device>) {
+      strata::fill(view(), value);
+    } else {
+      base::reset(value);
+    }
+  }
+
+  // The same elements as a view of Strata's, in the storage's space.
+
+  auto view() & { return base::template view<decltype(find_space())>(); }
+  auto view() const& { return base::template view<decltype(find_space())>().as_const(); }
+  void view() const&& = delete;  // it would dangle
+
+  template <class U, int N, class Space>
+    requires(N == Dim && strata::detail::element_converts<T, U>)
+  operator strata::view<U, N, Space>() const {
+    static_assert(strata::detail::space_converts<decltype(find_space()), Space>,
+                  "The Vector's storage is not in that memory space.");
+    return base::template view<decltype(find_space())>();
+  }
+
+ private:
+  void point_at(const slice_list& slices) {
+    static_cast<base&>(*this) = base(storage_.begin(), slices);
+  }
+
+  Storage storage_;
+};
+
+}  // namespace nvector

@@ -1,0 +1,149 @@
+// to_mdspan and from_mdspan, for any implementation of mdspan.
+#pragma once
+
+#include <array>
+#include <limits>
+#include <utility>
+#include <version>
+
+#include "../ops/operand.hpp"
+#include "../runtime/location.hpp"
+
+#ifdef __cpp_lib_mdspan
+#include <mdspan>
+#endif
+#if defined(__CUDACC__) || (!defined(__cpp_lib_mdspan) && __has_include(<cuda/std/mdspan>))
+#include <cuda/std/mdspan>
+#define STRATA_MDSPAN_FROM ::cuda::std
+#elif defined(__cpp_lib_mdspan)
+#define STRATA_MDSPAN_FROM ::std
+#endif
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+#ifdef STRATA_MDSPAN_FROM
+template <class T, int N>
+using usual_mdspan = STRATA_MDSPAN_FROM::mdspan<T, STRATA_MDSPAN_FROM::dextents<index_t, N>,
+                                                STRATA_MDSPAN_FROM::layout_stride>;
+#undef STRATA_MDSPAN_FROM
+#else
+template <class T, int N>
+using usual_mdspan = void;
+#endif
+
+/// Whether the elements of an mdspan are a view's; if not, compilation fails with the reason.
+template <class M>
+constexpr bool check_mdspan() {
+  using T = typename M::element_type;
+  constexpr bool plain =
+      std::is_same_v<typename M::data_handle_type, T*> && std::is_same_v<typename M::reference, T&>;
+  static_assert(M::is_always_strided(), "The mdspan's layout must have a stride for each axis.");
+  static_assert(plain, "The mdspan's accessor must read plain elements through a pointer.");
+  return M::is_always_strided() && plain;
+}
+
+/// Throws shape_error unless an M can have that layout.
+template <class M, int N>
+typename M::mapping_type mapping_for(layout<N> own) {
+  using I = typename M::index_type;
+  const bool is_empty = own.size() == 0;
+  index_t span = 1;
+  for (int k = 0; k != N; ++k) {
+    const auto fixed = static_cast<index_t>(M::static_extent(k));  // -1 if it is not
+    if (fixed >= 0 && fixed != own.extents[k]) {
+      fail<shape_error>("to_mdspan: the shape is ", own.extents, ", but the mdspan's axis ", k,
+                        " has extent ", fixed);
+    }
+    if (is_empty || own.extents[k] == 1) continue;
+    if (own.strides[k] <= 0) {
+      fail<shape_error>("to_mdspan: the strides are ", own.strides,
+                        ", but an mdspan's must be positive; st::to makes a dense copy");
+    }
+    span += (own.extents[k] - 1) * own.strides[k];
+  }
+  const auto fits = [](index_t n) { return std::cmp_less_equal(n, std::numeric_limits<I>::max()); };
+  for (int k = 0; k != N; ++k) {
+    if (!fits(span) || !fits(own.extents[k])) {
+      fail<shape_error>("to_mdspan: shape ", own.extents, " with strides ", own.strides,
+                        " does not fit the mdspan's index type");
+    }
+    // Strides that never apply must still be positive, and keep the axes apart.
+    if (own.extents[k] == 1) own.strides[k] = span;
+    if (is_empty) own.strides[k] = c_order("to_mdspan", own.extents).strides[k];
+  }
+  return [&]<int... K>(std::integer_sequence<int, K...>) {
+    using mapping = typename M::mapping_type;
+    const typename M::extents_type extents(static_cast<I>(own.extents[K])...);
+    if constexpr (!mapping::is_always_exhaustive() && N > 0) {
+      // Each implementation takes its own array type, which `strides` names.
+      using list = decltype(std::declval<mapping>().strides());
+      return mapping(extents, list{static_cast<I>(own.strides[K])...});
+    } else if constexpr (N > 0) {
+      const mapping dense(extents);
+      const coords<N> needed(dense.stride(K)...);
+      if (!is_empty && ((own.extents[K] > 1 && needed[K] != own.strides[K]) || ...)) {
+        fail<shape_error>("to_mdspan: the strides are ", own.strides,
+                          ", but the mdspan's layout needs ", needed);
+      }
+      return dense;
+    } else {
+      return mapping();
+    }
+  }(std::make_integer_sequence<int, N>());
+}
+
+}  // namespace detail
+
+/// The elements of an array or a view as an mdspan of type M. By default that has `layout_stride`,
+/// and is `cuda::std`'s under nvcc or where `std` has none. Throws shape_error if the extents or
+/// strides do not fit; no mdspan has negative or zero ones.
+template <
+    class Wanted = void, detail::viewable A, class V = detail::view_t<A>,
+    class M = std::conditional_t<std::is_void_v<Wanted>,
+                                 detail::usual_mdspan<typename V::element_type, V::rank>, Wanted>>
+M to_mdspan(A&& a) {
+  if constexpr (std::is_void_v<M>) {
+    static_assert(detail::never<A>,
+                  "No mdspan was found: use C++23, or put CCCL's headers on the include path.");
+  } else if constexpr (!std::is_reference_v<A> && !std::is_copy_constructible_v<A>) {
+    static_assert(detail::never<A>,
+                  "A view of a temporary array would dangle: give the array a name first.");
+  } else if constexpr (M::rank() != V::rank) {
+    static_assert(detail::never<A>, "The mdspan must have as many axes as the view.");
+  } else if constexpr (!detail::element_converts<typename V::element_type,
+                                                 typename M::element_type>) {
+    static_assert(detail::never<A>,
+                  "The mdspan must have the view's element type, and keep it const.");
+  } else if constexpr (detail::check_mdspan<M>()) {
+    const V v = detail::view_of(a);
+    return M(v.data(), detail::mapping_for<M, V::rank>({v.shape(), v.strides()}));
+  }
+}
+
+/// A view of the elements of any strided mdspan, which are in Space. Throws device_error if a
+/// GPU is in use and knows better.
+template <class Space = host, class M>
+view<typename M::element_type, M::rank(), Space> from_mdspan(const M& m) {
+  constexpr int n = M::rank();
+  if constexpr (detail::check_mdspan<M>()) {
+    shape<n> extents;
+    coords<n> strides;
+    if constexpr (n > 0) {
+      for (int k = 0; k != n; ++k) {
+        extents[k] = static_cast<index_t>(m.extent(k));
+        strides[k] = static_cast<index_t>(m.stride(k));
+      }
+    }
+    if (m.empty()) return {m.data_handle(), extents, strides};
+    auto* const first = [&]<int... K>(std::integer_sequence<int, K...>) {
+      return m.data_handle() + m.mapping()((K * 0)...);
+    }(std::make_integer_sequence<int, n>());
+    detail::check_space<Space>("from_mdspan", detail::location_of("from_mdspan", first));
+    return {first, extents, strides};
+  } else {
+    return {};
+  }
+}
+
+}  // namespace strata::inline STRATA_ABI

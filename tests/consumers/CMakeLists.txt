@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.20)
+project(mixed CXX)
+option(USE_CUDA "Compile the loops with nvcc" OFF)
+if(USE_CUDA)
+  enable_language(CUDA)
+endif()
+
+find_package(strata 0.1 REQUIRED)
+add_executable(mixed main.cpp kernels.cpp)
+target_link_libraries(mixed PRIVATE strata::nvector)
+
+if(USE_CUDA)
+  set_source_files_properties(kernels.cpp PROPERTIES LANGUAGE CUDA COMPILE_DEFINITIONS USE_CUDA)
+  target_link_libraries(mixed PRIVATE strata::cuda)
+endif()
