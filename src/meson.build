@@ -21,13 +21,14 @@ endif
 openmp = dependency('openmp', language: 'cpp', required: false)
 cudart = with_cuda ? dependency('cuda', modules: ['cudart'], include_type: 'system') : []
 
-# libstrata: the cache and the file formats.
+# libstrata: the cache, the file formats and run-time compilation.
 wanted = get_option('library')
 library_deps = [
   dependency('nlohmann_json', required: wanted, include_type: 'system'),
   dependency('libzstd', required: wanted),
   dependency('zlib', required: wanted),
   dependency('threads', required: wanted),
+  dependency('dl', required: wanted),
 ]
 with_library = true
 foreach dep : library_deps
@@ -58,6 +59,14 @@ if with_library
     'cache/flush.cpp',
     'cache/movement.cpp',
     'cache/state.cpp',
+    'jit/compiler.cpp',
+    'jit/disk_cache.cpp',
+    'jit/formula.cpp',
+    'jit/generate.cpp',
+    'jit/host_compiler.cpp',
+    'jit/includes.cpp',
+    'jit/module.cpp',
+    'jit/nvrtc.cpp',
     'loop/operand.cpp',
     'loop/run.cpp',
     'loop/schedule.cpp',
@@ -79,7 +88,7 @@ if with_library
   half_args = {'cpu': []}
   if with_cuda
     # Only CUDA's headers: its dependency would give every program a shared cudart.
-    half_args += {'cuda': ['-DSTRATA_CUDA'] + cuda_header_args}
+    half_args += {'cuda': ['-DSTRATA_CUDA', '-DSTRATA_CUDA_HEADERS="' + cuda_target / 'include"'] + cuda_header_args}
   endif
   halves = []
   foreach half, args : half_args
@@ -90,11 +99,18 @@ if with_library
       cpp_args: library_args + args,
       dependencies: [library_deps, openmp],
       # Old versions of Meson lose count of the objects of a unity build.
-      override_options: ['cpp_std=c++20', 'unity_size=12', meson.version().version_compare('>=1.12') ? 'unity=on' : 'unity=off'],
+      override_options: ['cpp_std=c++20', 'unity_size=16', meson.version().version_compare('>=1.12') ? 'unity=on' : 'unity=off'],
       build_by_default: false,
     )
   endforeach
-  libstrata = static_library('strata', link_whole: halves, dependencies: library_deps, install: not meson.is_subproject())
+  preludes = custom_target(
+    'preludes',
+    input: ['jit/prelude/cpu_prelude.hpp', 'jit/prelude/gpu_prelude.hpp'],
+    output: 'preludes.cpp',
+    depfile: 'preludes.d',
+    command: [find_program('python3'), files('jit/embed.py'), '@OUTPUT@', '@DEPFILE@', '@INPUT@'],
+  )
+  libstrata = static_library('strata', preludes, link_whole: halves, dependencies: library_deps, install: not meson.is_subproject())
 else
   library_deps = []
   library_args = ['-DSTRATA_NO_LIBRARY']

@@ -16,6 +16,15 @@ bool points_densely(const loop& l, cursor* cursors) {
   return true;
 }
 
+/// Whether a loop is one short dense row, which needs no plan, whose cost would show. Sets its
+/// cursors.
+template <class... Slots>
+bool is_one_short_row(const loop& l, int threads, const cpu_tuning& tuning,
+                      [[maybe_unused]] cursor* cursors) {
+  return threads == 1 && l.rank == 1 && l.extent[0] <= tuning.block_elements &&
+         (points_densely<Slots>(l, cursors) && ...);
+}
+
 template <class Rows>
 using dense_versions = multiversioned<Rows, const void*, const cursor*, index_t, index_t, bool>;
 
@@ -33,6 +42,12 @@ class erased<body<Function, Slots...>, Rows> {
       : kernel{&b, strided_rows<body_type>, nullptr, wishes_, stagers_} {
     if constexpr (vectorised) kernel.dense = dense_versions<Rows>::compiled_for(set);
     if constexpr (body_type::has_parts) kernel.strided = calls_in_rows<body_type>;
+    (describe<Slots>(set), ...);
+  }
+  /// With loops that were compiled elsewhere.
+  erased(const body_type& b, isa set, decltype(cpu_kernel::strided) strided,
+         decltype(cpu_kernel::dense) dense)
+      : kernel{&b, strided, dense, wishes_, stagers_} {
     (describe<Slots>(set), ...);
   }
   erased(const erased&) = delete;
@@ -73,11 +88,9 @@ cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa
   using body_type = body<Function, Slots...>;
   threads = team_for(l, threads);
 
-  // One short dense row needs no plan, whose cost would show.
   if constexpr (!body_type::has_parts) {
     cursor cursors[body_type::track_capacity];
-    if (threads == 1 && l.rank == 1 && l.extent[0] <= tuning.block_elements &&
-        (points_densely<Slots>(l, cursors) && ...)) {
+    if (is_one_short_row<Slots...>(l, threads, tuning, cursors)) {
       dense_versions<dense_rows<body_type>>::compiled_for(set)(&b, cursors, l.extent[0], 1, false);
       return {cpu_path::dense, l.extent[0], 1, false, false};
     }

@@ -103,26 +103,28 @@ unsigned reduced_axes([[maybe_unused]] const Reducing& how, const loop& l) {
 
 inline namespace STRATA_BUILD {
 
-template <class T, int N, class Space, bool OnGpu>
+/// An executor may bring its own ways to copy on the GPU.
+template <class Executor, class T, int N, class Space>
 tiered_use use_of(const tiered_array<T, N, Space>& a, int operand) {
   using B = bits_t<std::remove_const_t<T>>;
   tiered_use use{&inside::of(a), tier_of<Space>(), access::discard, operand};
-  if constexpr (!OnGpu || std::is_same_v<Space, host>) {
+  if constexpr (!Executor::on_gpu || std::is_same_v<Space, host>) {
     use.copier = copy_on_cpu<B, N>;
+  } else if constexpr (requires { typename Executor::has_own_copies; }) {
+    use.copier = Executor::template own_copier<B, N>;
   } else {
     use.copier = [](const job& j) { copy_job<B, N, Space, Space>(current_executor(), j); };
   }
   return use;
 }
 
-template <bool OnGpu, int Number, bool Writes, class Operand>
+template <class Executor, int Number, bool Writes, class Operand>
 void add_use([[maybe_unused]] tiered_loop& l,
              [[maybe_unused]] const use<Number, Writes, Operand>& u) {
   if constexpr (Operand::is_tiered) {
     using source = decltype(u.operand.elements);
     using T = typename source::element_type;
-    l.uses.push_back(
-        use_of<T, source::rank, typename source::space, OnGpu>(u.operand.elements, Number));
+    l.uses.push_back(use_of<Executor>(u.operand.elements, Number));
     u.operand.kind.describe(l.uses.back(), Writes, std::is_const_v<T>);
   }
 }
@@ -157,14 +159,16 @@ void combine_rows(const char* call, const Reducing& how, const tiered_loop& whol
 }
 
 /// The way to copy inputs in memory that outputs in memory overlap.
-template <int Rank, bool OnGpu>
+template <int Rank, class Executor>
 const snapshot_method& snapshots_for([[maybe_unused]] const job& j) {
+  if constexpr (Executor::on_gpu && requires { typename Executor::has_own_copies; }) {
+    if (gpu_in_use()) return Executor::template own_snapshots<Rank>;
 #ifdef __CUDACC__
-  if constexpr (OnGpu) {
+  } else if constexpr (Executor::on_gpu) {
     if (gpu_in_use()) return gpu_snapshots<Rank>;
-  }
 #endif
-  if (OnGpu && j.any_aliased) wait_for_gpu(j.call);
+  }
+  if (Executor::on_gpu && j.any_aliased) wait_for_gpu(j.call);
   return host_snapshots;
 }
 
@@ -179,12 +183,9 @@ bool execute_in_tiles(const Executor& on, const job& j, const Function& function
   refuse_if_restricted(j.call, "use a tiered array");
   tiered_loop l{j.call, Rank, {}, {}, Executor::on_gpu, plain::ordered, 0, 0, {}};
   for (int k = 0; k != Rank; ++k) l.extent[k] = j.l.extent[Rank - 1 - k];
-  (add_use<Executor::on_gpu>(l, item_at<K>(uses)), ...);
+  (add_use<Executor>(l, item_at<K>(uses)), ...);
   if constexpr (Executor::is_tiered) {
-    using out = std::remove_cvref_t<decltype(on.results)>;
-    l.uses.push_back(
-        use_of<typename out::element_type, out::rank, typename out::space, Executor::on_gpu>(
-            on.results, 0));
+    l.uses.push_back(use_of<Executor>(on.results, 0));
   }
   if constexpr (reduces<Executor>) {
     l.accumulator_size = sizeof on.reducer.identity;
@@ -192,7 +193,7 @@ bool execute_in_tiles(const Executor& on, const job& j, const Function& function
   }
   scope.count_more_bytes(bytes_of(l));
 
-  const snapshots copies(j.call, j.l, j.any_aliased, snapshots_for<Rank, Executor::on_gpu>(j));
+  const snapshots copies(j.call, j.l, j.any_aliased, snapshots_for<Rank, Executor>(j));
   l.run = [&](const loop_tile& t) {
     track tracks[(1 + ... + Slots::tracks)];
     loop part = loop_on(t, j.l, tracks);

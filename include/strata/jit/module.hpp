@@ -1,0 +1,110 @@
+// module: a whole CUDA source, compiled and loaded at run time.
+#pragma once
+
+#include "../ops/array.hpp"
+#include "library.hpp"
+
+namespace strata::jit::inline STRATA_ABI {
+
+/// A kernel of a module, which it keeps loaded.
+class kernel {
+ public:
+  kernel(detail::unchecked, detail::kernel_record own) : own_(std::move(own)) {}
+
+  /// Queues it on `gpu` or a stream; an empty grid does nothing. On `gpu` it waits while any
+  /// managed or pinned array exists. Throws error if the arguments differ from the parameters in
+  /// number or size, and device_error for a launch that the GPU refuses.
+  template <class... Args>
+  void launch(const detail::gpu_executor& on, const launch_options& how, Args&&... args) const {
+    constexpr bool plain = (std::is_trivially_copyable_v<std::decay_t<Args>> && ...);
+    static_assert(plain,
+                  "A kernel's arguments must be trivially copyable: pass an array's data().");
+    if constexpr (plain) launch_copies<std::decay_t<Args>...>(on, how, args...);
+  }
+  template <class... Args>
+  void launch(const launch_options& how, Args&&... args) const {
+    launch(gpu, how, args...);
+  }
+
+  /// The largest block that keeps the most threads running at once.
+  int suggested_block_size(byte_count shared_bytes = {}) const {
+    return detail::suggest_block(own_, shared_bytes.value);
+  }
+
+ private:
+  template <class... Args>
+  void launch_copies(const detail::gpu_executor& on, const launch_options& how,
+                     Args... args) const {
+    constexpr index_t sizes[] = {sizeof(Args)..., 0};  // NOLINT(bugprone-sizeof-expression)
+    void* addresses[] = {static_cast<void*>(&args)..., nullptr};
+    detail::operation scope("jit::kernel::launch", on);
+    detail::launch(own_, how, {sizes, sizeof...(Args)}, addresses);
+    scope.finish(detail::storage::any_shared(), detail::checks_enabled);
+  }
+
+  detail::kernel_record own_;
+};
+
+/// Code for the current GPU. Copies are the same module; the last waits for queued work.
+class module {
+ public:
+  /// Compiles CUDA source, also where there is no GPU. Throws compile_error.
+  explicit module(std::string source, options settings = {})
+      : own_(detail::compile_module(std::move(source), std::move(settings))) {}
+
+  /// From a .cu, .ptx or .cubin file. Throws io_error too.
+  static module load(const std::filesystem::path& path, options settings = {}) {
+    return module(detail::unchecked{}, detail::load_module(path, std::move(settings)));
+  }
+
+  /// By its name, such as "scale" or "flow::step<float>". Throws error, naming those there are, and
+  /// device_error without a GPU.
+  jit::kernel kernel(const std::string& name) const {
+    return {detail::unchecked{}, detail::find_kernel(own_, name)};
+  }
+
+  /// Sets a __constant__ or __device__ object, in the order of `gpu` or a stream, to an object or
+  /// to the elements of an array or view. Throws error if there is none of that name and size.
+  template <class T>
+  void set_constant(const detail::gpu_executor& on, const std::string& name, const T& value) const {
+    if constexpr (detail::viewable<const T>) {
+      const auto dense = strata::to<host>(value);
+      set_bytes(on, name, dense.data(), dense.size() * index_t{sizeof *dense.data()});
+    } else {
+      static_assert(std::is_trivially_copyable_v<T>, "A constant must be trivially copyable.");
+      set_bytes(on, name, static_cast<const void*>(&value), sizeof value);
+    }
+  }
+  template <class T>
+  void set_constant(const std::string& name, const T& value) const {
+    set_constant(gpu, name, value);
+  }
+
+  // As the GPU lays a type of the source out. Each new question compiles the source again.
+
+  index_t size_of(const std::string& type) const {
+    return detail::evaluate("jit::module::size_of", own_, "sizeof(" + type + ")");
+  }
+  index_t offset_of(const std::string& type, const std::string& member) const {
+    return detail::evaluate("jit::module::offset_of", own_,
+                            "__INTADDR__(&((" + type + "*)0)->" + member + ")");
+  }
+
+  // With no moves, none is ever left empty.
+  module(const module&) = default;
+  module& operator=(const module&) = default;
+  ~module() = default;
+
+ private:
+  module(detail::unchecked, detail::handle own) :own_(std::move(own)) {}
+
+  void set_bytes(const detail::gpu_executor& on, const std::string& name, const void* from,
+                 index_t bytes) const {
+    const detail::operation scope("jit::module::set_constant", on);
+    detail::set_constant(own_, name, from, bytes);
+  }
+
+  detail::handle own_;
+};
+
+}  // namespace strata::jit::inline STRATA_ABI

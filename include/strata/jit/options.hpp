@@ -1,0 +1,55 @@
+// The options and the error of run-time compilation.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "../core/error.hpp"
+
+namespace strata::jit {
+
+/// Text that does not compile or does not fit its arguments, or a compiler that is missing.
+struct compile_error : error {
+  using error::error;
+};
+
+inline namespace STRATA_ABI STRATA_ABI_TAG {
+
+struct options {
+  std::vector<std::pair<std::string, std::string>> headers{};  // the name and text of each
+  std::vector<std::filesystem::path> include_dirs{};
+  std::vector<std::string> flags{};  // each is one argument of the compiler
+  std::string preamble{};            // comes before the rest of the text
+};
+
+/// One to three extents of a grid or a block.
+struct dimensions {
+  dimensions() = default;
+  template <detail::integer... I>
+    requires(sizeof...(I) >= 1 && sizeof...(I) <= 3)
+  dimensions(I... extents) {
+    index_t* const all[] = {&x, &y, &z};
+    int k = 0;
+    ((*all[k++] = static_cast<index_t>(extents)), ...);
+  }
+
+  index_t x = 1, y = 1, z = 1;
+};
+
+/// Takes any integer type.
+struct byte_count {
+  byte_count() = default;
+  byte_count(detail::integer auto count) : value(static_cast<index_t>(count)) {}
+
+  index_t value = 0;
+};
+
+struct launch_options {
+  dimensions grid{}, block{};
+  byte_count shared_bytes{};
+};
+
+}  // namespace STRATA_ABI
+}  // namespace strata::jit

@@ -1,0 +1,100 @@
+#include <mutex>
+
+#include "disk_cache.hpp"
+#include "files.hpp"
+#include "includes.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+atomic_count compilation_count;
+
+/// All that the code depends on but header files. Lengths keep the parts apart.
+std::string key_for(const compiler& with, const source_unit& unit) {
+  std::string key = "1";  // the format of keys and entries
+  const auto add = [&](char role, const std::string& part) {
+    key += role + std::to_string(part.size()) + ":" + part;
+  };
+  add('c', with.identity(unit));
+  add('p', digest_of(unit.prelude));
+  add('n', unit.name);
+  add('t', unit.text);
+  add('e', unit.expression);
+  for (const auto& [name, text] : unit.options.headers) {
+    add('h', name);
+    add('t', text);
+  }
+  for (const auto& dir : unit.options.include_dirs) add('i', dir);
+  for (const std::string& flag : unit.options.flags) add('f', flag);
+  // Flags may hold relative paths.
+  if (!unit.options.flags.empty()) add('w', std::filesystem::current_path());
+  return key;
+}
+
+bool are_unchanged(const file_digests& files) {
+  return std::ranges::all_of(files,
+                             [](const auto& f) { return digest_of_file(f.first) == f.second; });
+}
+
+class memory_cache {
+ public:
+  std::shared_ptr<const artefact> find(const std::string& key) {
+    const std::scoped_lock hold(lock_);
+    const auto found = entries_.find(key);
+    return found != entries_.end() ? found->second : nullptr;
+  }
+  std::shared_ptr<const artefact> keep(const std::string& key, artefact a) {
+    const std::scoped_lock hold(lock_);
+    return entries_[key] = std::make_shared<const artefact>(std::move(a));
+  }
+
+ private:
+  std::mutex lock_;
+  std::map<std::string, std::shared_ptr<const artefact>> entries_;
+};
+
+}  // namespace
+
+std::shared_ptr<const artefact> compiled(const compiler& with, const source_unit& unit) {
+  const std::string key = key_for(with, unit);
+  auto& memory = immortal<memory_cache>();
+  if (auto known = memory.find(key); known && are_unchanged(known->files)) return known;
+  if (auto stored = read_entry(key); stored && are_unchanged(stored->files))
+    return memory.keep(key, std::move(*stored));
+
+  const included_files before = find_includes(unit, with.system_dirs());
+  compilation_count.add(1);
+  artefact made = with.compile(unit);
+  // A header that was edited meanwhile may or may not be in the code.
+  if (!(before.is_complete || made.lists_its_files) || !are_unchanged(before.files))
+    return std::make_shared<const artefact>(std::move(made));
+  made.files.insert(before.files.begin(), before.files.end());
+  write_entry(key, made);
+  return memory.keep(key, std::move(made));
+}
+
+jit::options settled(const char* call, jit::options options) {
+  for (auto header = options.headers.begin(); header != options.headers.end(); ++header) {
+    const std::filesystem::path name = header->first;
+    const bool is_reserved = name == "preamble" || name == "parameters" || name == "body";
+    if (!name.has_filename() || name.is_absolute() || name != name.lexically_normal() ||
+        *name.begin() == ".." || name == "." || is_reserved) {
+      refuse_text(call, "a header cannot be called \"" + header->first + "\"");
+    }
+    if (std::any_of(options.headers.begin(), header,
+                    [&](const auto& h) { return h.first == name; }))
+      refuse_text(call, "two headers are called \"" + header->first + "\"");
+  }
+  for (std::filesystem::path& dir : options.include_dirs)
+    dir = std::filesystem::absolute(dir.empty() ? "." : dir);
+  options.headers.emplace_back("preamble", std::exchange(options.preamble, {}) + "\n");
+  return options;
+}
+
+void refuse_text(const char* call, const std::string& cause) {
+  throw jit::compile_error(call + (": " + cause));
+}
+
+index_t compilations() { return compilation_count.get(); }
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,128 @@
+// An entry is the digest of the rest, a newline, and CBOR of [key, code, symbol, files].
+#include "disk_cache.hpp"
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "files.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+constexpr std::string_view entry_prefix = "strata-jit-";
+
+std::filesystem::path cache_directory() {
+  if (const std::string own = environment("STRATA_CACHE_DIR"); !own.empty()) return own;
+  if (const std::string xdg = environment("XDG_CACHE_HOME"); xdg.starts_with('/'))
+    return xdg + "/strata";
+  const std::string home = environment("HOME");
+  return home.empty() ? "" : home + "/.cache/strata";
+}
+
+index_t cache_size() {
+  const std::string text = environment("STRATA_CACHE_BYTES");
+  index_t bytes = 256 << 20;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), bytes);
+  if (!text.empty() && (problem != std::errc() || *end != '\0' || bytes < 0))
+    throw error("STRATA_CACHE_BYTES is \"" + text + "\", but must be a number of bytes");
+  return bytes;
+}
+
+std::filesystem::path entry_path(const std::string& key) {
+  const std::filesystem::path directory = cache_directory();
+  return directory.empty() ? "" : directory / (std::string(entry_prefix) + digest_of(key));
+}
+
+class stored_entry : public input_file {
+ public:
+  explicit stored_entry(const std::filesystem::path& path) : input_file("jit", path) {
+    struct stat status{};
+    check(::fstat(descriptor_, &status) == 0);
+    if (status.st_uid != ::geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+      refuse("is not private");
+  }
+
+  void mark_used() const { ::futimens(descriptor_, nullptr); }
+};
+
+/// Its name counts towards the cache's size, so that one left by a crash goes in time.
+class new_entry : public file {
+ public:
+  explicit new_entry(const std::filesystem::path& target) : file("jit", target) {
+    descriptor_ = ::mkostemp(own_.data(), O_CLOEXEC);  // only the user can read it
+    check(descriptor_ >= 0);
+  }
+  new_entry(const new_entry&) = delete;
+  new_entry& operator=(const new_entry&) = delete;
+  ~new_entry() {
+    if (!own_.empty()) ::unlink(own_.c_str());
+  }
+
+  void commit() {
+    check(::rename(own_.c_str(), path().c_str()) == 0);
+    own_.clear();
+  }
+
+ private:
+  std::string own_ = path().string() + ".XXXXXX";
+};
+
+void make_private_directories(const std::filesystem::path& directory) {
+  if (::mkdir(directory.c_str(), 0700) == 0 || errno != ENOENT || !directory.has_parent_path())
+    return;
+  make_private_directories(directory.parent_path());
+  ::mkdir(directory.c_str(), 0700);
+}
+
+void trim_cache(const std::filesystem::path& directory, index_t room) {
+  std::multimap<std::pair<index_t, index_t>, std::pair<std::filesystem::path, index_t>,
+                std::greater<>>
+      by_age;
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    struct stat status{};
+    if (entry.path().filename().string().starts_with(entry_prefix) &&
+        ::lstat(entry.path().c_str(), &status) == 0 && status.st_uid == ::geteuid()) {
+      by_age.insert({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, {entry, status.st_size}});
+    }
+  }
+  for (const auto& [time, entry] : by_age) {
+    if ((room -= entry.second) < 0) ::unlink(entry.first.c_str());
+  }
+}
+
+}  // namespace
+
+std::optional<artefact> read_entry(const std::string& key) try {
+  const stored_entry in(entry_path(key));
+  const std::string text = text_of(in);
+  const std::string_view rest = std::string_view(text).substr(text.find('\n') + 1);
+  if (!text.starts_with(digest_of(rest) + "\n")) return std::nullopt;
+  const auto parts = nlohmann::json::from_cbor(rest);
+  if (parts.at(0) != key) return std::nullopt;
+  in.mark_used();
+  return artefact{parts.at(1), parts.at(2), parts.at(3)};
+} catch (const io_error&) {
+  return std::nullopt;
+} catch (const nlohmann::json::exception&) {
+  return std::nullopt;
+}
+
+void write_entry(const std::string& key, const artefact& a) {
+  const index_t room = cache_size();
+  const std::filesystem::path path = entry_path(key);
+  if (path.empty()) return;
+  std::string text;
+  nlohmann::json::to_cbor(nlohmann::json::array({key, a.code, a.symbol, a.files}), text);
+  text.insert(0, digest_of(text) + "\n");
+  if (std::ssize(text) > room) return;
+  try {
+    make_private_directories(path.parent_path());
+    new_entry out(path);
+    out.write(text.data(), 0, std::ssize(text));
+    out.commit();
+    trim_cache(path.parent_path(), room);
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the code is still good
+  }
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

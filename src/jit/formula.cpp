@@ -1,0 +1,114 @@
+// Formulas: the code that each has been compiled to, and loading it.
+#include <atomic>
+#include <mutex>
+#include <strata/runtime/code.hpp>
+
+#include "generate.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+/// The entry of an artefact, loaded once for the process. Queued work and graphs may outlive their
+/// formula, so it stays.
+template <class Load>
+const void* loaded_once(const std::shared_ptr<const artefact>& a, const Load& load) {
+  static std::mutex lock;
+  const std::scoped_lock hold(lock);
+  const void*& entry = immortal<std::map<std::shared_ptr<const artefact>, const void*>>()[a];
+  if (entry == nullptr) entry = load();
+  return entry;
+}
+
+const void* build_for_gpu(const source_unit& unit) {
+  [[maybe_unused]] const auto made = compiled(*find_nvrtc(unit.call), unit);
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) {
+    return loaded_once(made, [&] {
+      auto code = std::make_unique<loaded_code>();
+      const std::string problem = code->load(made->code);
+      const auto found = std::ranges::find(code->kernels, made->symbol, &loaded_kernel::symbol);
+      if (!problem.empty() || found == code->kernels.end())
+        refuse_text(unit.call, "the GPU refuses the code: " + problem);
+      immortal<std::vector<std::unique_ptr<loaded_code>>>().push_back(std::move(code));
+      return found->native;
+    });
+  }
+#endif
+  return nullptr;
+}
+
+class compiled_formula : public formula {
+ public:
+  explicit compiled_formula(formula_text given) : text(std::move(given)) {
+    for (const declared_parameter& p : text.parameters)
+      modes.push_back(p.is_written ? access::write : access::read);
+  }
+
+  /// The code for a body and a target, which `build` makes if there is none.
+  template <class Build>
+  const void* code_for(const body_kind& kind, int target, const Build& build) {
+    if (const variant* known = find(kind, target)) return known->code;
+    const std::scoped_lock hold(building_);
+    if (const variant* known = find(kind, target)) return known->code;
+    const void* const code = build();
+    newest_ = all_.emplace_back(new variant{&kind, target, code, newest_}).get();
+    return code;
+  }
+
+  const formula_text text;
+
+ private:
+  struct variant {
+    const body_kind* kind;
+    int target;
+    const void* code;
+    const variant* older;
+  };
+
+  const variant* find(const body_kind& kind, int target) const {
+    const variant* v = newest_;
+    while (v != nullptr && (v->kind != &kind || v->target != target)) v = v->older;
+    return v;
+  }
+
+  std::atomic<const variant*> newest_ = nullptr;
+  std::mutex building_;
+  std::vector<std::unique_ptr<variant>> all_;
+};
+
+}  // namespace
+
+shared<formula> make_formula(std::string parameters, std::string text, jit::options options) {
+  return shared<formula>(
+      new compiled_formula({std::move(parameters), std::move(text), std::move(options)}));
+}
+
+const cpu_code& cpu_code_of(formula& f, const body_kind& kind, bool ordered) {
+  auto& own = static_cast<compiled_formula&>(f);
+  return *static_cast<const cpu_code*>(own.code_for(kind, ordered ? -1 : -2, [&] {
+    const auto made = compiled(*find_host_compiler(formula_call), own.text.for_cpu(kind, ordered));
+    return loaded_once(made,
+                       [&] { return load_on_host(formula_call, made->code, "strata_entries"); });
+  }));
+}
+
+const void* gpu_code_of(formula& f, const body_kind& kind, gpu_path path) {
+  auto& own = static_cast<compiled_formula&>(f);
+  return own.code_for(kind, static_cast<int>(path) * most_devices + current_device(),
+                      [&] { return build_for_gpu(own.text.for_gpu(kind, path)); });
+}
+
+formula& copying_formula() {
+  static const auto* const own =
+      new shared(make_formula("auto& to, const auto& from", "to = from;", {}));
+  return **own;
+}
+
+formula& moving_formula() {
+  static const auto* const own = new shared(
+      make_formula("long to_offset, long from_offset, long to, long from, int size",
+                   "memcpy((char*)to + to_offset, (const char*)from + from_offset, size);", {}));
+  return **own;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,190 @@
+// The user's texts become headers of their own, so that messages have their line numbers.
+#include "generate.hpp"
+
+#include <cctype>
+#include <sstream>
+
+// Made by embed.py.
+extern const unsigned char strata_cpu_prelude[], strata_gpu_prelude[];
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+/// With spaces for its comments, so that it keeps its lines.
+std::string without_comments(std::string text) {
+  for (std::size_t at = 0; (at = text.find('/', at)) != std::string::npos; ++at) {
+    const char second = text[at + 1];
+    if (second != '/' && second != '*') continue;
+    const std::size_t end = second == '/' ? text.find('\n', at) : text.find("*/", at + 2);
+    const std::size_t stop = end == std::string::npos ? text.size() : end + (second == '*' ? 2 : 0);
+    for (std::size_t k = at; k != stop; ++k) text[k] = text[k] == '\n' ? '\n' : ' ';
+  }
+  return text;
+}
+
+/// Splits at commas outside brackets. One is written if it has a single & and no const there.
+std::vector<declared_parameter> parse_parameters(const std::string& given) {
+  const std::string list = without_comments(given) + ",";
+  std::vector<declared_parameter> all;
+  std::string word;
+  std::size_t start = 0;
+  int depth = 0;
+  int ampersands = 0;
+  bool is_const = false;
+  bool is_generic = false;
+  for (std::size_t k = 0; k != list.size() && depth >= 0; ++k) {
+    const char c = list[k];
+    if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_') {
+      word += c;
+      continue;
+    }
+    is_const = is_const || (depth == 0 && word == "const");
+    is_generic = std::exchange(word, {}) == "auto" || is_generic;
+    depth += c == '(' || c == '<' || c == '[' ? 1 : c == ')' || c == '>' || c == ']' ? -1 : 0;
+    ampersands += depth == 0 && c == '&' ? 1 : 0;
+    if (depth != 0 || c != ',') continue;
+    const std::string text = list.substr(start, k - start);
+    if (text.find_first_not_of(" \t\r\n") == std::string::npos)
+      refuse_text(formula_call,
+                  "parameter " + std::to_string(all.size() + 1) + " is empty in \"" + given + "\"");
+    const index_t line = 1 + std::count(list.data(), list.data() + start, '\n');
+    all.push_back({text, line, std::exchange(ampersands, 0) == 1 && !is_const, is_generic});
+    is_const = is_generic = false;
+    start = k + 1;
+  }
+  if (depth != 0) refuse_text(formula_call, "the brackets do not match in \"" + given + "\"");
+  return all;
+}
+
+/// Takes -D flags out, as lines that can come after Strata's own text: -DN=3 would break that.
+std::string take_definitions(std::vector<std::string>& flags) {
+  std::string lines;
+  std::vector<std::string> others;
+  for (auto flag = flags.begin(); flag != flags.end(); ++flag) {
+    if (!flag->starts_with("-D") || (*flag == "-D" && flag + 1 == flags.end())) {
+      others.push_back(*flag);
+      continue;
+    }
+    std::string rest = *flag == "-D" ? *++flag : flag->substr(2);
+    std::ranges::replace(rest, '\n', ' ');
+    const std::size_t equals = rest.find('=');
+    lines += "#define " +
+             (equals == std::string::npos ? rest + " 1" : rest.replace(equals, 1, " ")) + "\n\n";
+  }
+  flags = others;
+  return lines;
+}
+
+/// Defines strata_type_K for parameter K, from 1, and checks that the parameter can take it.
+void write_type(std::ostream& out, int number, const slot_kind& slot, const declared_parameter& p) {
+  const std::string type = "strata_type_" + std::to_string(number);
+  const std::string declaration = "void(" + p.text + ")";
+  const std::string at_parameter = "\n#line " + std::to_string(p.line) + " \"parameters\"\n";
+  const bool is_position = slot.role == slot_kind::position;
+  const std::string known = is_position ? "strata::coords<" + std::to_string(slot.size) + ">"
+                            : slot.type != nullptr ? slot.type
+                                                   : "";
+  out << at_parameter << "using " << type << " = ";
+  if (!known.empty()) {
+    out << known << ";";
+  } else if (p.is_generic) {
+    out << "strata_glue::bytes<" << slot.size << ", " << slot.alignment << ">;";
+  } else {
+    out << "strata_glue::declared<" << declaration << ">::type;" << at_parameter
+        << "static_assert(strata_glue::laid_out<" << type << ", " << slot.size << ", "
+        << slot.alignment << ">, \"operand " << number << " has structs of " << slot.size
+        << " bytes aligned to " << slot.alignment << ", which parameter " << number
+        << " is not\");";
+  }
+  if (known.empty() || p.is_generic) return;
+  out << at_parameter << "static_assert(strata_glue::takes<" << declaration << ", "
+      << (p.is_written ? "" : "const ") << type << ">, \"operand " << number << " gives " << known
+      << ", which parameter " << number << " cannot take\");";
+}
+
+std::string argument_for(int number, const slot_kind& slot, const declared_parameter& p) {
+  const std::string type = "strata_type_" + std::to_string(number);
+  if (slot.role == slot_kind::scalar) return "scalar<" + type + ">";
+  if (slot.role == slot_kind::position) return "position<" + std::to_string(slot.size) + ">";
+  if (slot.role == slot_kind::counter) return "counter";
+  const char* const mode = slot.role == slot_kind::discarded ? "discard"
+                           : p.is_written                    ? "write"
+                                                             : "read";
+  return "element<" + type + ", strata::detail::access::" + mode + ">";
+}
+
+std::string_view as_text(const unsigned char* embedded) {
+  return reinterpret_cast<const char*>(embedded);
+}
+
+}  // namespace
+
+formula_text::formula_text(std::string list, std::string body, jit::options options)
+    : parameters(parse_parameters(list)), options_(settled(formula_call, std::move(options))) {
+  definitions_ = take_definitions(options_.flags);
+  options_.headers.emplace_back("parameters", std::move(list) + "\n");
+  // The last statement needs no semicolon.
+  options_.headers.emplace_back("body", std::move(body) + "\n;\n");
+}
+
+std::string formula_text::common_text(const body_kind& kind, bool ordered) const {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  for (const slot_kind& slot : kind.slots) {
+    const std::string_view type = slot.type != nullptr ? slot.type : "";
+    if (type == "__half") out << "#include <cuda_fp16.h>\n";
+    if (type == "__nv_bfloat16") out << "#include <cuda_bf16.h>\n";
+  }
+  out << "namespace strata_glue = strata::detail::generated;\n#line 1 \"generated\"\n"
+      << definitions_ << R"(#include "preamble"
+struct strata_function { STRATA_HD auto operator()(
+#include "parameters"
+) const {
+#include "body"
+} };)";
+  std::string slots;
+  for (int k = 0, track = 0; k != std::ssize(parameters); ++k) {
+    const slot_kind& slot = kind.slots[k];
+    write_type(out, k + 1, slot, parameters[k]);
+    slots += ", strata::detail::slot<" + std::to_string(k) + ", " + std::to_string(track) +
+             ", strata::detail::" + argument_for(k + 1, slot, parameters[k]) + ">";
+    track += slot.role == slot_kind::position ? slot.size : slot.role == slot_kind::scalar ? 0 : 1;
+  }
+  out << "\n#line 100 \"generated\"\nusing strata_body = "
+         "strata::detail::body<strata_glue::checked<strata_function, "
+      << (ordered ? "true>" : "false>") << slots
+      << ">;\nstatic_assert(sizeof(strata_body) == " << kind.size
+      << ", \"The compilers disagree on the size of a scalar.\");\n";
+  return out.str();
+}
+
+source_unit formula_text::for_cpu(const body_kind& kind, bool ordered) const {
+  const char* const sets[] = {"baseline", "avx2", "avx512"};
+  const std::string dense =
+      std::string("strata_glue::versions<strata_body>::") + sets[static_cast<int>(best_isa())];
+  return {formula_call, "strata-formula", as_text(strata_cpu_prelude),
+          common_text(kind, ordered) +
+              "extern \"C\" __attribute__((visibility(\"default\"))) const strata_glue::entries "
+              "strata_entries{strata::detail::strided_rows<strata_body>, " +
+              (ordered ? "nullptr" : dense) + "};\n",
+          options_};
+}
+
+source_unit formula_text::for_gpu(const body_kind& kind, gpu_path path) const {
+  // In the order of gpu_path, as gpu/run.hpp has them.
+  const char* const kernels[] = {
+      "rows_kernel<strata_v::rank, strata_v::pack, 1, strata::detail::pack_kind::whole",
+      "rows_kernel<strata_v::rank, strata_v::pack, 1, strata::detail::pack_kind::masked",
+      "tiles_kernel<strata_v::rank, strata_v::pack",
+      "rows_kernel<strata_v::rank, 1, strata_v::general_count, strata::detail::pack_kind::masked",
+      "bricks_kernel<strata_v::rank, 1"};
+  return {formula_call,
+          "strata-formula",
+          as_text(strata_gpu_prelude),
+          common_text(kind, false) + "using strata_v = strata::detail::variants<strata_body, " +
+              std::to_string(kind.rank) + ">;\n",
+          options_,
+          std::string("strata::detail::") + kernels[static_cast<int>(path)] + ", strata_body>"};
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,233 @@
+// The C++ compiler of this machine, started without a shell, and loading what it makes.
+#include <dlfcn.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <fstream>
+#include <mutex>
+#include <sstream>
+
+#include "compiler.hpp"
+#include "files.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+using words = std::vector<std::string>;
+
+/// A file with no name, in memory.
+class memory_file : public file {
+ public:
+  explicit memory_file(const char* call) : file(call, "a file in memory") {
+    descriptor_ = ::memfd_create("strata-jit", MFD_CLOEXEC);
+    check(descriptor_ >= 0);
+  }
+
+  int descriptor() const { return descriptor_; }
+  struct stat status() const {
+    struct stat own{};
+    check(::fstat(descriptor_, &own) == 0);
+    return own;
+  }
+};
+
+class workshop : immobile {
+ public:
+  explicit workshop(const char* call) : call_(call) {
+    const std::string base = environment("TMPDIR");
+    std::string pattern = std::filesystem::absolute(base.empty() ? "/tmp" : base) / "strata-XXXXXX";
+    const file_name wanted(call, pattern);
+    wanted.check(::mkdtemp(pattern.data()) != nullptr);
+    path = pattern;
+  }
+  ~workshop() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+
+  void put(const std::filesystem::path& name, const std::string& text) const {
+    std::error_code ignored;
+    std::filesystem::create_directories((path / name).parent_path(), ignored);
+    std::ofstream out(path / name, std::ios::binary);
+    file_name(call_, path / name).check(static_cast<bool>(out << text << std::flush));
+  }
+
+  std::filesystem::path path;
+
+ private:
+  const char* call_;
+};
+
+struct outcome {
+  bool succeeded;
+  std::string output;
+};
+
+outcome run_program(const char* call, words command) {
+  const memory_file output(call);
+  std::vector<char*> arguments;
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDERR_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  pid_t child = 0;
+  const int problem =
+      posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (problem != 0)
+    refuse_text(call,
+                "cannot start " + command[0] + ": " + std::generic_category().message(problem));
+  int status = 0;  // and stays so in a program that ignores SIGCHLD
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  std::string text(output.status().st_size, '\0');
+  output.read(text.data(), 0, std::ssize(text));
+  if (WIFSIGNALED(status))
+    text += command[0] + " was ended by signal " + std::to_string(WTERMSIG(status));
+  return {status == 0, text};
+}
+
+/// The path of a program, or nothing.
+std::string find_program(const std::string& name) {
+  const auto runs = [](const std::string& path) {
+    std::error_code ignored;
+    return ::access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path, ignored);
+  };
+  if (name.find('/') != std::string::npos) return runs(name) ? name : "";
+  std::istringstream places(environment("PATH"));
+  for (std::string dir; std::getline(places, dir, ':');) {
+    if (const std::string path = (dir.empty() ? "." : dir) + "/" + name; runs(path)) return path;
+  }
+  return "";
+}
+
+/// The files that a rule for make depends on.
+words prerequisites_in(const std::string& rule) {
+  words names(1);
+  for (std::size_t k = rule.find(": ") + 2; k < rule.size(); ++k) {
+    const char next = rule[k + 1];
+    if ((rule[k] == '\\' && (next == ' ' || next == '#')) || (rule[k] == '$' && next == '$')) {
+      names.back() += rule[++k];
+    } else if (rule[k] != ' ' && rule[k] != '\n' && (rule[k] != '\\' || next != '\n')) {
+      names.back() += rule[k];
+    } else if (!names.back().empty()) {
+      names.emplace_back();
+    }
+  }
+  std::erase(names, "");
+  return names;
+}
+
+class host_compiler : public compiler {
+ public:
+  /// As in make, CXX may have arguments after the program's name.
+  explicit host_compiler(const char* call) {
+    const std::string given = environment("CXX");
+    std::istringstream in(given);
+    for (std::string word; in >> word;) command_.push_back(word);
+    if (command_.size() > 1 && !find_program(given).empty()) command_ = {given};
+    const std::string name = command_.empty() ? command_.emplace_back("c++") : command_[0];
+    command_[0] = find_program(name);
+    if (command_[0].empty())
+      refuse_text(call, "the C++ compiler \"" + name + "\" was not found; CXX names it");
+  }
+
+  std::string identity(const source_unit& unit) const override {
+    std::string all;
+    for (const std::string& word : command_)
+      all += word + "\n" + stamp_of(find_program(word)) + "\n";
+    all += version(unit.call, all);
+    for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH"}) all += environment(name) + "\n";
+    // Machines that share a home directory may differ in what "native" means.
+    const auto is_native = [](const std::string& flag) { return flag.ends_with("=native"); };
+    if (std::ranges::any_of(unit.options.flags, is_native) ||
+        std::ranges::any_of(command_, is_native)) {
+      std::ifstream info("/proc/cpuinfo");
+      for (std::string line; std::getline(info, line) && !line.empty();) {
+        if (line.starts_with("flags") || line.starts_with("Features")) all += line;
+      }
+    }
+    return all;
+  }
+
+  artefact compile(const source_unit& unit) const override {
+    const workshop here(unit.call);
+    const std::filesystem::path sources = here.path / "source";
+    for (const auto& [name, text] : unit.options.headers) here.put(sources / name, text);
+    here.put(sources / unit.name, std::string(unit.prelude) + unit.text);
+    words command = command_;
+    command.insert(command.end(),
+                   {"-std=c++20", "-O3", "-shared", "-fPIC", "-fvisibility=hidden",
+                    "-Werror=return-type", "-MD", "-MT", "code", "-MF", here.path / "rule", "-o",
+                    here.path / "code", "-I" + sources.string()});
+    for (const auto& dir : unit.options.include_dirs) command.push_back("-I" + dir.string());
+#ifdef STRATA_CUDA_HEADERS
+    command.emplace_back("-idirafter" STRATA_CUDA_HEADERS);
+#endif
+    command.insert(command.end(), {"-x", "c++", sources / unit.name, "-x", "none"});
+    command.insert(command.end(), unit.options.flags.begin(), unit.options.flags.end());
+
+    auto [succeeded, log] = run_program(unit.call, command);
+    std::optional<std::string> code = text_if_any(here.path / "code");
+    if (!succeeded || !code) {
+      const std::string noise = sources.string() + "/";
+      for (std::size_t at = 0; (at = log.find(noise, at)) != std::string::npos;)
+        log.erase(at, noise.size());
+      refuse_text(unit.call, command[0] + " failed:\n" + log);
+    }
+    artefact made{std::move(*code), {}, {}, true};
+    for (const std::string& name :
+         prerequisites_in(text_if_any(here.path / "rule").value_or(": "))) {
+      if (!name.starts_with(sources.string()))
+        made.files[std::filesystem::absolute(name)] = digest_of_file(name);
+    }
+    return made;
+  }
+
+ private:
+  /// What it says of itself, since it may be a wrapper of the real one.
+  std::string version(const char* call, const std::string& stamps) const {
+    struct answers {
+      std::mutex lock;
+      std::map<std::string, std::string> of;
+    };
+    auto& known = immortal<answers>();
+    const std::scoped_lock hold(known.lock);
+    std::string& answer = known.of[stamps];
+    words command = command_;
+    command.emplace_back("--version");
+    if (answer.empty()) answer = run_program(call, command).output;
+    return answer;
+  }
+
+  words command_;
+};
+
+}  // namespace
+
+std::unique_ptr<compiler> find_host_compiler(const char* call) {
+  return std::make_unique<host_compiler>(call);
+}
+
+const void* load_on_host(const char* call, const std::string& library, const char* symbol) {
+  // From memory, since temporary directories often forbid running code.
+  const memory_file image(call);
+  image.write(library.data(), 0, std::ssize(library));
+  // The loader knows libraries by name, and descriptors are reused; so the name spells the inode.
+  std::string name = "/proc/self/fd";
+  for (auto bits = image.status().st_ino; bits != 0; bits /= 2)
+    name += bits % 2 != 0 ? "/." : "//.";
+  name += "/" + std::to_string(image.descriptor());
+  void* const loaded = ::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  const void* const found = loaded != nullptr ? ::dlsym(loaded, symbol) : nullptr;
+  if (found != nullptr) return found;
+  const std::string cause = ::dlerror();  // NOLINT(concurrency-mt-unsafe): it is for each thread
+  refuse_text(call, "cannot load the compiled code" +
+                        cause.substr(cause.starts_with(name) ? name.size() : 0));
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

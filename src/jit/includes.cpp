@@ -1,0 +1,96 @@
+#include "includes.hpp"
+
+#include <set>
+
+#include "files.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+/// The values of a flag with one of these spellings, joined to it or in the next argument.
+std::vector<std::string> values_of_flag(const std::vector<std::string>& flags,
+                                        std::initializer_list<std::string_view> spellings) {
+  std::vector<std::string> values;
+  for (auto flag = flags.begin(); flag != flags.end(); ++flag) {
+    for (const std::string_view name : spellings) {
+      if (!flag->starts_with(name)) continue;
+      const std::string rest = flag->substr(name.size());
+      if (!rest.empty()) values.push_back(rest.substr(rest[0] == '=' ? 1 : 0));
+      if (rest.empty() && flag + 1 != flags.end()) values.push_back(flag[1]);
+    }
+  }
+  return values;
+}
+
+class include_finder {
+  using path = std::filesystem::path;
+
+ public:
+  include_finder(const source_unit& unit, const std::vector<path>& system_dirs)
+      : dirs_(unit.options.include_dirs) {
+    for (const std::string& dir : values_of_flag(unit.options.flags, {"-I", "--include-path"}))
+      dirs_.push_back(std::filesystem::absolute(dir));
+    own_dirs_ = dirs_.size();
+    dirs_.insert(dirs_.end(), system_dirs.begin(), system_dirs.end());
+
+    for (const std::string& name :
+         values_of_flag(unit.options.flags, {"-include", "--pre-include"}))
+      look_for(name, here_, true);
+    scan(unit.text, here_, true);
+    for (const auto& [name, text] : unit.options.headers) scan(text, here_, true);
+  }
+
+  included_files found;
+
+ private:
+  static std::string_view without_blanks(std::string_view text) {
+    return text.substr(lesser(text.find_first_not_of(" \t(\\\r\n"), text.size()));
+  }
+
+  void scan(std::string_view text, const path& beside, bool is_own) {
+    constexpr std::string_view word = "include";
+    for (std::size_t at = 0; (at = text.find(word, at + 1)) != text.npos;) {
+      const std::size_t before = text.find_last_not_of(" \t", at - 1);
+      const bool is_directive = before != text.npos && text[before] == '#';
+      if (!is_directive && !text.substr(0, at).ends_with("__has_")) continue;
+      const std::string_view rest = without_blanks(text.substr(at + word.size()));
+      const std::size_t end = rest.find_first_of("\">\n", 1);
+      if (end != rest.npos && (rest[0] == '"' || rest[0] == '<')) {
+        look_for(std::string(rest.substr(1, end - 1)), rest[0] == '"' ? beside : path(), is_own);
+      } else if (is_directive && is_own) {
+        found.is_complete = false;
+      }
+    }
+  }
+
+  /// It tries all places, as compilers differ in which comes first.
+  void look_for(const std::string& name, const path& beside, bool is_own) {
+    if (!beside.empty()) visit(beside / name, is_own);
+    for (std::size_t k = 0; k != dirs_.size(); ++k) visit(dirs_[k] / name, k < own_dirs_);
+  }
+
+  void visit(const path& spelled, bool is_own) {
+    std::error_code ignored;
+    const path file =
+        std::filesystem::weakly_canonical(spelled.parent_path(), ignored) / spelled.filename();
+    // As spelled, so that a link that comes to point elsewhere shows.
+    if (!seen_.insert(file).second) return;
+    const std::optional<std::string> text = text_if_any(spelled);
+    found.files[spelled] = text ? digest_of(*text) : "";
+    if (text) scan(*text, spelled.parent_path(), is_own);
+  }
+
+  const path here_ = std::filesystem::current_path();
+  std::vector<path> dirs_;
+  std::size_t own_dirs_ = 0;
+  std::set<path> seen_;
+};
+
+}  // namespace
+
+included_files find_includes(const source_unit& unit,
+                             const std::vector<std::filesystem::path>& system_dirs) {
+  return include_finder(unit, system_dirs).found;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

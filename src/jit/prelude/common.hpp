@@ -1,0 +1,54 @@
+// What generated sources use on both sides. Needs no standard header.
+#pragma once
+
+#include "../../../include/strata/core/complex.hpp"
+#include "../../../include/strata/plan/body.hpp"
+
+namespace st = strata;
+
+namespace strata::inline STRATA_ABI::detail::generated {
+
+// clang-format off
+template <class T> struct bare { using type = T; };
+template <class T> struct bare<const T> : bare<T> {};
+template <class T> struct bare<T&> : bare<T> {};
+template <class T> struct bare<T&&> : bare<T> {};
+template <class T, class U> inline constexpr bool same = false;
+template <class T> inline constexpr bool same<T, T> = true;
+// clang-format on
+
+/// The type in the declaration of a parameter, given as `void(declaration)`.
+template <class Declaration>
+struct declared;
+template <class T>
+struct declared<void(T)> : bare<T> {};
+
+template <class Declaration, class Argument>
+concept takes = requires(Declaration* f, Argument& argument) { f(argument); };
+
+/// Whether T can stand for a struct of the program's that has this size and alignment.
+template <class T, int Size, int Alignment>
+concept laid_out = sizeof(T) == Size && alignof(T) <= Alignment && !requires(T t, int* p) {
+  p - static_cast<int>(t);
+  t *= t;
+  requires !__is_class(T);
+};
+
+/// Such a struct, for a parameter that is `auto`.
+template <int Size, int Alignment>
+struct __attribute__((may_alias)) bytes {
+  unsigned_t<lesser(Alignment, 8)> units[Size / lesser(Alignment, 8)];
+};
+
+template <class Function, bool Ordered>
+struct checked {
+  template <class... Args>
+  STRATA_HD auto operator()(Args&... args) const {
+    using result = decltype(Function()(args...));
+    static_assert(same<result, void> || (Ordered && same<result, bool>),
+                  "The body must return nothing, or on st::serial a bool to go on.");
+    return Function()(args...);
+  }
+};
+
+}  // namespace strata::inline STRATA_ABI::detail::generated
