@@ -22,6 +22,9 @@ endif
 with_dlpack = meson.get_compiler('cpp').has_header('dlpack/dlpack.h')
 
 # Strata's own programs; a subproject builds none.
+if not meson.is_subproject()
+  mpi = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
+endif
 foreach part : ['examples', 'bench', 'tests']
   if get_option(part) and not meson.is_subproject()
     subdir(part)

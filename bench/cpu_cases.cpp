@@ -4,6 +4,10 @@
 #include "cases.hpp"
 #include "cpu_backend.hpp"
 
+#ifndef STRATA_NO_LIBRARY
+#include "jit_cases.hpp"
+#endif
+
 namespace bench {
 namespace {
 
@@ -23,6 +27,12 @@ void run_cpu_cases(const options& given, report& out) {
   out.machine["compiler"] = __VERSION__;
   cpu_backend<struct from_cxx> backend{given, out};
   run_cases<float>(backend, "");
+#ifndef STRATA_NO_LIBRARY
+  jit_cases<decltype(backend)>{
+      {backend, "", twist::none}, wall_seconds, [](const auto& p) { return count_wrong_on_cpu(p); }}
+      .all();
+#endif
+
   if (given.sweep) run_sweep(backend);
 }
 

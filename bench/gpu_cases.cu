@@ -2,6 +2,10 @@
 #include "cases.hpp"
 #include "runtime_cases.hpp"
 
+#ifndef STRATA_NO_LIBRARY
+#include "jit_cases.hpp"
+#endif
+
 namespace bench {
 
 void run_gpu_cases(const options& given, report& out) {
@@ -16,6 +20,12 @@ void run_gpu_cases(const options& given, report& out) {
   run_cases<float>(backend, "");
   runtime_cases{{backend, "", twist::none}}.all();
   run_nvector_case(given, out);
+#ifndef STRATA_NO_LIBRARY
+  jit_cases<decltype(backend)>{
+      {backend, "", twist::none}, gpu_seconds, [](const auto& p) { return count_wrong_on_gpu(p); }}
+      .all();
+#endif
+
   if (given.sweep) run_sweep(backend);
 }
 

@@ -42,3 +42,22 @@ executable(
   link_with: cpu_peers,
   dependencies: bench_deps,
 )
+
+if mpi.found()
+  by_hand = static_library(
+    'mpi-peer',
+    'peers/halo.cpp',
+    cpp_args: meson.get_compiler('cpp').get_supported_arguments('-march=native'),
+    dependencies: mpi,
+  )
+  executable('strata-bench-mpi', 'halo.cpp', link_with: by_hand, dependencies: [strata_dep, mpi])
+  if with_cuda
+    executable(
+      'strata-bench-mpi-cuda',
+      [fs.copyfile('halo.cpp', 'halo.cu'), fs.copyfile('peers/halo.cpp', 'peer_halo.cu')],
+      include_directories: 'peers',
+      cuda_args: cuda_args,
+      dependencies: [strata_dep, mpi],
+    )
+  endif
+endif

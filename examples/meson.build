@@ -1,19 +1,29 @@
 # NAME is built by the C++ compiler, and NAME-cuda from the same source by nvcc.
 examples = {}
-foreach name : ['terrain', 'heat', 'return_periods', 'downscale'] + (with_library ? ['anomaly'] : [])
+names = ['terrain', 'heat', 'return_periods', 'downscale']
+if with_library
+  names += ['anomaly'] + (mpi.found() ? ['heat_mpi'] : [])
+endif
+foreach name : names
+  deps = [strata_dep] + (name == 'heat_mpi' ? [mpi] : [])
   source = files(name / name + '.cpp')
-  examples += {name + '-cpp': executable(name, source, dependencies: strata_dep)}
+  examples += {name + '-cpp': executable(name, source, dependencies: deps)}
   if with_cuda
     examples += {
       name + '-cuda': executable(
         name + '-cuda',
         fs.copyfile(source[0], name + '.cu'),
         cuda_args: cuda_args,
-        dependencies: strata_dep,
+        dependencies: deps,
       ),
     }
   endif
 endforeach
+
+# With no kernel of its own, this needs no nvcc.
+if with_library
+  examples += {'calc': executable('calc', 'calc/calc.cpp', dependencies: with_cuda ? strata_cuda_dep : strata_dep)}
+endif
 
 if with_dlpack
   source = files('dlpack/share.cpp')

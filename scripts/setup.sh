@@ -47,6 +47,9 @@ pkg-config --exists nlohmann_json libzstd zlib blosc netcdf ||
   install_packages nlohmann-json3-dev libzstd-dev zlib1g-dev libblosc-dev libnetcdf-dev ||
   echo "Tiered arrays need nlohmann/json, zstd and zlib; Blosc and netCDF are optional."
 
+command -v mpirun >/dev/null && command -v mpicxx >/dev/null || install_packages openmpi-bin libopenmpi-dev ||
+  echo "The programs that use MPI will not be built."
+
 # configure DIRECTORY [MESON_OPTION...]
 configure() {
   if [ -f "$1/build.ninja" ]; then

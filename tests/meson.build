@@ -121,6 +121,30 @@ if with_library
   endforeach
 endif
 
+# Run-time kernels are tested from files that the C++ compiler builds.
+if with_library
+  jit = files('programs/jit.py')
+  jit_dep = with_cuda ? strata_cuda_dep : strata_dep
+  program = executable(
+    'jit',
+    ['jit/elementwise_test.cpp', 'jit/layouts_test.cpp'] + (with_cuda ? ['jit/cuda_test.cpp'] : []),
+    link_with: doctest_main,
+    dependencies: [jit_dep, doctest],
+    override_options: ['optimization=1'],
+  )
+  test('jit', program, env: test_env, timeout: 900)
+  tool = executable('jit-tool', 'programs/jit_tool.cpp', dependencies: jit_dep, override_options: ['optimization=0'])
+  sides = with_cuda ? ['cpu', 'gpu'] : ['cpu']
+  foreach side : sanitized ? [] : sides
+    test('jit-cache-' + side, python, args: [jit, 'cache', tool, side], env: test_env, timeout: 900)
+  endforeach
+  if get_option('examples')
+    test('calc', python, args: [jit, 'calc', examples['calc']], env: test_env, timeout: 600)
+  endif
+endif
+
+subdir('mpi')
+
 misuse = files('misuse/check.py')
 syntax_only = cpp.cmd_array() + ['-std=c++20', '-fsyntax-only', include_flag]
 test('misuse-cpp', python, args: [misuse, 'cpp', syntax_only], timeout: 600)
@@ -179,7 +203,4 @@ if with_cuda
     args: [check, 'mismatch', kernels, cpp.cmd_array(), '-std=c++20', include_flag],
     timeout: 600,
   )
-
-  nvrtc = executable('nvrtc', 'programs/nvrtc.cpp', dependencies: dependency('cuda', modules: ['nvrtc'], static: false))
-  test('kernels-compile-in-nvrtc', nvrtc, args: root / 'include', timeout: 600)
 endif

@@ -4,9 +4,9 @@
 namespace st = strata;
 
 #ifdef DLPACK_MAJOR_VERSION
-using tensor = DLManagedTensorVersioned;
+using managed_tensor = DLManagedTensorVersioned;
 #else
-using tensor = DLManagedTensor;
+using managed_tensor = DLManagedTensor;
 #endif
 
 namespace {
@@ -35,12 +35,12 @@ st::array<float, 2, st::device> make_ramp(long rows, long columns) {
 extern "C" {
 
 /// Sets `*out` to a new tensor of 0, 1, 2..., which the caller owns.
-const char* ramp(long rows, long columns, tensor** out) {
+const char* ramp(long rows, long columns, managed_tensor** out) {
   return guarded([&] { *out = st::to_dlpack(make_ramp(rows, columns)); });
 }
 
 /// Takes over a tensor and scales it in place. If it fails, the tensor is still the caller's.
-const char* scale(tensor* given, float factor) {
+const char* scale(managed_tensor* given, float factor) {
   return guarded([&] {
     auto a = st::from_dlpack<float, 2, st::device>(given);
     a *= factor;
@@ -48,6 +48,6 @@ const char* scale(tensor* given, float factor) {
 }
 
 /// Whether those tensors are DLManagedTensorVersioned.
-bool is_versioned() { return !std::is_same_v<tensor, DLManagedTensor>; }
+bool is_versioned() { return !std::is_same_v<managed_tensor, DLManagedTensor>; }
 bool has_gpu() { return st::has_gpu(); }
 }

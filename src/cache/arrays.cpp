@@ -105,6 +105,13 @@ selection create_array(const handle& cache, const file_request& wanted, tuple_te
   return whole_of(cache, create_zarr(name, elements.type, g, options));
 }
 
+std::filesystem::path draft_of(const selection& of) { return array_of(of).on_disk->location(); }
+
+selection join_draft(const file_request& wanted, const std::filesystem::path& hidden, int rank) {
+  return whole_of(
+      {}, join_zarr({{wanted.call, wanted.path}, wanted.elements, rank, true, {}, 0}, hidden));
+}
+
 selection temporary_array(const handle& cache, const element_request& wanted, tuple_text extents,
                           const temporary_options& options) {
   const char* const call = "cache.temporary";

@@ -13,7 +13,7 @@ atomic_count compilation_count;
 std::string key_for(const compiler& with, const source_unit& unit) {
   std::string key = "1";  // the format of keys and entries
   const auto add = [&](char role, const std::string& part) {
-    key += role + std::to_string(part.size()) + ":" + part;
+    key.append(1, role).append(std::to_string(part.size())).append(":").append(part);
   };
   add('c', with.identity(unit));
   add('p', digest_of(unit.prelude));
@@ -46,6 +46,11 @@ class memory_cache {
   std::shared_ptr<const artefact> keep(const std::string& key, artefact a) {
     const std::scoped_lock hold(lock_);
     return entries_[key] = std::make_shared<const artefact>(std::move(a));
+  }
+
+  void clear() {
+    const std::scoped_lock hold(lock_);
+    entries_.clear();
   }
 
  private:
@@ -94,6 +99,8 @@ jit::options settled(const char* call, jit::options options) {
 void refuse_text(const char* call, const std::string& cause) {
   throw jit::compile_error(call + (": " + cause));
 }
+
+void forget_compiled_code() { immortal<memory_cache>().clear(); }
 
 index_t compilations() { return compilation_count.get(); }
 

@@ -53,6 +53,9 @@ jit::options settled(const char* call, jit::options options);
 /// Loads a shared library for good and returns a symbol of it. Throws compile_error.
 const void* load_on_host(const char* call, const std::string& library, const char* symbol);
 
+/// Empties the cache in memory, for benchmarks of the one on disk.
+void forget_compiled_code();
+
 /// The compilations that this process has made, for tests.
 index_t compilations();
 

@@ -67,9 +67,9 @@ std::string take_definitions(std::vector<std::string>& flags) {
     }
     std::string rest = *flag == "-D" ? *++flag : flag->substr(2);
     std::ranges::replace(rest, '\n', ' ');
-    const std::size_t equals = rest.find('=');
-    lines += "#define " +
-             (equals == std::string::npos ? rest + " 1" : rest.replace(equals, 1, " ")) + "\n\n";
+    if (rest.find('=') == std::string::npos) rest += "=1";
+    rest[rest.find('=')] = ' ';
+    lines.append("#define ").append(rest).append("\n\n");
   }
   flags = others;
   return lines;

@@ -221,7 +221,7 @@ const void* load_on_host(const char* call, const std::string& library, const cha
   std::string name = "/proc/self/fd";
   for (auto bits = image.status().st_ino; bits != 0; bits /= 2)
     name += bits % 2 != 0 ? "/." : "//.";
-  name += "/" + std::to_string(image.descriptor());
+  name.append("/").append(std::to_string(image.descriptor()));
   void* const loaded = ::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
   const void* const found = loaded != nullptr ? ::dlsym(loaded, symbol) : nullptr;
   if (found != nullptr) return found;

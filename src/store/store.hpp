@@ -34,6 +34,8 @@ class store : public grid, immobile {
   virtual void sync() {}
   /// Gives a new file its name.
   virtual void publish() {}
+  /// Where a new file is until then.
+  virtual std::filesystem::path location() const { return {}; }
   /// Whether a chunk is known to be zeros.
   virtual bool is_blank(index_t) { return false; }
 
@@ -81,6 +83,7 @@ store_ptr open_store(const opening& o, file_format format);
 
 store_ptr open_npy(const opening& o);
 store_ptr open_zarr(const opening& o);
+store_ptr join_zarr(const opening& o, const std::filesystem::path& hidden);
 store_ptr open_netcdf(const opening& o);
 
 /// `stored` as the elements that were asked for.

@@ -108,6 +108,8 @@ class zarr_store : public store {
     is_draft = false;
   }
 
+  fs::path location() const override { return root_; }
+
   std::unique_ptr<draft> unpublished;
   bool may_replace = false;
 
@@ -218,6 +220,15 @@ store_ptr open_zarr(const opening& o) {
   static_cast<file_name&>(own) = found.name;
   own.accept(found.metadata.type, found.metadata.shape);
   return std::make_unique<zarr_store>(own, resolved(own), std::move(found.metadata), o.writes);
+}
+
+store_ptr join_zarr(const opening& o, const fs::path& hidden) {
+  if (::access(hidden.c_str(), F_OK) != 0) o.refuse("is not on a file system that all ranks share");
+  opening there = o;
+  static_cast<file_name&>(there) = {o.call(), hidden};
+  auto result = std::make_unique<zarr_store>(o, hidden, find_zarr_array(there).metadata, true);
+  result->is_draft = true;
+  return result;
 }
 
 store_ptr create_zarr(const file_name& at, dtype type, const grid& like,

@@ -30,12 +30,15 @@ def extra_flags(source, build):
     if "mdspan" in source and build == "cpp" and shutil.which("nvcc"):
         include = Path(shutil.which("nvcc")).resolve().parents[1] / "include"
         flags += [f"-I{include}", f"-I{include}/cccl"]
+    if "<strata/mpi.hpp>" in source:
+        flags += run(ROOT, "pkg-config", "--cflags", "--libs", "mpi-c").split()
     return flags
 
 
 def docs(directory, build, *library):
     """Each page's C++ blocks become one program: whole ones as they are, fragments in turn in a main."""
     (directory / "strata").symlink_to(ROOT)
+    os.environ["STRATA_CACHE_DIR"] = str(directory / "cache")
     compiler = "nvcc" if build == "cuda" else "g++"
     line = re.search(rf"^{re.escape(compiler)} .*?(?= +#|$)", PAGES[0].read_text(), re.MULTILINE).group()
     if not shutil.which("nvidia-smi"):
@@ -59,8 +62,10 @@ def docs(directory, build, *library):
             inside = "".join(block for block in blocks(page, "cpp") if not block.startswith("struct"))
             source = f"{head}{outside}int main() {{\n{inside}}}\n"
         (directory / "demo.cpp").write_text(source)
-        needs_library = re.search(r"<strata/(tiered|zarr|netcdf)\.hpp>", source)
-        if (needs_library and not library) or ("mdspan" in source and not shutil.which("nvcc")):
+        needs_library = re.search(r"<strata/(tiered|zarr|netcdf|jit|mpi)\.hpp>", source)
+        needs_mpi = "<strata/mpi.hpp>" in source
+        tools = ["nvcc"] * ("mdspan" in source) + ["mpirun"] * needs_mpi
+        if (needs_library and not library) or not all(map(shutil.which, tools)):
             left_out.append(page.name)
             continue
         # The README's line runs as it is; the other pages compile sooner unoptimised.
@@ -69,9 +74,10 @@ def docs(directory, build, *library):
         if "foreach_aligned_gpu" in source and build == "cuda" and not shutil.which("nvidia-smi"):
             continue
         printed = re.findall(r"std::cout.*// (.*)", source)
-        assert run(directory, "./demo").splitlines() == printed, page
+        starter = [sys.executable, ROOT / "tests/programs/ranks.py", "run", "3"] if needs_mpi else []
+        assert run(directory, *starter, "./demo").splitlines() == printed, page
     if left_out:
-        print("Skipped for want of libstrata or an mdspan:", *left_out)
+        print("Skipped for want of libstrata, MPI or an mdspan:", *left_out)
         sys.exit(77)
 
 

@@ -3,7 +3,6 @@
 import array
 import importlib.util
 import os
-
 import re
 import subprocess
 import sys

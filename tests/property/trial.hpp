@@ -144,8 +144,10 @@ struct trial {
     return after;
   }
 
-  template <class Space, class Executor>
-  static bool agrees(const Executor& on, const scene& before, const scene& after) {
+  /// `loop` gets the executor and the operands.
+  template <class Space, class Executor, class Loop>
+  static bool agrees(const Executor& on, const scene& before, const scene& after,
+                     const Loop& loop) {
     st::array<unsigned char, 1, Space> memory[3];
     for (int p = 0; p < 3; ++p) {
       const bytes& parent = before.parents[p];
@@ -158,11 +160,11 @@ struct trial {
     const auto y = view_in<Y, N, Space>(base(1), before.layouts[1]);
     const auto z = view_in<Z, N, Space>(base(2), before.layouts[2]);
     if constexpr (F::two_outputs) {
-      st::foreach(on, st::discard(x), y, z, st::indices, F{});
+      loop(on, st::discard(x), y, z, st::indices);
     } else if constexpr (F::discards) {
-      st::foreach(on, st::discard(x), y, z, F{});
+      loop(on, st::discard(x), y, z);
     } else {
-      st::foreach(on, x, y, z, F{});
+      loop(on, x, y, z);
     }
     bool same = true;
     for (int p = 0; p < 3; ++p) {
@@ -178,7 +180,8 @@ struct trial {
     probe_everywhere(count, on_cpu, on_gpu, [](dice& d) {
       const scene before = make(d);
       return [before, after = expected(before)](const auto& on, auto space) {
-        return agrees<decltype(space)>(on, before, after);
+        return agrees<decltype(space)>(
+            on, before, after, [](const auto&... arguments) { st::foreach(arguments..., F{}); });
       };
     });
   }

@@ -4,6 +4,7 @@
 
 #include "../plan/gpu_brick_plan.hpp"
 #include "../plan/gpu_calls_plan.hpp"
+#include "../plan/gpu_plan.hpp"
 #include "../runtime/buffer.hpp"
 #include "variants.hpp"
 

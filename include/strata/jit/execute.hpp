@@ -12,35 +12,33 @@ namespace strata::inline STRATA_ABI::detail {
 /// Takes the place of the function in a body, whose bytes are then those of the generated one.
 struct compiled_elsewhere {};
 
+/// The name of a type in generated source, if it has one there.
 template <class T>
-constexpr const char* spelling_of() {
-#define STRATA_SPELL(...) \
-  if constexpr (std::is_same_v<T, __VA_ARGS__>) return #__VA_ARGS__;
-  // clang-format off
-  STRATA_SPELL(bool) STRATA_SPELL(char) STRATA_SPELL(signed char) STRATA_SPELL(unsigned char)
-  STRATA_SPELL(short) STRATA_SPELL(unsigned short) STRATA_SPELL(int) STRATA_SPELL(unsigned)
-  STRATA_SPELL(long) STRATA_SPELL(unsigned long) STRATA_SPELL(long long) STRATA_SPELL(unsigned long long)
-  STRATA_SPELL(float) STRATA_SPELL(double) STRATA_SPELL(long double)
-  STRATA_SPELL(wchar_t) STRATA_SPELL(char8_t) STRATA_SPELL(char16_t) STRATA_SPELL(char32_t)
-#ifdef STRATA_CUDA
-  STRATA_SPELL(__half) STRATA_SPELL(__nv_bfloat16)
-#endif
-  // clang-format on
-#undef STRATA_SPELL
-                                      if constexpr (dtype_of<T>().kind == 'c') return sizeof(T) == 8
-      ? "strata::complex<float>"
-      : "strata::complex<double>";
-  return nullptr;
-}
+inline constexpr const char* spelling_of = dtype_of<T>().kind != 'c' ? nullptr
+                                           : sizeof(T) == 8          ? "strata::complex<float>"
+                                                                     : "strata::complex<double>";
 
-template <class T, access Mode>
-constexpr slot_kind kind_of_slot(const element<T, Mode>*) {
-  return {Mode == access::discard ? slot_kind::discarded : slot_kind::element, spelling_of<T>(),
+// clang-format off
+#define STRATA_SPELL(...) template <> inline constexpr const char* spelling_of<__VA_ARGS__> = #__VA_ARGS__;
+STRATA_SPELL(bool) STRATA_SPELL(char) STRATA_SPELL(signed char) STRATA_SPELL(unsigned char)
+STRATA_SPELL(short) STRATA_SPELL(unsigned short) STRATA_SPELL(int) STRATA_SPELL(unsigned)
+STRATA_SPELL(long) STRATA_SPELL(unsigned long) STRATA_SPELL(long long) STRATA_SPELL(unsigned long long)
+STRATA_SPELL(float) STRATA_SPELL(double) STRATA_SPELL(long double)
+STRATA_SPELL(wchar_t) STRATA_SPELL(char8_t) STRATA_SPELL(char16_t) STRATA_SPELL(char32_t)
+#ifdef STRATA_CUDA
+STRATA_SPELL(__half) STRATA_SPELL(__nv_bfloat16)
+#endif
+#undef STRATA_SPELL
+    // clang-format on
+
+    template <class T, access Mode>
+    constexpr slot_kind kind_of_slot(const element<T, Mode>*) {
+  return {Mode == access::discard ? slot_kind::discarded : slot_kind::element, spelling_of<T>,
           sizeof(T), alignof(T)};
 }
 template <class T>
 constexpr slot_kind kind_of_slot(const scalar<T>*) {
-  return {slot_kind::scalar, spelling_of<T>(), sizeof(T), alignof(T)};
+  return {slot_kind::scalar, spelling_of<T>, sizeof(T), alignof(T)};
 }
 template <int N>
 constexpr slot_kind kind_of_slot(const position<N>*) {

@@ -105,6 +105,10 @@ selection open_array(const handle& cache, const file_request& wanted, int rank, 
 /// The file is hidden until `publish`, and vanishes if the array is dropped before.
 selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
                        const create_options& options);
+/// Where a new Zarr array is hidden.
+std::filesystem::path draft_of(const selection& of);
+/// Opens that from another process, to write to it. Changes that are not flushed are dropped.
+selection join_draft(const file_request& wanted, const std::filesystem::path& hidden, int rank);
 selection temporary_array(const handle& cache, const element_request& wanted, tuple_text extents,
                           const temporary_options& options);
 void flush(const selection& of);

@@ -1,0 +1,96 @@
+// strata-bench-mpi [N]: a step of a stencil with N^3 cells on each rank, beside hand-written MPI.
+#include <algorithm>
+#include <cstdio>
+#include <functional>
+#include <strata/mpi.hpp>
+
+#include "peers/halo.hpp"
+
+namespace st = strata;
+using cube = st::mpi::array<double, 3, st::device>;
+
+/// For each contender, the median of the slowest rank's microseconds a call.
+std::vector<double> race(const std::vector<std::function<void()>>& all) {
+  const int rounds = 21;
+  const int calls = 10;
+  std::vector<std::vector<double>> times(all.size());
+  for (int round = 0; round != rounds; ++round) {
+    for (std::size_t k = 0; k != all.size(); ++k) {
+      MPI_Barrier(MPI_COMM_WORLD);
+      const double start = MPI_Wtime();
+      for (int i = 0; i != calls; ++i) all[k]();
+      st::sync();
+      double& spent = times[k].emplace_back((MPI_Wtime() - start) * 1e6 / calls);
+      MPI_Allreduce(MPI_IN_PLACE, &spent, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    }
+  }
+  std::vector<double> medians;
+  for (std::vector<double>& t : times) {
+    std::ranges::sort(t);
+    medians.push_back(t[rounds / 2]);
+  }
+  return medians;
+}
+
+void step(cube& u, cube& next) {
+  u.exchange();
+  st::foreach(st::discard(next.local()), st::windows(u.padded(), 1),
+              STRATA_FN((double& out, auto w) {
+                out = 0.4 * w(0, 0, 0) + 0.1 * (w(-1, 0, 0) + w(1, 0, 0) + w(0, -1, 0) +
+                                                w(0, 1, 0) + w(0, 0, -1) + w(0, 0, 1));
+              }));
+  std::swap(u, next);
+}
+
+void measure(long n, int rank, int ranks) {
+  if (n < 1) throw std::runtime_error("Usage: strata-bench-mpi [CELLS_ALONG_A_BLOCK]");
+#ifdef __CUDACC__
+  if (!st::has_gpu()) throw std::runtime_error("this build needs a GPU");
+#endif
+  st::mpi::choose_device(MPI_COMM_WORLD);
+  int grid[3] = {};
+  MPI_Dims_create(ranks, 3, grid);
+  const auto make = [&] {
+    return cube(MPI_COMM_WORLD, {n * grid[0], n * grid[1], n * grid[2]},
+                {.halo = 1, .periodic = true, .grid = {grid[0], grid[1], grid[2]}});
+  };
+  cube ours[] = {make(), make()};
+  cube theirs[] = {make(), make()};
+  st::foreach(ours[0].local(), st::indices, STRATA_FN((double& x, st::coords<3> at) {
+                x = rank + double((at[0] * 7 + at[1] * 3 + at[2]) % 23);
+              }));
+  st::copy(theirs[0].padded(), ours[0].padded());
+  bench::handwritten_heat peer(theirs[0].communicator(), n, theirs[0].padded().data(),
+                               theirs[1].padded().data());
+
+  const std::vector<double> us = race({[&] { step(ours[0], ours[1]); }, [&] { peer.step(); },
+                                       [&] { ours[0].exchange(); }, [&] { peer.exchange(); }});
+  const double difference =
+      st::mpi::reduce(MPI_COMM_WORLD, 0.0, st::maximum, ours[0].padded(), theirs[0].padded(),
+                      STRATA_FN((double a, double b) { return std::abs(a - b); }));
+  if (!(difference < 1e-10)) throw std::runtime_error("the results differ");
+  if (rank != 0) return;
+  std::printf(
+      "%2d ranks (%d x %d x %d) of %ld^3: a step takes %.0f us, by hand %.0f, ratio %.3f; its "
+      "exchange %.0f us, by hand %.0f\n",
+      ranks, grid[0], grid[1], grid[2], n, us[0], us[1], us[0] / us[1], us[2], us[3]);
+}
+
+int main(int argc, char** argv) {
+  int level = 0;
+  int rank = 0;
+  int ranks = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &level);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+#ifdef _OPENMP
+  omp_set_num_threads(1);  // as the peer has
+#endif
+  try {
+    measure(argc > 1 ? std::strtol(argv[1], nullptr, 10) : 128, rank, ranks);
+  } catch (const std::exception& e) {
+    std::fprintf(stderr, "strata-bench-mpi: %s\n", e.what());
+    MPI_Abort(MPI_COMM_WORLD, 1);
+  }
+  return MPI_Finalize();
+}

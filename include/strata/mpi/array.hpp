@@ -1,0 +1,168 @@
+// mpi::array: one block of an array on each rank, with a halo round it.
+#pragma once
+
+#include "exchange.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// Strata's way to what a distributed array holds.
+struct block_in {
+  template <class Array>
+  static auto& of(const Array& a) {
+    return a.block();
+  }
+};
+
+/// What ranks must agree on.
+template <class T, int N>
+std::string describe_array(const shape<N>& extents, const mpi::options& given) {
+  const auto list = [](const extent_list& l) {
+    return tuple_text{l.extents.data(), static_cast<int>(l.extents.size())};
+  };
+  return message("shape ", extents, " of ", index_t{sizeof(T)}, "-byte elements with .halo ",
+                 list(given.halo), ", .periodic ", list(given.periodic), " and .grid ",
+                 list(given.grid))
+      .c_str();
+}
+
+}  // namespace detail
+
+namespace mpi {
+
+/// Zeros, cut into blocks on a Cartesian communicator. It can be moved but not copied.
+template <class T, int N, class Space = host>
+class array {
+  static_assert(N >= 1, "A distributed array needs at least one axis.");
+  using cells = view<T, N, Space>;
+  using const_cells = view<const T, N, Space>;
+
+ public:
+  using value_type = T;
+  using space = Space;
+  static constexpr int rank = N;
+
+  /// Collective. Throws shape_error or memory_error, on all ranks or none.
+  array(MPI_Comm comm, const strata::shape<N>& extents, const options& given = {}) {
+    const detail::collective all("mpi::array", comm);
+    all.expect_same<shape_error>(detail::describe_array<T>(extents, given));
+    all.all_or_none([&] {
+      own_ = std::make_shared<detail::rank_block<T, N, Space>>(
+          detail::decomposition<N>(all.call, extents, given, all.size), all.rank);
+    });
+    int counts[N];
+    int wraps[N];
+    for (int k = 0; k != N; ++k) {
+      counts[k] = static_cast<int>(own_->cuts.grid[k]);
+      wraps[k] = own_->cuts.periodic[k] != 0 ? 1 : 0;
+    }
+    all.check(MPI_Cart_create(comm, N, counts, wraps, 0, &own_->comm));
+  }
+
+  /// Leaves `other` fit only to be assigned to or destroyed.
+  array(array&&) noexcept = default;
+  array& operator=(array&&) & noexcept = default;
+  array(const array&) = delete;
+  array& operator=(const array&) = delete;
+  ~array() = default;
+
+  /// Of the whole array.
+  strata::shape<N> shape() const { return block().cuts.extents; }
+  strata::shape<N> halo() const { return block().cuts.halo; }
+  /// The ranks along each axis.
+  strata::shape<N> grid() const { return block().cuts.grid; }
+  /// Where this rank's block starts in the whole array.
+  coords<N> offset() const { return block().own.offset; }
+  /// Cartesian, with the ranks of the one given. Tags 0 and 1 are Strata's.
+  MPI_Comm communicator() const { return block().comm; }
+
+  // This rank's block or a part of it, without and with the halo round it. Throws index_error for a
+  // part that is not in the block.
+
+  cells local() & { return select(whole(), false); }
+  cells padded() & { return block().cells.view(); }
+  cells local(const part<N>& p) & { return select(p, false); }
+  cells padded(const part<N>& p) & { return select(p, true); }
+  const_cells local() const& { return select(whole(), false); }
+  const_cells padded() const& { return block().cells.view(); }
+  const_cells local(const part<N>& p) const& { return select(p, false); }
+  const_cells padded(const part<N>& p) const& { return select(p, true); }
+  template <class... Part>
+  void local(const Part&...) const&& {
+    detail::refuse_view_of_temporary<T>();
+  }
+  template <class... Part>
+  void padded(const Part&...) const&& {
+    detail::refuse_view_of_temporary<T>();
+  }
+
+  /// The cells of the block whose stencils do not reach the halo.
+  part<N> interior() const {
+    part<N> p = whole();
+    for (int k = 0; k != N; ++k) {
+      p.offset[k] = halo()[k];
+      p.shape[k] = detail::greater<index_t>(p.shape[k] - 2 * halo()[k], 0);
+    }
+    return p;
+  }
+  /// The others, in at most two parts for each axis.
+  std::vector<part<N>> border() const {
+    const part<N> inner = interior();
+    std::vector<part<N>> parts;
+    part<N> rest = whole();
+    for (int k = 0; k != N; ++k) {
+      parts.push_back(rest);
+      parts.back().shape[k] = inner.offset[k];
+      parts.push_back(rest);
+      parts.back().offset[k] = inner.offset[k] + inner.shape[k];
+      parts.back().shape[k] -= parts.back().offset[k];
+      rest.offset[k] = inner.offset[k];
+      rest.shape[k] = inner.shape[k];
+    }
+    std::erase_if(parts, [](const part<N>& p) { return detail::cells_in(p.shape) == 0; });
+    return parts;
+  }
+
+  /// Fills the halo from the neighbours, corners too, in the executor's order. What lies beyond an
+  /// edge that is not periodic keeps its values. Collective.
+  template <detail::executor Executor = detail::default_executor<Space>, class = detail::this_build>
+  void exchange(const Executor& on = {}) {
+    begin_exchange(on).wait();
+  }
+
+  /// Sends the edges as they are now. The halo must be left alone until `wait`, and a stream must
+  /// last as long.
+  template <detail::executor Executor = detail::default_executor<Space>, class = detail::this_build>
+  pending_exchange begin_exchange(const Executor& on = {}) {
+    block();
+    return detail::start_exchange(on, own_);
+  }
+
+ private:
+  friend struct detail::block_in;
+
+  detail::rank_block<T, N, Space>& block() const {
+    if (!own_) detail::fail<error>("mpi::array: it was moved from");
+    return *own_;
+  }
+  part<N> whole() const { return {{}, block().own.shape}; }
+
+  cells select(part<N> p, bool with_halo) const {
+    const auto& b = block();
+    coords<N> origin;
+    for (int k = 0; k != N; ++k) {
+      if (p.offset[k] < 0 || p.shape[k] < 0 || p.shape[k] > b.own.shape[k] - p.offset[k]) {
+        detail::fail<index_error>("mpi::array: a part of shape ", p.shape, " at ", p.offset,
+                                  " is not in the block of shape ", b.own.shape);
+      }
+      origin[k] = with_halo ? 0 : -b.cuts.halo[k];
+    }
+    if (with_halo) p.shape = b.with_halo(p.shape);
+    return detail::part_of(own_->cells.view(), p, origin);
+  }
+
+  std::shared_ptr<detail::rank_block<T, N, Space>> own_;
+};
+
+}  // namespace mpi
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,131 @@
+// A rank's block, and the two halves of an exchange of its halo.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "../ops/reductions.hpp"
+#include "halo.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// An exchange shares it, so that its array may be moved or dropped meanwhile.
+template <class T, int N, class Space>
+struct rank_block : immobile {
+  static constexpr bool is_for_gpu = default_executor<Space>::on_gpu;
+
+  rank_block(const decomposition<N>& whole, int rank)
+      : cuts(whole),
+        own(cuts.block_of(rank)),
+        cells(with_halo(own.shape)),
+        plan(cuts, rank, cells.strides(), sizeof(T), is_for_gpu && gpu_in_use()) {}
+  ~rank_block() {
+    if (comm != MPI_COMM_NULL && mpi_is_running()) MPI_Comm_free(&comm);
+  }
+
+  shape<N> with_halo(shape<N> extents) const {
+    for (int k = 0; k != N; ++k) extents[k] += 2 * cuts.halo[k];
+    return extents;
+  }
+
+  const decomposition<N> cuts;
+  const mpi::part<N> own;
+  array<T, N, Space> cells;
+  halo_plan<N> plan;
+  MPI_Comm comm = MPI_COMM_NULL;
+  bool is_exchanging = false;
+};
+
+inline namespace STRATA_BUILD {
+
+/// Packs the block's edges or unpacks its halo, after the executor's earlier work, and waits.
+template <class Executor, class T, int N, class Space>
+void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b, bool packs) {
+  using B = bits_t<T>;
+  B* const cells = reinterpret_cast<B*>(b.cells.data());
+  const auto move_on = [&](const auto& side) {
+    if (!packs)
+      return make_moves(side, b.plan.unpacks, cells, reinterpret_cast<B*>(b.plan.received));
+    make_moves(side, b.plan.packs, reinterpret_cast<B*>(b.plan.sent), cells);
+    make_moves(side, b.plan.wraps, cells, cells);
+  };
+  if constexpr (!Executor::on_gpu) {
+    if (!rank_block<T, N, Space>::is_for_gpu || !gpu_in_use()) return move_on(in_any_order(on));
+  }
+  gpu_executor queue;
+  if constexpr (Executor::on_gpu) queue = on;
+#ifdef STRATA_CUDA
+  if constexpr (rank_block<T, N, Space>::is_for_gpu) {
+    if (gpu_in_use()) {
+      move_on(queue);
+      if (b.plan.packs.size() > 0) wait_for(call, queue_of(queue));
+      return;
+    }
+  }
+#endif
+  wait_for(call, queue_of(queue));
+  move_on(cpu);
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace detail
+
+namespace mpi {
+
+/// An exchange that is under way. Destroying it waits, but cannot report errors.
+class [[nodiscard]] pending_exchange {
+ public:
+  pending_exchange(detail::unchecked, std::function<bool(bool waits)> advance)
+      : advance_(std::move(advance)) {}
+  pending_exchange(pending_exchange&& other) noexcept { advance_.swap(other.advance_); }
+  pending_exchange& operator=(pending_exchange other) noexcept {
+    advance_.swap(other.advance_);
+    return *this;
+  }
+  ~pending_exchange() {
+    try {
+      wait();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `wait` is there to report
+    }
+  }
+
+  /// Whether `wait` would find all messages there. It lets MPI make progress.
+  bool ready() const { return !advance_ || advance_(false); }
+
+  /// Fills the halo. Further calls do nothing.
+  void wait() {
+    if (advance_) advance_(true);
+    advance_ = nullptr;
+  }
+
+ private:
+  std::function<bool(bool)> advance_;
+};
+
+}  // namespace mpi
+
+namespace detail {
+inline namespace STRATA_BUILD {
+
+template <class Executor, class T, int N, class Space>
+mpi::pending_exchange start_exchange(const Executor& on,
+                                     const std::shared_ptr<rank_block<T, N, Space>>& b) {
+  const collective all("mpi::array::exchange", b->comm);
+  if (b->is_exchanging) fail<error>(all.call, ": the last exchange has not been waited for");
+  if constexpr (check_spaces<Executor, Space>()) move_halo(all.call, on, *b, true);
+  b->plan.post(all);
+  b->is_exchanging = true;
+  return {unchecked{}, [b, side = plain_executor<Executor>(on)](bool waits) {
+            const collective again("mpi::array::exchange", b->comm);
+            if (!waits) return b->plan.has_arrived(again);
+            b->plan.await(again);
+            b->is_exchanging = false;
+            move_halo(again.call, side, *b, false);
+            return true;
+          }};
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace detail
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,115 @@
+// Saving and loading through one Zarr array, on a file system that all ranks share.
+#pragma once
+
+#include "../tiered/files.hpp"
+#include "gather.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// The chunks that start in a block. So each chunk has one writer.
+template <int N>
+mpi::part<N> chunks_starting_in(mpi::part<N> block, const shape<N>& chunks, const shape<N>& whole) {
+  for (int k = 0; k != N; ++k) {
+    const auto next_start = [&](index_t at) {
+      return lesser(divide_up(at, chunks[k]) * chunks[k], whole[k]);
+    };
+    block.shape[k] = next_start(block.offset[k] + block.shape[k]) - next_start(block.offset[k]);
+    block.offset[k] = next_start(block.offset[k]);
+  }
+  return block;
+}
+
+template <class T, int N>
+tiered_array<T, N> part_of(const tiered_array<T, N>& a, const mpi::part<N>& p) {
+  return [&]<int... K>(std::integer_sequence<int, K...>) {
+    return a.slice(range(p.offset[K], p.offset[K] + p.shape[K])...);
+  }(std::make_integer_sequence<int, N>());
+}
+
+}  // namespace detail
+
+namespace mpi {
+inline namespace STRATA_BUILD {
+
+/// As `zarr::save`, with all ranks writing at once. Throws io_error on all ranks or none, and then
+/// leaves what was there. Rank 0's options count.
+template <detail::executor Executor, class T, int N, class Space>
+void save(const Executor& on, const std::filesystem::path& path, const array<T, N, Space>& u,
+          const save_options& given = {}) {
+  detail::check_storable<T>();
+  const detail::collective all("mpi::save", u.communicator());
+  all.expect_same<io_error>("the path " + path.string());
+  const detail::file_request file{all.call, path, detail::file_format::zarr,
+                                  detail::request_for<T, host>()};
+  const shape<N> whole = u.shape();
+  tiered_array<T, N> out;
+  std::string hidden;
+  all.all_or_none([&] {
+    if (all.rank != 0) return;
+    out = {detail::unchecked{},
+           detail::create_array({}, file, detail::listed(whole),
+                                {given.chunks, given.compression, given.dimension_names, true})};
+    hidden = detail::draft_of(detail::inside::of(out));
+  });
+  hidden = all.text_from(0, hidden);
+  all.all_or_none([&] {
+    if (all.rank != 0) out = {detail::unchecked{}, detail::join_draft(file, hidden, N)};
+  });
+
+  const auto share_of = [&](int rank) {
+    return detail::chunks_starting_in(detail::block_in::of(u).cuts.block_of(rank), out.chunks(),
+                                      whole);
+  };
+  const strata::array<T, N> cells = detail::collect(all, on, u, share_of);
+  all.all_or_none([&] {
+    // The others' workers must have stopped by the time that rank 0 removes a failed draft.
+    const auto own = detail::part_of(out, share_of(all.rank));
+    if (all.rank != 0) out = {};
+    detail::copy_tiered(all.call, cpu, own, cells);
+    own.flush();
+  });
+  all.all_or_none([&] {
+    if (all.rank == 0) detail::publish(detail::inside::of(out));
+  });
+}
+
+template <class T, int N, class Space>
+void save(const std::filesystem::path& path, const array<T, N, Space>& u,
+          const save_options& given = {}) {
+  mpi::save(detail::default_executor<Space>{}, path, u, given);
+}
+
+/// Sets the blocks, but not their halos, from a Zarr array, a .npy file or a netCDF variable of the
+/// same shape. Throws io_error on all ranks or none, and then leaves `u` as it was.
+template <detail::executor Executor, class T, int N, class Space>
+void load(const Executor& on, const std::filesystem::path& path, array<T, N, Space>& u,
+          const load_options& given = {}) {
+  const detail::collective all("mpi::load", u.communicator());
+  all.expect_same<io_error>("the path " + path.string());
+  const part<N> own = detail::block_in::of(u).own;
+  strata::array<T, N> cells;
+  all.all_or_none([&] {
+    const detail::file_request file{all.call, path, detail::file_format::any,
+                                    detail::request_to_read<T, host>()};
+    const tiered_array<const T, N> in(detail::unchecked{},
+                                      detail::open_array({}, file, N, false, given));
+    if (in.shape() != u.shape()) {
+      detail::file_name(all.call, path)
+          .refuse(detail::message("has shape ", in.shape(), ", but the array ", u.shape()).c_str());
+    }
+    cells = strata::array<T, N>(own.shape, uninitialized);
+    detail::copy_tiered(all.call, cpu, cells, detail::part_of(in, own));
+  });
+  all.all_or_none([&] { strata::copy(on, u.local(), cells); });
+}
+
+template <class T, int N, class Space>
+void load(const std::filesystem::path& path, array<T, N, Space>& u,
+          const load_options& given = {}) {
+  mpi::load(detail::default_executor<Space>{}, path, u, given);
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace mpi
+}  // namespace strata::inline STRATA_ABI

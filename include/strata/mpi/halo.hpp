@@ -1,0 +1,158 @@
+// The exchange of a block's halo: one message to each neighbour, all under way at once.
+#pragma once
+
+#include <map>
+
+#include "collective.hpp"
+#include "moves.hpp"
+
+#if defined(STRATA_CUDA) && __has_include(<mpi-ext.h>)
+#include <mpi-ext.h>
+#endif
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Only Open MPI can be asked; for others the user's word counts.
+inline bool mpi_takes_device_memory() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  if (const char* given = std::getenv("STRATA_MPI_CUDA_AWARE"); given != nullptr && *given != 0) {
+    const std::string word = given;
+    if (word != "0" && word != "1")
+      fail<error>("STRATA_MPI_CUDA_AWARE is \"", given, "\", but must be 0, 1 or unset");
+    return word == "1";
+  }
+#if defined(STRATA_CUDA) && defined(MPIX_CUDA_AWARE_SUPPORT) && MPIX_CUDA_AWARE_SUPPORT
+  return MPIX_Query_cuda_support() != 0;
+#else
+  return false;
+#endif
+}
+
+template <int N>
+class halo_plan : immobile {
+ public:
+  /// For a dense block with its halo. With `by_kernel`, the GPU packs and unpacks.
+  halo_plan(const decomposition<N>& d, int rank, const coords<N>& strides, int element_size,
+            bool by_kernel)
+      : element_size_(element_size) {
+    const shape<N> block = d.block_of(rank).shape;
+    std::map<int, std::vector<face>> outgoing;
+    std::map<int, std::vector<face>> incoming;
+    // What one rank sends along a step, the next receives from behind, so both have the same order.
+    for (const coords<N>& step : steps_for(d.halo)) {
+      face edge{block, 0};
+      face beyond = edge;
+      for (int k = 0; k != N; ++k) {
+        const index_t width = d.halo[k];
+        if (step[k] != 0) edge.extents[k] = beyond.extents[k] = width;
+        edge.start += strides[k] * (step[k] > 0 ? block[k] : width);
+        beyond.start += strides[k] * (step[k] > 0 ? 0 : step[k] < 0 ? width + block[k] : width);
+      }
+      if (cells_in(edge.extents) == 0) continue;
+      const int ahead = d.neighbour(rank, step, 1);
+      const int behind = d.neighbour(rank, step, -1);
+      if (ahead == rank) wraps.add(edge.extents, beyond.start, strides, edge.start, strides);
+      if (ahead != rank && ahead >= 0) outgoing[ahead].push_back(edge);
+      if (behind != rank && behind >= 0) incoming[behind].push_back(beyond);
+    }
+    lay_out(outgoing, strides, packs, sends_);
+    lay_out(incoming, strides, unpacks, receives_);
+    for (box_move<N>& m : unpacks.boxes) {
+      std::swap(m.to, m.from);
+      std::swap(m.to_strides, m.from_strides);
+    }
+    requests_.reserve(sends_.size() + receives_.size());
+
+    sent = room_for(packs, by_kernel, 0);
+    received = room_for(unpacks, by_kernel, 1);
+    if (!by_kernel) return;
+    for (box_moves<N>* m : {&packs, &unpacks, &wraps}) {
+      const index_t count = std::ssize(m->boxes);
+      m->on_device = array<box_move<N>, 1, device>({count}, uninitialized);
+      if (count == 0) continue;
+      queue_copy("mpi::array", reinterpret_cast<char*>(m->on_device.data()),
+                 reinterpret_cast<const char*>(m->boxes.data()), count * sizeof(box_move<N>));
+    }
+  }
+
+  void post(const collective& all) {
+    requests_.clear();
+    for (const packet& p : receives_) {
+      all.check(MPI_Irecv(received + p.first, p.bytes, MPI_BYTE, p.rank, 0, all.comm,
+                          &requests_.emplace_back()));
+    }
+    for (const packet& p : sends_) {
+      all.check(MPI_Isend(sent + p.first, p.bytes, MPI_BYTE, p.rank, 0, all.comm,
+                          &requests_.emplace_back()));
+    }
+  }
+
+  bool has_arrived(const collective& all) {
+    int done = 0;
+    all.check(MPI_Testall(count(), requests_.data(), &done, MPI_STATUSES_IGNORE));
+    return done != 0;
+  }
+  void await(const collective& all) {
+    all.check(MPI_Waitall(count(), requests_.data(), MPI_STATUSES_IGNORE));
+  }
+
+  box_moves<N> packs, unpacks;
+  box_moves<N> wraps;  // where a rank is its own neighbour
+  char* sent;
+  char* received;
+
+ private:
+  struct face {
+    shape<N> extents;
+    index_t start;
+  };
+  struct packet {
+    int rank;
+    index_t first;
+    int bytes;
+  };
+
+  static std::vector<coords<N>> steps_for(const shape<N>& halo) {
+    std::vector<coords<N>> steps(1);
+    for (int k = 0; k != N; ++k) {
+      for (std::size_t i = 0, known = steps.size(); halo[k] > 0 && i != 2 * known; ++i) {
+        steps.push_back(steps[i / 2]);
+        steps.back()[k] = i % 2 == 0 ? -1 : 1;
+      }
+    }
+    steps.erase(steps.begin());
+    return steps;
+  }
+
+  /// Puts the faces one after the other in a buffer.
+  void lay_out(const std::map<int, std::vector<face>>& by_rank, const coords<N>& strides,
+               box_moves<N>& moves, std::vector<packet>& packets) const {
+    constexpr index_t largest = 1 << 30;  // MPI counts in int
+    for (const auto& [rank, faces] : by_rank) {
+      index_t first = moves.size() * element_size_;
+      for (const face& f : faces)
+        moves.add(f.extents, moves.size(), c_order("", f.extents).strides, f.start, strides);
+      for (const index_t end = moves.size() * element_size_; first < end; first += largest)
+        packets.push_back({rank, first, static_cast<int>(lesser(end - first, largest))});
+    }
+  }
+
+  char* room_for(const box_moves<N>& moves, bool by_kernel, int number) {
+    const index_t bytes = moves.size() * element_size_;
+    // Pinned storage would make the program's box loops wait, as a pinned array does.
+    if (by_kernel && !mpi_takes_device_memory() && bytes > 0)
+      return stages_[number].claim("mpi::array", bytes);
+    buffers_[number] = storage(by_kernel ? memory_kind::device : memory_kind::host, bytes, false);
+    return buffers_[number].data();
+  }
+
+  int count() const { return static_cast<int>(requests_.size()); }
+
+  int element_size_;
+  pinned_stage stages_[2];
+  storage buffers_[2];
+  std::vector<packet> sends_, receives_;
+  std::vector<MPI_Request> requests_;
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,73 @@
+// Copies of many small boxes at once: faces, edges and corners.
+#pragma once
+
+#include "../ops/array.hpp"
+#include "../ops/indices.hpp"
+#include "decomposition.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+template <int N>
+struct box_move {
+  index_t end;  // the elements of this and all earlier boxes
+  shape<N> extents;
+  index_t to, from;
+  coords<N> to_strides, from_strides;
+};
+
+/// Moves element i of all boxes together, so that they take one launch.
+template <class B, int N>
+struct move_element {
+  STRATA_HD void operator()(coords<1> at) const {
+    const box_move<N>* box = boxes;
+    for (int left = count; left > 1; left -= left / 2)
+      box += box[left / 2 - 1].end <= at[0] ? left / 2 : 0;
+    index_t rest = at[0] - (box == boxes ? 0 : box[-1].end);
+    index_t i = box->to;
+    index_t j = box->from;
+    for (int k = N - 1; k >= 0; rest /= box->extents[k--]) {
+      i += rest % box->extents[k] * box->to_strides[k];
+      j += rest % box->extents[k] * box->from_strides[k];
+    }
+    to[i] = from[j];
+  }
+
+  const box_move<N>* boxes;
+  int count;
+  B* to;
+  const B* from;
+};
+
+template <int N>
+struct box_moves {
+  index_t size() const { return boxes.empty() ? 0 : boxes.back().end; }
+
+  void add(const shape<N>& extents, index_t to, const coords<N>& to_strides, index_t from,
+           const coords<N>& from_strides) {
+    boxes.push_back({size() + cells_in(extents), extents, to, from, to_strides, from_strides});
+  }
+
+  std::vector<box_move<N>> boxes;
+  array<box_move<N>, 1, device> on_device;  // the same, if the GPU makes the moves
+};
+
+inline namespace STRATA_BUILD {
+
+/// On the GPU, this only queues the work.
+template <class Executor, class B, int N>
+void make_moves(const Executor& on, const box_moves<N>& moves, B* to, const B* from) {
+  if (moves.boxes.empty()) return;
+  if constexpr (Executor::on_gpu) {
+    const auto count = static_cast<int>(moves.boxes.size());
+    strata::foreach(on, box(shape{moves.size()}),
+                    move_element<B, N>{moves.on_device.data(), count, to, from});
+  } else {
+    for (const box_move<N>& m : moves.boxes) {
+      strata::copy(on, view<B, N>(to + m.to, m.extents, m.to_strides),
+                   view<const B, N>(from + m.from, m.extents, m.from_strides));
+    }
+  }
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,214 @@
+// Blocks and their halos, against plain loops and against one process.
+#include <optional>
+
+#include "../property/layouts.hpp"
+#include "support.hpp"
+
+namespace {
+
+/// Exchanges a random array, and compares every cell with its place in the whole.
+template <int N, class Space>
+void check_random_halo(int seed) {
+  CAPTURE(seed);
+  property::dice d(seed);
+  st::shape<N> whole, halo, periodic, grid;
+  for (int k = 0; k != N; ++k) grid[k] = 1;
+  for (int left = rank_count(), factor = 2; left > 1; factor += left % factor != 0 ? 1 : 0) {
+    if (left % factor != 0) continue;
+    grid[d.between(0, N - 1)] *= factor;
+    left /= factor;
+  }
+  for (int k = 0; k != N; ++k) {
+    halo[k] = d.between(0, 2);
+    periodic[k] = d.between(0, 1);
+    whole[k] = halo[k] * grid[k] + d.between(halo[k] == 0 ? 1 : 0, 7);
+  }
+  st::mpi::array<int, N, Space> u(MPI_COMM_WORLD, whole,
+                                  {.halo = halo, .periodic = periodic, .grid = grid});
+  const auto values = counting(whole);
+  st::fill(u.padded(), -1);
+  scatter(u, values);
+  u.exchange();
+
+  const auto got = st::to<st::host>(u.padded());
+  index_t wrong = 0;
+  st::foreach(st::serial, got, st::indices, [&](int value, st::coords<N> at) {
+    bool outside = false;
+    for (int k = 0; k != N; ++k) {
+      at[k] += u.offset()[k] - halo[k];
+      outside = outside || (periodic[k] == 0 && (at[k] < 0 || at[k] >= whole[k]));
+      at[k] = (at[k] + whole[k]) % whole[k];
+    }
+    wrong += value != (outside ? -1 : values(at)) ? 1 : 0;
+  });
+  CHECK(wrong == 0);
+  CHECK(equals(u, values));
+}
+
+/// Reads corners too.
+struct blur {
+  template <class Window>
+  STRATA_HD void operator()(double& out, const Window& w) const {
+    out = (w(0, 0, 0) + w(-1, 1, -1) + w(1, 0, 1) + w(0, -1, 0) + w(1, 1, 0)) / 4.9;
+  }
+};
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("random grids, halos and periodic axes", Space, st::host, st::device) {
+  for (int seed = 0; seed != 25; ++seed) {
+    check_random_halo<1, Space>(seed);
+    check_random_halo<3, Space>(seed);
+  }
+}
+
+TEST_CASE("halos in pinned and managed memory") {
+  for (int seed = 0; seed != 4; ++seed) {
+    check_random_halo<3, st::pinned>(seed);
+    check_random_halo<3, st::managed>(seed);
+  }
+}
+
+TEST_CASE_TEMPLATE("stencils give the bits of one process", Space, st::host, st::device) {
+  const st::shape whole{13, 11, 17};
+  const auto start = counting<st::host, double>(whole);
+  auto wanted = st::to<Space>(start);
+  auto spare = st::to<Space>(start);
+  const st::mpi::options options{.halo = 1, .periodic = true};
+  st::mpi::array<double, 3, Space> u(MPI_COMM_WORLD, whole, options);
+  st::mpi::array<double, 3, Space> next(MPI_COMM_WORLD, whole, options);
+  scatter(u, start);
+  for (int step = 0; step != 6; ++step) {
+    st::foreach(st::discard(spare), st::windows(wanted, 1, st::edge::wrap), blur{});
+    std::swap(wanted, spare);
+    const auto advance = [&](const st::mpi::part<3>& p) {
+      st::foreach(st::discard(next.local(p)), st::windows(u.padded(p), 1), blur{});
+    };
+    auto under_way = u.begin_exchange();
+    advance(u.interior());
+    while (step % 2 == 0 && !under_way.ready()) {
+    }
+    under_way.wait();
+    for (const auto& p : u.border()) advance(p);
+    std::swap(u, next);
+  }
+  CHECK(equals(u, st::to<st::host>(wanted)));
+}
+
+TEST_CASE("an exchange on a stream sends the edges as they were, and outlives its array") {
+  const index_t n = 3L * rank_count();
+  std::optional<st::mpi::array<int, 1, st::device>> u;
+  u.emplace(MPI_COMM_WORLD, st::shape{n}, st::mpi::options{.halo = 1, .periodic = true});
+  const st::stream s;
+  st::fill(s, u->local(), own_rank() + 1);
+  auto under_way = u->begin_exchange(s);
+  st::fill(s, u->local(), 0);
+  CHECK(has(message_of<st::error>([&] { u->exchange(); }), "has not been waited for"));
+  under_way.wait();
+  const int before = (own_rank() + rank_count() - 1) % rank_count();
+  CHECK(elements(u->padded()) == ints{before + 1, 0, 0, 0, (own_rank() + 1) % rank_count() + 1});
+  under_way = u->begin_exchange(s);
+  u.reset();
+}
+
+TEST_CASE("the interior and the border cover a block once") {
+  for (const index_t n : {2, 3, 4, 9}) {
+    st::mpi::array<int, 2> u(MPI_COMM_SELF, {n, 5}, {.halo = {2, 1}});
+    auto parts = u.border();
+    parts.push_back(u.interior());
+    for (const auto& p : parts) st::foreach(u.local(p), increment{});
+    CHECK(elements(u.local()) == ints(n * 5, 1));
+    CHECK_THROWS_AS(u.local({{0, 1}, {1, 5}}), st::index_error);
+  }
+}
+
+TEST_CASE("the chosen grid cuts long axes, and is that of the communicator") {
+  const st::mpi::array<char, 3> u(MPI_COMM_WORLD, {2, 600, 3}, {.halo = 1, .periodic = {0, 1, 0}});
+  CHECK(u.grid() == st::shape{1, rank_count(), 1});
+  int counts[3], wraps[3], place[3];
+  MPI_Cart_get(u.communicator(), 3, counts, wraps, place);
+  CHECK(ints{counts[1], wraps[0], wraps[1], place[1]} == ints{rank_count(), 0, 1, own_rank()});
+  CHECK(u.offset() == st::coords{0, 600 / rank_count() * own_rank(), 0});
+  const auto grid_for = [](int ranks, const st::mpi::options& options) {
+    return st::detail::decomposition<3>("", {512, 512, 512}, options, ranks).grid;
+  };
+  CHECK(grid_for(1024, {.halo = 1}) == st::shape{16, 16, 4});
+  CHECK(grid_for(12, {.grid = {0, 1, 3}}) == st::shape{4, 1, 3});
+  CHECK(st::mpi::choose_device(MPI_COMM_WORLD) == st::get_device());
+}
+
+TEST_CASE("a bad array is refused on every rank") {
+  const auto problem = [](st::shape<2> whole, const st::mpi::options& options) {
+    return message_of<st::shape_error>(
+        [&] { st::mpi::array<int, 2>(MPI_COMM_WORLD, whole, options); });
+  };
+  const int ranks = rank_count();
+  CHECK(has(problem({3 * ranks - 1, 9}, {.halo = 3, .grid = {0, 1}}), "is wider than a block"));
+  CHECK(has(problem({9, 9}, {.grid = {7, 1}}), "the grid (7, 1) cannot have"));
+  CHECK(has(problem({9, 9}, {.halo = {1, 1, 1}}), ".halo is (1, 1, 1)"));
+  CHECK(has(problem({9, 9}, {.halo = -1}), ".halo is (-1,)"));
+  CHECK(has(problem({-1, 9}, {}), "(-1, 9)"));
+  CHECK(has(problem({1L << 40, 0}, {}), "exceeds the limit"));
+  CHECK_THROWS_AS((st::mpi::array<int, 2>(MPI_COMM_WORLD, {1 << 25, 1 << 25})), st::memory_error);
+  if (ranks == 1) return;
+  CHECK(has(problem({9, is_last() ? 8 : 9}, {}), "the ranks disagree: it has shape (9, 8)"));
+  CHECK(has(problem({9, 9}, {.periodic = is_last()}), "on rank " + std::to_string(ranks - 1)));
+}
+
+#ifdef __CUDACC__
+
+// Makes this MPI take device memory, through its profiling interface.
+namespace {
+
+struct staged {
+  std::vector<char> bytes;
+  void* target;
+};
+std::vector<staged> in_flight;
+int device_messages = 0;
+
+bool is_on_device(const void* data) {
+  cudaPointerAttributes found{};
+  return st::has_gpu() && cudaPointerGetAttributes(&found, data) == cudaSuccess &&
+         found.type == cudaMemoryTypeDevice;
+}
+
+}  // namespace
+
+extern "C" int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag,
+                         MPI_Comm comm, MPI_Request* request) {
+  if (is_on_device(data)) {
+    in_flight.push_back({std::vector<char>(count), nullptr});
+    cudaMemcpy(in_flight.back().bytes.data(), data, count, cudaMemcpyDefault);
+    data = in_flight.back().bytes.data();
+    ++device_messages;
+  }
+  return PMPI_Isend(data, count, type, to, tag, comm, request);
+}
+
+extern "C" int MPI_Irecv(void* data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
+                         MPI_Request* request) {
+  if (is_on_device(data)) {
+    in_flight.push_back({std::vector<char>(count), data});
+    data = in_flight.back().bytes.data();
+  }
+  return PMPI_Irecv(data, count, type, from, tag, comm, request);
+}
+
+extern "C" int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
+  const int status = PMPI_Waitall(count, requests, statuses);
+  for (const staged& s : std::exchange(in_flight, {})) {
+    if (s.target != nullptr)
+      cudaMemcpy(s.target, s.bytes.data(), s.bytes.size(), cudaMemcpyDefault);
+  }
+  return status;
+}
+
+TEST_CASE("a CUDA-aware MPI gets device buffers" * doctest::skip(!st::has_gpu())) {
+  setenv("STRATA_MPI_CUDA_AWARE", "1", 1);
+  for (int seed = 0; seed != 10; ++seed) check_random_halo<3, st::device>(seed);
+  unsetenv("STRATA_MPI_CUDA_AWARE");
+  CHECK((device_messages > 0) == (rank_count() > 1));
+}
+
+#endif

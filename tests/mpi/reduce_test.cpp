@@ -1,0 +1,65 @@
+// Reductions over all ranks, and gather.
+#include <bit>
+
+#include "support.hpp"
+
+namespace {
+
+struct spread {
+  int least, greatest;
+};
+
+bool same_on_all_ranks(double value) {
+  auto first = std::bit_cast<long>(value);
+  MPI_Bcast(&first, 1, MPI_LONG, 0, MPI_COMM_WORLD);
+  return first == std::bit_cast<long>(value);
+}
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("reductions leave out halos, and take empty blocks", Space, st::host,
+                   st::device) {
+  for (const int rows : {2, 23}) {
+    st::mpi::array<int, 2, Space> u(MPI_COMM_WORLD, {rows, 5}, {.halo = {0, 1}, .grid = {0, 1}});
+    st::fill(u.padded(), -1000);
+    scatter(u, counting(u.shape()));
+    const int n = rows * 5;
+    CHECK(st::mpi::sum(u) == n * (n - 1L) / 2);
+    CHECK(st::mpi::mean(u) == (n - 1) / 2.0);
+    CHECK(st::mpi::min(u) == 0);
+    CHECK(st::mpi::max(u) == n - 1);
+    const auto join = STRATA_FN((spread a, spread b) {
+      return spread{std::min(a.least, b.least), std::max(a.greatest, b.greatest)};
+    });
+    const spread s = st::mpi::reduce(MPI_COMM_WORLD, spread{999, 0}, join, u.local(),
+                                     STRATA_FN((int& x) { return spread{++x, x}; }));
+    CHECK(ints{s.least, s.greatest} == ints{1, n});
+    CHECK(equals(u, st::eval(counting(u.shape()) + 1)));
+  }
+}
+
+TEST_CASE("float sums are accurate, and have the same bits on every rank") {
+  st::mpi::array<float, 1> u(MPI_COMM_WORLD, {1000});
+  st::array<float, 1> whole({1000}, 0.1f);
+  whole(0) = 1e8f;
+  whole(999) = -1e8f;
+  scatter(u, whole);
+  CHECK(st::mpi::sum(st::serial, u) == doctest::Approx(99.8).epsilon(1e-6));
+  CHECK(same_on_all_ranks(st::mpi::reduce(st::cpu, MPI_COMM_WORLD, 0.0, st::plus, u.local(),
+                                          [](float x) { return x / 3.0; })));
+  if (is_last()) u.local()(0) = no_number;
+  CHECK(std::isnan(st::mpi::max(u)));
+}
+
+TEST_CASE("what one rank throws, all throw") {
+  const st::mpi::array<int, 1> u(MPI_COMM_WORLD, {12});
+  const std::string from_last = "on rank " + std::to_string(rank_count() - 1);
+  const auto failing = [](int x) { return is_last() ? throw std::range_error("too hot") : x; };
+  CHECK(message_of<st::error>([&] {
+          st::mpi::reduce(st::serial, MPI_COMM_WORLD, 0, st::plus, u.local(), failing);
+        }) == "mpi::reduce: " + from_last + ": too hot");
+  CHECK_THROWS_AS(st::mpi::gather(u, rank_count()), st::index_error);
+  CHECK_THROWS_AS(st::mpi::gather(u, is_last() ? -1 : 0), st::index_error);
+  CHECK_THROWS_AS(st::mpi::min(st::mpi::array<int, 1>(MPI_COMM_WORLD, {0})), st::shape_error);
+  CHECK(st::mpi::sum(u) == 0);
+}
