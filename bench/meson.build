@@ -48,7 +48,7 @@ if mpi.found()
     'mpi-peer',
     'peers/halo.cpp',
     cpp_args: meson.get_compiler('cpp').get_supported_arguments('-march=native'),
-    dependencies: mpi,
+    dependencies: [mpi, openmp],
   )
   executable('strata-bench-mpi', 'halo.cpp', link_with: by_hand, dependencies: [strata_dep, mpi])
   if with_cuda

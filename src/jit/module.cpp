@@ -215,7 +215,7 @@ void launch(const kernel_record& kernel, const jit::launch_options& how,
   const coords<3> largest_grid(0x7fffffff, 0xffff, 0xffff);
   if (!within(grid, 0, largest_grid))
     fail<device_error>(call, ": the grid is ", grid, ", but must be from zero to ", largest_grid);
-  const int most = prepare_blocks(call, kernel.native, how.shared_bytes.value);
+  const int most = prepare_blocks(call, kernel.native, how.shared_bytes.value_or(0));
   if (!within(block, 1, {most, most, 64}) || block[0] * block[1] * block[2] > most)
     fail<device_error>(call, ": the block is ", block, ", but ", name, " takes 1 to ", most,
                        " threads, at most 64 deep");
@@ -225,7 +225,7 @@ void launch(const kernel_record& kernel, const jit::launch_options& how,
                 static_cast<unsigned>(c[2]));
   };
   check_cuda(call, cudaLaunchKernel(kernel.native, native(grid), native(block), arguments,
-                                    how.shared_bytes.value, gpu_stream()));
+                                    how.shared_bytes.value_or(0), gpu_stream()));
 }
 
 int suggest_block(const kernel_record& kernel, index_t shared_bytes) {

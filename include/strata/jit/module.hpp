@@ -27,8 +27,8 @@ class kernel {
   }
 
   /// The largest block that keeps the most threads running at once.
-  int suggested_block_size(byte_count shared_bytes = {}) const {
-    return detail::suggest_block(own_, shared_bytes.value);
+  int suggested_block_size(detail::byte_count shared_bytes = {}) const {
+    return detail::suggest_block(own_, shared_bytes.value_or(0));
   }
 
  private:

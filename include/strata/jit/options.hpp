@@ -7,6 +7,25 @@
 #include <vector>
 
 #include "../core/error.hpp"
+#include "../tiered/options.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// One to three extents of a grid or a block.
+struct launch_extents {
+  launch_extents() = default;
+  template <integer... I>
+    requires(sizeof...(I) >= 1 && sizeof...(I) <= 3)
+  launch_extents(I... extents) {
+    index_t* const all[] = {&x, &y, &z};
+    int k = 0;
+    ((*all[k++] = static_cast<index_t>(extents)), ...);
+  }
+
+  index_t x = 1, y = 1, z = 1;
+};
+
+}  // namespace strata::inline STRATA_ABI::detail
 
 namespace strata::jit {
 
@@ -24,31 +43,9 @@ struct options {
   std::string preamble{};            // comes before the rest of the text
 };
 
-/// One to three extents of a grid or a block.
-struct dimensions {
-  dimensions() = default;
-  template <detail::integer... I>
-    requires(sizeof...(I) >= 1 && sizeof...(I) <= 3)
-  dimensions(I... extents) {
-    index_t* const all[] = {&x, &y, &z};
-    int k = 0;
-    ((*all[k++] = static_cast<index_t>(extents)), ...);
-  }
-
-  index_t x = 1, y = 1, z = 1;
-};
-
-/// Takes any integer type.
-struct byte_count {
-  byte_count() = default;
-  byte_count(detail::integer auto count) : value(static_cast<index_t>(count)) {}
-
-  index_t value = 0;
-};
-
 struct launch_options {
-  dimensions grid{}, block{};
-  byte_count shared_bytes{};
+  detail::launch_extents grid{}, block{};
+  detail::byte_count shared_bytes{};
 };
 
 }  // namespace STRATA_ABI

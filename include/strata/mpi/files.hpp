@@ -99,7 +99,8 @@ void load(const Executor& on, const std::filesystem::path& path, array<T, N, Spa
           .refuse(detail::message("has shape ", in.shape(), ", but the array ", u.shape()).c_str());
     }
     cells = strata::array<T, N>(own.shape, uninitialized);
-    detail::copy_tiered(all.call, cpu, cells, detail::part_of(in, own));
+    const auto block = detail::part_of(in, own);
+    detail::copy_tiered(all.call, cpu, cells, block);
   });
   all.all_or_none([&] { strata::copy(on, u.local(), cells); });
 }
