@@ -1,5 +1,6 @@
 # What `meson install` installs besides libstrata: the headers, and their packages for pkg-config and CMake.
-install_subdir('../include/strata', install_dir: get_option('includedir'))
+install_subdir('../include/strata', install_dir: get_option('includedir'), exclude_files: 'compat/.clang-tidy')
+install_data('../LICENSE', install_dir: get_option('datadir') / 'licenses/strata')
 
 own_links = with_library ? ['-L${libdir}', '-lstrata'] + system_links : []
 own_flags = with_library ? [] : library_args
@@ -29,6 +30,13 @@ if with_cuda
     extra_cflags: ['-std=c++20'] + own_flags + nvcc_flags,
     libraries: own_links + (openmp.found() ? ['-Xcompiler=-fopenmp'] : []),
     requires: library_packages,
+  )
+  pkgconfig.generate(
+    name: 'strata-nvector-nvcc',
+    description: 'The nvector and cudatools interface on a command line of nvcc',
+    subdirs: 'strata/compat',
+    extra_cflags: '-DUSE_CUDA',
+    requires: 'strata-nvcc',
   )
   pkgconfig.generate(
     name: 'strata-cuda',

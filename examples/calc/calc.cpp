@@ -42,11 +42,20 @@ void calculate(const char* output, const std::string& formula, const std::vector
       arrays.push_back(st::to<st::device>(file.reshaped(st::shape{file.size()})));
     });
     views.push_back(arrays.back().reshaped(own));
-    for (int k = 0; k != most_axes; ++k) shape[k] = shape[k] == 1 ? own[k] : shape[k];
+    for (int k = 0; k != most_axes; ++k) {
+      if (shape[k] != 1 && own[k] != 1 && own[k] != shape[k]) {
+        throw std::runtime_error(in.path + " does not broadcast: it has an extent of " +
+                                 std::to_string(own[k]) + " where the files before it have " +
+                                 std::to_string(shape[k]));
+      }
+      shape[k] = shape[k] == 1 ? own[k] : shape[k];
+    }
     rank = std::max(rank, in.shape.size());
   }
 
-  const st::jit::elementwise kernel(parameters, "calc_result = " + formula);
+  const st::jit::elementwise kernel(
+      parameters, "calc_result = one_value(" + formula + "\n)",
+      {.preamble = "auto one_value(auto x) { return x; }  // so a decimal comma is an error"});
   st::array<T, most_axes, st::device> result(shape, st::uninitialized);
   with_constant<most_inputs>(views.size(), [&](auto count) {
     [&]<int... I>(std::integer_sequence<int, I...>) {

@@ -39,10 +39,12 @@ const char* ramp(long rows, long columns, managed_tensor** out) {
   return guarded([&] { *out = st::to_dlpack(make_ramp(rows, columns)); });
 }
 
-/// Takes over a tensor and scales it in place. If it fails, the tensor is still the caller's.
-const char* scale(managed_tensor* given, float factor) {
+/// Takes over a tensor and scales it in place. Unless it sets `*taken`, the tensor is still the
+/// caller's.
+const char* scale(managed_tensor* given, float factor, bool* taken) {
   return guarded([&] {
     auto a = st::from_dlpack<float, 2, st::device>(given);
+    *taken = true;
     a *= factor;
   });
 }

@@ -19,7 +19,7 @@ python.PyCapsule_SetName.argtypes = [ctypes.py_object, ctypes.c_char_p]
 strata = ctypes.CDLL(sys.argv[1])
 strata.ramp.restype = strata.scale.restype = ctypes.c_char_p
 strata.ramp.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_void_p]
-strata.scale.argtypes = [ctypes.c_void_p, ctypes.c_float]
+strata.scale.argtypes = [ctypes.c_void_p, ctypes.c_float, ctypes.c_void_p]
 strata.is_versioned.restype = strata.has_gpu.restype = ctypes.c_bool
 
 VERSIONED = strata.is_versioned()
@@ -53,8 +53,11 @@ def scale(array: Any, factor: float) -> None:
     if strata.has_gpu():
         options["stream"] = 1  # st::gpu is CUDA's legacy default stream
     capsule = array.__dlpack__(**options)
-    check(strata.scale(python.PyCapsule_GetPointer(capsule, NAME), factor))
-    python.PyCapsule_SetName(capsule, USED)
+    taken = ctypes.c_bool()
+    problem = strata.scale(python.PyCapsule_GetPointer(capsule, NAME), factor, ctypes.byref(taken))
+    if taken:
+        python.PyCapsule_SetName(capsule, USED)
+    check(problem)
 
 
 def address_of(array: Any) -> int:

@@ -34,12 +34,12 @@ int step_in(const std::string& text) {
   const char* const end = text.data() + text.size();
   const auto [stop, problem] = std::from_chars(text.data(), end, step);
   if (stop != end || problem != std::errc() || step < 0)
-    throw std::runtime_error("a step must be a whole number, not " + text);
+    throw std::invalid_argument("a step must be a whole number, not " + text);
   return step;
 }
 
 bool simulate(const fs::path& directory, int first, int last, bool speaks) {
-  if (last < first) throw std::runtime_error("LAST is before FIRST");
+  if (last < first) throw std::invalid_argument("LAST is before FIRST");
   const auto checkpoint = [&](int step) { return directory / (std::to_string(step) + ".zarr"); };
   st::mpi::choose_device(MPI_COMM_WORLD);
   cube u(MPI_COMM_WORLD, {n, n, n}, {.halo = 1, .periodic = true});
@@ -85,16 +85,18 @@ int main(int argc, char** argv) {
   bool right = false;
   try {
     if (argc != 4) {
-      throw std::runtime_error(
+      throw std::invalid_argument(
           "Usage: heat_mpi DIRECTORY FIRST LAST\nGoes from DIRECTORY/FIRST.zarr, or at 0 from the "
           "start, to DIRECTORY/LAST.zarr.");
     }
     right = simulate(argv[1], step_in(argv[2]), step_in(argv[3]), rank == 0);
-  } catch (const st::device_error& e) {  // a kernel may fail on one rank alone
+  } catch (const std::invalid_argument& e) {  // all ranks throw these two kinds
+    if (rank == 0) std::cerr << "heat_mpi: " << e.what() << '\n';
+  } catch (const st::io_error& e) {
+    if (rank == 0) std::cerr << "heat_mpi: " << e.what() << '\n';
+  } catch (const std::exception& e) {  // the others might wait for this one for ever
     std::cerr << "heat_mpi: " << e.what() << '\n';
     MPI_Abort(MPI_COMM_WORLD, 1);
-  } catch (const std::exception& e) {
-    if (rank == 0) std::cerr << "heat_mpi: " << e.what() << '\n';
   }
   MPI_Finalize();
   return right ? 0 : 1;

@@ -96,6 +96,12 @@ jit::options settled(const char* call, jit::options options) {
   return options;
 }
 
+std::string without(const std::string& directory, std::string log) {
+  for (std::size_t at = 0; (at = log.find(directory, at)) != std::string::npos;)
+    log.erase(at, directory.size());
+  return log;
+}
+
 void refuse_text(const char* call, const std::string& cause) {
   throw jit::compile_error(call + (": " + cause));
 }

@@ -32,8 +32,9 @@ class compiler : immobile {
   virtual ~compiler() = default;
   /// Tells apart all that the code depends on, besides the unit and its headers.
   virtual std::string identity(const source_unit& unit) const = 0;
-  /// Where it looks for headers after the user's directories, unless `compile` reports those.
-  virtual std::vector<std::filesystem::path> system_dirs() const { return {}; }
+  /// Where it looks for headers after the user's directories. It may leave out the standard ones if
+  /// `compile` reports what it read.
+  virtual std::vector<std::filesystem::path> system_dirs() const = 0;
   /// Throws compile_error.
   virtual artefact compile(const source_unit& unit) const = 0;
 };
@@ -47,6 +48,9 @@ std::shared_ptr<const artefact> compiled(const compiler& with, const source_unit
 /// Checks the names of headers, makes directories absolute, and moves the preamble into a header
 /// called "preamble". Throws compile_error.
 jit::options settled(const char* call, jit::options options);
+
+/// Takes a directory out of the names in a compiler's messages.
+std::string without(const std::string& directory, std::string log);
 
 [[noreturn]] void refuse_text(const char* call, const std::string& cause);
 

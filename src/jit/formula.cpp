@@ -1,5 +1,6 @@
 // Formulas: the code that each has been compiled to, and loading it.
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <strata/runtime/code.hpp>
 
@@ -10,8 +11,8 @@ namespace {
 
 /// The entry of an artefact, loaded once for the process. Queued work and graphs may outlive their
 /// formula, so it stays.
-template <class Load>
-const void* loaded_once(const std::shared_ptr<const artefact>& a, const Load& load) {
+const void* loaded_once(const std::shared_ptr<const artefact>& a,
+                        const std::function<const void*()>& load) {
   static std::mutex lock;
   const std::scoped_lock hold(lock);
   const void*& entry = immortal<std::map<std::shared_ptr<const artefact>, const void*>>()[a];
@@ -23,7 +24,7 @@ const void* build_for_gpu(const source_unit& unit) {
   [[maybe_unused]] const auto made = compiled(*find_nvrtc(unit.call), unit);
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
-    return loaded_once(made, [&] {
+    return loaded_once(made, [&]() -> const void* {
       auto code = std::make_unique<loaded_code>();
       const std::string problem = code->load(made->code);
       const auto found = std::ranges::find(code->kernels, made->symbol, &loaded_kernel::symbol);
@@ -50,7 +51,12 @@ class compiled_formula : public formula {
     if (const variant* known = find(kind, target)) return known->code;
     const std::scoped_lock hold(building_);
     if (const variant* known = find(kind, target)) return known->code;
-    const void* const code = build();
+    const void* code = nullptr;
+    try {
+      code = build();
+    } catch (const jit::compile_error& e) {
+      throw jit::compile_error(e.what() + text.odd_braces());
+    }
     newest_ = all_.emplace_back(new variant{&kind, target, code, newest_}).get();
     return code;
   }

@@ -85,7 +85,10 @@ void write_type(std::ostream& out, int number, const slot_kind& slot, const decl
                             : slot.type != nullptr ? slot.type
                                                    : "";
   out << at_parameter << "using " << type << " = ";
-  if (!known.empty()) {
+  if (known.ends_with("long") && !known.ends_with("long long") && !p.is_generic) {
+    out << "strata_glue::either<" << declaration << ", " << known << ", " << known
+        << " long>::type;";
+  } else if (!known.empty()) {
     out << known << ";";
   } else if (p.is_generic) {
     out << "strata_glue::bytes<" << slot.size << ", " << slot.alignment << ">;";
@@ -113,6 +116,18 @@ std::string argument_for(int number, const slot_kind& slot, const declared_param
   return "element<" + type + ", strata::detail::access::" + mode + ">";
 }
 
+/// Lines that undefine every word of a text, which the user's macros must not change.
+std::string without_macros_for(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
+  std::istringstream words(text);
+  std::string lines;
+  for (std::string word; words >> word;) {
+    if (std::isalpha(static_cast<unsigned char>(word[0])) != 0) lines += "\n#undef " + word;
+  }
+  return lines;
+}
+
 std::string_view as_text(const unsigned char* embedded) {
   return reinterpret_cast<const char*>(embedded);
 }
@@ -127,7 +142,28 @@ formula_text::formula_text(std::string list, std::string body, jit::options opti
   options_.headers.emplace_back("body", std::move(body) + "\n;\n");
 }
 
-std::string formula_text::common_text(const body_kind& kind, bool ordered) const {
+std::string formula_text::odd_braces() const {
+  std::string lines;
+  for (const auto& [name, text] : options_.headers) {
+    std::vector<int> open;
+    int line = 1;
+    int stray = 0;
+    for (const char c : without_comments(text)) {
+      if (c == '\n') ++line;
+      if (c == '{') open.push_back(line);
+      if (c == '}' && open.empty() && stray == 0) stray = line;
+      if (c == '}' && !open.empty()) open.pop_back();
+    }
+    if (stray == 0 && open.empty()) continue;
+    lines.append("\n").append(name).append(":").append(
+        std::to_string(stray != 0 ? stray : open.back()));
+    lines.append(": a brace here seems to have no partner");
+  }
+  return lines;
+}
+
+std::string formula_text::whole_text(const body_kind& kind, bool ordered, const std::string& rest,
+                                     const std::string& expression) const {
   std::ostringstream out;
   out.imbue(std::locale::classic());
   for (const slot_kind& slot : kind.slots) {
@@ -150,11 +186,12 @@ struct strata_function { STRATA_HD auto operator()(
              ", strata::detail::" + argument_for(k + 1, slot, parameters[k]) + ">";
     track += slot.role == slot_kind::position ? slot.size : slot.role == slot_kind::scalar ? 0 : 1;
   }
-  out << "\n#line 100 \"generated\"\nusing strata_body = "
-         "strata::detail::body<strata_glue::checked<strata_function, "
-      << (ordered ? "true>" : "false>") << slots
-      << ">;\nstatic_assert(sizeof(strata_body) == " << kind.size
-      << ", \"The compilers disagree on the size of a scalar.\");\n";
+  const std::string tail =
+      "using strata_body = strata::detail::body<strata_glue::checked<strata_function, " +
+      std::string(ordered ? "true>" : "false>") + slots +
+      ">;\nstatic_assert(sizeof(strata_body) == " + std::to_string(kind.size) +
+      ", \"The compilers disagree on the size of a scalar.\");\n" + rest;
+  out << without_macros_for(tail + expression) << "\n#line 100 \"generated\"\n" << tail;
   return out.str();
 }
 
@@ -162,12 +199,14 @@ source_unit formula_text::for_cpu(const body_kind& kind, bool ordered) const {
   const char* const sets[] = {"baseline", "avx2", "avx512"};
   const std::string dense =
       std::string("strata_glue::versions<strata_body>::") + sets[static_cast<int>(best_isa())];
-  return {formula_call, "strata-formula", as_text(strata_cpu_prelude),
-          common_text(kind, ordered) +
-              "extern \"C\" __attribute__((visibility(\"default\"))) const strata_glue::entries "
-              "strata_entries{strata::detail::strided_rows<strata_body>, " +
-              (ordered ? "nullptr" : dense) + "};\n",
-          options_};
+  return {
+      formula_call, "strata-formula", as_text(strata_cpu_prelude),
+      whole_text(kind, ordered,
+                 "extern \"C\" __attribute__((visibility(\"default\"))) const strata_glue::entries "
+                 "strata_entries{strata::detail::strided_rows<strata_body>, " +
+                     (ordered ? "nullptr" : dense) + "};\n",
+                 ""),
+      options_};
 }
 
 source_unit formula_text::for_gpu(const body_kind& kind, gpu_path path) const {
@@ -178,13 +217,16 @@ source_unit formula_text::for_gpu(const body_kind& kind, gpu_path path) const {
       "tiles_kernel<strata_v::rank, strata_v::pack",
       "rows_kernel<strata_v::rank, 1, strata_v::general_count, strata::detail::pack_kind::masked",
       "bricks_kernel<strata_v::rank, 1"};
+  const std::string kernel =
+      std::string("strata::detail::") + kernels[static_cast<int>(path)] + ", strata_body>";
+  const std::string sizes = "using strata_v = strata::detail::variants<strata_body, " +
+                            std::to_string(kind.rank) + ">;\n";
   return {formula_call,
           "strata-formula",
           as_text(strata_gpu_prelude),
-          common_text(kind, false) + "using strata_v = strata::detail::variants<strata_body, " +
-              std::to_string(kind.rank) + ">;\n",
+          whole_text(kind, false, sizes, kernel),
           options_,
-          std::string("strata::detail::") + kernels[static_cast<int>(path)] + ", strata_body>"};
+          kernel};
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

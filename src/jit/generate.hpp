@@ -21,11 +21,15 @@ class formula_text {
   source_unit for_cpu(const body_kind& kind, bool ordered) const;
   source_unit for_gpu(const body_kind& kind, gpu_path path) const;
 
+  /// Lines for an error message, since compilers find such a brace only in the generated text.
+  std::string odd_braces() const;
+
   std::vector<declared_parameter> parameters;
 
  private:
-  /// Defines `strata_body`.
-  std::string common_text(const body_kind& kind, bool ordered) const;
+  /// Defines `strata_body`, and ends with `rest`, after which `expression` can be used.
+  std::string whole_text(const body_kind& kind, bool ordered, const std::string& rest,
+                         const std::string& expression) const;
 
   jit::options options_;
   std::string definitions_;

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <sstream>
 
-#include "compiler.hpp"
 #include "files.hpp"
+#include "includes.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
@@ -141,7 +141,7 @@ class host_compiler : public compiler {
     for (const std::string& word : command_)
       all += word + "\n" + stamp_of(find_program(word)) + "\n";
     all += version(unit.call, all);
-    for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH"}) all += environment(name) + "\n";
+    for (const auto& dir : system_dirs()) all += dir.string() + "\n";
     // Machines that share a home directory may differ in what "native" means.
     const auto is_native = [](const std::string& flag) { return flag.ends_with("=native"); };
     if (std::ranges::any_of(unit.options.flags, is_native) ||
@@ -154,6 +154,16 @@ class host_compiler : public compiler {
     return all;
   }
 
+  std::vector<std::filesystem::path> system_dirs() const override {
+    words flags = command_;
+    for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH"}) {
+      const std::string given = environment(name);
+      std::istringstream places(given.empty() ? given : given + ":");
+      for (std::string dir; std::getline(places, dir, ':');) flags.insert(flags.end(), {"-I", dir});
+    }
+    return search_dirs_in(flags);
+  }
+
   artefact compile(const source_unit& unit) const override {
     const workshop here(unit.call);
     const std::filesystem::path sources = here.path / "source";
@@ -162,8 +172,8 @@ class host_compiler : public compiler {
     words command = command_;
     command.insert(command.end(),
                    {"-std=c++20", "-O3", "-shared", "-fPIC", "-fvisibility=hidden",
-                    "-Werror=return-type", "-MD", "-MT", "code", "-MF", here.path / "rule", "-o",
-                    here.path / "code", "-I" + sources.string()});
+                    "-Werror=return-type", "-Wfatal-errors", "-MD", "-MT", "code", "-MF",
+                    here.path / "rule", "-o", here.path / "code", "-I" + sources.string()});
     for (const auto& dir : unit.options.include_dirs) command.push_back("-I" + dir.string());
 #ifdef STRATA_CUDA_HEADERS
     command.emplace_back("-idirafter" STRATA_CUDA_HEADERS);
@@ -173,12 +183,8 @@ class host_compiler : public compiler {
 
     auto [succeeded, log] = run_program(unit.call, command);
     std::optional<std::string> code = text_if_any(here.path / "code");
-    if (!succeeded || !code) {
-      const std::string noise = sources.string() + "/";
-      for (std::size_t at = 0; (at = log.find(noise, at)) != std::string::npos;)
-        log.erase(at, noise.size());
-      refuse_text(unit.call, command[0] + " failed:\n" + log);
-    }
+    if (!succeeded || !code)
+      refuse_text(unit.call, command[0] + " failed:\n" + without(sources.string() + "/", log));
     artefact made{std::move(*code), {}, {}, true};
     for (const std::string& name :
          prerequisites_in(text_if_any(here.path / "rule").value_or(": "))) {

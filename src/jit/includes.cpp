@@ -28,16 +28,15 @@ class include_finder {
  public:
   include_finder(const source_unit& unit, const std::vector<path>& system_dirs)
       : dirs_(unit.options.include_dirs) {
-    for (const std::string& dir : values_of_flag(unit.options.flags, {"-I", "--include-path"}))
-      dirs_.push_back(std::filesystem::absolute(dir));
+    for (path& dir : search_dirs_in(unit.options.flags)) dirs_.push_back(std::move(dir));
     own_dirs_ = dirs_.size();
     dirs_.insert(dirs_.end(), system_dirs.begin(), system_dirs.end());
 
     for (const std::string& name :
          values_of_flag(unit.options.flags, {"-include", "--pre-include"}))
-      look_for(name, here_, true);
-    scan(unit.text, here_, true);
-    for (const auto& [name, text] : unit.options.headers) scan(text, here_, true);
+      look_for(name, std::filesystem::current_path(), true);
+    scan(unit.text, {}, true);
+    for (const auto& [name, text] : unit.options.headers) scan(text, {}, true);
   }
 
   included_files found;
@@ -80,13 +79,20 @@ class include_finder {
     if (text) scan(*text, spelled.parent_path(), is_own);
   }
 
-  const path here_ = std::filesystem::current_path();
   std::vector<path> dirs_;
   std::size_t own_dirs_ = 0;
   std::set<path> seen_;
 };
 
 }  // namespace
+
+std::vector<std::filesystem::path> search_dirs_in(const std::vector<std::string>& flags) {
+  std::vector<std::filesystem::path> dirs;
+  for (const std::string& dir :
+       values_of_flag(flags, {"-I", "--include-path", "-iquote", "-isystem", "-idirafter"}))
+    dirs.push_back(std::filesystem::absolute(dir.empty() ? "." : dir));
+  return dirs;
+}
 
 included_files find_includes(const source_unit& unit,
                              const std::vector<std::filesystem::path>& system_dirs) {

@@ -2,6 +2,7 @@
 #include <cxxabi.h>
 #include <elf.h>
 
+#include <atomic>
 #include <strata/runtime/code.hpp>
 #include <strata/runtime/memory.hpp>
 #include <strata/runtime/waiting.hpp>
@@ -39,6 +40,7 @@ struct module_state : counted {
 
   std::unique_ptr<loaded_code> code;
   int device = current_device();
+  mutable std::atomic<bool> is_kept = false;
 #endif
 };
 
@@ -85,6 +87,11 @@ const loaded_code& code_on_gpu(const char* call, const handle& h) {
   if (!module_of(h).code)
     fail<device_error>(call, ": a module's code needs a GPU, and none is in use");
   return *module_of(h).code;
+}
+
+/// For a module whose kernel is in a graph, which may outlive it.
+void keep_for_good(const handle& h) {
+  if (!module_of(h).is_kept.exchange(true)) h->shares.add(1);
 }
 
 /// As the source spells it, without its result and parameters.
@@ -224,6 +231,7 @@ void launch(const kernel_record& kernel, const jit::launch_options& how,
     return dim3(static_cast<unsigned>(c[0]), static_cast<unsigned>(c[1]),
                 static_cast<unsigned>(c[2]));
   };
+  if (this_thread.graph != nullptr) keep_for_good(kernel.code);
   check_cuda(call, cudaLaunchKernel(kernel.native, native(grid), native(block), arguments,
                                     how.shared_bytes.value_or(0), gpu_stream()));
 }

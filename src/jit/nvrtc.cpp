@@ -64,15 +64,22 @@ class nvrtc : public compiler {
     ::dlopen((library_.path.parent_path() / ("libnvrtc-builtins.so." + version())).c_str(),
              RTLD_LAZY);
 
-    std::vector<const char*> names;
-    std::vector<const char*> texts;
+    // NVRTC looks for headers beside the file that includes them, which for a bare name would be in
+    // the working directory. So the texts are put in one that does not exist.
+    const std::string nowhere = "/strata-in-memory/";
+    std::vector<std::string> names;
+    std::vector<std::string> texts;
     for (const auto& [name, text] : unit.options.headers) {
-      names.push_back(name.c_str());
-      texts.push_back(text.c_str());
+      names.insert(names.end(), {nowhere + name, name});
+      texts.insert(texts.end(),
+                   {text, std::string("#include \"").append(nowhere + name).append("\"\n")});
     }
     const std::vector<std::string> flags = flags_for(unit);
-    std::vector<const char*> arguments(flags.size());
-    std::ranges::transform(flags, arguments.begin(), [](const auto& f) { return f.c_str(); });
+    const auto pointers = [](const std::vector<std::string>& all) {
+      std::vector<const char*> each(all.size());
+      std::ranges::transform(all, each.begin(), [](const auto& one) { return one.c_str(); });
+      return each;
+    };
 
     nvrtcProgram program = nullptr;
     const auto destroy = [this](nvrtcProgram* p) { STRATA_NVRTC(DestroyProgram)(p); };
@@ -86,17 +93,18 @@ class nvrtc : public compiler {
     };
     const auto check = [&](nvrtcResult result) {
       if (result == NVRTC_SUCCESS) return;
-      refuse_text(unit.call,
-                  std::string("NVRTC failed with ") + STRATA_NVRTC(GetErrorString)(result) + ":\n" +
-                      output(STRATA_NVRTC(GetProgramLogSize), STRATA_NVRTC(GetProgramLog)).c_str());
+      const std::string log = output(STRATA_NVRTC(GetProgramLogSize), STRATA_NVRTC(GetProgramLog));
+      refuse_text(unit.call, std::string("NVRTC failed with ") +
+                                 STRATA_NVRTC(GetErrorString)(result) + ":\n" +
+                                 without(nowhere, log).c_str());
     };
     check(STRATA_NVRTC(CreateProgram)(&program, (std::string(unit.prelude) + unit.text).c_str(),
-                                      unit.name.c_str(), static_cast<int>(names.size()),
-                                      texts.data(), names.data()));
+                                      (nowhere + unit.name).c_str(), static_cast<int>(names.size()),
+                                      pointers(texts).data(), pointers(names).data()));
     if (!unit.expression.empty())
       check(STRATA_NVRTC(AddNameExpression)(program, unit.expression.c_str()));
-    check(STRATA_NVRTC(CompileProgram)(program, static_cast<int>(arguments.size()),
-                                       arguments.data()));
+    check(STRATA_NVRTC(CompileProgram)(program, static_cast<int>(flags.size()),
+                                       pointers(flags).data()));
 
     const char* symbol = "";
     if (!unit.expression.empty())

@@ -10,6 +10,6 @@ add_executable(mixed main.cpp kernels.cpp)
 target_link_libraries(mixed PRIVATE strata::nvector)
 
 if(USE_CUDA)
-  set_source_files_properties(kernels.cpp PROPERTIES LANGUAGE CUDA COMPILE_DEFINITIONS USE_CUDA)
+  set_source_files_properties(kernels.cpp PROPERTIES LANGUAGE CUDA)
   target_link_libraries(mixed PRIVATE strata::cuda)
 endif()

@@ -31,7 +31,7 @@ def extra_flags(source, build):
         include = Path(shutil.which("nvcc")).resolve().parents[1] / "include"
         flags += [f"-I{include}", f"-I{include}/cccl"]
     if "<strata/mpi.hpp>" in source:
-        flags += run(ROOT, "pkg-config", "--cflags", "--libs", "mpi-c").split()
+        flags += run(ROOT, "pkg-config", "--cflags", "--libs", "mpi-cxx").split()
     return flags
 
 

@@ -52,6 +52,9 @@ def with_pkg_config(scratch):
         assert run(here, "./demo") == DEMO_OUTPUT
     run(here, "sh", "-c", "g++ -std=c++20 main.cpp kernels.cpp $(pkg-config --cflags --libs strata-nvector) -o mixed")
     assert run(here, "./mixed") == MIXED_OUTPUT
+    run(here, "sh", "-c", "nvcc -x cu -c kernels.cpp $(pkg-config --cflags strata-nvector-nvcc)")
+    run(here, "sh", "-c", "g++ -std=c++20 main.cpp kernels.o $(pkg-config --cflags --libs strata-cuda) -o mixed")
+    assert run(here, "./mixed") == MIXED_OUTPUT
     run(here, "meson", "setup", "build", "-Dbuildtype=plain")
     run(here, "meson", "compile", "-C", "build")
     assert run(here, "build/mixed") == MIXED_OUTPUT

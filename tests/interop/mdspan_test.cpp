@@ -38,6 +38,10 @@ TEST_CASE("mdspans of every layout, static extents, no axes and no elements") {
   CHECK(has(refusal([&] { st::to_mdspan<left>(v.transposed()); }), "axis 0 has extent 2"));
   CHECK(has(refusal([&] { st::to_mdspan(v.flipped(0)); }), "must be positive"));
   CHECK(has(refusal([&] { st::to_mdspan(v.broadcast_to(st::shape{2, 2, 3})); }), "positive"));
+  const auto odd = counting(st::shape{3, 3});
+  const st::range ends(0, 3, 2);
+  CHECK(has(refusal([&] { st::to_mdspan(odd.slice(st::all, ends)); }), "times its extent"));
+  CHECK(elements(st::from_mdspan(st::to_mdspan(odd.slice(st::range(0, 1), ends)))) == ints{0, 2});
   const st::view<int, 1> long_one(data.data(), {1L << 31});
   CHECK(has(refusal([&] { st::to_mdspan<md::mdspan<int, md::dextents<int, 1>>>(long_one); }),
             "index type"));

@@ -181,6 +181,15 @@ TEST_CASE("nvector: views and vectors convert to Strata's") {
   const st::view<int, 2, st::device> there = card;
   const st::view<const int, 2> here = both;
   CHECK((st::sum(there) == 12 && st::sum(here) == 16 && st::sum(both.view()) == 16));
+
+  using owner = Vector<int, 2>;
+  static_assert(std::is_convertible_v<const owner&, st::view<const int, 2>>);
+  static_assert(!std::is_convertible_v<const owner&, st::view<int, 2>>);
+  static_assert(!std::is_convertible_v<owner, st::view<const int, 2>>);
+  static_assert(!std::is_convertible_v<owner&, st::view<int, 2, st::device>>);
+  const View<const int, 1> fixed(std::as_const(a).data().begin(), 2);
+  static_assert(std::is_same_v<decltype(fixed(0)), const int&>);
+  CHECK(fixed(1) == 2);
 }
 
 TEST_CASE_TEMPLATE("cudatools: a vector moves, resizes and copies", V, cudatools::vector<int>,

@@ -55,6 +55,31 @@ TEST_CASE("each kernel of a formula compiles on its own") {
                                                 {bricks});
 }
 
+TEST_CASE("a formula has the same names on both back ends") {
+  const elementwise f(
+      "int64_t& n, float x", R"(
+      const double sum = max(x, 0) + min(1, x) + pow(x, 0.5) + std::sqrt(4) + log(1) + hypot(x, 3.0) + std::pow(2, 3);
+      n = std::llround(sum * rank) + (isnan(missing) && HUGE_VAL > M_SQRT2 ? pack : 0);)",
+      {.flags = {"-Drank=2"}, .preamble = "constexpr float missing = NAN;\n#define pack 100"});
+  auto n = holding<st::device>({0L});
+  f(st::serial, st::array<long, 1>({1}), 4.0f);
+  compile_variants<sd::slot<0, 0, sd::element<long, sd::access::write>>,
+                   sd::slot<1, 1, sd::scalar<float>>>(f, {sd::gpu_path::rows});
+  f(n, 4.0f);
+  CHECK(n.at(0) == 144);
+}
+
+TEST_CASE("a formula includes CUDA's headers, and those beside its own") {
+  const workspace here;
+  put(here / "deep/one.h", "#include \"two.h\"");
+  put(here / "deep/two.h", "#include <cuda/std/cmath>\n#include <cuda/std/limits>");
+  compile_variants<sd::slot<0, 0, sd::element<float, sd::access::write>>>(
+      {"float& x",
+       "x = cuda::std::sqrt(cuda::std::numeric_limits<uint64_t>::max() * 1.0f);",
+       {.include_dirs = {here / "."}, .preamble = "#include <deep/one.h>"}},
+      {sd::gpu_path::aligned});
+}
+
 TEST_CASE("a module knows its types and its mistakes") {
   const st::jit::module m = sample_module();
   CHECK(m.size_of("sample") == 32);
@@ -93,9 +118,11 @@ TEST_CASE("constants and launches" * doctest::skip(!st::has_gpu())) {
   const st::stream s;
   m.set_constant(s, "flow::offset", 7);
   m.kernel("flow::set<float>").launch(s, {}, x.data());
+  std::optional other = sample_module();
   const st::graph turn([&](st::stream& in) {
-    m.kernel("reverse").launch(in, {.block = 4, .shared_bytes = 60000}, x.data());
+    other->kernel("reverse").launch(in, {.block = 4, .shared_bytes = 60000}, x.data());
   });
+  other.reset();
   turn.launch(s);
   scale.launch({.grid = 0}, x.data(), x.size());
   CHECK(elements(x) == floats{60, 4, 20, 7});

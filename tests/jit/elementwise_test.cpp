@@ -120,6 +120,7 @@ TEST_CASE_TEMPLATE("mistakes have the user's line numbers, and change nothing", 
   const std::string unknown = problem("int& x", "x = 1;\n\nx = nonsense;");
   CHECK((is_at(unknown, "body", "3") && has(unknown, "nonsense")));
   CHECK(is_at(problem("int& x", "", "\nnot C++;"), "preamble", "2"));
+  CHECK(has(problem("int& x", "\nif (x) { x = 1;"), "body:2: a brace here"));
   CHECK(has(problem("float& x", "x = 1;"), "operand 1 gives int, which parameter 1 cannot take"));
   CHECK(has(problem("int& x, int y", ""), "there are 2 parameters, but 1 operands"));
   CHECK(has(problem("int& x,", ""), "parameter 2 is empty"));

@@ -98,6 +98,10 @@ TEST_CASE("a load that fails on one rank throws on all, and changes nothing") {
   CHECK(has(problem("u"), "chunk c/11/0"));
   CHECK(has(problem("other.npy"), "has shape (12, 6), but the array (12, 5)"));
   CHECK(has(problem("floats.npy"), "float32"));
+  if (rank_count() > 1)
+    CHECK_THROWS_AS(
+        st::mpi::load(here.path / "floats.npy", u, {.convert = true, .decode_cf = is_last()}),
+        st::io_error);
   CHECK(st::mpi::sum(u) == 60);
   st::mpi::load(here.path / "floats.npy", u, {.convert = true});
   CHECK(equals(u, counting(u.shape())));

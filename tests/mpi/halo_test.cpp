@@ -111,6 +111,24 @@ TEST_CASE("an exchange on a stream sends the edges as they were, and outlives it
   u.reset();
 }
 
+TEST_CASE("an exchange outlives its stream, and loses no callback's error") {
+  st::mpi::array<int, 1, st::device> u(MPI_COMM_WORLD, {rank_count()},
+                                       {.halo = 1, .periodic = true});
+  st::fill(u.local(), 1);
+  auto under_way = u.begin_exchange(st::stream());
+  under_way.wait();
+  CHECK(elements(u.padded()) == ints{1, 1, 1});
+
+  st::fill(u.local(), 2);
+  const st::stream s;
+  {
+    const auto dropped = u.begin_exchange(s);
+    s.then([] { throw st::io_error("from a callback"); });
+  }
+  CHECK(message_of<st::io_error>([&] { s.sync(); }) == "from a callback");
+  CHECK(elements(u.padded()) == ints{2, 2, 2});
+}
+
 TEST_CASE("the interior and the border cover a block once") {
   for (const index_t n : {2, 3, 4, 9}) {
     st::mpi::array<int, 2> u(MPI_COMM_SELF, {n, 5}, {.halo = {2, 1}});
@@ -133,6 +151,7 @@ TEST_CASE("the chosen grid cuts long axes, and is that of the communicator") {
     return st::detail::decomposition<3>("", {512, 512, 512}, options, ranks).grid;
   };
   CHECK(grid_for(1024, {.halo = 1}) == st::shape{16, 16, 4});
+  CHECK(grid_for(4, {.halo = {1, 0, 0}})[0] == 1);
   CHECK(grid_for(12, {.grid = {0, 1, 3}}) == st::shape{4, 1, 3});
   CHECK(st::mpi::choose_device(MPI_COMM_WORLD) == st::get_device());
 }
@@ -167,6 +186,15 @@ struct staged {
 std::vector<staged> in_flight;
 int device_messages = 0;
 
+/// As MPI's own copies, it does not wait for the program's kernels.
+void copy_apart(void* to, const void* from, std::size_t bytes) {
+  cudaStream_t own = nullptr;
+  cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
+  cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, own);
+  cudaStreamSynchronize(own);
+  cudaStreamDestroy(own);
+}
+
 bool is_on_device(const void* data) {
   cudaPointerAttributes found{};
   return st::has_gpu() && cudaPointerGetAttributes(&found, data) == cudaSuccess &&
@@ -179,7 +207,7 @@ extern "C" int MPI_Isend(const void* data, int count, MPI_Datatype type, int to,
                          MPI_Comm comm, MPI_Request* request) {
   if (is_on_device(data)) {
     in_flight.push_back({std::vector<char>(count), nullptr});
-    cudaMemcpy(in_flight.back().bytes.data(), data, count, cudaMemcpyDefault);
+    copy_apart(in_flight.back().bytes.data(), data, count);
     data = in_flight.back().bytes.data();
     ++device_messages;
   }
@@ -198,8 +226,7 @@ extern "C" int MPI_Irecv(void* data, int count, MPI_Datatype type, int from, int
 extern "C" int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
   const int status = PMPI_Waitall(count, requests, statuses);
   for (const staged& s : std::exchange(in_flight, {})) {
-    if (s.target != nullptr)
-      cudaMemcpy(s.target, s.bytes.data(), s.bytes.size(), cudaMemcpyDefault);
+    if (s.target != nullptr) copy_apart(s.target, s.bytes.data(), s.bytes.size());
   }
   return status;
 }

@@ -51,6 +51,19 @@ def changes_recompile(t):
     assert not (t.here / "ran").exists()
 
 
+def nearer_headers_recompile(t):
+    for name in ["near", "far"]:
+        (t.here / name).mkdir()
+    (t.here / "far/late.h").write_text("#define VALUE 6\n")
+    (t.here / "late.h").write_text("#error The working directory is not searched\n")
+    t.set_value('0\n#include "late.h"')
+    flags = [f"-I{t.here / name}" if t.side == "gpu" else f"-isystem{name}" for name in ["near", "far"]]
+    assert t.compiles(6, *flags) and not t.compiles(6, *flags)
+    (t.here / "near/late.h").write_text("#define VALUE 7\n")
+    assert t.compiles(7, *flags)
+    t.set_value(2)
+
+
 def other_compilers(t):
     if t.side == "gpu":
         assert "NVRTC was not found" in t.output(STRATA_NVRTC=t.here / "none.so")
@@ -98,7 +111,9 @@ def crowds_and_closed_doors(t):
 
 def cache(here, program, side):
     tool = Tool(here, program, side)
-    for step in [changes_recompile, other_compilers, damage_rebuilds, size_is_capped, crowds_and_closed_doors]:
+    for step in [changes_recompile, nearer_headers_recompile, other_compilers]:
+        step(tool)
+    for step in [damage_rebuilds, size_is_capped, crowds_and_closed_doors]:
         step(tool)
 
 
@@ -123,6 +138,7 @@ def calc(here, program):
         assert got.dtype == wanted.dtype and got.shape == wanted.shape and np.allclose(got, wanted, rtol=1e-6)
     assert "nonsense" in run(here, program, "out.npy", "a + nonsense", "a=a.npy").stderr
     assert "does not broadcast" in run(here, program, "out.npy", "a + b", "a=a.npy", "b=other.npy").stderr
+    assert "one_value" in run(here, program, "out.npy", "a * 1,5", "a=a.npy").stderr
     assert "NAME=FILE" in run(here, program, "out.npy", "a", "a.npy").stderr
     assert np.array_equal(np.load(here / "out.npy"), got)
 

@@ -40,6 +40,34 @@ using seen_as = Space;
 #endif
 
 }  // namespace STRATA_COMPAT_ABI
+
+/// The elements that go through host memory at a time.
+template <class T>
+inline constexpr index_t staged_count = (64 << 20) / sizeof(T) + 1;
+
+inline namespace STRATA_BUILD {
+
+/// `fill`, also in a file that has no kernels.
+template <class T, int N, class Space>
+void set_all(const view<T, N, Space>& v, const T& value) {
+#if defined(STRATA_CUDA) && !defined(__CUDACC__)
+  if constexpr (!std::is_same_v<Space, device>) {
+    strata::fill(cpu, v, value);
+  } else if constexpr (N == 1) {
+    const array<T, 1> piece({lesser(v.size(), staged_count<T>)}, value);
+    for (index_t done = 0; done < v.size(); done += piece.size()) {
+      const auto part = v.slice(range(done, lesser(done + piece.size(), v.size())));
+      strata::copy(part, piece.slice(range(0, part.size())));
+    }
+  } else {
+    strata::copy(v, array<T, N>(v.shape(), value));
+  }
+#else
+  strata::fill(v, value);
+#endif
+}
+
+}  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI::detail::compat
 
 namespace cudatools {
@@ -111,7 +139,8 @@ class vector {
   template <class = strata::detail::this_build>
   void resize(std::size_t count, T value) {
     make_room_for(count);
-    elements_ = elements({count}, value);
+    elements_ = elements({count}, strata::uninitialized);
+    strata::detail::compat::set_all(elements_.view(), value);
   }
 
   /// Copies all elements to host memory.
@@ -131,8 +160,9 @@ class vector {
     using strata::index_t;
     constexpr index_t each = sizeof(T);
     const index_t count = elements_.size();
-    strata::array<T, 1> piece({strata::detail::lesser(count, (64 << 20) / each + 1)},
-                              strata::uninitialized);
+    strata::array<T, 1> piece(
+        {strata::detail::lesser(count, strata::detail::compat::staged_count<T>)},
+        strata::uninitialized);
     for (index_t done = 0; done < count; done += piece.size()) {
       const index_t wanted = strata::detail::lesser(piece.size(), count - done);
       const bool was_readable = !in.fail();

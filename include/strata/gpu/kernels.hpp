@@ -27,9 +27,16 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
+// Only these run 2048 threads on a multiprocessor, and for the others ptxas would warn.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
+inline constexpr bool holds_resident_blocks = true;
+#else
+inline constexpr bool holds_resident_blocks = false;
+#endif
+
 /// Its registers are limited so that Blocks share a multiprocessor.
 template <int Rank, int Blocks, class Body>
-__global__ void __launch_bounds__(block_threads, Blocks)
+__global__ void __launch_bounds__(block_threads, holds_resident_blocks ? Blocks : 1)
     bricks_kernel(const __grid_constant__ Body b,
                   const __grid_constant__ gpu_launch<Body::track_capacity> launch) {
   brick<Body, Rank>(launch, blockIdx.x, threadIdx.x).run(b);

@@ -48,7 +48,7 @@ template <class M, int N>
 typename M::mapping_type mapping_for(layout<N> own) {
   using I = typename M::index_type;
   const bool is_empty = own.size() == 0;
-  index_t span = 1;
+  index_t span = 1;  // at least the stride of a further axis
   for (int k = 0; k != N; ++k) {
     const auto fixed = static_cast<index_t>(M::static_extent(k));  // -1 if it is not
     if (fixed >= 0 && fixed != own.extents[k]) {
@@ -60,7 +60,15 @@ typename M::mapping_type mapping_for(layout<N> own) {
       fail<shape_error>("to_mdspan: the strides are ", own.strides,
                         ", but an mdspan's must be positive; st::to makes a dense copy");
     }
-    span += (own.extents[k] - 1) * own.strides[k];
+    for (int j = 0; j != N; ++j) {
+      if (j != k && own.extents[j] > 1 && own.strides[j] >= own.strides[k] &&
+          own.strides[j] / own.extents[k] < own.strides[k]) {
+        fail<shape_error>("to_mdspan: shape ", own.extents, " has strides ", own.strides,
+                          ", but an mdspan needs each to be at least a smaller one times its "
+                          "extent; st::to makes a dense copy");
+      }
+    }
+    span = greater(span, own.extents[k] * own.strides[k]);
   }
   const auto fits = [](index_t n) { return std::cmp_less_equal(n, std::numeric_limits<I>::max()); };
   for (int k = 0; k != N; ++k) {

@@ -9,8 +9,6 @@ namespace strata::jit::inline STRATA_ABI {
 /// A kernel of a module, which it keeps loaded.
 class kernel {
  public:
-  kernel(detail::unchecked, detail::kernel_record own) : own_(std::move(own)) {}
-
   /// Queues it on `gpu` or a stream; an empty grid does nothing. On `gpu` it waits while any
   /// managed or pinned array exists. Throws error if the arguments differ from the parameters in
   /// number or size, and device_error for a launch that the GPU refuses.
@@ -32,6 +30,9 @@ class kernel {
   }
 
  private:
+  friend class module;
+  kernel(detail::unchecked, detail::kernel_record own) : own_(std::move(own)) {}
+
   template <class... Args>
   void launch_copies(const detail::gpu_executor& on, const launch_options& how,
                      Args... args) const {

@@ -40,7 +40,6 @@ class array {
  public:
   using value_type = T;
   using space = Space;
-  static constexpr int rank = N;
 
   /// Collective. Throws shape_error or memory_error, on all ranks or none.
   array(MPI_Comm comm, const strata::shape<N>& extents, const options& given = {}) {
@@ -130,12 +129,11 @@ class array {
     begin_exchange(on).wait();
   }
 
-  /// Sends the edges as they are now. The halo must be left alone until `wait`, and a stream must
-  /// last as long.
+  /// Sends the edges as they are now. The halo must be left alone until `wait`.
   template <detail::executor Executor = detail::default_executor<Space>, class = detail::this_build>
   pending_exchange begin_exchange(const Executor& on = {}) {
     block();
-    return detail::start_exchange(on, own_);
+    return detail::exchanges::start(on, own_);
   }
 
  private:

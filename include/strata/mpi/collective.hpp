@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "../runtime/devices.hpp"
+#include "../runtime/processes.hpp"
 #include "../runtime/waiting.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -121,6 +122,7 @@ inline int choose_device(MPI_Comm comm) {
   all.check(MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, all.rank, MPI_INFO_NULL, &node));
   all.check(MPI_Comm_rank(node, &place));
   all.check(MPI_Comm_free(&node));
+  detail::prefer_gpu(place);
   all.all_or_none([&] { set_device(place % detail::greater(detail::gpu_count(all.call), 1)); });
   return get_device();
 }

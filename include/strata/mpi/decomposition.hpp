@@ -71,7 +71,7 @@ class decomposition {
       if (halo[k] > extents[k] / grid[k]) {
         fail<shape_error>(call, ": the halo ", halo, " is wider than a block: shape ", extents,
                           " on the grid ", grid, " leaves ", extents[k] / grid[k], " along axis ",
-                          k);
+                          k, cells_in(wish) == 0 ? ", and no other grid fits" : "");
       }
       if ((extents[k] - 1) / grid[k] >= INT_MAX) {
         fail<shape_error>(call, ": shape ", extents, " on the grid ", grid,
@@ -134,7 +134,7 @@ class decomposition {
   double cost_of(const shape<N>& cuts) const {
     double cost = 1;
     for (int k = 0; k != N; ++k) {
-      const auto width = static_cast<double>(greater<index_t>(halo[k], 1));
+      const double width = greater(double(halo[k]), 0.01);  // without a halo, it only breaks ties
       if (halo[k] > extents[k] / cuts[k]) return HUGE_VAL;
       cost *= std::ceil(double(extents[k]) / double(cuts[k])) +
               (cuts[k] == 1 ? 0 : (k == N - 1 ? 4 : 2) * width);

@@ -10,6 +10,8 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
+struct exchanges;
+
 /// An exchange shares it, so that its array may be moved or dropped meanwhile.
 template <class T, int N, class Space>
 struct rank_block : immobile {
@@ -39,7 +41,8 @@ struct rank_block : immobile {
 
 inline namespace STRATA_BUILD {
 
-/// Packs the block's edges or unpacks its halo, after the executor's earlier work, and waits.
+/// Packs the block's edges or unpacks its halo, after the executor's earlier work, and waits. What
+/// a host callback threw is left for a later wait, so that it cannot end an exchange on one rank.
 template <class Executor, class T, int N, class Space>
 void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b, bool packs) {
   using B = bits_t<T>;
@@ -59,12 +62,12 @@ void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b,
   if constexpr (rank_block<T, N, Space>::is_for_gpu) {
     if (gpu_in_use()) {
       move_on(queue);
-      if (b.plan.packs.size() > 0) wait_for(call, queue_of(queue));
+      if (b.plan.packs.size() > 0) drain(call, queue_of(queue));
       return;
     }
   }
 #endif
-  wait_for(call, queue_of(queue));
+  drain(call, queue_of(queue));
   move_on(cpu);
 }
 
@@ -76,8 +79,6 @@ namespace mpi {
 /// An exchange that is under way. Destroying it waits, but cannot report errors.
 class [[nodiscard]] pending_exchange {
  public:
-  pending_exchange(detail::unchecked, std::function<bool(bool waits)> advance)
-      : advance_(std::move(advance)) {}
   pending_exchange(pending_exchange&& other) noexcept { advance_.swap(other.advance_); }
   pending_exchange& operator=(pending_exchange other) noexcept {
     advance_.swap(other.advance_);
@@ -100,32 +101,45 @@ class [[nodiscard]] pending_exchange {
   }
 
  private:
+  friend struct detail::exchanges;
+  explicit pending_exchange(std::function<bool(bool waits)> advance)
+      : advance_(std::move(advance)) {}
+
   std::function<bool(bool)> advance_;
 };
 
 }  // namespace mpi
 
 namespace detail {
-inline namespace STRATA_BUILD {
 
-template <class Executor, class T, int N, class Space>
-mpi::pending_exchange start_exchange(const Executor& on,
+struct exchanges {
+  template <class Executor, class T, int N, class Space, class = this_build>
+  static mpi::pending_exchange start(const Executor& on,
                                      const std::shared_ptr<rank_block<T, N, Space>>& b) {
-  const collective all("mpi::array::exchange", b->comm);
-  if (b->is_exchanging) fail<error>(all.call, ": the last exchange has not been waited for");
-  if constexpr (check_spaces<Executor, Space>()) move_halo(all.call, on, *b, true);
-  b->plan.post(all);
-  b->is_exchanging = true;
-  return {unchecked{}, [b, side = plain_executor<Executor>(on)](bool waits) {
-            const collective again("mpi::array::exchange", b->comm);
-            if (!waits) return b->plan.has_arrived(again);
-            b->plan.await(again);
-            b->is_exchanging = false;
-            move_halo(again.call, side, *b, false);
-            return true;
-          }};
-}
+    const collective all("mpi::array::exchange", b->comm);
+    if (b->is_exchanging) fail<error>(all.call, ": the last exchange has not been waited for");
+    if constexpr (check_spaces<Executor, Space>()) move_halo(all.call, on, *b, true);
+    b->plan.post(all);
+    b->is_exchanging = true;
+    shared<queue> stream;
+    if constexpr (Executor::on_gpu) {
+      if (queue* const q = queue_of(on); q != nullptr && q->is_listed) stream = shared<queue>(q);
+    }
+    return mpi::pending_exchange(
+        [b, stream, side = plain_executor<Executor>(on), is_over = false](bool waits) mutable {
+          if (is_over) return true;
+          const collective again("mpi::array::exchange", b->comm);
+          if (!waits) return b->plan.has_arrived(again);
+          is_over = true;
+          b->is_exchanging = false;
+          b->plan.await(again);
+          if (stream && !stream->is_listed)
+            side = {};  // it has been destroyed since, and so is done
+          move_halo(again.call, side, *b, false);
+          return true;
+        });
+  }
+};
 
-}  // namespace STRATA_BUILD
 }  // namespace detail
 }  // namespace strata::inline STRATA_ABI

@@ -86,7 +86,10 @@ template <detail::executor Executor, class T, int N, class Space>
 void load(const Executor& on, const std::filesystem::path& path, array<T, N, Space>& u,
           const load_options& given = {}) {
   const detail::collective all("mpi::load", u.communicator());
-  all.expect_same<io_error>("the path " + path.string());
+  all.expect_same<io_error>("the path " + path.string() +
+                            (given.variable.empty() ? "" : " with .variable " + given.variable) +
+                            (given.convert ? " with .convert" : "") +
+                            (given.decode_cf ? " with .decode_cf" : ""));
   const part<N> own = detail::block_in::of(u).own;
   strata::array<T, N> cells;
   all.all_or_none([&] {

@@ -139,18 +139,19 @@ class halo_plan : immobile {
 
   char* room_for(const box_moves<N>& moves, bool by_kernel, int number) {
     const index_t bytes = moves.size() * element_size_;
+    if (!by_kernel || bytes == 0)
+      return (on_host_[number] = storage(memory_kind::host, bytes, false)).data();
+    if (mpi_takes_device_memory()) return on_device_[number].allocate("mpi::array", bytes);
     // Pinned storage would make the program's box loops wait, as a pinned array does.
-    if (by_kernel && !mpi_takes_device_memory() && bytes > 0)
-      return stages_[number].claim("mpi::array", bytes);
-    buffers_[number] = storage(by_kernel ? memory_kind::device : memory_kind::host, bytes, false);
-    return buffers_[number].data();
+    return stages_[number].claim("mpi::array", bytes);
   }
 
   int count() const { return static_cast<int>(requests_.size()); }
 
   int element_size_;
   pinned_stage stages_[2];
-  storage buffers_[2];
+  storage on_host_[2];
+  exportable_buffer on_device_[2];
   std::vector<packet> sends_, receives_;
   std::vector<MPI_Request> requests_;
 };

@@ -4,6 +4,13 @@
 #include "../core/axes.hpp"
 #include "keep.hpp"
 
+// At -O2 GCC would keep these loops, and then not vectorise the one round them.
+#ifdef __CUDACC__
+#define STRATA_EACH_AXIS STRATA_UNROLL
+#else
+#define STRATA_EACH_AXIS _Pragma("GCC unroll 8")
+#endif
+
 namespace strata::inline STRATA_ABI {
 
 /// How far a window goes before and after its centre: integers, or a shape with one for each axis.
@@ -42,6 +49,21 @@ struct window {
   static constexpr int rank = K;
   static constexpr bool has_edges = !std::is_same_v<Edge, no_edges>;
 
+  STRATA_HD window(const char* centre, const window_axis* axes, const index_t* at, const Edge& edge,
+                   bool inside)
+      : centre_(centre), edge_(edge), inside_(inside) {
+    STRATA_EACH_AXIS
+    for (int k = 0; k != K; ++k) {
+      const window_axis& a = axes[k];
+      axes_[k] = {a.stride, a.before, a.after, a.extent, a.slope, a.below, a.above};
+      at_[k] = has_edges ? at[k] : 0;
+    }
+  }
+  // Member by member: GCC keeps a struct of this size in memory if it is copied whole, as for
+  // `auto w`, and then does not vectorise.
+  STRATA_HD window(const window& w) : window(w.centre_, w.axes_, w.at_, w.edge_, w.inside_) {}
+  window& operator=(const window&) = default;
+
   template <integer... I>
   STRATA_HD T operator()(I... offsets) const {
     static_assert(sizeof...(I) == K, "A window needs one offset for each of its axes.");
@@ -51,7 +73,7 @@ struct window {
 
   STRATA_HD T operator()(const coords<K>& offsets) const {
     const char* address = centre_;
-    STRATA_UNROLL
+    STRATA_EACH_AXIS
     for (int k = 0; k != K; ++k) {
       const window_axis& axis = axes_[k];
       index_t offset = offsets[k];
@@ -74,6 +96,7 @@ struct window {
     return *reinterpret_cast<const T*>(address);
   }
 
+ private:
   STRATA_HD static index_t mapped(const window_axis& axis, index_t index, bool below) {
     const index_t image = axis.slope * index + (below ? axis.below : axis.above);
     // A radius as long as the axis is reflected twice.
@@ -105,13 +128,7 @@ struct window_argument : computed {
   }
 
   STRATA_HD made make(char* data, const index_t* at, bool inside) const {
-    made w{data + at[0], {}, {}, edge, inside};
-    STRATA_UNROLL
-    for (int k = 0; k != K; ++k) {
-      w.axes_[k] = axes[k];
-      if constexpr (made::has_edges) w.at_[k] = at[1 + k];
-    }
-    return w;
+    return {data + at[0], axes, at + 1, edge, inside};
   }
 
   window_axis axes[K > 0 ? K : 1];
@@ -274,3 +291,5 @@ auto windows(A&& a, const Radius& radius, const Edge& rule = {}) {
 }
 
 }  // namespace strata::inline STRATA_ABI
+
+#undef STRATA_EACH_AXIS

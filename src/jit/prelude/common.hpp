@@ -26,6 +26,13 @@ struct declared<void(T)> : bare<T> {};
 template <class Declaration, class Argument>
 concept takes = requires(Declaration* f, Argument& argument) { f(argument); };
 
+/// `long` or `long long`, whichever the parameter takes: int64_t is the second on the GPU.
+template <class Declaration, class First, class Second>
+struct either : bare<First> {};
+template <class Declaration, class First, class Second>
+  requires(!takes<Declaration, First> && takes<Declaration, Second>)
+struct either<Declaration, First, Second> : bare<Second> {};
+
 /// Whether T can stand for a struct of the program's that has this size and alignment.
 template <class T, int Size, int Alignment>
 concept laid_out = sizeof(T) == Size && alignof(T) <= Alignment && !requires(T t, int* p) {

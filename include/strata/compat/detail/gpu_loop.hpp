@@ -39,7 +39,9 @@ template <class Function>
 struct with_flat_index {
   template <class... Elements>
   STRATA_DEVICE void operator()(index_t i, Elements&... elements) const {
-    function(static_cast<std::size_t>(i), elements...);
+    constexpr bool fits = callable_with<const Function, std::size_t, Elements&...>;
+    static_assert(fits, "The function must take an index, and then an element of each view.");
+    if constexpr (fits) function(static_cast<std::size_t>(i), elements...);
   }
   Function function;
 };
@@ -63,7 +65,8 @@ auto for_gpu(const char* call, int number, const V& v) {
   static_assert(!std::is_same_v<space, host>,
                 "foreach_aligned_gpu cannot use host memory: store it in a cudatools::vector.");
   const auto elements = v.as_view().template view<space>();
-  if (std::is_same_v<space, pinned> && location_of(call, elements.data()).kind == memory_kind::host)
+  // Even a Vector may be in host memory, if a file without USE_CUDA made it.
+  if (location_of(call, elements.data()).kind == memory_kind::host)
     fail<device_error>(call, ": view ", number, " points to host memory, which the GPU cannot use");
   return elements;
 }
@@ -105,7 +108,10 @@ template <class... Views, class Function>
 void foreach_aligned_gpu([[maybe_unused]] const std::tuple<Views...>& views,
                          [[maybe_unused]] Function&& f) {
 #if defined(USE_CUDA) && defined(__CUDACC__)
-  strata::detail::compat::loop_on_gpu(f, strata::detail::indices_for<Views...>(), views);
+  constexpr bool is_plain = strata::detail::is_plain_lambda<std::remove_cvref_t<Function>>();
+  static_assert(!is_plain, "A plain lambda cannot run on the GPU: mark it with CUDA_DEVICE.");
+  if constexpr (!is_plain)
+    strata::detail::compat::loop_on_gpu(f, strata::detail::indices_for<Views...>(), views);
 #elif defined(USE_CUDA) && defined(STRATA_CUDA)
   static_assert(strata::detail::never<Function>,
                 "This call needs a GPU kernel, so compile this file with nvcc.");

@@ -21,6 +21,10 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
     }
   }
 
+  template <class Own, class U, int N, class Space>
+  static constexpr bool converts_to = N == Dim && strata::detail::element_converts<Own, U> &&
+                                      strata::detail::space_converts<decltype(find_space()), Space>;
+
  public:
   Vector() = default;
 
@@ -96,7 +100,7 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
   template <class = strata::detail::this_build>
   void reset(const T& value) {
     if constexpr (std::is_same_v<decltype(find_space()), strata::device>) {
-      strata::fill(view(), value);
+      strata::detail::compat::set_all(view(), value);
     } else {
       base::reset(value);
     }
@@ -109,11 +113,27 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
   void view() const&& = delete;  // it would dangle
 
   template <class U, int N, class Space>
-    requires(N == Dim && strata::detail::element_converts<T, U>)
-  operator strata::view<U, N, Space>() const {
-    static_assert(strata::detail::space_converts<decltype(find_space()), Space>,
-                  "The Vector's storage is not in that memory space.");
-    return base::template view<decltype(find_space())>();
+    requires converts_to<T, U, N, Space>
+  operator strata::view<U, N, Space>() & {
+    return view();
+  }
+  template <class U, int N, class Space>
+    requires converts_to<const T, U, N, Space>
+  operator strata::view<U, N, Space>() const& {
+    return view();
+  }
+  template <class U, int N, class Space>
+  operator strata::view<U, N, Space>() const&& = delete;
+
+  // As a View's, but these know where the storage is.
+
+  template <class Function>
+  bool foreach_element(Function&& f) const {
+    return strata::detail::compat::loop_in_order("foreach_element", f, *this);
+  }
+  template <class Function>
+  void foreach_parallel(Function&& f) const {
+    strata::detail::compat::loop_in_parallel<false>("foreach_parallel", f, *this);
   }
 
  private:

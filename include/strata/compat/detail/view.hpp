@@ -10,7 +10,9 @@ namespace nvector {
 
 /// Elements at the offsets that its slices give from an iterator. Its own constness is not theirs.
 template <class T, std::size_t Dim,
-          class Iterator = typename std::vector<std::remove_const_t<T>>::iterator>
+          class Iterator = std::conditional_t<
+              std::is_const_v<T>, typename std::vector<std::remove_const_t<T>>::const_iterator,
+              typename std::vector<std::remove_const_t<T>>::iterator>>
 class View {
   static_assert(Dim <= strata::detail::max_rank, "A rank must be from 0 to 8.");
 
