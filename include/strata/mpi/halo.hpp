@@ -61,6 +61,7 @@ class halo_plan : immobile {
       std::swap(m.to, m.from);
       std::swap(m.to_strides, m.from_strides);
     }
+    for (box_moves<N>* m : {&packs, &unpacks, &wraps}) m->sort();
     requests_.reserve(sends_.size() + receives_.size());
 
     sent = room_for(packs, by_kernel, 0);

@@ -1,6 +1,8 @@
 // Copies of many small boxes at once: faces, edges and corners.
 #pragma once
 
+#include <algorithm>
+
 #include "../ops/array.hpp"
 #include "../ops/indices.hpp"
 #include "decomposition.hpp"
@@ -38,6 +40,14 @@ struct move_element {
   const B* from;
 };
 
+template <class B>
+struct move_pair {
+  void operator()(B& a, const B& new_a, B& b, const B& new_b) const {
+    a = new_a;
+    b = new_b;
+  }
+};
+
 template <int N>
 struct box_moves {
   index_t size() const { return boxes.empty() ? 0 : boxes.back().end; }
@@ -45,6 +55,15 @@ struct box_moves {
   void add(const shape<N>& extents, index_t to, const coords<N>& to_strides, index_t from,
            const coords<N>& from_strides) {
     boxes.push_back({size() + cells_in(extents), extents, to, from, to_strides, from_strides});
+  }
+
+  /// Brings boxes of one shape together, in which order they are moved fastest.
+  void sort() {
+    std::ranges::stable_sort(boxes, [](const box_move<N>& a, const box_move<N>& b) {
+      return std::ranges::lexicographical_compare(a.extents, b.extents);
+    });
+    index_t end = 0;
+    for (box_move<N>& m : boxes) m.end = end += cells_in(m.extents);
   }
 
   std::vector<box_move<N>> boxes;
@@ -62,9 +81,20 @@ void make_moves(const Executor& on, const box_moves<N>& moves, B* to, const B* f
     strata::foreach(on, box(shape{moves.size()}),
                     move_element<B, N>{moves.on_device.data(), count, to, from});
   } else {
-    for (const box_move<N>& m : moves.boxes) {
-      strata::copy(on, view<B, N>(to + m.to, m.extents, m.to_strides),
-                   view<const B, N>(from + m.from, m.extents, m.from_strides));
+    const auto target = [&](auto m) { return view<B, N>(to + m->to, m->extents, m->to_strides); };
+    const auto source = [&](auto m) {
+      return view<const B, N>(from + m->from, m->extents, m->from_strides);
+    };
+    for (auto m = moves.boxes.begin(); m != moves.boxes.end(); ++m) {
+      // Opposite faces across the last axis share cache lines, so one pass moves both.
+      const auto next = m + 1;
+      const bool narrow = m->extents[N - 1] * sizeof(B) < 64;
+      if (narrow && next != moves.boxes.end() && next->extents == m->extents) {
+        strata::foreach(on, target(m), source(m), target(next), source(next), move_pair<B>{});
+        m = next;
+      } else {
+        strata::copy(on, target(m), source(m));
+      }
     }
   }
 }
