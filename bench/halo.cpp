@@ -16,6 +16,8 @@ std::vector<double> race(const std::vector<std::function<void()>>& all) {
   std::vector<std::vector<double>> times(all.size());
   for (int round = 0; round != rounds; ++round) {
     for (std::size_t k = 0; k != all.size(); ++k) {
+      for (int i = 0; i != 2; ++i) all[k]();  // or the caches would favour who follows whom
+      st::sync();
       MPI_Barrier(MPI_COMM_WORLD);
       const double start = MPI_Wtime();
       for (int i = 0; i != calls; ++i) all[k]();
@@ -60,15 +62,24 @@ void measure(long n, int rank, int ranks) {
                 x = rank + double((at[0] * 7 + at[1] * 3 + at[2]) % 23);
               }));
   st::copy(theirs[0].padded(), ours[0].padded());
-  bench::handwritten_heat peer(theirs[0].communicator(), n, theirs[0].padded().data(),
-                               theirs[1].padded().data());
-
-  const std::vector<double> us = race({[&] { step(ours[0], ours[1]); }, [&] { peer.step(); },
-                                       [&] { ours[0].exchange(); }, [&] { peer.exchange(); }});
+  const auto by_hand = [n](cube(&pair)[2]) {
+    return bench::handwritten_heat(pair[0].communicator(), n, pair[0].padded().data(),
+                                   pair[1].padded().data());
+  };
+  bench::handwritten_heat witness = by_hand(theirs);
+  for (int i = 0; i != 10; ++i) {
+    step(ours[0], ours[1]);
+    witness.step();
+  }
   const double difference =
       st::mpi::reduce(MPI_COMM_WORLD, 0.0, st::maximum, ours[0].padded(), theirs[0].padded(),
                       STRATA_FN((double a, double b) { return std::abs(a - b); }));
   if (!(difference < 1e-10)) throw std::runtime_error("the results differ");
+
+  // On the same memory, so that neither has luckier pages.
+  bench::handwritten_heat peer = by_hand(ours);
+  const std::vector<double> us = race({[&] { step(ours[0], ours[1]); }, [&] { peer.step(); },
+                                       [&] { ours[0].exchange(); }, [&] { peer.exchange(); }});
   if (rank != 0) return;
   std::printf(
       "%2d ranks (%d x %d x %d) of %ld^3: a step takes %.0f us, by hand %.0f, ratio %.3f; its "
