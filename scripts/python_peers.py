@@ -171,7 +171,7 @@ def measure(path: Path) -> None:
                 raise SystemExit(f"{row['case']}: {name} gave a wrong result")
             row["peers"][name] = round(useful / median_seconds(run) / 1e9, 1)
         print(row["case"], "Strata", row["gbps"], row["peers"], flush=True)
-        by_case = {row["case"]: row for row in report["results"] if row["backend"] == "gpu"}
+    by_case = {row["case"]: row for row in report["results"] if row["backend"] == "gpu"}
     for formula, same_work in {"jit_triad": "triad", "jit_transposed": "add_transposed"}.items():
         if formula in by_case and same_work in by_case:
             by_case[formula]["peers"]["CuPy"] = by_case[same_work]["peers"]["CuPy"]
