@@ -20,6 +20,9 @@ struct module_state : counted {
     code = std::make_unique<loaded_code>();
     if (const std::string problem = code->load(image); !problem.empty())
       refuse_text(call, "the GPU refuses the code: " + problem);
+    // CUDA reads PTX only as far as its kernels need, so it passes any text that has none.
+    if (!unit && code->kernels.empty())
+      refuse_text(call, "the GPU refuses the code: it finds no kernel in it");
 #endif
   }
 

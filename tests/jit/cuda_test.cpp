@@ -153,12 +153,45 @@ TEST_CASE("modules from .cu, .ptx and .cubin files" * doctest::skip(!st::has_gpu
   for (const char* name : {"a.cu", "a.ptx", "a.cubin"})
     st::jit::module::load(here / name).kernel("bump").launch({}, x.data());
   CHECK(x.at(0) == 3);
-  put(here / "a.ptx", ".version 8.0\nnonsense");
-  CHECK(has(message_of<compile_error>([&] { st::jit::module::load(here / "a.ptx"); }), "refuses"));
+  std::string damaged = compiled({"-arch=compute_80"}).c_str();
+  damaged.replace(damaged.find("ret;"), 3, "nonsense");
+  for (const std::string& bad : {damaged, std::string(".version 8.0\nnonsense")}) {
+    put(here / "a.ptx", bad);
+    const std::string problem =
+        message_of<compile_error>([&] { st::jit::module::load(here / "a.ptx"); });
+    CHECK_MESSAGE(has(problem, "refuses"), problem);
+  }
 }
 
 TEST_CASE_TEMPLATE("half precision", Space, st::host, st::device) {
   auto x = holding<Space>({__half(1.5f)});
   elementwise("__half& x", "x = float(x) * 2;")(x);
   CHECK(float(x.at(0)) == 3);
+}
+
+TEST_CASE("files without kernels copy device views with gaps") {
+  const st::shape size{5, 6, 7};
+  const auto values = counting(size);
+  const auto there = st::to<st::device>(values);
+  const auto check = [&](const auto& cut) {
+    st::array<int, 3> wanted(size);
+    st::copy(cut(wanted), cut(values));
+    st::array<int, 3, st::device> uploaded(size), copied(size);
+    st::copy(cut(uploaded), cut(values));
+    st::copy(cut(copied), cut(there));
+    CHECK(elements(uploaded) == elements(wanted));
+    CHECK(elements(copied) == elements(wanted));
+    CHECK(elements(cut(there)) == elements(cut(values)));
+    CHECK(elements(st::to<st::device>(cut(there).transposed())) ==
+          elements(cut(values).transposed()));
+  };
+  check([](auto& a) { return a.slice(st::range(1, 4), st::range(2, 5), st::range(1, 6)); });
+  check([](auto& a) { return a.slice(st::range(0, 5, 2), st::all, st::range(0, 7, 3)); });
+  check([](auto& a) { return a.slice(st::all, st::range(1, 3)).transposed(); });
+  check([](auto& a) { return a.slice(st::all, 2, 3); });
+  CHECK(elements(there.flipped(2)) == elements(values.flipped(2)));
+  CHECK(elements(st::to<st::device>(there.flipped(1))) == elements(values.flipped(1)));
+  if (st::has_gpu())
+    CHECK(has(message_of<st::device_error>([&] { (void)st::to<st::device>(there.flipped(2)); }),
+              "nvcc"));
 }

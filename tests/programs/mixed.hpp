@@ -13,11 +13,11 @@ inline int last_of_doubled() {
   return st::to<st::device>(a).at(7);
 }
 
-/// Whether copying with gaps works, through the same templates in both files.
-static bool copies_with_gaps() {
+/// Whether a copy that needs a kernel works, through the same templates in both files.
+static bool copies_repeats() {
   card a({8});
   try {
-    st::copy(a.slice(st::range(0, 8, 2)), st::array<int, 1>({4}, 5));
+    st::copy(a.slice(st::range(0, 8, 2)), st::to<st::device>(st::array<int, 1>({1}, 5)));
   } catch (const st::device_error&) {
     return false;
   }

@@ -18,7 +18,7 @@ bool vectors_fill() {
 int main() try {
   if (last_of_doubled() != 6 || !cuda_file_works()) return 1;
 #ifdef STRATA_CUDA
-  if (st::has_gpu() != cuda_file_has_gpu() || copies_with_gaps() == st::has_gpu()) return 2;
+  if (st::has_gpu() != cuda_file_has_gpu() || copies_repeats() == st::has_gpu()) return 2;
   if (!vectors_fill<false>() || !vectors_fill<true>()) return 5;
   card a({3});
   add_one(a);
@@ -27,7 +27,7 @@ int main() try {
 #ifdef PASS_A_VIEW
   add_one({});
 #endif
-  return !st::has_gpu() && copies_with_gaps() ? 0 : 2;
+  return !st::has_gpu() && copies_repeats() ? 0 : 2;
 #endif
 } catch (const st::error&) {
   return 4;

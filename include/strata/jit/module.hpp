@@ -91,13 +91,13 @@ class module {
                             "__INTADDR__(&((" + type + "*)0)->" + member + ")");
   }
 
-  // With no moves, none is ever left empty.
-  module(const module&) = default;
-  module& operator=(const module&) = default;
+  // With no moves, none is ever left empty. nvcc warns of lines that start with `module`.
+  inline module(const module&) = default;  // NOLINT(readability-redundant-inline-specifier)
+  auto operator=(const module&) -> module& = default;
   ~module() = default;
 
  private:
-  module(detail::unchecked, detail::handle own) :own_(std::move(own)) {}
+  explicit module(detail::unchecked, detail::handle own) : own_(std::move(own)) {}
 
   void set_bytes(const detail::gpu_executor& on, const std::string& name, const void* from,
                  index_t bytes) const {

@@ -131,7 +131,7 @@ class array {
 
   /// Sends the edges as they are now. The halo must be left alone until `wait`.
   template <detail::executor Executor = detail::default_executor<Space>, class = detail::this_build>
-  pending_exchange begin_exchange(const Executor& on = {}) {
+  [[nodiscard]] pending_exchange begin_exchange(const Executor& on = {}) {
     block();
     return detail::exchanges::start(on, own_);
   }

@@ -41,8 +41,9 @@ struct rank_block : immobile {
 
 inline namespace STRATA_BUILD {
 
-/// Packs the block's edges or unpacks its halo, after the executor's earlier work, and waits. What
-/// a host callback threw is left for a later wait, so that it cannot end an exchange on one rank.
+/// Packs the block's edges or unpacks its halo, after the executor's earlier work, and waits if MPI
+/// or the host needs the result. What a host callback threw is left for a later wait, so that it
+/// cannot end an exchange on one rank.
 template <class Executor, class T, int N, class Space>
 void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b, bool packs) {
   using B = bits_t<T>;
@@ -62,7 +63,9 @@ void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b,
   if constexpr (rank_block<T, N, Space>::is_for_gpu) {
     if (gpu_in_use()) {
       move_on(queue);
-      if (b.plan.packs.size() > 0) drain(call, queue_of(queue));
+      if (b.plan.packs.size() == 0) return;
+      if (packs || !std::is_same_v<Space, device>) return drain(call, queue_of(queue));
+      b.plan.unpacking.markers.add(marker::at_end_of(call, queue_of(queue)));
       return;
     }
   }
@@ -77,7 +80,7 @@ void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b,
 namespace mpi {
 
 /// An exchange that is under way. Destroying it waits, but cannot report errors.
-class [[nodiscard]] pending_exchange {
+class pending_exchange {
  public:
   pending_exchange(pending_exchange&& other) noexcept { advance_.swap(other.advance_); }
   pending_exchange& operator=(pending_exchange other) noexcept {

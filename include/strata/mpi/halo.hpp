@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "collective.hpp"
 #include "moves.hpp"
@@ -76,7 +77,15 @@ class halo_plan : immobile {
     }
   }
 
+  ~halo_plan() {
+    try {
+      unpacking.wait("mpi::array");
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU reads no more
+    }
+  }
+
   void post(const collective& all) {
+    std::exchange(unpacking, {}).wait(all.call);
     requests_.clear();
     for (const packet& p : receives_) {
       all.check(MPI_Irecv(received + p.first, p.bytes, MPI_BYTE, p.rank, 0, all.comm,
@@ -101,6 +110,7 @@ class halo_plan : immobile {
   box_moves<N> wraps;  // where a rank is its own neighbour
   char* sent;
   char* received;
+  fence unpacking;  // the kernel that may still read `received`
 
  private:
   struct face {

@@ -29,10 +29,39 @@ inline bool is_dense(const loop& l, const track& t) {
 /// Runs a loop of two tracks that copies the second to the first.
 using loop_copier = void (*)(const job&);
 
-[[noreturn]] inline void refuse_gaps(const char* call) {
-  fail<device_error>(call,
-                     ": device views with gaps, repeats or differing strides need a GPU "
-                     "kernel, so compile this file with nvcc");
+/// Copies in the GPU's memory with no kernel, as rectangles of evenly spaced rows.
+STRATA_RARE void copy_rectangles(const job& j) {
+  loop& l = j.l;
+  simplify(l);
+  const track& to = l.tracks[0];
+  const track& from = l.tracks[1];
+  if (j.any_aliased || (l.size() > 1 && from.stride[0] < from.size)) {
+    fail<device_error>(
+        j.call,
+        ": a copy between device views that reverses, repeats or overlaps needs a GPU "
+        "kernel, so compile this file with nvcc");
+  }
+  int axis = 0;
+  index_t bytes = to.size;
+  if (l.rank > 0 && to.stride[0] == bytes && from.stride[0] == bytes) bytes *= l.extent[axis++];
+  const index_t widest = (index_t{1} << 31) - 1;  // of CUDA's pitches
+  const auto is_pitch = [&](const track& t) {
+    return t.stride[axis] >= bytes && t.stride[axis] <= widest;
+  };
+  const bool stacks = axis < l.rank && is_pitch(to) && is_pitch(from);
+  const index_t rows = stacks ? l.extent[axis] : 1;
+  for (index_t k = 0, count = l.size() * to.size / (bytes * rows); k != count; ++k) {
+    char* first[] = {to.data + to.start, from.data + from.start};
+    for (index_t d = axis + int{stacks}, rest = k; rest != 0; rest /= l.extent[d++]) {
+      for (int side = 0; side != 2; ++side)
+        first[side] += rest % l.extent[d] * l.tracks[side].stride[d];
+    }
+    if (stacks) {
+      queue_rows(j.call, first[0], to.stride[axis], first[1], from.stride[axis], bytes, rows);
+    } else {
+      queue_copy(j.call, first[0], first[1], bytes);
+    }
+  }
 }
 
 class transfer {
@@ -48,7 +77,7 @@ class transfer {
     uploads_ = device_side == 0;
     follow(loop_, loop_.tracks + device_side);
     const loop_copier on_device = copiers_[device_side];
-    if (on_device == nullptr && !is_dense(loop_, loop_.tracks[device_side])) refuse_gaps(call_);
+    if (on_device == nullptr) copiers_[device_side] = copy_rectangles;
     if (is_pinned && is_dense(loop_, loop_.tracks[0]) && is_dense(loop_, loop_.tracks[1])) {
       return queue_copy(call_, first_of(0), first_of(1), bytes());
     }
@@ -150,14 +179,13 @@ class transfer {
   buffer packed_;
 };
 
-/// Copies with no kernel, which the GPU can if both sides are dense alike. `on_host` is null unless
-/// the host can reach both.
+/// Copies with no kernel. `on_host` is null unless the host can reach both sides.
 inline void copy_without_kernel(const job& j, loop_copier on_host) {
   simplify(j.l);
   const track& to = j.l.tracks[0];
   const track& from = j.l.tracks[1];
   if (!is_dense(j.l, to) || !is_dense(j.l, from)) {
-    if (on_host == nullptr) refuse_gaps(j.call);
+    if (on_host == nullptr) return copy_rectangles(j);
     wait_for_gpu(j.call);
     return on_host(j);
   }

@@ -58,6 +58,17 @@ STRATA_RARE void queue_copy([[maybe_unused]] const char* call, char* to, const c
 #endif
 }
 
+/// The same for rows that are evenly spaced, by at least their length. Needs the GPU.
+inline void queue_rows([[maybe_unused]] const char* call, [[maybe_unused]] char* to,
+                       [[maybe_unused]] index_t to_pitch, [[maybe_unused]] const char* from,
+                       [[maybe_unused]] index_t from_pitch, [[maybe_unused]] index_t bytes,
+                       [[maybe_unused]] index_t rows) {
+#ifdef STRATA_CUDA
+  check_cuda(call, cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, bytes, rows, cudaMemcpyDefault,
+                                     gpu_stream()));
+#endif
+}
+
 /// Throws the memory_error for a request that failed.
 [[noreturn]] STRATA_RARE void refuse_bytes(const char* call, memory_kind kind, index_t bytes) {
 #ifdef STRATA_CUDA
