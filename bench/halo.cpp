@@ -37,7 +37,7 @@ std::vector<double> race(const std::vector<std::function<void()>>& all) {
 void step(cube& u, cube& next) {
   u.exchange();
   st::foreach(st::discard(next.local()), st::windows(u.padded(), 1),
-              STRATA_FN((double& out, auto w) {
+              STRATA_FN((double& out, const auto& w) {
                 out = 0.4 * w(0, 0, 0) + 0.1 * (w(-1, 0, 0) + w(1, 0, 0) + w(0, -1, 0) +
                                                 w(0, 1, 0) + w(0, 0, -1) + w(0, 0, 1));
               }));

@@ -22,7 +22,7 @@ STRATA_HD double mode(st::coords<3> origin, st::coords<3> at) {
 
 void diffuse(cube& next, const cube& now, const st::mpi::part<3>& p) {
   st::foreach(st::discard(next.local(p)), st::windows(now.padded(p), 1),
-              STRATA_FN((double& u, auto w) {
+              STRATA_FN((double& u, const auto& w) {
                 const double around =
                     w(-1, 0, 0) + w(1, 0, 0) + w(0, -1, 0) + w(0, 1, 0) + w(0, 0, -1) + w(0, 0, 1);
                 u = w(0, 0, 0) + 0.1 * (around - 6 * w(0, 0, 0));

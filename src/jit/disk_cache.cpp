@@ -86,7 +86,8 @@ void trim_cache(const std::filesystem::path& directory, index_t room) {
     }
   }
   for (const auto& [time, entry] : by_age) {
-    if ((room -= entry.second) < 0) ::unlink(entry.first.c_str());
+    room -= entry.second;
+    if (room < 0) ::unlink(entry.first.c_str());
   }
 }
 

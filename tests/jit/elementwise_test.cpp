@@ -98,10 +98,11 @@ TEST_CASE_TEMPLATE("threads that call at once compile once", Space, st::host, st
   const std::string body = std::is_same_v<Space, st::host> ? "x *= 3;" : "x = 3 * x;";
   const elementwise triple("int& x", body);
   auto a = counting<Space>(st::shape{4, 64});
-  CHECK(compilations_in([&] {
-          std::vector<std::jthread> threads;
-          for (int k = 0; k != 4; ++k) threads.emplace_back([&, k] { triple(a.slice(k)); });
-        }) == 1);
+  const auto together = [&] {
+    std::vector<std::jthread> threads(4);
+    for (int k = 0; k != 4; ++k) threads[k] = std::jthread([&, k] { triple(a.slice(k)); });
+  };
+  CHECK(compilations_in(together) == 1);
   CHECK(compilations_in([&] { elementwise("int& x", body)(a.slice(3)); }) == 0);
   CHECK(a.at(2, 0) == 3 * 128);
   CHECK(a.at(3, 0) == 9 * 192);

@@ -120,8 +120,8 @@ class decomposition {
     const tuple_text list{given.extents.data(), static_cast<int>(given.extents.size())};
     shape<N> result;
     for (int k = 0; k != N && list.count != 0; ++k) {
-      if ((list.count != N && (list.count != 1 || !one_will_do)) ||
-          (result[k] = list.values[list.count == N ? k : 0]) < 0) {
+      result[k] = list.values[list.count == N ? k : 0];
+      if ((list.count != N && (list.count != 1 || !one_will_do)) || result[k] < 0) {
         fail<shape_error>(call, ": ", name, " is ", list, ", but needs a number from 0 up for ",
                           one_will_do ? "all or " : "", "each of ", N, " axes");
       }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "../ops/array.hpp"
 #include "../ops/indices.hpp"
@@ -59,8 +60,8 @@ struct box_moves {
 
   /// Brings boxes of one shape together, in which order they are moved fastest.
   void sort() {
-    std::ranges::stable_sort(boxes, [](const box_move<N>& a, const box_move<N>& b) {
-      return std::ranges::lexicographical_compare(a.extents, b.extents);
+    std::ranges::sort(boxes, {}, [](const box_move<N>& m) {
+      return std::pair(std::to_array(m.extents.values), m.end);
     });
     index_t end = 0;
     for (box_move<N>& m : boxes) m.end = end += cells_in(m.extents);
