@@ -50,8 +50,8 @@ void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b,
   B* const cells = reinterpret_cast<B*>(b.cells.data());
   const auto move_on = [&](const auto& side) {
     if (!packs)
-      return make_moves(side, b.plan.unpacks, cells, reinterpret_cast<B*>(b.plan.received));
-    make_moves(side, b.plan.packs, reinterpret_cast<B*>(b.plan.sent), cells);
+      return make_moves(side, b.plan.unpacks, cells, reinterpret_cast<B*>(b.plan.received.packed));
+    make_moves(side, b.plan.packs, reinterpret_cast<B*>(b.plan.sent.packed), cells);
     make_moves(side, b.plan.wraps, cells, cells);
   };
   if constexpr (!Executor::on_gpu) {
@@ -62,7 +62,10 @@ void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b,
 #ifdef STRATA_CUDA
   if constexpr (rank_block<T, N, Space>::is_for_gpu) {
     if (gpu_in_use()) {
+      const operation scope(call, queue);
+      if (!packs) b.plan.received.upload(call);
       move_on(queue);
+      if (packs) b.plan.sent.download(call);
       if (b.plan.packs.size() == 0) return;
       if (packs || !std::is_same_v<Space, device>) return drain(call, queue_of(queue));
       b.plan.unpacking.markers.add(marker::at_end_of(call, queue_of(queue)));

@@ -29,6 +29,39 @@ inline bool mpi_takes_device_memory() {
 #endif
 }
 
+/// Packed faces. If MPI cannot reach them on the GPU, it is given a pinned copy.
+class face_buffer : immobile {
+ public:
+  void make(index_t bytes, bool by_kernel) {
+    if (!by_kernel || bytes == 0) {
+      for_mpi = packed = (on_host_ = storage(memory_kind::host, bytes, false)).data();
+      return;
+    }
+    for_mpi = packed = on_device_.allocate("mpi::array", bytes);
+    if (mpi_takes_device_memory()) return;
+    // Pinned storage would make the program's box loops wait, as a pinned array does.
+    for_mpi = stage_.claim("mpi::array", bytes);
+    staged_bytes_ = bytes;
+  }
+
+  // These queue the copy, if there is one.
+  void download(const char* call) const {
+    if (staged_bytes_ > 0) queue_copy(call, for_mpi, packed, staged_bytes_);
+  }
+  void upload(const char* call) const {
+    if (staged_bytes_ > 0) queue_copy(call, packed, for_mpi, staged_bytes_);
+  }
+
+  char* packed = nullptr;
+  char* for_mpi = nullptr;
+
+ private:
+  storage on_host_;
+  exportable_buffer on_device_;
+  pinned_stage stage_;
+  index_t staged_bytes_ = 0;
+};
+
 template <int N>
 class halo_plan : immobile {
  public:
@@ -65,8 +98,8 @@ class halo_plan : immobile {
     for (box_moves<N>* m : {&packs, &unpacks, &wraps}) m->sort();
     requests_.reserve(sends_.size() + receives_.size());
 
-    sent = room_for(packs, by_kernel, 0);
-    received = room_for(unpacks, by_kernel, 1);
+    sent.make(packs.size() * element_size, by_kernel);
+    received.make(unpacks.size() * element_size, by_kernel);
     if (!by_kernel) return;
     for (box_moves<N>* m : {&packs, &unpacks, &wraps}) {
       const index_t count = std::ssize(m->boxes);
@@ -88,11 +121,11 @@ class halo_plan : immobile {
     std::exchange(unpacking, {}).wait(all.call);
     requests_.clear();
     for (const packet& p : receives_) {
-      all.check(MPI_Irecv(received + p.first, p.bytes, MPI_BYTE, p.rank, 0, all.comm,
+      all.check(MPI_Irecv(received.for_mpi + p.first, p.bytes, MPI_BYTE, p.rank, 0, all.comm,
                           &requests_.emplace_back()));
     }
     for (const packet& p : sends_) {
-      all.check(MPI_Isend(sent + p.first, p.bytes, MPI_BYTE, p.rank, 0, all.comm,
+      all.check(MPI_Isend(sent.for_mpi + p.first, p.bytes, MPI_BYTE, p.rank, 0, all.comm,
                           &requests_.emplace_back()));
     }
   }
@@ -108,9 +141,8 @@ class halo_plan : immobile {
 
   box_moves<N> packs, unpacks;
   box_moves<N> wraps;  // where a rank is its own neighbour
-  char* sent;
-  char* received;
-  fence unpacking;  // the kernel that may still read `received`
+  face_buffer sent, received;
+  fence unpacking;  // the work that may still read `received`
 
  private:
   struct face {
@@ -148,21 +180,9 @@ class halo_plan : immobile {
     }
   }
 
-  char* room_for(const box_moves<N>& moves, bool by_kernel, int number) {
-    const index_t bytes = moves.size() * element_size_;
-    if (!by_kernel || bytes == 0)
-      return (on_host_[number] = storage(memory_kind::host, bytes, false)).data();
-    if (mpi_takes_device_memory()) return on_device_[number].allocate("mpi::array", bytes);
-    // Pinned storage would make the program's box loops wait, as a pinned array does.
-    return stages_[number].claim("mpi::array", bytes);
-  }
-
   int count() const { return static_cast<int>(requests_.size()); }
 
   int element_size_;
-  pinned_stage stages_[2];
-  storage on_host_[2];
-  exportable_buffer on_device_[2];
   std::vector<packet> sends_, receives_;
   std::vector<MPI_Request> requests_;
 };

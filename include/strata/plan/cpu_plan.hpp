@@ -15,7 +15,7 @@ struct cpu_tuning {
   index_t least_staged = 512;  // elements; smaller loops are not worth a buffer
   index_t block_elements = 1 << 16;    // at most, so that threads get even shares
   index_t streaming_bytes = 16 << 20;  // outputs this large would leave the cache anyway
-  // Bytes of a tile's row; other rows need four times as many. Shorter ones have too many partial
+  // Bytes of a tile's row; other rows need twice as many. Shorter ones have too many partial
   // cache lines.
   index_t streaming_row = 512;
   index_t parts_bytes = 512 << 10;  // staged at a time: half of L2
@@ -164,7 +164,7 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads,
   plan.piece = transposes || plan.length <= 2 * piece ? plan.length : piece;
   if (vectorises && !stages_outputs && discarded != 0 &&
       size >= tuning.streaming_bytes / discarded &&
-      plan.length * discarded >= tuning.streaming_row * (transposes ? 1 : 4)) {
+      plan.length * discarded >= tuning.streaming_row * (transposes ? 1 : 2)) {
     plan.path = cpu_path::streaming;
   }
   return plan;
