@@ -15,7 +15,7 @@ struct cpu_fold_tuning {
   index_t accumulator_bytes =
       128 << 10;            // in L2, and enough for rows that the prefetcher can follow
   index_t chain = 256;      // terms for one accumulator
-  index_t lanes = 256;      // accumulators in a row, where the kept axes bring too few
+  index_t lanes = 1024;     // accumulators in a row, where the kept axes bring too few
   index_t short_row = 64;   // elements; such rows are walked along another axis
   index_t direct_row = 32;  // elements; below it, a result's one row is folded on its own
   index_t least_task = 1 << 14;
