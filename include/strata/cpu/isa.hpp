@@ -119,7 +119,13 @@ struct multiversioned {
     Loop::template run<isa::avx512>(args...);
   }
   static pointer compiled_for(isa set) {
+#if defined(__clang__) && !defined(__FMA__)
+    // AVX-512 brings fused multiply-adds, which clang cannot be kept from in one function. The
+    // bits of a result would then depend on the layout.
+    return compiled_up_to_avx2(set);
+#else
     return set == isa::avx512 ? avx512 : set == isa::avx2 ? avx2 : baseline;
+#endif
   }
   static pointer compiled_up_to_avx2(isa set) { return set == isa::baseline ? baseline : avx2; }
 #else
