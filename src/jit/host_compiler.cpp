@@ -170,10 +170,10 @@ class host_compiler : public compiler {
     for (const auto& [name, text] : unit.options.headers) here.put(sources / name, text);
     here.put(sources / unit.name, std::string(unit.prelude) + unit.text);
     words command = command_;
-    command.insert(command.end(),
-                   {"-std=c++20", "-O3", "-shared", "-fPIC", "-fvisibility=hidden",
-                    "-Werror=return-type", "-Wfatal-errors", "-MD", "-MT", "code", "-MF",
-                    here.path / "rule", "-o", here.path / "code", "-I" + sources.string()});
+    command.insert(command.end(), {"-std=c++20", "-O3", "-ffp-contract=off", "-shared", "-fPIC",
+                                   "-fvisibility=hidden", "-Werror=return-type", "-Wfatal-errors",
+                                   "-MD", "-MT", "code", "-MF", here.path / "rule", "-o",
+                                   here.path / "code", "-I" + sources.string()});
     for (const auto& dir : unit.options.include_dirs) command.push_back("-I" + dir.string());
 #ifdef STRATA_CUDA_HEADERS
     command.emplace_back("-idirafter" STRATA_CUDA_HEADERS);
