@@ -25,6 +25,6 @@ TEST_CASE("memory used from the wrong side is reported") {
 TEST_CASE("an offset beyond a window's radius is reported") {
   const st::array<int, 2> a({4, 4});
   CHECK(message_of<st::index_error>([&] {
-          st::foreach(st::windows(a, st::reach{1, 0}), [](auto w) { w(0, 1); });
+          st::foreach(st::windows(a, st::reach{1, 0}), [](const auto& w) { w(0, 1); });
         }) == "window: offset 2 of (0, 1) is not from -1 to 0");
 }

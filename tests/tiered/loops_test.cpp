@@ -97,10 +97,11 @@ TEST_CASE("serial goes in C order, and may stop") {
 TEST_CASE("operands in memory keep their rules beside tiered ones") {
   const auto t = counting_in<st::host>(cache_of(1_KiB), st::shape{5}, {2});
   auto a = counting(st::shape{6});
-  st::foreach(
-      a.slice(st::range(1, 6)), st::windows(a.slice(st::range(0, 5)), 1, st::edge::wrap), t,
-      st::box(st::coords{10}, st::coords{15}), st::scratch<int>(1),
-      [](int& y, auto w, int x, index_t i, auto s) { y = s(0) = w(-1) + 10 * x + 100 * int(i); });
+  st::foreach(a.slice(st::range(1, 6)), st::windows(a.slice(st::range(0, 5)), 1, st::edge::wrap), t,
+              st::box(st::coords{10}, st::coords{15}), st::scratch<int>(1),
+              [](int& y, const auto& w, int x, index_t i, auto s) {
+                y = s(0) = w(-1) + 10 * x + 100 * int(i);
+              });
   CHECK(elements(a) == ints{0, 1004, 1110, 1221, 1332, 1443});
   const auto m = counting_in<st::host>(cache_of(1_KiB), st::shape{3, 2, 2}, {2, 1, 2});
   const auto corner = st::map(st::subviews(m, st::axes{2, 0}), [](auto v) { return v(1, 2); });
