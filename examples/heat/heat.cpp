@@ -28,7 +28,8 @@ void step(const st::stream& s, st::view<progress, 0, st::device> out, cube& next
                     a.sum_of_squares + b.sum_of_squares};
   });
   st::reduce_into(s, out, progress{0, 0}, combine, st::discard(next),
-                  st::windows(now, 1, st::edge::wrap), STRATA_FN((double& u, const auto& w) {
+                  // NOLINTNEXTLINE(performance-unnecessary-value-param): inlined, so not copied
+                  st::windows(now, 1, st::edge::wrap), STRATA_FN((double& u, auto w) {
                     const double around = w(-1, 0, 0) + w(1, 0, 0) + w(0, -1, 0) + w(0, 1, 0) +
                                           w(0, 0, -1) + w(0, 0, 1);
                     const double change = 0.1 * (around - 6 * w(0, 0, 0));

@@ -169,7 +169,10 @@ TEST_CASE("an array opened for writing keeps its format") {
   for (const std::string name :
        {"zarr3/gzip.zarr", "zarr3/transpose.zarr", "zarr3/crc32c.zarr", "zarr3/dot_separator.zarr",
         "zarr2/zlib.zarr", "zarr2/fortran.zarr", "npy/fortran.npy", "npy/align16.npy"}) {
-    if (lacks_blosc && name == "zarr2/fortran.zarr") continue;
+    if (lacks_blosc && name == "zarr2/fortran.zarr") {
+      MESSAGE("Skipped for want of Blosc: ", name);
+      continue;
+    }
     CAPTURE(name);
     const fs::path path = here / name.substr(name.find('/') + 1).append(name.substr(0, 5), 4);
     fs::copy(fs::path(data) / name, path, fs::copy_options::recursive);

@@ -29,7 +29,8 @@ class View {
   template <class First>
     requires std::is_constructible_v<Iterator, First>
   // NOLINTNEXTLINE(performance-unnecessary-value-param): by value, so that arrays decay
-  View(First first, const std::array<Slice, Dim>& slices) : first_(first), slices_(slices) {}
+  View(First first, const std::array<Slice, Dim>& slices)
+      : first_(std::move(first)), slices_(slices) {}
 
   template <class First, class... S>
     requires std::is_constructible_v<Iterator, First> &&
