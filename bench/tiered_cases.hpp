@@ -89,6 +89,27 @@ struct tiered_workbench {
          decompressing(path / "c")},
         wall_seconds, 4.0 * double(count), 4.0 * double(count));
   }
+
+  /// Two updates and a mean of a new temporary that is `times` the budget.
+  void spill(const std::string& name, index_t times) {
+    if (!given.wants(name)) return;
+    const index_t bytes = times * scaled(32);
+    const scratch_directory here;
+    const st::cache cache({.host = scaled(32), .directory = here.path});
+    const auto check = [&](double mean) {
+      if (mean != 2) throw std::runtime_error(name + ": a mean is wrong");
+    };
+    const auto update = [&] {
+      const tiered t = cache.temporary<float, 1, Space>({bytes / 4});
+      t += 1;
+      t += 1;
+      check(st::mean(t));
+    };
+    add(name,
+        {{"Strata", update},
+         {"chunk loop", [&] { check(update_through_file(here.path, bytes >> 20)); }}},
+        wall_seconds, 4.0 * double(bytes), 4.0 * double(bytes));
+  }
 };
 
 }  // namespace bench

@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <fstream>
 #include <memory>
 #include <stdexcept>
@@ -64,6 +65,33 @@ contender decompressing(const fs::path& directory) {
             }
             if (failures > 0) throw std::runtime_error("zstd cannot decompress a chunk");
           }};
+}
+
+double update_through_file(const fs::path& directory, index_t pieces) {
+  constexpr index_t piece = 1 << 20;
+  constexpr index_t count = piece / sizeof(float);
+  const int file = open(directory.c_str(), O_TMPFILE | O_RDWR, 0600);
+  index_t moved = 0;
+  double sum = 0;
+  for (int pass = 0; pass < 3; ++pass) {
+#pragma omp parallel for schedule(dynamic) reduction(+ : moved, sum)
+    for (index_t k = 0; k < pieces; ++k) {
+      thread_local std::vector<float> buffer(count);
+      float* const values = buffer.data();
+      if (pass == 0) std::ranges::fill(buffer, 0.0F);
+      if (pass > 0) moved += pread(file, values, piece, k * piece);
+      if (pass < 2) {
+        for (index_t i = 0; i < count; ++i) values[i] += 1;
+        moved += pwrite(file, values, piece, k * piece);
+      } else {
+#pragma omp simd reduction(+ : sum)
+        for (index_t i = 0; i < count; ++i) sum += values[i];
+      }
+    }
+  }
+  close(file);
+  if (moved != 4 * pieces * piece) throw std::runtime_error("cannot use " + directory.string());
+  return sum / double(pieces * count);
 }
 
 }  // namespace bench

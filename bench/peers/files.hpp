@@ -1,4 +1,4 @@
-// Reading and decompressing files without Strata.
+// Reading, updating and decompressing files without Strata.
 #pragma once
 
 #include <filesystem>
@@ -25,5 +25,9 @@ void read_file(const std::filesystem::path& path, bool in_parallel);
 /// Decompresses the zstd files of a directory on all cores, from memory into buffers that are
 /// reused.
 contender decompressing(const std::filesystem::path& directory);
+
+/// Keeps that many pieces of 1 MiB of floats in a file without a name, adds 1 to them in each of
+/// two passes on all cores, and returns their mean from a third.
+double update_through_file(const std::filesystem::path& directory, index_t pieces);
 
 }  // namespace bench
