@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "../../src/cache/budgets.hpp"
+#include "../../src/loop/pace.hpp"
 #include "../support/tiered.hpp"
 
 namespace {
@@ -10,6 +11,31 @@ template <class Space>
 index_t fetched(const st::cache& cache) {
   return std::is_same_v<Space, st::device> ? cache.stats().bytes_uploaded
                                            : cache.stats().bytes_read;
+}
+
+/// Each thread counts up a row of its own, on the executor that it makes.
+template <class MakeExecutor>
+void flush_from_many_threads(const MakeExecutor& make_executor) {
+  const workspace here;
+  const st::cache cache = cache_of(1_MiB);
+  const index_t count = std::thread::hardware_concurrency() + 6;
+  const auto a = cache.create<int, 2, st::device>(here / "a", {count, 64}, {.chunks = {1, 64}});
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (index_t k = 0; k < count; ++k) {
+      threads.emplace_back([&, k] {
+        const auto on = make_executor();
+        for (int pass = 0; pass < 5; ++pass) {
+          const auto ones = cache.temporary<int, 2, st::device>({1, 64});
+          st::foreach(on, ones, increment{});
+          st::foreach(on, a.slice(st::range(k, k + 1)), ones, add_to{});
+          a.flush();
+        }
+      });
+    }
+  }
+  CHECK(elements(a) == ints(count * 64, 5));
 }
 
 }  // namespace
@@ -100,25 +126,12 @@ TEST_CASE_TEMPLATE("threads that share chunks and a small budget lose nothing", 
   CHECK(within_budgets(cache));
 }
 
-TEST_CASE("flushes and loops of more threads than workers do not wait for each other") {
-  const workspace here;
-  const st::cache cache = cache_of(1_MiB);
-  const index_t count = std::thread::hardware_concurrency() + 6;
-  const auto a = cache.create<int, 2, st::device>(here / "a", {count, 64}, {.chunks = {1, 64}});
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(count);
-    for (index_t k = 0; k < count; ++k) {
-      threads.emplace_back([&, k] {
-        for (int pass = 0; pass < 5; ++pass) {
-          st::foreach(a.slice(st::range(k, k + 1)), cache.temporary<int, 2, st::device>({1, 64}),
-                      add_to{});
-          a.flush();
-        }
-      });
-    }
-  }
-  CHECK(elements(a) == ints(count * 64));
+TEST_CASE("more threads than workers loop and flush, on their own streams") {
+  flush_from_many_threads([] { return st::stream(); });
+}
+
+TEST_CASE("more threads than workers loop and flush, all on one stream") {
+  flush_from_many_threads([] { return st::gpu; });
 }
 
 TEST_CASE("an array that is too large or cannot be written leaves the others working") {
@@ -208,3 +221,22 @@ TEST_CASE("the tightest control group bounds the default budgets") {
   const index_t budget = st::cache().stats().host.budget;
   CHECK((budget > 0 && budget < st::detail::total_on_host()));
 }
+
+#ifdef _OPENMP
+TEST_CASE("a loop that waits for chunks gives up threads, and is ever slower to take them again") {
+  const int before = omp_get_max_threads();
+  omp_set_num_threads(2);
+  {
+    st::detail::pace pace;
+    for (const int wanted : {1, 2, 4, 8}) {
+      pace.waited();
+      int calm = 0;
+      for (; omp_get_max_threads() == 1 && calm < 100; ++calm) pace.was_waited_for();
+      CHECK(calm == wanted);
+    }
+    pace.waited();
+  }
+  CHECK(omp_get_max_threads() == 2);
+  omp_set_num_threads(before);
+}
+#endif
