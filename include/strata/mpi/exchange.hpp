@@ -68,8 +68,7 @@ void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b,
       if (packs) b.plan.sent.download(call);
       if (b.plan.packs.size() == 0) return;
       if (packs || !std::is_same_v<Space, device>) return drain(call, queue_of(queue));
-      b.plan.unpacking.markers.add(marker::at_end_of(call, queue_of(queue)));
-      return;
+      return b.plan.received.note_readers(call, queue_of(queue));
     }
   }
 #endif

@@ -32,6 +32,13 @@ inline bool mpi_takes_device_memory() {
 /// Packed faces. If MPI cannot reach them on the GPU, it is given a pinned copy.
 class face_buffer : immobile {
  public:
+  ~face_buffer() {
+    try {
+      await_readers("mpi::array");
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU reads no more
+    }
+  }
+
   void make(index_t bytes, bool by_kernel) {
     if (!by_kernel || bytes == 0) {
       for_mpi = packed = (on_host_ = storage(memory_kind::host, bytes, false)).data();
@@ -52,6 +59,12 @@ class face_buffer : immobile {
     if (staged_bytes_ > 0) queue_copy(call, packed, for_mpi, staged_bytes_);
   }
 
+  /// Notes that the work queued so far on `q` reads the faces.
+  void note_readers(const char* call, queue* q) {
+    readers_.markers.add(marker::at_end_of(call, q));
+  }
+  void await_readers(const char* call) { std::exchange(readers_, {}).wait(call); }
+
   char* packed = nullptr;
   char* for_mpi = nullptr;
 
@@ -60,6 +73,7 @@ class face_buffer : immobile {
   exportable_buffer on_device_;
   pinned_stage stage_;
   index_t staged_bytes_ = 0;
+  fence readers_;
 };
 
 template <int N>
@@ -110,15 +124,8 @@ class halo_plan : immobile {
     }
   }
 
-  ~halo_plan() {
-    try {
-      unpacking.wait("mpi::array");
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU reads no more
-    }
-  }
-
   void post(const collective& all) {
-    std::exchange(unpacking, {}).wait(all.call);
+    received.await_readers(all.call);
     requests_.clear();
     for (const packet& p : receives_) {
       all.check(MPI_Irecv(received.for_mpi + p.first, p.bytes, MPI_BYTE, p.rank, 0, all.comm,
@@ -142,7 +149,6 @@ class halo_plan : immobile {
   box_moves<N> packs, unpacks;
   box_moves<N> wraps;  // where a rank is its own neighbour
   face_buffer sent, received;
-  fence unpacking;  // the work that may still read `received`
 
  private:
   struct face {

@@ -89,7 +89,7 @@ void make_moves(const Executor& on, const box_moves<N>& moves, B* to, const B* f
     for (auto m = moves.boxes.begin(); m != moves.boxes.end(); ++m) {
       // Opposite faces across the last axis share cache lines, so one pass moves both.
       const auto next = m + 1;
-      const bool narrow = m->extents[N - 1] * sizeof(B) < 64;
+      const bool narrow = m->extents[N - 1] * sizeof(B) < cache_line;
       if (narrow && next != moves.boxes.end() && next->extents == m->extents) {
         strata::foreach(on, target(m), source(m), target(next), source(next), move_pair<B>{});
         m = next;
