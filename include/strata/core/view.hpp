@@ -17,7 +17,9 @@ concept element_converts = std::is_same_v<From, To> || std::is_same_v<const From
 template <class T>
 T read_from_device(const T* element);
 
-struct unchecked {};
+struct unchecked {
+  explicit unchecked() = default;  // so that only code which names it can make one
+};
 struct fortran_order_t {
   explicit fortran_order_t() = default;  // so that `{}` still means strides
 };
