@@ -94,15 +94,18 @@ void mover::load(chunk& c, const memory& to) {
   chunked& array = *c.array;
   const bool uploads = to.where() == tier::device;
   if (!c.is_resident() && array.on_disk->is_blank(c.number)) return zero(to);
-  if (!c.is_resident() && !uploads)
-    return use_store(array, array.shape.whole(c.number), to.data, false, {});
+  const auto read_into = [&](char* data) {
+    use_store(array, array.shape.whole(c.number), data, false, {});
+    if (decoded != nullptr) decoded->keep(lock, c.number, data);
+  };
+  if (!c.is_resident() && !uploads) return read_into(to.data);
   if (!uploads)
     return copy(to, c.on_host_side() ? *c.on_host_side() : c.copies[tier::device], c.writes);
 
   memory through;
   if (!c.is_resident()) {
     through = passage(array.bytes);
-    use_store(array, array.shape.whole(c.number), through.data, false, {});
+    read_into(through.data);
   } else if (!c.copies[tier::pinned] && !array.skips_host && has_room(tier::pinned, array.bytes)) {
     // The bus is several times as fast from pinned memory, and threads copy side by side.
     through = allocate(tier::pinned, array.bytes, purpose::optional);
@@ -172,7 +175,8 @@ memory mover::read_part(chunked& array, const patch& p, tier t) {
   const chunk_ref c(array, p.chunk);
   const auto pays = [&] {
     return !c->copies[t] && !c->expected &&
-           (c->on_host_side() != nullptr || array.on_disk->serves_parts);
+           (c->on_host_side() != nullptr || array.on_disk->serves_parts ||
+            (decoded != nullptr && decoded->has(p.chunk)));
   };
   if (!pays()) return {};
   memory to = allocate(t, array.shape.bytes_in(p.room));
@@ -185,6 +189,8 @@ memory mover::read_part(chunked& array, const patch& p, tier t) {
   char* const data = through ? through.data : to.data;
   if (const memory* const whole = c->on_host_side()) {
     unlocked(lock, [&] { copy_part(array.shape, p, whole->data, data, false); });
+  } else if (decoded != nullptr) {
+    decoded->read(lock, p, data);
   } else {
     use_store(array, p, data, false, {});
   }

@@ -8,7 +8,7 @@
 // for each other; where it does not, `crew::wait_for_memory` ends the wait.
 #pragma once
 
-#include "state.hpp"
+#include "decoded.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -56,6 +56,7 @@ struct mover {
   cache_state& cache;
   held_lock& lock;
   const char* call;
+  decoded_chunks* decoded = nullptr;  // of the array that it reads, if a loop keeps them
 
  private:
   chunk* victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable) const;

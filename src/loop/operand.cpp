@@ -39,15 +39,18 @@ tiled_operand::tiled_operand(const tiered_use& given, int loop_rank)
   }
 }
 
+index_t tiled_operand::chunks_along(int k) const {
+  if (of.step[k] == 0) return 1;
+  return lesser(of.extent[k], pieces_of((of.extent[k] - 1) * magnitude(of.step[k]) + 1,
+                                        array.shape.chunk[of.base[k]]));
+}
+
 void tiled_operand::check_chunk_counts(const char* call) const {
   constexpr index_t most_along_axis = 1 << 24;
   constexpr index_t most_in_part = 1 << 20;
   index_t in_part = 1;
   for (int k = 0; k < of.rank; ++k) {
-    if (of.step[k] == 0) continue;
-    const index_t count = lesser(
-        of.extent[k],
-        pieces_of((of.extent[k] - 1) * magnitude(of.step[k]) + 1, array.shape.chunk[of.base[k]]));
+    const index_t count = chunks_along(k);
     if ((use.inner >> k & 1U) != 0) in_part *= count;
     if (count <= most_along_axis && in_part <= most_in_part) continue;
     fail<shape_error>(

@@ -1,7 +1,7 @@
 // tiled_operand: which elements of which chunks a tiered operand needs for a tile.
 #pragma once
 
-#include "../cache/state.hpp"
+#include "../cache/decoded.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -31,6 +31,8 @@ class tiled_operand {
   /// Whether its elements change along a loop's axis, and its own axis there.
   bool moves_on(int axis) const { return own_axis_[axis] >= 0; }
   int own_axis(int axis) const { return own_axis_[axis]; }
+  /// The chunks that it spans along one of its own axes, or one fewer.
+  index_t chunks_along(int k) const;
   /// The loop's indices that one chunk covers along an axis; 0 if it stays in its chunk.
   index_t period(int axis) const;
   /// Those from index `from` to the next border of a chunk.
@@ -57,6 +59,8 @@ class tiled_operand {
   access mode;
   bool is_staged = false;  // whether it is gathered, since some tile crosses its chunks
   bool in_parts = false;   // whether small pieces are moved without their chunks
+  index_list pieces{};     // the most that a cell has along each of its axes
+  std::unique_ptr<decoded_chunks> decoded;  // if those pieces would be decoded many times
 
  private:
   index_t margins(int k) const { return use.before[k] + use.after[k]; }

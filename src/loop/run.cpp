@@ -33,6 +33,23 @@ std::vector<tiled_operand> operands_of(const tiered_loop& l) {
   return operands;
 }
 
+/// Has an input's chunks decoded only once if the loop returns to them often, memory cannot hold
+/// them until then, and the disk easily can.
+void plan_decoding(const tiling& tiles, tiled_operand& o) {
+  if (o.is_written() || !o.in_parts || o.array.on_disk->serves_parts || tiles.visits(o) < 3) return;
+  const cache_state& cache = o.array.cache;
+  const index_t live = tiles.chunks_between_visits(o);
+  const auto holds_them = [&](tier t) {
+    return t >= o.use.where && live <= cache.pools[t].budget / 2 / o.array.bytes;
+  };
+  if (std::ranges::any_of(every_tier, holds_them)) return;
+  std::error_code unknown;
+  const auto disk =
+      static_cast<index_t>(std::filesystem::space(cache.directory, unknown).available);
+  const index_t room = disk / 2 / o.array.bytes;
+  if (live <= room) o.decoded = std::make_unique<decoded_chunks>(o.array, lesser(2 * live, room));
+}
+
 /// Makes the caches keep room to decode and encode the operands' chunks.
 class work_reserves : immobile {
  public:
@@ -74,6 +91,7 @@ class work_reserves : immobile {
 class runner {
  public:
   explicit runner(const tiered_loop& l) : loop_(l) {
+    for (tiled_operand& o : operands_) plan_decoding(tiles_, o);
     supply_.open();
     const memory_kind kind = l.on_gpu ? memory_kind::device : memory_kind::host;
     for (const tiled_operand& o : operands_) {

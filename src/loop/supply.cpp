@@ -108,7 +108,7 @@ void supply::request(std::size_t place) {
   catch_up();
   with_cache(o.array.cache, [&](mover& m) {
     m.cache.team.post([this, &t, &d](held_lock& lock) {
-      mover own{t.operand->array.cache, lock, loop_.call};
+      mover own{t.operand->array.cache, lock, loop_.call, t.operand->decoded.get()};
       try {
         if (!is_cancelled_) prepare(own, t, d);
       } catch (...) {

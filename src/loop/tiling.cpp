@@ -48,6 +48,7 @@ tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
     if (is_fine || largest == 1) break;
     largest /= 2;
   }
+  longest_cell_ = longest_;
   while (!fits(3) && shrink()) continue;
   if (l.ordered) keep_c_order();
   fits(3);
@@ -55,6 +56,27 @@ tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
     const grid& g = o.array.shape;
     o.in_parts = o.is_staged && g.bytes_in(g.extent) > accounts[account_of(&o)].available / 2;
   }
+}
+
+index_t tiling::visits(const tiled_operand& o) const {
+  index_t tiles = 1;
+  for (int axis = 0; axis < loop_.rank; ++axis)
+    tiles *= greater<index_t>(pieces_of(o.period(axis), longest_[axis]), 1);
+  return tiles;
+}
+
+index_t tiling::chunks_between_visits(const tiled_operand& o) const {
+  // Once a chunk outlasts a step along one axis, the loop crosses the later axes before it is back.
+  index_list chunks = o.pieces;
+  bool outlasts = false;
+  for (int axis = 0; axis < loop_.rank; ++axis) {
+    const int k = o.own_axis(axis);
+    if (k < 0) continue;
+    if (outlasts) chunks[k] = greater(chunks[k], o.chunks_along(k));
+    const index_t step = loop_.ordered ? longest_[axis] : longest_cell_[axis];
+    outlasts = outlasts || step < o.period(axis);
+  }
+  return product(chunks, o.of.rank);
 }
 
 std::size_t tiling::account_of(const tiled_operand* o) const {
@@ -92,7 +114,7 @@ index_t tiling::cut(const index_list& multiples) {
   }
   index_t most = 0;
   for (tiled_operand& o : operands_) {
-    index_list runs;
+    index_list& runs = o.pieces;
     loop_tile t;
     t.extent.fill(1);
     for (int k = 0; k < o.of.rank; ++k) runs[k] = std::ssize(o.runs(k, t));

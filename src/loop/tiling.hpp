@@ -40,6 +40,10 @@ class tiling {
   /// may run in any order between two stages that combine, unless the loop is ordered.
   bool for_each_stage(const std::function<bool(const stage&)>& visit) const;
 
+  /// About how many tiles want a piece of one chunk, and how many chunks they go through meanwhile.
+  index_t visits(const tiled_operand& o) const;
+  index_t chunks_between_visits(const tiled_operand& o) const;
+
   index_t staging_bytes(const tiled_operand& o) const;
   index_t accumulator_bytes() const { return rows() * row_bytes(); }
   /// Where a stage's accumulators lie, in memory of that size.
@@ -65,6 +69,7 @@ class tiling {
   std::vector<tiled_operand>& operands_;
   std::array<std::vector<index_t>, max_rank> cuts_;  // from 0 to the extent
   index_list longest_{};                             // of a tile
+  index_list longest_cell_{};
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -73,6 +73,15 @@ struct running_sum {
   }
 };
 
+/// A number that depends on every element of a lane, and on their order.
+struct lane_digest {
+  template <class Lane>
+  STRATA_HD void operator()(int& digest, const Lane& lane) const {
+    digest = 0;
+    for (index_t i = 0; i < lane.size(); ++i) digest = (31 * digest + lane(i)) % 997;
+  }
+};
+
 struct last_of_lane {
   template <class Lane>
   STRATA_HD void operator()(int& last, const Lane& lane) const {

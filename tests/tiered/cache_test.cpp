@@ -1,4 +1,5 @@
 // Budgets, what is moved and what is not, threads, and progress.
+#include <strata/zarr.hpp>
 #include <thread>
 
 #include "../../src/cache/budgets.hpp"
@@ -173,6 +174,34 @@ TEST_CASE_TEMPLATE("lanes along time read the data at most three times", Space, 
     CHECK(cache.stats().bytes_read - before.bytes_read <= 3 * 4 * t.size());
     CHECK(cache.stats().bytes_uploaded - before.bytes_uploaded <= 3 * 4 * t.size());
     CHECK(within_budgets(cache));
+  }
+}
+
+TEST_CASE_TEMPLATE("lanes decode a chunk once, however few fit", Space, TIERED_SPACES) {
+  const workspace here;
+  const auto values = counting(st::shape{100, 60, 90});
+  st::array<int, 2> wanted({60, 90});
+  for (index_t i = 0; i < wanted.size(); ++i)
+    lane_digest{}(wanted.data()[i], values.slice(st::all, i / 90, i % 90));
+  const st::save_options layouts[] = {{}, {.chunks = {1, 60, 90}}, {.chunks = {4, 30, 45}}};
+  for (st::save_options layout : layouts) {
+    layout.compression = st::codec::raw;
+    st::zarr::save(here / "a", values, layout);
+    for (const bool tiered_output : {false, true}) {
+      const st::cache cache = cache_of(128_KiB);
+      const auto t = cache.open<const int, 3, Space>(here / "a");
+      CAPTURE(t.chunks());
+      CAPTURE(tiered_output);
+      const auto check = [&](const auto& digests) {
+        st::foreach(st::discard(digests), st::lanes(t, 0), lane_digest{});
+        CHECK(cache.stats().bytes_read <= 3 * 4 * t.size());
+        CHECK(elements(digests) == elements(wanted));
+      };
+      st::array<int, 2, Space> in_memory({60, 90});
+      if (!tiered_output) check(in_memory.view());
+      if (tiered_output) check(cache.temporary<int, 2, Space>({60, 90}, {.chunks = {7, 11}}));
+      CHECK(within_budgets(cache));
+    }
   }
 }
 

@@ -138,7 +138,7 @@ class trial {
     st::shape<3> size;
     for (int k = 0; k < 3; ++k)
       size[k] = below(2) == 0 ? extents_[axes_[k]] : 1 + below(extents_[axes_[k]]);
-    const index_t kind = below(7);
+    const index_t kind = below(8);
     CAPTURE(kind);
     const int axis = int(below(3));
     st::shape<3> flat = size;
@@ -149,6 +149,7 @@ class trial {
     if (kind == 4) along_lanes(part(0, size), axis);
     if (kind == 5) reduce(part(0, below(3) == 0 ? st::shape{1, size[1], 1} : flat), part(1, size));
     if (kind == 6) mean(part(1, size), axis);
+    if (kind == 7) digest_lanes(part(0, st::shape{1, size[1], size[2]}), part(1, size));
   }
 
   /// Its accumulators are not its results.
@@ -224,6 +225,13 @@ class trial {
       if (before[axis]-- > 0) x.wanted(i) = (x.wanted(i) + x.wanted(before)) % 1000;
     });
     st::foreach(st::lanes(x.got, axis), running_sum{});
+  }
+
+  void digest_lanes(const twin& y, const twin& x) {
+    for_each_place(y.got.shape(), [&](place i) {
+      lane_digest{}(y.wanted(i), x.wanted.slice(st::all, i[1], i[2]));
+    });
+    st::foreach(y.got.slice(0), st::lanes(x.got.as_const(), 0), lane_digest{});
   }
 
   void reduce(const twin& out, const twin& x) {

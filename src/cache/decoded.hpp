@@ -1,0 +1,63 @@
+// decoded_chunks: one loop's plain copies, on disk, of chunks that their store gives only whole.
+#pragma once
+
+#include "state.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Keeps the latest chunks that were decoded, so that a loop can come back for parts of them. The
+/// copies need no updates, since what a loop has yet to read does not change. Members need the
+/// cache's lock and a busy chunk, and throw io_error.
+class decoded_chunks : immobile {
+ public:
+  decoded_chunks(chunked& array, index_t slots)
+      : array_(array),
+        slots_(slots),
+        file_(spill_store(std::make_shared<spill_file>(array.cache.directory), array.on_disk->type,
+                          array.shape)) {}
+
+  bool has(index_t number) const { return slot_of_.contains(number); }
+
+  void keep(held_lock& lock, index_t number, char* elements) {
+    if (has(number)) return;
+    const index_t slot = turn_++ % slots_;
+    if (slot == std::ssize(chunk_in_)) {
+      chunk_in_.push_back(number);
+    } else {
+      const chunk* const old = array_.find(chunk_in_[slot]);
+      if (old != nullptr && old->busy) return;  // its copy may be in use
+      slot_of_.erase(std::exchange(chunk_in_[slot], number));
+    }
+    const patch whole = in_slot(array_.shape.whole(number), slot);
+    const index_t moved = unlocked(lock, [&] {
+      array_.cache.precede(activity::writing);
+      return file_->write(whole, elements, nullptr);
+    });
+    array_.cache.traffic.bytes_written += moved;
+    slot_of_[number] = slot;
+  }
+
+  void read(held_lock& lock, const patch& p, char* to) {
+    const patch part = in_slot(p, slot_of_.at(p.chunk));
+    const index_t moved = unlocked(lock, [&] {
+      array_.cache.precede(activity::reading);
+      return file_->read(part, to, nullptr);
+    });
+    array_.cache.traffic.bytes_read += moved;
+  }
+
+ private:
+  static patch in_slot(patch p, index_t slot) {
+    p.chunk = slot;
+    return p;
+  }
+
+  chunked& array_;
+  const index_t slots_;
+  const store_ptr file_;
+  std::vector<index_t> chunk_in_;
+  std::unordered_map<index_t, index_t> slot_of_;
+  index_t turn_ = 0;
+};
+
+}  // namespace strata::inline STRATA_ABI::detail
