@@ -24,18 +24,22 @@ class netcdf_store : public store {
     describe(dtype_for(stored_type), extents);
     choose_chunks(o.chunk_bytes / greater(1, o.elements.size / size));
     if (o.options.decode_cf) read_cf();
+    unlimited_axis_ = file_.last_unlimited_axis(group_, variable_);
+    if (unlimited_axis_ > 0) read_fill();
   }
 
   index_t read(const patch& p, char* to, char*) override {
-    std::array<std::size_t, max_rank> first{};
-    std::array<std::size_t, max_rank> count{};
-    std::ranges::copy(p.first, first.begin());
-    std::ranges::copy(p.count, count.begin());
     // The elements arrive dense, at the end of the room, and then move forward to their rows.
     char* const dense = to + bytes_in(p.room) - bytes_in(p.count);
     {
       const std::scoped_lock hold(strata_netcdf_lock);
-      file_.expect(nc_get_vara(group_, variable_, first.data(), count.data(), dense));
+      read_rows(p, 0, dense);
+      // Where a variable ends before an unlimited axis does, the library puts all the missing
+      // elements last, which is right only along the first axis.
+      const bool may_be_short =
+          !knows_fill_ || std::memcmp(to + bytes_in(p.room) - size, fill_, size) == 0;
+      if (unlimited_axis_ > 0 && may_be_short) read_rows(p, unlimited_axis_, dense);
+      file_.check_not_shortened();
     }
     for_each_run(rank, p.count, p.room, p.count, [&](index_t here, index_t there, index_t length) {
       std::memmove(to + here * size, dense + there * size, length * size);
@@ -44,6 +48,22 @@ class netcdf_store : public store {
   }
 
  private:
+  /// One call for each index of the first `outer` axes.
+  void read_rows(const patch& p, int outer, char* to) const {
+    std::array<std::size_t, max_rank> first{};
+    std::array<std::size_t, max_rank> count{};
+    std::ranges::copy(p.first, first.begin());
+    std::ranges::copy(p.count, count.begin());
+    std::fill_n(count.begin(), outer, 1);
+    const index_t rows = product(p.count, outer);
+    for (index_t row = 0; row < rows; ++row) {
+      for (index_t k = outer - 1, rest = row; k >= 0; rest /= p.count[k--])
+        first[k] = p.first[k] + rest % p.count[k];
+      file_.expect(nc_get_vara(group_, variable_, first.data(), count.data(),
+                               to + row * (bytes_in(p.count) / rows)));
+    }
+  }
+
   /// With no name, the only variable that is not an axis's coordinates.
   void find(const std::string& path) {
     group_ = file_.id;
@@ -63,6 +83,8 @@ class netcdf_store : public store {
       ++candidates;
     }
     if (path.empty() && candidates == 1) return;
+    for (const std::string& inner : file_.groups_in(group_))
+      names += (names.empty() ? "" : ", ") + inner;
     file_.refuse((path.empty() ? "needs {.variable = ...}" : "has no variable \"" + path + '"') +
                  "; it holds " + (names.empty() ? "nothing" : names.substr(0, 400)));
   }
@@ -93,6 +115,13 @@ class netcdf_store : public store {
     // HDF5 decodes in a buffer of its own, for which this keeps room; it need cache nothing.
     work_bytes = static_cast<index_t>(bytes);
     file_.expect(nc_set_var_chunk_cache(group_, variable_, 1, 1, 1));
+  }
+
+  /// The library does not tell it for a variable in no-fill mode.
+  void read_fill() {
+    int no_fill = 0;
+    file_.expect(nc_inq_var_fill(group_, variable_, &no_fill, fill_));
+    knows_fill_ = no_fill == 0;
   }
 
   /// NC_NAT if there is no such attribute.
@@ -141,6 +170,9 @@ class netcdf_store : public store {
 
   dataset file_;
   int group_ = -1, variable_ = -1;
+  int unlimited_axis_ = -1;
+  bool knows_fill_ = false;
+  alignas(8) char fill_[8] = {};
 };
 
 }  // namespace

@@ -33,10 +33,11 @@ inline dtype dtype_for(nc_type type) {
 /// An open file. The caller of any member but the destructor holds the library's lock.
 class dataset : public file_name, immobile {
  public:
-  explicit dataset(const file_name& name) : file_name(name) {
-    size_ = input_file(call(), path()).size();
+  explicit dataset(const file_name& name) : file_name(name), place_(resolved(name)) {
+    const input_file readable(call(), path());  // or else it says why not
+    check(::stat(place_.c_str(), &opened_) == 0);
     // An absolute path, since the library takes some others for addresses on the network.
-    expect(nc_open(resolved(name).c_str(), NC_NOWRITE, &id));
+    expect(nc_open(place_.c_str(), NC_NOWRITE, &id));
   }
   ~dataset() {
     const std::scoped_lock hold(strata_netcdf_lock);
@@ -45,6 +46,8 @@ class dataset : public file_name, immobile {
 
   void expect(int status) const {
     if (status == NC_EHDFERR) refuse("is truncated, damaged or locked by a writer (HDF5 failed)");
+    if (status == NC_ENOFILTER)
+      refuse("is compressed by a filter, such as zstd, whose plugin is not in HDF5_PLUGIN_PATH");
     if (status != NC_NOERR) refuse(nc_strerror(status));
   }
 
@@ -114,16 +117,52 @@ class dataset : public file_name, immobile {
     for (const double bytes : in_record)
       least += records * (in_record.size() > 1 ? padded(bytes) : bytes);
     if (in_record.size() != 1) least -= last_padding;
-    if (double(size_) >= least) return;
-    refuse(message("is truncated: it has ", size_, " bytes, but its header needs ",
-                   static_cast<index_t>(lesser(least, 9e18)))
+    if (double(opened_.st_size) >= least) return;
+    refuse(message("is truncated: it has ", index_t{opened_.st_size},
+                   " bytes, but its header needs ", static_cast<index_t>(lesser(least, 9e18)))
                .c_str());
+  }
+
+  void check_not_shortened() const {
+    struct stat now{};
+    if (::stat(place_.c_str(), &now) == 0 && now.st_ino == opened_.st_ino &&
+        now.st_size < opened_.st_size)
+      refuse("was truncated while it was open");
+  }
+
+  /// The last axis of a variable that is unlimited, or -1.
+  int last_unlimited_axis(int group, int variable) const {
+    std::vector<int> axes(ask<int>(nc_inq_varndims, group, variable));
+    expect(nc_inq_vardimid(group, variable, axes.data()));
+    int last = -1;
+    do {
+      int count = 0;
+      expect(nc_inq_unlimdims(group, &count, nullptr));
+      std::vector<int> unlimited(count);
+      expect(nc_inq_unlimdims(group, &count, unlimited.data()));
+      for (int k = last + 1; k < std::ssize(axes); ++k)
+        last = std::ranges::count(unlimited, axes[k]) > 0 ? k : last;
+    } while (nc_inq_grp_parent(group, &group) == NC_NOERR);
+    return last;
+  }
+
+  /// The names of the groups in one, each with a slash.
+  std::vector<std::string> groups_in(int group) const {
+    int count = 0;
+    expect(nc_inq_grps(group, &count, nullptr));
+    std::vector<int> inner(count);
+    expect(nc_inq_grps(group, &count, inner.data()));
+    std::vector<std::string> names;
+    names.reserve(inner.size());
+    for (const int each : inner) names.push_back(name_from(nc_inq_grpname, each) + '/');
+    return names;
   }
 
   int id = -1;
 
  private:
-  index_t size_ = 0;
+  std::filesystem::path place_;
+  struct stat opened_{};
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

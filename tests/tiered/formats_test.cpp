@@ -163,6 +163,25 @@ TEST_CASE("truncated files are refused" * doctest::skip(lacks_netcdf)) {
   CHECK(has(objection("zarr", sharded), "chunk c/0/0/0: the crc32c checksum of the shard's index"));
 }
 
+TEST_CASE("a netCDF file that is cut while it is open is refused" * doctest::skip(lacks_netcdf)) {
+  const workspace here;
+  put(here / "a.nc", text_in(fs::path(data) / "netcdf/classic.nc"));
+  const auto a = cache_of(1_MiB).open<const number, 3>(here / "a.nc", {"tas", true});
+  fs::resize_file(here / "a.nc", fs::file_size(here / "a.nc") / 2);
+  CHECK(has(message_of<st::io_error>([&] { st::to<st::host>(a); }), "truncated while it was open"));
+}
+
+TEST_CASE("a netCDF variable may end before its unlimited axis" * doctest::skip(lacks_netcdf)) {
+  const char* const path = "tests/data/short.nc";
+  CHECK(has(objection("netcdf", path), "it holds run/"));
+  for (const char* name : {"run/filled", "run/unfilled"}) {
+    const auto a = st::netcdf::load<int, 3>(path, {.variable = name});
+    CHECK(elements(a.slice(st::all, st::range(0, 2))) == elements(counting(st::shape{3, 2, 2})));
+  }
+  const auto t = cache_of(1_KiB).open<const int, 3>(path, {.variable = "run/filled"});
+  CHECK(elements(t.slice(st::all, st::range(2, 5))) == ints(18, -9));
+}
+
 TEST_CASE("an array opened for writing keeps its format") {
   const workspace here;
   const auto ramp = st::npy::load<double, 3>(fs::path(data) / "expected/ramp.npy");
