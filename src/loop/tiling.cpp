@@ -49,7 +49,7 @@ tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
     largest /= 2;
   }
   longest_cell_ = longest_;
-  while (!fits(3) && shrink()) continue;
+  while (!fits(3) && !is_finest() && shrink()) continue;
   if (l.ordered) keep_c_order();
   fits(3);
   for (tiled_operand& o : operands) {
@@ -167,6 +167,14 @@ bool tiling::fits(int quarters) {
   return std::ranges::all_of(accounts, [&](const account& a) {
     return a.buffers == 0 || a.buffers <= (a.available - a.chunks) / 4 * quarters;
   });
+}
+
+/// Smaller tiles would move each chunk so often that the loop seemed to hang.
+bool tiling::is_finest() const {
+  return accumulator_bytes() <= small_accumulators &&
+         std::ranges::all_of(accounts, [](const account& a) {
+           return a.buffers <= greater(a.chunks / 8, (a.available - a.chunks) / 4 * 3);
+         });
 }
 
 /// Shortens the outermost axis that helps, which keeps rows long; but for windows the longest,

@@ -62,6 +62,7 @@ class tiling {
   index_t cut(const index_list& multiples);
   /// Whether the buffers take at most that many quarters of what the chunks leave.
   bool fits(int quarters);
+  bool is_finest() const;
   bool shrink();
   void keep_c_order();
 

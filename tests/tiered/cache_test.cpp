@@ -88,6 +88,21 @@ TEST_CASE_TEMPLATE("too small a budget is refused at once, with the one needed",
   CHECK_THROWS_AS(st::cache({.host = -1}), st::error);
 }
 
+TEST_CASE("the budget that is named leaves room to gather in a few goes") {
+  const auto bytes_written_under = [](index_t budget) {
+    const st::cache cache({.host = budget});
+    const auto from = counting_in<st::host>(cache, st::shape{128, 64}, {1, 64});
+    st::copy(cache.temporary<int, 2>({128, 64}, {.chunks = {64, 64}}).transposed(),
+             from.transposed());
+    return cache.stats().bytes_written;
+  };
+  const std::string said = message_of<st::memory_error>([&] { bytes_written_under(16_KiB + 4); });
+  REQUIRE(has(said, "at least "));
+  const index_t named = std::stol(said.substr(said.find("at least ") + 9));
+  CHECK(named <= 18_KiB);
+  CHECK(bytes_written_under(named) <= 12 * 32_KiB);
+}
+
 TEST_CASE("with no tier below the device, eviction is refused and nothing is lost") {
   const st::cache cache({.device = 2_KiB, .pinned = 0, .host = 0});
   const auto t = cache.temporary<int, 2, st::device>({3, 256}, {.chunks = {1, 256}});
