@@ -55,6 +55,50 @@ void cut(const char* call, grid& g, const extent_list& given, const handle& cach
   cut_evenly(g, lesser(most, chunk_bytes_for(cache, t)), index_t{1} << log2_down(budget / 4));
 }
 
+void occupy(const selection& of, const std::filesystem::path& path) {
+  const held_lock lock = array_of(of).cache.team.hold();
+  array_of(of).occupy(path);
+}
+
+/// Refuses a name that promises a format which is not written.
+file_format format_named(const file_name& name) {
+  std::string suffix = name.path().extension();
+  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (const char* other : {".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".npz", ".zip"}) {
+    if (suffix == other)
+      name.refuse(suffix + " files are not written; create a Zarr array or a .npy file");
+  }
+  return suffix == ".npy" ? file_format::npy : file_format::zarr;
+}
+
+/// A draft, with chunks that suit the cache.
+store_ptr create_store(const handle& cache, const file_request& wanted, tuple_text extents,
+                       const create_options& options) {
+  refuse_if_restricted(wanted.call, "create a file");
+  const file_name name(wanted.call, wanted.path);
+  const element_request& elements = wanted.elements;
+  grid g = grid_of(wanted.call, elements, extents);
+  if ((wanted.format == file_format::any ? format_named(name) : wanted.format) ==
+      file_format::npy) {
+    if (!options.chunks.extents.empty() || !options.dimension_names.empty())
+      name.refuse("a .npy file has neither chunks nor dimension names");
+    cut_into_slabs(g, chunk_bytes_for(cache, elements.where));
+    return create_npy(name, elements.type, g, options.overwrite);
+  }
+  // A file may be read later under any budget, so it gets some hundreds of chunks if it can.
+  cut(wanted.call, g, options.chunks, cache, elements.where,
+      clamped(g.bytes_in(g.extent) / 256, mebibyte / 16, 16 * mebibyte));
+  return create_zarr(name, elements.type, g, options);
+}
+
+/// Drops a cache's progress callback, which may hold arrays, and so the cache.
+struct progress_owner : counted {
+  explicit progress_owner(handle of) : cache(std::move(of)) {}
+  ~progress_owner() override { report_progress(cache, nullptr); }
+
+  handle cache;
+};
+
 }  // namespace
 
 selection open_array(const handle& cache, const file_request& wanted, int rank, bool writes,
@@ -67,42 +111,33 @@ selection open_array(const handle& cache, const file_request& wanted, int rank, 
                   options,
                   chunk_bytes_for(cache, wanted.elements.where)};
   selection all = whole_of(cache, open_store(o, wanted.format));
-  if (std::error_code unknown; std::filesystem::is_directory(wanted.path, unknown)) {
-    chunked& array = array_of(all);
-    const auto directory = resolved(
-        {wanted.call, wanted.path / std::filesystem::path(options.variable).relative_path()});
-    const held_lock lock = array.cache.team.hold();
-    array.opened = *array.cache.opened.insert(directory);
-  }
+  std::error_code unknown;
+  const bool is_zarr = std::filesystem::is_directory(wanted.path, unknown);
+  const std::filesystem::path inner = std::filesystem::path(options.variable).relative_path();
+  occupy(all, resolved({wanted.call, is_zarr ? wanted.path / inner : wanted.path}));
   return all;
 }
 
 selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
                        const create_options& options) {
-  refuse_if_restricted(wanted.call, "create a file");
+  store_ptr made = create_store(cache, wanted, extents, options);
   const file_name name(wanted.call, wanted.path);
-  const element_request& elements = wanted.elements;
-  grid g = grid_of(wanted.call, elements, extents);
-  const std::filesystem::path suffix =
-      wanted.format == file_format::any ? wanted.path.extension() : "";
-  if (suffix == ".nc")
-    name.refuse("netCDF files are only read; create a Zarr array or a .npy file");
-  if (suffix == ".npy" || wanted.format == file_format::npy) {
-    if (!options.chunks.extents.empty() || !options.dimension_names.empty())
-      name.refuse("a .npy file has neither chunks nor dimension names");
-    cut_into_slabs(g, chunk_bytes_for(cache, elements.where));
-    return whole_of(cache, create_npy(name, elements.type, g, options.overwrite));
-  }
-  if (cache && options.overwrite) {
-    const auto directory = resolved(name);
-    const held_lock lock = state_of(cache).team.hold();
-    if (state_of(cache).opened.contains(directory))
-      name.refuse("is open in this cache, and would be lost; create the new array beside it");
-  }
-  // A file may be read later under any budget, so it gets some hundreds of chunks if it can.
-  cut(wanted.call, g, options.chunks, cache, elements.where,
-      clamped(g.bytes_in(g.extent) / 256, mebibyte / 16, 16 * mebibyte));
-  return whole_of(cache, create_zarr(name, elements.type, g, options));
+  const std::filesystem::path place = resolved(name);
+  selection all = whole_of(cache, std::move(made));
+  chunked& array = array_of(all);
+  const held_lock lock = array.cache.team.hold();
+  if (array.cache.opened.contains(place))
+    name.refuse("is open in this cache, and would be lost; create the new array beside it");
+  array.occupy(place);
+  return all;
+}
+
+selection create_for_copy(const selection& source, const file_request& wanted, tuple_text extents,
+                          const create_options& options) {
+  // A smaller budget would cut the file into crumbs.
+  const index_t budget = source.array ? array_of(source).cache.pools[tier::host].budget : 0;
+  const handle cache = budget >= 2 * mebibyte ? array_of(source).share : handle();
+  return whole_of(cache, create_store(cache, wanted, extents, options));
 }
 
 std::filesystem::path draft_of(const selection& of) { return array_of(of).on_disk->location(); }
@@ -157,6 +192,8 @@ void report_progress(const handle& cache, std::function<void(index_t, index_t)> 
   const held_lock lock = state_of(cache).team.hold();
   std::swap(state_of(cache).progress, to);
 }
+
+handle own_progress(const handle& cache) { return handle(new progress_owner(cache)); }
 
 void precede_activity(const handle& cache, std::function<void(activity)> hook) {
   state_of(cache).hook = std::move(hook);

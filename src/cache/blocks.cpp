@@ -1,4 +1,5 @@
 // Blocks, which are arrays of one chunk, with their disk policies, leases and textures.
+#include "../store/draft.hpp"
 #include "mover.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -173,16 +174,22 @@ void change_store(const char* call, block_state& b, const std::filesystem::path&
   const dtype type = b.on_disk->type;
   store_ptr other = path.empty() ? spill_store(b.cache.spilled_blocks, type, b.shape)
                                  : saved_store({call, path}, type, b.shape);
+  const std::filesystem::path place = path.empty() ? path : resolved({call, path});
   held_lock lock = b.cache.team.hold();
   const crew::member member(b.cache.team);
   chunk& c = *b.find(0);
   while (c.busy) b.cache.team.wait(lock);
+  if (place != b.opened && b.cache.opened.contains(place))
+    file_name(call, path).refuse("holds another block or array of this cache, which would be lost");
+  const std::filesystem::path before = b.opened;
+  b.occupy(place);
   const busy_scope busy(c);
   std::swap(b.on_disk, other);
   try {
     path.empty() ? void(c.dirty = true) : mover{b.cache, lock, call}.write_back(c);
   } catch (...) {
     std::swap(b.on_disk, other);
+    b.occupy(before);
     throw;
   }
 }

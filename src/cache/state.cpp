@@ -38,6 +38,12 @@ chunked::chunked(handle owner, store_ptr stored)
       work_bytes(stored->work_bytes > small_work ? stored->work_bytes : 0),
       on_disk(std::move(stored)) {}
 
+void chunked::occupy(const std::filesystem::path& path) {
+  if (!path.empty()) cache.opened.insert(path);
+  if (!opened.empty()) cache.opened.erase(cache.opened.find(opened));
+  opened = path;
+}
+
 void chunked::keep_reserve(bool wanted) {
   if (std::exchange(keeps_reserve_, wanted) == wanted) return;
   wanted ? cache.work_sizes.insert(work_bytes)
@@ -58,7 +64,7 @@ chunked::~chunked() {
     const chunk_ref c(chunks.begin()->second);
     c->copies = {};
   }
-  if (!opened.empty()) cache.opened.erase(cache.opened.find(opened));
+  occupy({});
   keep_reserve(false);
   mover{cache, lock, "cache"}.free_foreign();
 }

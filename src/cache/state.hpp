@@ -80,8 +80,9 @@ class cache_state : public counted {
   const int device = current_device();
   const std::filesystem::path directory;
   const std::shared_ptr<spill_file> spilled_blocks = std::make_shared<spill_file>(directory);
-  std::multiset<index_t> work_sizes;            // of the arrays that are dirty or in a loop
-  std::multiset<std::filesystem::path> opened;  // the directories of Zarr arrays
+  std::multiset<index_t> work_sizes;  // of the arrays that are dirty or in a loop
+  std::multiset<std::filesystem::path>
+      opened;  // the files and directories of its arrays and blocks
   cache_stats traffic{};
   index_t calls = 0;
   std::function<void(index_t, index_t)> progress;
@@ -103,6 +104,9 @@ class chunked : public counted {
   ~chunked() override;
 
   void flush(const char* call);
+
+  /// Notes the resolved path at which it is kept, if any, in place of an earlier one.
+  void occupy(const std::filesystem::path& path);
 
   void mark_dirty(chunk& c) {
     c.dirty = true;

@@ -92,7 +92,7 @@ class saved : public store {
     const input_file in(name_.call(), name_.path());
     const npy_header header = read_npy_header(in);
     if (header.type != type || header.shape != file_shape() || header.swapped ||
-        header.fortran_order)
+        header.fortran_order || inode() != inode_)
       in.refuse("was replaced by another array while a block was kept in it");
     in.read(to, header.data_offset, bytes_in(extent));
     return bytes_in(extent);
@@ -104,6 +104,7 @@ class saved : public store {
     out.append(header.data(), std::ssize(header));
     out.append(from, bytes_in(extent));
     out.commit();
+    inode_ = inode();
     sync_directory(name_, name_.path().parent_path());
     return bytes_in(extent);
   }
@@ -111,7 +112,14 @@ class saved : public store {
  private:
   std::vector<index_t> file_shape() const { return {extent.begin(), extent.begin() + rank}; }
 
+  ino_t inode() const {
+    struct stat status{};
+    name_.check(::stat(name_.path().c_str(), &status) == 0);
+    return status.st_ino;
+  }
+
   file_name name_;
+  ino_t inode_ = 0;  // of the last write
 };
 
 store_ptr shaped(store_ptr made, dtype type, const grid& like) {

@@ -110,6 +110,21 @@ TEST_CASE("a persistent block is a .npy file") {
   CHECK(elements(st::npy::load<int, 2>(here / "kept.npy")) == ints(256, 3));
 }
 
+TEST_CASE("a block never gets another's elements from its file") {
+  const workspace here;
+  const st::cache cache({.device = 2_KiB, .pinned = 1_KiB, .host = 0});
+  const st::block_options kept{st::disk::immutable, here / "kept.npy", true};
+  const auto b = cache.add(filled(1), kept);
+  CHECK(has(message_of<st::io_error>([&] { cache.add(filled(2), kept); }), "holds another block"));
+  b.set_policy(kept.policy, kept.path);
+  const auto evict = [&] { cache.add(st::array<int, 1, st::device>({512})); };
+  evict();
+  CHECK(contents(b) == ints(256, 1));
+  evict();
+  st::npy::save(kept.path, filled(3));
+  CHECK(has(message_of<st::io_error>([&] { contents(b); }), "was replaced"));
+}
+
 TEST_CASE("a texture samples its block, clamped, and follows writes") {
   const st::cache cache = cache_of(1_KiB);
   const auto b = cache.add(holding<st::host>(st::shape{2, 3}, floats{0, 10, 20, 100, 110, 120}));

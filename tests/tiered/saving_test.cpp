@@ -88,6 +88,53 @@ TEST_CASE("only a Zarr array is replaced, and create must be told to") {
   CHECK(here.entries() == 3);
 }
 
+TEST_CASE("create replaces no array that its cache holds, and names no other format") {
+  const workspace here;
+  const st::cache cache = cache_of(1_MiB);
+  const auto create = [&](const char* name) {
+    return cache.create<int, 2>(here / name, {2, 2}, {.overwrite = true});
+  };
+  for (const char* name : {"a.zarr", "a.npy"}) {
+    for (const bool opens : {false, true}) {
+      const auto a = opens ? cache.open<int, 2>(here / name) : create(name);
+      st::foreach(a, increment{});
+      CHECK(has(message_of<st::io_error>([&] { create(name); }), "is open in this cache"));
+      CHECK(elements(a) == ints(4, opens ? 2 : 1));
+    }
+    CHECK(elements(create(name)) == ints(4));
+  }
+  for (const char* name : {"a.nc", "a.NC4", "a.h5", "a.npz", "a.zarr.zip"})
+    CHECK(has(message_of<st::io_error>([&] { create(name); }), "files are not written"));
+  CHECK(here.entries() == 2);
+}
+
+TEST_CASE("an array that a progress callback holds is saved when the cache goes") {
+  const workspace here;
+  {
+    const st::cache cache = cache_of(1_MiB);
+    const auto a = cache.create<int, 2>(here / "a", {2, 2});
+    cache.on_progress([a](index_t, index_t total) { CHECK(total == a.size()); });
+    st::foreach(a, increment{});
+  }
+  CHECK(elements(st::zarr::load<int, 2>(here / "a")) == ints(4, 1));
+}
+
+TEST_CASE("a tiered array is saved within its cache's budgets") {
+  const workspace here;
+  const st::cache cache = cache_of(2_MiB);
+  const st::shape shape{64, 128, 256};
+  const auto t = counting_in<st::device>(cache, shape, {1, 128, 256});
+  const index_t before = cache.stats().bytes_written;
+  st::npy::save(here / "a.npy", t);
+  CHECK(cache.stats().bytes_written - before >= 4 * t.size());
+  st::zarr::save(here / "a", t);
+  CHECK(has(message_of<st::memory_error>([&] { st::zarr::save(here / "a", t, {.chunks = shape}); }),
+            "host budget of at least"));
+  CHECK(within_budgets(cache));
+  CHECK(std::ranges::equal(st::npy::load<int, 3>(here / "a.npy"), counting(shape)));
+  CHECK(std::ranges::equal(st::zarr::load<int, 3>(here / "a"), counting(shape)));
+}
+
 TEST_CASE("a full disk loses neither changes nor the old file") {
   const workspace here;
   const auto values = counting(st::shape{8, 1024});

@@ -75,7 +75,9 @@ class cache {
   cache_stats stats() const { return detail::stats_of(own_); }
 
   /// Each loop calls `f(done, total)`, in its own indices and on its own thread, about every
-  /// thousandth of the way and at the end. What `f` throws ends the loop. Null turns it off.
+  /// thousandth of the way and at the end. What `f` throws ends the loop. Null turns it off, as
+  /// does the end of this cache's last copy, which `f` must therefore capture by reference, if at
+  /// all.
   void on_progress(std::function<void(index_t, index_t)> f) const {
     detail::report_progress(own_, std::move(f));
   }
@@ -84,6 +86,7 @@ class cache {
   friend struct detail::inside;
 
   detail::handle own_;
+  detail::handle progress_ = detail::own_progress(own_);
 };
 
 }  // namespace strata::inline STRATA_ABI

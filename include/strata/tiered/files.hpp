@@ -1,4 +1,4 @@
-// Loading and saving whole arrays, as copies to and from a tiered array with a cache of its own.
+// Loading and saving whole arrays, as copies to and from a tiered array.
 #pragma once
 
 #include "../io/npy.hpp"
@@ -50,10 +50,12 @@ void save_whole(const char* call, const Executor& on, const std::filesystem::pat
   } else {
     const operation scope(call, side);
     const auto extents = a.shape();
+    selection source;
+    if constexpr (tiered<A>) source = inside::of(a);
     const tiered_array<T, A::rank> out(
         unchecked{},
-        create_array({}, {call, path, format, request_for<T, host>()}, listed(extents),
-                     {options.chunks, options.compression, options.dimension_names, true}));
+        create_for_copy(source, {call, path, format, request_for<T, host>()}, listed(extents),
+                        {options.chunks, options.compression, options.dimension_names, true}));
     copy_tiered(call, side, out, a);
     publish(inside::of(out));
   }

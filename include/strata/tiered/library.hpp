@@ -45,6 +45,8 @@ enum class activity { reading, writing, allocating };
 handle make_cache(const cache_options& options);
 cache_stats stats_of(const handle& cache);
 void report_progress(const handle& cache, std::function<void(index_t, index_t)> to);
+/// The callback is dropped with the last share in this.
+handle own_progress(const handle& cache);
 /// `hook` is called before each such step, from any thread. Set it before the cache is used.
 void precede_activity(const handle& cache, std::function<void(activity)> hook);
 
@@ -105,6 +107,10 @@ selection open_array(const handle& cache, const file_request& wanted, int rank, 
 /// The file is hidden until `publish`, and vanishes if the array is dropped before.
 selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
                        const create_options& options);
+/// The same in the cache of a tiered `source`, if there is one. It may replace an array that is
+/// open.
+selection create_for_copy(const selection& source, const file_request& wanted, tuple_text extents,
+                          const create_options& options);
 /// Where a new Zarr array is hidden.
 std::filesystem::path draft_of(const selection& of);
 /// Opens that from another process, to write to it. Changes that are not flushed are dropped.
