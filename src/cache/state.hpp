@@ -80,9 +80,8 @@ class cache_state : public counted {
   const int device = current_device();
   const std::filesystem::path directory;
   const std::shared_ptr<spill_file> spilled_blocks = std::make_shared<spill_file>(directory);
-  std::multiset<index_t> work_sizes;  // of the arrays that are dirty or in a loop
-  std::multiset<std::filesystem::path>
-      opened;  // the files and directories of its arrays and blocks
+  std::multiset<index_t> work_sizes;            // of the arrays that are dirty or in a loop
+  std::multiset<std::filesystem::path> opened;  // where its arrays and blocks are kept
   cache_stats traffic{};
   index_t calls = 0;
   std::function<void(index_t, index_t)> progress;

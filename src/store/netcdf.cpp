@@ -117,7 +117,7 @@ class netcdf_store : public store {
     file_.expect(nc_set_var_chunk_cache(group_, variable_, 1, 1, 1));
   }
 
-  /// The library does not tell it for a variable in no-fill mode.
+  /// The library gives no fill value for a variable in no-fill mode.
   void read_fill() {
     int no_fill = 0;
     file_.expect(nc_inq_var_fill(group_, variable_, &no_fill, fill_));
