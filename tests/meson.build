@@ -39,6 +39,9 @@ if with_library
     'tiered': ['tiered/loops_test', 'tiered/property_test', 'tiered/cache_test', 'tiered/blocks_test', 'tiered/saving_test'],
   }
 endif
+# Optimising takes longer than most tests run. So nvcc's host code and sanitized builds, which repeat what the plain
+# build tests when optimised, are optimised only for these. Kernels always are.
+slow_to_run = ['layouts', 'operand-layouts', 'nvector']
 builds = with_cuda ? ['cpp', 'cuda'] : ['cpp']
 
 foreach build : builds
@@ -52,6 +55,7 @@ foreach build : builds
   endforeach
 
   foreach name, list : sources
+    level = name in slow_to_run ? '1' : '0'
     program = executable(
       name + '-' + build,
       list,
@@ -63,8 +67,7 @@ foreach build : builds
       cuda_args: cuda_args + ['-DUSE_CUDA'] + (name in ['algorithms', 'interop'] ? ['-Xcompiler=-Wno-maybe-uninitialized'] : []),
       link_with: name == 'process' ? [] : doctest_main,
       dependencies: [nvector_dep, doctest],
-      # This is for nvcc's host code alone, whose loops the other build tests when optimised.
-      override_options: build == 'cuda' and name != 'big' ? ['optimization=1'] : [],
+      override_options: (build == 'cuda' or sanitized) and name != 'big' ? ['optimization=' + level] : [],
     )
     if name == 'process'
       test('process-' + build, python, args: [check, 'process', program, build])

@@ -100,6 +100,7 @@ def subproject(directory, build, with_library=None):
     meson = os.environ.get("MESON", "meson")
     features = {"cuda": build == "cuda", "library": with_library}
     options = [f"-Dstrata:{name}={'enabled' if on else 'disabled'}" for name, on in features.items()]
+    options += ["-Doptimization=0"] if with_library else []
     run(project, meson, "setup", "build", *options)
     run(project, meson, "compile", "-C", "build")
     assert run(project, "build/demo") == "[0.4 0.4 0.4]\n"
