@@ -39,8 +39,8 @@ if with_library
     'tiered': ['tiered/loops_test', 'tiered/property_test', 'tiered/cache_test', 'tiered/blocks_test', 'tiered/saving_test'],
   }
 endif
-# Optimising takes longer than most tests run. So nvcc's host code and sanitized builds, which repeat what the plain
-# build tests when optimised, are optimised only for these. Kernels always are.
+# Optimising takes longer than most tests run. nvcc's host code and sanitized builds repeat what the plain build
+# tests when fully optimised, so the first gets -O1, and the second gets it only for these.
 slow_to_run = ['layouts', 'operand-layouts', 'nvector']
 builds = with_cuda ? ['cpp', 'cuda'] : ['cpp']
 
@@ -55,7 +55,7 @@ foreach build : builds
   endforeach
 
   foreach name, list : sources
-    level = name in slow_to_run ? '1' : '0'
+    level = build == 'cuda' or name in slow_to_run ? '1' : '0'
     program = executable(
       name + '-' + build,
       list,

@@ -18,7 +18,7 @@ foreach build : builds
     cuda_args: cuda_args,
     link_with: mpi_main,
     dependencies: [strata_dep, doctest, mpi],
-    override_options: [build == 'cuda' or sanitized ? 'optimization=0' : 'optimization=1'],
+    override_options: [build == 'cpp' and sanitized ? 'optimization=0' : 'optimization=1'],
   )
   foreach count : ['1', '2', '3', '4', '6']
     test(f'mpi-@build@-@count@', python, args: [ranks, 'run', count, program], env: mpi_env, timeout: 600, suite: 'mpi')
