@@ -1,4 +1,5 @@
-// Runs a loop with tiered operands, stage by stage.
+#include "run.hpp"
+
 #include "supply.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -216,15 +217,6 @@ class runner {
 
 }  // namespace
 
-index_t bytes_of(const tiered_loop& l) {
-  index_t bytes = 0;
-  for (const tiered_use& use : l.uses) {
-    if (use.of->array)
-      bytes += product(use.of->extent, use.of->rank) * array_of(*use.of).shape.size;
-  }
-  return bytes;
-}
-
-bool run_tiles(const tiered_loop& l) { return runner(l).run(); }
+bool run_stages(const tiered_loop& l) { return runner(l).run(); }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -14,7 +14,7 @@ class converting_store : public store {
     order = stored_->order;
     serves_parts = stored_->serves_parts;
     work_bytes = stored_->chunk_bytes() + stored_->work_bytes;
-    if (o.options.decode_cf && held_.kind != 'c') adopt(stored_->cf);
+    if (o.options.decode_cf == true && held_.kind != 'c') adopt(stored_->cf);
   }
 
   bool changes_nothing() const { return held_ == stored_->type && held_ == type && !unpacks_; }

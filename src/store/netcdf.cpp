@@ -23,7 +23,7 @@ class netcdf_store : public store {
     o.accept(dtype_for(stored_type), extents);
     describe(dtype_for(stored_type), extents);
     choose_chunks(o.chunk_bytes / greater(1, o.elements.size / size));
-    if (o.options.decode_cf) read_cf();
+    if (o.options.decode_cf == true) read_cf();
     unlimited_axis_ = file_.last_unlimited_axis(group_, variable_);
     if (unlimited_axis_ > 0) read_fill();
   }

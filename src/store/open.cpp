@@ -22,10 +22,11 @@ file_format format_of(const file_name& name) {
 }  // namespace
 
 void opening::accept(dtype held, const std::vector<index_t>& extents) const {
-  if (writes && (held != elements.type || options.decode_cf)) {
-    refuse(options.decode_cf ? "cannot be written through .decode_cf; open it with const elements"
-                             : "holds " + held.name() + ", so it cannot be written as " +
-                                   elements.type.name() + "; only const elements are converted");
+  if (writes && (held != elements.type || options.decode_cf == true)) {
+    refuse(options.decode_cf == true
+               ? "cannot be written through .decode_cf; open it with const elements"
+               : "holds " + held.name() + ", so it cannot be written as " + elements.type.name() +
+                     "; only const elements are converted");
   }
   check_request(*this, held, extents, elements.type, rank, options);
   index_t bytes = greater(held.size, elements.size);

@@ -26,7 +26,4 @@ class spill_file : public file {
 /// Zeros, until a chunk is written.
 store_ptr spill_store(std::shared_ptr<spill_file> to, dtype type, const grid& like);
 
-/// One chunk as a .npy file, which each write replaces in one step.
-store_ptr saved_store(const file_name& at, dtype type, const grid& like);
-
 }  // namespace strata::inline STRATA_ABI::detail

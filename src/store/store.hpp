@@ -4,19 +4,12 @@
 #include <memory>
 #include <strata/io/npy.hpp>
 
+#include "cf.hpp"
 #include "patch.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
 inline constexpr index_t largest_chunk = index_t{1} << 31;  // bytes, decoded
-
-/// What the CF conventions say of a variable's values.
-struct cf_attributes {
-  std::optional<double> scale, offset;
-  bool in_float = false;  // whether unpacking is done in single precision
-  std::vector<double> missing;
-  std::optional<bool> is_unsigned;
-};
 
 /// Gives and takes elements in this machine's byte order. Any threads may use different chunks at
 /// once. Members throw io_error.
@@ -61,6 +54,23 @@ class store : public grid, immobile {
 
 using store_ptr = std::unique_ptr<store>;
 
+/// The base of stores that change how another is read and written, and leave the rest to it.
+class store_wrapper : public store {
+ public:
+  explicit store_wrapper(store_ptr wrapped) : stored_(std::move(wrapped)) {
+    static_cast<grid&>(*this) = *stored_;
+    type = stored_->type;
+    order = stored_->order;
+    work_bytes = stored_->work_bytes;
+    serves_parts = stored_->serves_parts;
+  }
+
+  void sync() override { stored_->sync(); }
+
+ protected:
+  store_ptr stored_;
+};
+
 /// Makes `count` elements as a file has them valid on this machine. Any byte may be a stored bool.
 inline void make_native(dtype type, bool swapped, char* data, index_t count) {
   if (swapped) swap_bytes(type, data, count);
@@ -94,5 +104,8 @@ store_ptr converted(const opening& o, store_ptr stored);
 store_ptr create_npy(const file_name& at, dtype type, const grid& like, bool overwrite);
 store_ptr create_zarr(const file_name& at, dtype type, const grid& like,
                       const create_options& options);
+
+/// One chunk as a .npy file, which each write replaces in one step.
+store_ptr saved_store(const file_name& at, dtype type, const grid& like);
 
 }  // namespace strata::inline STRATA_ABI::detail

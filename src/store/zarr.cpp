@@ -5,6 +5,7 @@
 
 #include "draft.hpp"
 #include "shard.hpp"
+#include "zarr_create.hpp"
 #include "zarr_directory.hpp"
 
 namespace strata::inline STRATA_ABI::detail {

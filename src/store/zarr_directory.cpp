@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "zarr_create.hpp"
+
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
@@ -65,14 +67,14 @@ bool belongs_to_array(const std::string& name) {
 
 zarr_array find_zarr_array(const opening& o) {
   const std::string& variable = o.options.variable;
-  zarr_array found{o, read_node(o, o.options.decode_cf)};
+  zarr_array found{o, read_node(o, o.options.decode_cf != false)};
   if (!variable.empty()) {
     if (!found.metadata.is_group) refuse_variable(o, o.options);
     const fs::path inside = fs::path(variable).relative_path();
     if (std::ranges::count(inside, "..") > 0 || !is_node(o.path() / inside))
       o.refuse("has no variable \"" + variable + "\"; it holds " + members_of(o.path()));
     found.name = {o.call(), o.path() / inside};
-    found.metadata = read_node(found.name, o.options.decode_cf);
+    found.metadata = read_node(found.name, o.options.decode_cf != false);
   }
   if (found.metadata.is_group) {
     found.name.refuse("is a Zarr group; {.variable = ...} picks from " +

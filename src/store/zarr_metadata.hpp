@@ -38,10 +38,4 @@ zarr_metadata parse_zarr3(std::string_view text, bool wants_cf);
 /// From .zarray, and from .zattrs unless that is empty.
 zarr_metadata parse_zarr2(std::string_view text, std::string_view attributes);
 
-/// Whether zarr.json is that of an array, however unusual.
-bool describes_array(std::string_view text);
-
-/// The zarr.json of a new array of zeros.
-std::string format_zarr3(dtype type, const grid& g, const create_options& options);
-
 }  // namespace strata::inline STRATA_ABI::detail

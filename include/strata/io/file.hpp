@@ -36,6 +36,38 @@ class file_name {
   std::filesystem::path path_;
 };
 
+/// What tells one state of a file from another: replacing or rewriting the file changes it.
+struct file_version {
+  file_version() = default;
+  explicit file_version(const struct stat& status)
+      : device(status.st_dev),
+        inode(status.st_ino),
+        size(status.st_size),
+        modified(status.st_mtim.tv_sec * index_t{1'000'000'000} + status.st_mtim.tv_nsec) {}
+
+  /// That of what is now at a path, or the default one if nothing is there.
+  static file_version at(const std::filesystem::path& path) {
+    struct stat status{};
+    return ::stat(path.c_str(), &status) == 0 ? file_version(status) : file_version();
+  }
+
+  bool operator==(const file_version&) const = default;
+  bool is_same_file(const file_version& other) const {
+    return device == other.device && inode == other.inode;
+  }
+
+  /// Throws io_error unless `now` is still this version of the file.
+  void check_unchanged(const file_name& name, const file_version& now) const {
+    if (!is_same_file(now)) name.refuse("was moved, deleted or replaced while it was open");
+    if (now != *this) name.refuse("was changed by another writer while it was open");
+  }
+
+  dev_t device = 0;
+  ino_t inode = 0;
+  index_t size = 0;
+  index_t modified = 0;  // in nanoseconds
+};
+
 /// An open file. Any threads may read and write it at once.
 class file : public file_name {
  public:

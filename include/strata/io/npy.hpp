@@ -1,8 +1,7 @@
 // Loads and saves NumPy's .npy files.
 #pragma once
 
-#include "file.hpp"
-#include "npy_header.hpp"
+#include "load_options.hpp"
 #include "pieces.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -16,34 +15,6 @@ inline npy_header read_npy_header(const input_file& in) {
   } catch (const io_error& cause) {
     in.refuse(cause.what());
   }
-}
-
-inline void refuse_variable(const file_name& in, const load_options& options) {
-  if (options.variable.empty()) return;
-  in.refuse("holds one unnamed array, so it has no variable \"" + options.variable + "\"");
-}
-
-/// Refuses a file that holds `held` elements in that shape, unless they can be read as asked.
-inline void check_request(const file_name& in, dtype held, const std::vector<index_t>& extents,
-                          dtype type, int rank, const load_options& options) {
-  if (std::ssize(extents) != rank) {
-    in.refuse("has rank " + std::to_string(extents.size()) + " and shape " + shape_text(extents) +
-              ", but rank " + std::to_string(rank) + " was asked for");
-  }
-  if (held == type) return;
-  const std::string mismatch = "holds " + held.name() + ", but " + type.name() + " was asked for";
-  if (held.kind == 'c' && type.kind != 'c') in.refuse(mismatch + ", which has no imaginary part");
-  if (!options.convert && !options.decode_cf) in.refuse(mismatch + "; {.convert = true} converts");
-}
-
-/// The element at `bytes`, or the larger part of a complex one.
-inline std::string value_text(dtype type, const char* bytes) {
-  complex<double> value;
-  convert_elements(type, bytes, &value, 1);
-  char text[32];
-  std::snprintf(text, sizeof text, "%.9g",
-                std::abs(value.imag()) > std::abs(value.real()) ? value.imag() : value.real());
-  return text;
 }
 
 inline namespace STRATA_BUILD {

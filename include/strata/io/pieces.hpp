@@ -6,13 +6,6 @@
 
 namespace strata::inline STRATA_ABI {
 
-/// How a file is read.
-struct load_options {
-  std::string variable{};  ///< Which array, in formats that hold several.
-  bool convert = false;    ///< Accept another element type, if every value fits.
-  bool decode_cf = false;  ///< Convert, and apply the CF attributes of formats that have them.
-};
-
 namespace detail {
 
 inline constexpr index_t file_piece_bytes = 32 << 20;

@@ -89,7 +89,7 @@ void load(const Executor& on, const std::filesystem::path& path, array<T, N, Spa
   all.expect_same<io_error>("the path " + path.string() +
                             (given.variable.empty() ? "" : " with .variable " + given.variable) +
                             (given.convert ? " with .convert" : "") +
-                            (given.decode_cf ? " with .decode_cf" : ""));
+                            (given.decode_cf == true ? " with .decode_cf" : ""));
   const part<N> own = detail::block_in::of(u).own;
   strata::array<T, N> cells;
   all.all_or_none([&] {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "../io/load_options.hpp"
 #include "../io/pieces.hpp"
 
 namespace strata::inline STRATA_ABI {

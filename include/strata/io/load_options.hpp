@@ -1,0 +1,52 @@
+// load_options, and the checks that a file can be read as they ask.
+#pragma once
+
+#include <optional>
+
+#include "file.hpp"
+#include "npy_header.hpp"
+
+namespace strata::inline STRATA_ABI {
+
+/// How a file is read.
+struct load_options {
+  std::string variable{};           ///< Which array, in formats that hold several.
+  bool convert = false;             ///< Accept another element type, if every value fits.
+  std::optional<bool> decode_cf{};  ///< Convert, and apply the CF attributes.
+  bool shared = false;  ///< Let other processes write other chunks of the file at the same time.
+  bool accept_interrupted = false;  ///< Open a .npy file although an update of it was cut off.
+};
+
+namespace detail {
+
+inline void refuse_variable(const file_name& in, const load_options& options) {
+  if (options.variable.empty()) return;
+  in.refuse("holds one unnamed array, so it has no variable \"" + options.variable + "\"");
+}
+
+/// Refuses a file that holds `held` elements in that shape, unless they can be read as asked.
+inline void check_request(const file_name& in, dtype held, const std::vector<index_t>& extents,
+                          dtype type, int rank, const load_options& options) {
+  if (std::ssize(extents) != rank) {
+    in.refuse("has rank " + std::to_string(extents.size()) + " and shape " + shape_text(extents) +
+              ", but rank " + std::to_string(rank) + " was asked for");
+  }
+  if (held == type) return;
+  const std::string mismatch = "holds " + held.name() + ", but " + type.name() + " was asked for";
+  if (held.kind == 'c' && type.kind != 'c') in.refuse(mismatch + ", which has no imaginary part");
+  if (!options.convert && options.decode_cf != true)
+    in.refuse(mismatch + "; {.convert = true} converts");
+}
+
+/// The element at `bytes`, or the larger part of a complex one.
+inline std::string value_text(dtype type, const char* bytes) {
+  complex<double> value;
+  convert_elements(type, bytes, &value, 1);
+  char text[32];
+  std::snprintf(text, sizeof text, "%.9g",
+                std::abs(value.imag()) > std::abs(value.real()) ? value.imag() : value.real());
+  return text;
+}
+
+}  // namespace detail
+}  // namespace strata::inline STRATA_ABI
