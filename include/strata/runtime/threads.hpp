@@ -3,7 +3,7 @@
 
 #include <exception>
 
-#include "../core/config.hpp"
+#include "fork.hpp"
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -14,10 +14,17 @@ namespace strata::inline STRATA_ABI::detail {
 /// Waking a team takes a few microseconds, in which one core moves about this many bytes.
 inline constexpr index_t bytes_worth_a_team = 256 << 10;
 
+struct running_tile;
+
+/// The tile of a tiered loop that this thread is computing, if any. A team inherits its caller's.
+inline thread_local constinit const running_tile* current_tile = nullptr;
+
 /// The threads to use for work on that many bytes; `requested` is 0 to let the size decide.
 inline int team_size([[maybe_unused]] index_t bytes, [[maybe_unused]] int requested = 0) {
 #ifdef _OPENMP
   if ((requested == 0 && bytes < bytes_worth_a_team) || omp_in_parallel() != 0) return 1;
+  // In the child of a fork, GCC's OpenMP would wait for ever for the parent's threads.
+  if (fork_count() > 0) return 1;
   return requested != 0 ? requested : omp_get_max_threads();
 #else
   return 1;
@@ -39,17 +46,21 @@ void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
 #ifdef _OPENMP
   if (threads > 1 && count > 1) {
     std::exception_ptr thrown;
+    const running_tile* const tile = current_tile;
 #pragma omp parallel num_threads(threads)
     {
       const index_t team = omp_get_num_threads();
       const index_t me = omp_get_thread_num();
       const auto bound = [&](index_t k) { return count / team * k + lesser(k, count % team); };
+      const running_tile* const outer_tile = current_tile;
+      current_tile = tile;
       try {
         if (bound(me) < bound(me + 1)) work(bound(me), bound(me + 1));
       } catch (...) {
 #pragma omp critical(strata_exception)
         if (!thrown) thrown = std::current_exception();
       }
+      current_tile = outer_tile;
     }
     if (thrown) std::rethrow_exception(thrown);
     return;
