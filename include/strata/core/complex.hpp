@@ -10,14 +10,6 @@ class complex;
 
 namespace detail {
 
-/// std::complex and its like, recognised without their header.
-template <class Z>
-concept complex_number = requires(const Z& z) {
-  typename Z::value_type;
-  z.real();
-  z.imag();
-};
-
 template <class T>
 inline constexpr bool is_strata_complex = false;
 template <class T>

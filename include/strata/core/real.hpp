@@ -2,7 +2,7 @@
 // rules for NaN. Needs no standard header.
 #pragma once
 
-#include "config.hpp"
+#include "convert.hpp"
 
 // clang-format off
 #define STRATA_EACH_REAL_FUNCTION(apply)                                                    \
@@ -53,28 +53,16 @@ STRATA_HD constexpr T greatest_of(const T& a, const T& b) {
   return (int{a < b} | int{is_nan(b)}) != 0 ? b : a;
 }
 
-template <class T>
-concept whole_number = requires(T x) { x % x; } && !__is_class(T) && !__is_enum(T);
-
-/// `a < b`, which for integers is right whatever their signs.
 template <class A, class B>
 STRATA_HD constexpr bool is_less(const A& a, const B& b) {
-  if constexpr (whole_number<A> && whole_number<B>) {
-    using common = decltype(a + b);
-    const bool a_negative = A(-1) < A(0) && static_cast<index_t>(a) < 0;
-    const bool b_negative = B(-1) < B(0) && static_cast<index_t>(b) < 0;
-    if (common(-1) > 0 && a_negative != b_negative) return a_negative;
-    return static_cast<common>(a) < static_cast<common>(b);
-  } else {
-    return a < b;
-  }
+  return less_by_value(a, b);
 }
 
 /// The order of sorting: NaN comes last.
 struct sorts_before {
   template <class A, class B>
   STRATA_HD constexpr bool operator()(const A& a, const B& b) const {
-    return (int{is_less(a, b)} | (int{is_nan(b)} & int{!is_nan(a)})) != 0;
+    return (int{less_by_value(a, b)} | (int{is_nan(b)} & int{!is_nan(a)})) != 0;
   }
 };
 

@@ -74,8 +74,6 @@ std::string sign_of(T x, bool always) {
   return __builtin_copysign(1.0, value) < 0 && value == value ? "-" : always ? "+" : "";
 }
 
-inline bool is_finite(double x) { return x - x == 0; }
-
 /// The magnitude from which NumPy turns to scientific notation.
 template <class T>
 inline constexpr double positional_limit = sizeof(T) == 2   ? 1e3
