@@ -78,6 +78,38 @@ TEST_CASE_TEMPLATE("the variance does not cancel", On, on_gpu, on_cpu) {
   CHECK(elements(st::var(On::executor, a, st::axes{-1})) == doubles{2.0 / 3, 6});
 }
 
+TEST_CASE_TEMPLATE("a product overflows only if the whole does", On, on_gpu, on_cpu) {
+  using space = typename On::space;
+  const auto on = On::executor;
+  doubles terms(4000, 2.0);
+  for (std::size_t i = 1; i < terms.size(); i += 2) terms[i] = 0.5;
+  CHECK(st::prod(on, holding<space>(st::shape{4000}, terms)) == 1);
+  std::ranges::sort(terms);
+  CHECK(st::prod(on, holding<space>(st::shape{4000}, terms)) == 1);
+  const double huge = 0x1p1023;
+  const double tiny = 0x1p-1074;
+  const auto rows = holding<space>(st::shape{7, 4}, doubles{huge, huge, tiny, -tiny,      //
+                                                            huge, huge, huge, 0,          //
+                                                            tiny, tiny, tiny, -infinite,  //
+                                                            huge, huge, 1,    1,          //
+                                                            tiny, tiny, huge, 0x1p51,     //
+                                                            0,    1,    1,    infinite,   //
+                                                            0,    1,    1,    no_number});
+  CHECK(same_numbers(elements(st::prod(on, rows, 1)),
+                     {-0x1p-102, 0, -infinite, infinite, tiny, no_number, no_number}));
+}
+
+TEST_CASE("so does a product of floats or complex numbers") {
+  floats terms(40, 0x1p100f);
+  std::fill_n(terms.begin(), 20, 0x1p-100f);
+  terms[1] *= 3;
+  CHECK(st::prod(holding<st::host>(st::shape{40}, terms)) == 3);
+  using z = st::complex<double>;
+  std::vector<z> turns(4000, z(0, 0x1p900));
+  for (std::size_t i = 1; i < turns.size(); i += 2) turns[i] = z(0x1p-900, 0);
+  CHECK(st::prod(holding<st::host>(st::shape{4000}, turns)) == z(1, 0));
+}
+
 TEST_CASE("several axes are reduced at once, each named once") {
   const auto a = counting<st::managed>(st::shape{2, 3, 4});
   const st::array<long, 1, st::managed> sums = st::sum(a, st::axes{2, 0});

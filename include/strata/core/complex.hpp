@@ -18,6 +18,98 @@ inline constexpr bool is_strata_complex<complex<T>> = true;
 template <class Z>
 concept foreign_complex = complex_number<Z> && !is_strata_complex<Z>;
 
+template <class T>
+STRATA_HD constexpr T size_of_part(T x) {
+  return x < 0 ? -x : x;
+}
+
+template <class T>
+STRATA_HD constexpr bool is_infinite(T x) {
+  return !is_finite(x) && !is_nan(x);
+}
+
+/// An even power of two that moves a number away from overflow and from the subnormals, or 1 if it
+/// is near neither. Multiplying by it is exact, and so is its root.
+template <class T>
+STRATA_HD constexpr T safe_scale(T x, T y) {
+  constexpr bool is_float = sizeof(T) == sizeof(float);
+  const T size = greater(size_of_part(x), size_of_part(y));
+  if (size > static_cast<T>(is_float ? 0x1p124 : 0x1p1020)) return static_cast<T>(0x1p-4);
+  if (size < static_cast<T>(is_float ? 0x1p-100 : 0x1p-900)) {
+    return static_cast<T>(is_float ? 0x1p50 : 0x1p200);
+  }
+  return 1;
+}
+
+/// `(a + bi) / (c + di)` where `|c| >= |d|`, by Smith's method, which squares neither.
+template <class T>
+STRATA_HD constexpr complex<T> smith_quotient(T a, T b, T c, T d) {
+  const T ratio = d / c;
+  const T divisor = c + d * ratio;
+  // A ratio that underflows has lost digits that a large dividend needs.
+  if (size_of_part(ratio) < static_cast<T>(0x1p-1022) && d != 0 && is_finite(c)) {
+    return {(a + d * (b / c)) / divisor, (b - d * (a / c)) / divisor};
+  }
+  return {(a + b * ratio) / divisor, (b - a * ratio) / divisor};
+}
+
+/// `(a + bi) / (c + di)`, with no overflow or underflow unless the result has it.
+template <class T>
+STRATA_HD constexpr complex<T> complex_quotient(T a, T b, T c, T d) {
+  if (d == 0) return {a / c, b / c};
+  if constexpr (real_digits<T> == real_digits<float>) {
+    return complex<T>(complex_quotient<double>(a, b, c, d));
+  } else {
+    if ((is_infinite(c) || is_infinite(d)) && is_finite(a) && is_finite(b)) {
+      // The result is zero, and only the divisor's direction decides its signs.
+      const auto direction = [](T x) {
+        return static_cast<T>(!is_infinite(x) ? 0 : x < 0 ? -1 : 1);
+      };
+      return complex<T>(a / 2, b / 2) * complex<T>(direction(c), -direction(d)) * T();
+    }
+    const T above = safe_scale(a, b);
+    const T below = safe_scale(c, d);
+    const complex<T> scaled = size_of_part(c) >= size_of_part(d)
+                                  ? smith_quotient(a * above, b * above, c * below, d * below)
+                                  : smith_quotient(b * above, -a * above, d * below, -c * below);
+    return scaled * (below / above);
+  }
+}
+
+/// `x * x + y * y - 1` for numbers below 2, without the cancellation near the unit circle. Each
+/// number is cut in two, so that the larger products are exact, and the sum keeps its errors.
+template <class T>
+STRATA_HD T norm_minus_one(T x, T y) {
+  const T x_high = static_cast<float>(x);
+  const T y_high = static_cast<float>(y);
+  const T x_low = x - x_high;
+  const T y_low = y - y_high;
+  const T terms[] = {x_high * x_high, y_high * y_high, 2 * x_high * x_low, 2 * y_high * y_low};
+  T sum = -1;
+  T errors = x_low * x_low + y_low * y_low;
+  for (const T term : terms) {
+    const T next = sum + term;
+    const T added = next - sum;
+    errors += (sum - (next - added)) + (term - added);
+    sum = next;
+  }
+  return sum + errors;
+}
+
+/// The logarithm of the magnitude of `x + yi`.
+template <class T>
+STRATA_HD T log_magnitude(T x, T y) {
+  if constexpr (real_digits<T> == real_digits<float>) {
+    return static_cast<T>(log_magnitude<double>(x, y));
+  } else {
+    const T larger = greater(real_fabs(x), real_fabs(y));
+    if (2 * larger > 1 && larger < 2 && !is_nan(y)) return real_log1p(norm_minus_one(x, y)) / 2;
+    const T scale = safe_scale(x, y);
+    const T scaled = real_log(real_hypot(x * scale, y * scale));
+    return scale == 1 ? scaled : scaled - real_log(scale);
+  }
+}
+
 }  // namespace detail
 
 /// A complex number with the layout of `std::complex<T>`, to and from which it converts.
@@ -65,15 +157,8 @@ class complex {
   STRATA_HD friend constexpr complex operator/(complex a, T b) {
     return {a.real_ / b, a.imag_ / b};
   }
-  /// Scales by the divisor's larger part, so that its square cannot overflow.
   STRATA_HD friend constexpr complex operator/(complex a, complex b) {
-    if (b.imag_ == 0) return a / b.real_;
-    if ((b.real_ < 0 ? -b.real_ : b.real_) >= (b.imag_ < 0 ? -b.imag_ : b.imag_)) {
-      const T ratio = b.imag_ / b.real_;
-      return a * complex(1, -ratio) / (b.real_ + b.imag_ * ratio);
-    }
-    const T ratio = b.real_ / b.imag_;
-    return a * complex(ratio, -1) / (b.real_ * ratio + b.imag_);
+    return detail::complex_quotient(a.real_, a.imag_, b.real_, b.imag_);
   }
   STRATA_HD friend constexpr bool operator==(complex a, complex b) {
     return a.real_ == b.real_ && a.imag_ == b.imag_;
@@ -120,23 +205,30 @@ STRATA_HD complex<T> polar(T radius, T angle) {
 }
 template <class T>
 STRATA_HD complex<T> exp(complex<T> z) {
-  const T radius = detail::real_exp(z.real());
-  return z.imag() == 0 ? complex<T>(radius, z.imag()) : strata::polar(radius, z.imag());
+  const T x = z.real();
+  const T y = z.imag();
+  if (y == 0) return {detail::real_exp(x), y};
+  if (detail::is_infinite(x) && !detail::is_finite(y)) {
+    return x < 0 ? complex<T>(0, detail::real_copysign(T(), y)) : complex<T>(x, y * 0);
+  }
+  const T radius = detail::real_exp(x);
+  if (!detail::is_infinite(radius)) return strata::polar(radius, y);
+  // A part may be in range although the radius is not.
+  const T root = detail::real_exp(x / 4);
+  return strata::polar(root, y) * root * root * root;
 }
 template <class T>
 STRATA_HD complex<T> log(complex<T> z) {
-  return {detail::real_log(strata::abs(z)), strata::arg(z)};
+  return {detail::log_magnitude(z.real(), z.imag()), strata::arg(z)};
 }
 /// The root whose real part is not negative.
 template <class T>
 STRATA_HD complex<T> sqrt(complex<T> z) {
-  const T height = detail::real_fabs(z.imag());
-  if (height > 0 && height / 2 == height) return {height, z.imag()};  // infinite
-  const T size = strata::abs(z);
-  const T width = detail::real_fabs(z.real());
-  // Scaled one way or the other, so that the sum neither overflows nor vanishes.
-  const T larger = size < 1 ? detail::real_sqrt(2 * (size + width)) / 2
-                            : detail::real_sqrt(size / 2 + width / 2);
+  if (detail::is_infinite(z.imag())) return {detail::real_fabs(z.imag()), z.imag()};
+  const T scale = detail::safe_scale(z.real(), z.imag());
+  const T sum = strata::abs(z * scale) + detail::real_fabs(z.real() * scale);
+  const T root = detail::real_sqrt(sum / 2);
+  const T larger = scale == 1 ? root : root / detail::real_sqrt(scale);
   if (larger == 0) return {0, z.imag()};
   const T smaller = z.imag() / (2 * larger);
   if (z.real() >= 0) return {larger, smaller};

@@ -9,7 +9,8 @@ struct __half;         // NOLINT(bugprone-reserved-identifier): CUDA's, declared
 struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier)
 #endif
 
-namespace strata::inline STRATA_ABI::detail {
+namespace strata::inline STRATA_ABI {
+namespace detail {
 
 /// The built-in integer types, and bool.
 template <class T>
@@ -95,8 +96,9 @@ STRATA_HD constexpr int rounding_direction([[maybe_unused]] T x) {
     return 0;
   } else {
     const auto rounded = static_cast<Real>(x);
-    if (rounded >= integer_limit<Real, T>()) return 1;
-    return int{static_cast<T>(rounded) > x} - int{static_cast<T>(rounded) < x};
+    const bool is_inside = rounded < integer_limit<Real, T>();
+    const auto back = static_cast<T>(is_inside ? rounded : Real());
+    return is_inside ? int{back > x} - int{back < x} : 1;
   }
 }
 
@@ -198,4 +200,14 @@ STRATA_HD constexpr bool fits_in([[maybe_unused]] const From& x) {
   }
 }
 
-}  // namespace strata::inline STRATA_ABI::detail
+}  // namespace detail
+
+/// A number as a U. An integer U gets the value without its fraction, or U's nearest limit if the
+/// value is out of range, or 0 for NaN. A U that is not complex gets the real part.
+template <class U, class T>
+  requires detail::whole_or_real<T> || detail::complex_number<T>
+STRATA_HD constexpr U cast(const T& x) {
+  return detail::saturating_cast<U>(x);
+}
+
+}  // namespace strata::inline STRATA_ABI

@@ -12,20 +12,43 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+// A GPU has no long double. These overloads are templates so that nvcc does not warn of that unless
+// they are used.
+#ifdef __CUDA_ARCH__
+#define STRATA_LONG_BUILTIN(name, ...) ::name(__VA_ARGS__)
+using widest_real = double;
+#else
+#define STRATA_LONG_BUILTIN(name, ...) __builtin_##name##l(__VA_ARGS__)
+using widest_real = long double;
+#endif
+
+template <class T>
+concept long_real = real_number<T> && sizeof(T) > sizeof(double);
+
 #define STRATA_REAL_FUNCTION(name)                                                   \
   STRATA_HD inline float real_##name(float x) { return STRATA_BUILTIN(name##f)(x); } \
-  STRATA_HD inline double real_##name(double x) { return STRATA_BUILTIN(name)(x); }
+  STRATA_HD inline double real_##name(double x) { return STRATA_BUILTIN(name)(x); }  \
+  template <long_real T>                                                             \
+  STRATA_HD T real_##name(T x) {                                                     \
+    return STRATA_LONG_BUILTIN(name, static_cast<widest_real>(x));                   \
+  }
 #define STRATA_REAL_FUNCTION2(name)                                                              \
   STRATA_HD inline float real_##name(float x, float y) { return STRATA_BUILTIN(name##f)(x, y); } \
-  STRATA_HD inline double real_##name(double x, double y) { return STRATA_BUILTIN(name)(x, y); }
+  STRATA_HD inline double real_##name(double x, double y) { return STRATA_BUILTIN(name)(x, y); } \
+  template <long_real T>                                                                         \
+  STRATA_HD T real_##name(T x, T y) {                                                            \
+    return STRATA_LONG_BUILTIN(name, static_cast<widest_real>(x), static_cast<widest_real>(y));  \
+  }
 STRATA_EACH_REAL_FUNCTION(STRATA_REAL_FUNCTION)
 STRATA_REAL_FUNCTION(fabs)
+STRATA_REAL_FUNCTION(log1p)
 STRATA_REAL_FUNCTION2(pow)
 STRATA_REAL_FUNCTION2(hypot)
 STRATA_REAL_FUNCTION2(atan2)
 STRATA_REAL_FUNCTION2(copysign)
 #undef STRATA_REAL_FUNCTION
 #undef STRATA_REAL_FUNCTION2
+#undef STRATA_LONG_BUILTIN
 
 template <class T>
 STRATA_HD constexpr bool is_nan(const T& x) {

@@ -45,9 +45,11 @@ class array : public detail::owner<T, N, Space> {
     requires(N == 0)
       : array() {}
 
-  template <class = detail::this_build>
-  array(const strata::shape<N>& extents, const T& value) : array(extents, uninitialized) {
-    strata::fill(this->view_, value);
+  /// Throws error if `value` is a number that T cannot hold.
+  template <class Value = T, class = detail::this_build>
+    requires std::is_convertible_v<const Value&, T>
+  array(const strata::shape<N>& extents, const Value& value) : array(extents, uninitialized) {
+    strata::fill(this->view_, detail::checked_scalar<T>("array", value));
   }
 
   array(const strata::shape<N>& extents, detail::uninitialized_t)

@@ -27,10 +27,18 @@ struct assigning {
 inline namespace STRATA_BUILD {
 
 /// Sets `to` to an expression, array, view or number, broadcast and converted, as if all of it were
-/// read first. Throws shape_error or overlap_error before anything is changed.
+/// read first. Throws shape_error or overlap_error, or error for a number that the elements cannot
+/// hold, before anything is changed.
 template <detail::executor Executor, detail::stored To, detail::term From>
 void assign(const Executor& on, To&& to, From&& from) {
-  detail::loop_as("assign", on, detail::assigning{}, strata::discard(to), from);
+  using T = detail::value_t<To>;
+  if constexpr (!detail::check_conversion<T, detail::element_t<From>>()) {
+  } else if constexpr (detail::array_like<From> || !detail::number<T>) {
+    detail::loop_as("assign", on, detail::assigning{}, strata::discard(to), from);
+  } else {
+    const T value = detail::checked_scalar<T>("assign", from);
+    detail::loop_as("assign", on, detail::assigning{}, strata::discard(to), value);
+  }
 }
 
 template <detail::stored To, detail::term From>

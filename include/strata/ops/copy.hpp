@@ -1,6 +1,7 @@
 // copy and fill, between any spaces and with any strides.
 #pragma once
 
+#include "scalar.hpp"
 #include "transfer.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -169,15 +170,20 @@ void copy(To&& to, From&& from) {
   strata::copy(executor{}, to, from);
 }
 
-/// Sets every element of `to`.
-template <detail::executor Executor, detail::viewable To>
-void fill(const Executor& on, To&& to, const typename detail::view_t<To>::value_type& value) {
-  detail::fill_view("fill", on, detail::view_of(to), value);
+/// Sets every element of `to`. Throws error, and changes nothing, if `value` is a number that the
+/// elements cannot hold. Real elements may round it.
+template <detail::executor Executor, detail::viewable To,
+          class Value = typename std::remove_cvref_t<To>::value_type>
+  requires std::is_convertible_v<const Value&, typename std::remove_cvref_t<To>::value_type>
+void fill(const Executor& on, To&& to, const Value& value) {
+  using T = typename std::remove_cvref_t<To>::value_type;
+  detail::fill_view("fill", on, detail::view_of(to), detail::checked_scalar<T>("fill", value));
 }
 
-template <detail::viewable To>
-void fill(To&& to, const typename detail::view_t<To>::value_type& value) {
-  strata::fill(detail::default_executor<typename detail::view_t<To>::space>{}, to, value);
+template <detail::viewable To, class Value = typename std::remove_cvref_t<To>::value_type>
+  requires std::is_convertible_v<const Value&, typename std::remove_cvref_t<To>::value_type>
+void fill(To&& to, const Value& value) {
+  strata::fill(detail::default_executor<typename std::remove_cvref_t<To>::space>{}, to, value);
 }
 
 }  // namespace STRATA_BUILD

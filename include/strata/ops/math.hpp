@@ -1,6 +1,7 @@
 // The named functions that build expressions.
 #pragma once
 
+#include "arithmetic.hpp"
 #include "weak.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -8,12 +9,26 @@ namespace detail {
 
 /// What the C library computes a T in.
 template <class T>
-using real_t =
-    std::conditional_t<std::is_arithmetic_v<T> && !std::is_same_v<T, float>, double, float>;
+using real_t = std::conditional_t<std::is_floating_point_v<T>, T,
+                                  std::conditional_t<whole_number<T>, double, float>>;
 
 /// The type of `condition ? a : b`.
 template <class A, class B>
 using either_t = std::common_type_t<A, B>;
+
+/// Whether A is an integer type with more digits than B, which is float.
+template <class A, class B>
+concept outgrows_float = whole_number<A> && std::is_same_v<B, float> && sizeof(A) >= sizeof(B);
+
+/// The type for a choice between elements A and B. As in NumPy, it holds the values of both as far
+/// as any type does.
+template <class A, class B>
+using choice_t =
+    std::conditional_t<outgrows_float<A, B> || outgrows_float<B, A>, double,
+                       std::conditional_t<drops_sign<either_t<A, B>, A, B>, long, either_t<A, B>>>;
+
+template <bool Greatest>
+struct extremum_of_elements;
 
 template <bool Greatest>
 struct extremum {
@@ -27,7 +42,7 @@ struct extremum {
     } else if constexpr (std::is_unsigned_v<T> && (std::is_signed_v<A> || std::is_signed_v<B>)) {
       // The greater is never negative, and the lesser fits the signed type.
       using R = std::conditional_t<Greatest, T, std::make_signed_t<T>>;
-      return is_less(a, b) == Greatest ? static_cast<R>(b) : static_cast<R>(a);
+      return less_by_value(a, b) == Greatest ? static_cast<R>(b) : static_cast<R>(a);
     } else if constexpr (Greatest) {
       return greatest_of(static_cast<T>(a), static_cast<T>(b));
     } else {
@@ -38,15 +53,28 @@ struct extremum {
   template <class A, class B>
     requires terms<A, B>
   auto operator()(A&& a, B&& b) const {
-    return binary<weakness::same>(Greatest ? "maximum" : "minimum", extremum{}, static_cast<A&&>(a),
+    return binary<weakness::same>(Greatest ? "maximum" : "minimum",
+                                  extremum_of_elements<Greatest>{}, static_cast<A&&>(a),
                                   static_cast<B&&>(b));
+  }
+};
+
+template <bool Greatest>
+struct extremum_of_elements {
+  template <class A, class B>
+  STRATA_HD auto operator()(const A& a, const B& b) const {
+    if constexpr (outgrows_float<A, B> || outgrows_float<B, A>) {
+      return extremum<Greatest>{}(static_cast<double>(a), static_cast<double>(b));
+    } else {
+      return extremum<Greatest>{}(a, b);
+    }
   }
 };
 
 struct choose {
   template <class C, class A, class B>
-  STRATA_HD either_t<A, B> operator()(const C& condition, const A& a, const B& b) const {
-    using T = either_t<A, B>;
+  STRATA_HD choice_t<A, B> operator()(const C& condition, const A& a, const B& b) const {
+    using T = choice_t<A, B>;
     return is_nonzero(condition) ? static_cast<T>(a) : static_cast<T>(b);
   }
 };
@@ -55,7 +83,7 @@ template <class U>
 struct convert {
   template <class T>
   STRATA_HD U operator()(const T& x) const {
-    return static_cast<U>(x);
+    return saturating_cast<U>(x);
   }
 };
 
@@ -65,11 +93,9 @@ struct absolute {
     if constexpr (std::is_unsigned_v<T>) {
       return x;
     } else if constexpr (std::is_integral_v<T>) {
-      return x < 0 ? -x : +x;
+      return x < 0 ? integer_negate(x) : +x;
     } else if constexpr (complex_number<T>) {
       return real_hypot(x.real(), x.imag());
-    } else if constexpr (sizeof(T) > sizeof(double)) {
-      return x <= 0 ? 0 - x : x;
     } else {
       return static_cast<T>(real_fabs(static_cast<real_t<T>>(x)));
     }
@@ -109,7 +135,7 @@ auto where(C&& condition, A&& a, B&& b) {
                                  detail::beside<same, A>("where", static_cast<B&&>(b)));
 }
 
-/// The expression with each element converted by `static_cast`.
+/// The expression with each element converted as `cast` converts a number.
 template <class U, detail::array_like A>
 auto cast(A&& a) {
   return detail::make_expression("cast", detail::convert<U>{}, detail::frozen(static_cast<A&&>(a)));

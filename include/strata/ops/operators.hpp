@@ -1,6 +1,7 @@
 // The operators that build expressions, and those that update an array or a view in place.
 #pragma once
 
+#include "arithmetic.hpp"
 #include "weak.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -17,41 +18,46 @@ namespace strata::inline STRATA_ABI {
   using strata::operator symbol;                                                             \
   }
 
-#define STRATA_ARITHMETIC(name, symbol, update)                                 \
-  namespace detail {                                                            \
-  struct name {                                                                 \
-    template <class A, class B>                                                 \
-    STRATA_HD auto operator()(const A& a, const B& b) const                     \
-        -> decltype(as_wide_as<B>(a) symbol as_wide_as<A>(b)) {                 \
-      return as_wide_as<B>(a) symbol as_wide_as<A>(b);                          \
-    }                                                                           \
-  };                                                                            \
-  }                                                                             \
-  STRATA_OPERATOR(name, symbol, promoted)                                       \
-  inline namespace STRATA_BUILD {                                               \
-  template <detail::stored A, class B>                                          \
-    requires detail::combine_by<detail::name, detail::weakness::promoted, A, B> \
-  void operator update(A&& a, B&& b) {                                          \
-    detail::update_with<detail::name>("operator" #update, a, b);                \
-  }                                                                             \
+// `of_integers` is the result if both elements are integers.
+#define STRATA_ARITHMETIC(name, symbol, update, of_integers)                                  \
+  namespace detail {                                                                          \
+  struct name {                                                                               \
+    template <class A, class B>                                                               \
+      requires requires(const A& a, const B& b) { as_wide_as<B>(a) symbol as_wide_as<A>(b); } \
+    STRATA_HD auto operator()(const A& a, const B& b) const {                                 \
+      if constexpr (whole_number<A> && whole_number<B>) {                                     \
+        return of_integers;                                                                   \
+      } else {                                                                                \
+        return as_wide_as<B>(a) symbol as_wide_as<A>(b);                                      \
+      }                                                                                       \
+    }                                                                                         \
+  };                                                                                          \
+  }                                                                                           \
+  STRATA_OPERATOR(name, symbol, promoted)                                                     \
+  inline namespace STRATA_BUILD {                                                             \
+  template <detail::stored A, class B>                                                        \
+    requires detail::combine_by<detail::name, detail::weakness::promoted, A, B>               \
+  void operator update(A&& a, B&& b) {                                                        \
+    detail::update_with<detail::name>("operator" #update, a, b);                              \
+  }                                                                                           \
   }
 
-// `of_integers` is the same comparison of integers by is_less.
-#define STRATA_COMPARISON(name, symbol, of_integers)                               \
-  namespace detail {                                                               \
-  struct name {                                                                    \
-    template <class A, class B>                                                    \
-      requires requires(const A& a, const B& b) { a symbol b; }                    \
-    STRATA_HD bool operator()(const A& a, const B& b) const {                      \
-      if constexpr (whole_number<A> && whole_number<B> && !std::is_same_v<A, B>) { \
-        return of_integers;                                                        \
-      } else {                                                                     \
-        return as_wide_as<B>(a) symbol as_wide_as<A>(b);                           \
-      }                                                                            \
-    }                                                                              \
-  };                                                                               \
-  }                                                                                \
-  STRATA_OPERATOR(name, symbol, exact)
+// `by_value` is the same comparison for integers and reals of different types.
+#define STRATA_COMPARISON(name, symbol, by_value)                                      \
+  namespace detail {                                                                   \
+  struct name {                                                                        \
+    template <class A, class B>                                                        \
+      requires mixed_numbers<A, B> || requires(const A& a, const B& b) { a symbol b; } \
+    STRATA_HD bool operator()(const A& a, const B& b) const {                          \
+      if constexpr (mixed_numbers<A, B>) {                                             \
+        return by_value;                                                               \
+      } else {                                                                         \
+        return as_wide_as<B>(a) symbol as_wide_as<A>(b);                               \
+      }                                                                                \
+    }                                                                                  \
+  };                                                                                   \
+  }                                                                                    \
+  STRATA_OPERATOR(name, symbol, compared)
 
 #define STRATA_LOGICAL(name, symbol)                          \
   namespace detail {                                          \
@@ -62,7 +68,7 @@ namespace strata::inline STRATA_ABI {
     }                                                         \
   };                                                          \
   }                                                           \
-  STRATA_OPERATOR(name, symbol, exact)
+  STRATA_OPERATOR(name, symbol, compared)
 
 #define STRATA_UNARY(name, symbol, result)                               \
   namespace detail {                                                     \
@@ -83,6 +89,23 @@ namespace strata::inline STRATA_ABI {
   }
 
 namespace detail {
+
+template <class A, class B>
+concept mixed_numbers = whole_or_real<A> && whole_or_real<B> && !std::is_same_v<A, B>;
+
+template <class A, class B>
+STRATA_HD bool at_most_by_value(const A& a, const B& b) {
+  return (int{less_by_value(a, b)} | int{equal_by_value(a, b)}) != 0;
+}
+
+template <class T>
+STRATA_HD auto negated(const T& x) {
+  if constexpr (whole_number<T>) {
+    return integer_negate(x);
+  } else {
+    return -x;
+  }
+}
 
 /// On bool, as in NumPy, `~` is "not".
 template <class T>
@@ -105,13 +128,33 @@ struct updating {
   }
 };
 
+struct add;
+struct subtract;
+struct multiply;
+struct bits_or;
+struct bits_xor;
+
+/// Throws error for a scalar with more bits than the integers T that it is to be merged into, as in
+/// `bytes += 300`. Its sign is free, so `bytes += -1` works.
+template <class Operation, class T, class Scalar>
+void check_update([[maybe_unused]] const char* call, [[maybe_unused]] const Scalar& by) {
+  if constexpr (is_one_of<Operation, add, subtract, multiply, bits_or, bits_xor> &&
+                whole_number<T> && !is_bool<T> && whole_number<Scalar>) {
+    if (!fits_in<std::make_unsigned_t<T>>(unsigned_magnitude(by))) refuse_scalar<T>(call, by);
+  }
+}
+
 inline namespace STRATA_BUILD {
 
 template <class Operation, class A, class B>
 void update_with(const char* call, A& to, B& b) {
   static_assert(!std::is_const_v<element_in<A>>, "The destination's elements are const.");
-  const auto by = beside<weakness::promoted, A>(call, b);
-  if constexpr (!std::is_const_v<element_in<A>>) {
+  using T = value_t<A>;
+  using result = decltype(Operation{}(std::declval<const T&>(),
+                                      std::declval<const beside_t<weakness::promoted, B, A>&>()));
+  if constexpr (!std::is_const_v<element_in<A>> && check_conversion<T, result>()) {
+    check_update<Operation, T>(call, b);
+    const auto by = beside<weakness::promoted, A>(call, b);
     loop_as(call, default_executor<typename A::space, typename decltype(by)::space>{},
             updating<Operation>{}, to, by);
   }
@@ -121,26 +164,26 @@ void update_with(const char* call, A& to, B& b) {
 }  // namespace detail
 
 // clang-format off
-STRATA_ARITHMETIC(add, +, +=)
-STRATA_ARITHMETIC(subtract, -, -=)
-STRATA_ARITHMETIC(multiply, *, *=)
-STRATA_ARITHMETIC(divide, /, /=)
-STRATA_ARITHMETIC(modulo, %, %=)
-STRATA_ARITHMETIC(bits_and, &, &=)
-STRATA_ARITHMETIC(bits_or, |, |=)
-STRATA_ARITHMETIC(bits_xor, ^, ^=)
-STRATA_ARITHMETIC(shift_left, <<, <<=)
-STRATA_ARITHMETIC(shift_right, >>, >>=)
-STRATA_COMPARISON(less_than, <, is_less(a, b))
-STRATA_COMPARISON(greater_than, >, is_less(b, a))
-STRATA_COMPARISON(at_most, <=, !is_less(b, a))
-STRATA_COMPARISON(at_least, >=, !is_less(a, b))
-STRATA_COMPARISON(equal_to, ==, !is_less(a, b) && !is_less(b, a))
-STRATA_COMPARISON(unequal_to, !=, is_less(a, b) || is_less(b, a))
+STRATA_ARITHMETIC(add, +, +=, integer_add(a, b))
+STRATA_ARITHMETIC(subtract, -, -=, integer_subtract(a, b))
+STRATA_ARITHMETIC(multiply, *, *=, integer_multiply(a, b))
+STRATA_ARITHMETIC(divide, /, /=, integer_divide(a, b))
+STRATA_ARITHMETIC(modulo, %, %=, integer_modulo(a, b))
+STRATA_ARITHMETIC(bits_and, &, &=, a & b)
+STRATA_ARITHMETIC(bits_or, |, |=, a | b)
+STRATA_ARITHMETIC(bits_xor, ^, ^=, a ^ b)
+STRATA_ARITHMETIC(shift_left, <<, <<=, integer_shift_left(a, b))
+STRATA_ARITHMETIC(shift_right, >>, >>=, integer_shift_right(a, b))
+STRATA_COMPARISON(less_than, <, less_by_value(a, b))
+STRATA_COMPARISON(greater_than, >, less_by_value(b, a))
+STRATA_COMPARISON(at_most, <=, at_most_by_value(a, b))
+STRATA_COMPARISON(at_least, >=, at_most_by_value(b, a))
+STRATA_COMPARISON(equal_to, ==, equal_by_value(a, b))
+STRATA_COMPARISON(unequal_to, !=, !equal_by_value(a, b))
 STRATA_LOGICAL(both_true, &&)
 STRATA_LOGICAL(either_true, ||)
 STRATA_UNARY(positive, +, +x)
-STRATA_UNARY(negative, -, -x)
+STRATA_UNARY(negative, -, negated(x))
 STRATA_UNARY(is_false, !, !is_nonzero(x))
 STRATA_UNARY(invert, ~, inverted(x))
 // clang-format on

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "../core/axes.hpp"
+#include "operators.hpp"
+#include "product.hpp"
 #include "statistics.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -26,6 +28,14 @@ auto in_any_order(const Executor& on) {
   }
 }
 
+/// Whether an operand is a tiered array, or an expression with one.
+template <class Operand>
+inline constexpr bool reads_tiers = Operand::is_tiered;
+template <class Indices, class... Operands>
+inline constexpr bool reads_tiers<items<Indices, Operands...>> = (reads_tiers<Operands> || ...);
+template <composite Operand>
+inline constexpr bool reads_tiers<Operand> = reads_tiers<decltype(Operand::operands)>;
+
 inline namespace STRATA_BUILD {
 
 /// One call of a named reduction of X, an operand, over axes or `to_value`.
@@ -46,7 +56,13 @@ class named_reduction {
   auto sum() const { return run(reducer_of<sum_t<T>>(total_t<T>(), plus), pass_on{}); }
   auto nansum() const { return run(reducer_of<sum_t<T>>(total_t<T>(), plus), nan_to_zero{}); }
   auto prod() const {
-    return run(reducer_of<sum_t<T>>(static_cast<total_t<T>>(1), multiplication{}), pass_on{});
+    using A = total_t<T>;
+    if constexpr (real_number<magnitude_t<T>>) {
+      return run(reducer_of<T>(scaled_product<A>{A(1), 0}, join_products{}, finish_product{}),
+                 start_product<A>{});
+    } else {
+      return run(reducer_of<sum_t<T>>(static_cast<A>(1), multiplication{}), pass_on{});
+    }
   }
   auto count_nonzero() const { return run(reducer_of<index_t>(0UL, plus), test_nonzero{}); }
   auto any_of() const { return run(reducer_of<bool>(byte{0}, maximum), test_nonzero{}); }
@@ -63,14 +79,13 @@ class named_reduction {
   auto nanmean() const {
     return run(reducer_of<mean_t<T>>(tally<M>{}, plus, average{}), tally_numbers<M>{});
   }
-  /// In two passes, since a sum of squares would cancel.
   auto var() const {
-    const auto r = reducer_of<magnitude_t<mean_t<T>>>(magnitude_t<M>(), plus, per_term());
-    const auto centre = mean_as<M>();
-    if constexpr (gives_value) {
-      return run(r, squared_distance{}, as_operand(centre));
+    // Two passes keep every mean in memory, which no cache's budget would count.
+    if constexpr (reads_tiers<X> && !gives_value) {
+      return run(reducer_of<magnitude_t<mean_t<T>>>(moments<M>{}, join_moments{}, variance_of{}),
+                 start_moments<M>{});
     } else {
-      return run(r, squared_distance{}, operand_of<false>(with_reduced_axes(centre.view())));
+      return var_in_two_passes();
     }
   }
 
@@ -83,6 +98,17 @@ class named_reduction {
   template <class Result>
   auto mean_as() const {
     return run(reducer_of<Result>(M(), plus, per_term()), pass_on{});
+  }
+
+  /// Finds the mean first, since a sum of squares would cancel.
+  auto var_in_two_passes() const {
+    const auto r = reducer_of<magnitude_t<mean_t<T>>>(magnitude_t<M>(), plus, per_term());
+    const auto centre = mean_as<M>();
+    if constexpr (gives_value) {
+      return run(r, squared_distance{}, as_operand(centre));
+    } else {
+      return run(r, squared_distance{}, operand_of<false>(with_reduced_axes(centre.view())));
+    }
   }
 
   void need_terms() const {
@@ -216,14 +242,13 @@ STRATA_REDUCTION(argmin)
 STRATA_REDUCTION(argmax)
 #undef STRATA_REDUCTION
 
-/// The sum of the products of two rank-1 operands, with no conjugate. Throws shape_error unless
-/// they have the same size.
+/// The sum of the products of two rank-1 operands, with no conjugate. Integers are multiplied and
+/// added in 64 bits. Throws shape_error unless the operands have the same size.
 template <detail::executor Executor, detail::array_like X, detail::array_like Y>
 auto dot(const Executor& on, X&& x, Y&& y) {
   static_assert(detail::rank_of<X> == 1 && detail::rank_of<Y> == 1,
                 "dot needs two operands of rank 1: for others, use st::sum(x * y).");
-  using R = decltype(detail::as_wide_as<detail::value_t<Y>>(detail::value_t<X>()) *
-                     detail::as_wide_as<detail::value_t<X>>(detail::value_t<Y>()));
+  using R = detail::sum_t<decltype(detail::multiply{}(detail::value_t<X>(), detail::value_t<Y>()))>;
   using A = detail::total_t<R>;
   if (x.size() != y.size()) {
     detail::fail<shape_error>("dot: the shapes ", x.shape(), " and ", y.shape(), " differ");

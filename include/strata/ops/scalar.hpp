@@ -1,4 +1,4 @@
-// Converts a scalar argument to an element type, or refuses it if that would change its value.
+// Refuses the conversions to an element type that would change a value unnoticed.
 #pragma once
 
 #include <string>
@@ -57,6 +57,19 @@ T checked_scalar([[maybe_unused]] const char* call, const Scalar& value) {
     }
     return static_cast<T>(value);
   }
+}
+
+/// Whether elements U convert to elements T without st::cast. If not, compilation fails with the
+/// reason.
+template <class T, class U>
+constexpr bool check_conversion() {
+  constexpr bool drops_fraction = whole_number<T> && !is_bool<T> && real_number<U>;
+  constexpr bool drops_imaginary = whole_or_real<T> && complex_number<U>;
+  static_assert(!drops_fraction,
+                "Integer elements cannot hold real values: convert them with st::cast.");
+  static_assert(!drops_imaginary,
+                "These elements cannot hold complex values: take the real part with st::cast.");
+  return !drops_fraction && !drops_imaginary;
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

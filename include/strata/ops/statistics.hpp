@@ -127,6 +127,45 @@ struct squared_distance {
   }
 };
 
+/// What a variance needs of some terms, found in one pass. Their mean is `origin + offset`. The
+/// origin is one of the terms, so that a mean far from zero costs the offset no digits.
+template <class T>
+struct moments {
+  double count;
+  T origin, offset;
+  magnitude_t<T> squares;  // the sum of the squared distances from the mean
+};
+
+template <class A>
+struct start_moments {
+  template <class T>
+  STRATA_HD moments<A> operator()(const T& x) const {
+    const auto term = static_cast<A>(x);
+    return {1, term, A(), squared_distance{}(term, term)};  // NaN unless the term is finite
+  }
+};
+
+/// The update of Chan, Golub and LeVeque.
+struct join_moments {
+  template <class T>
+  STRATA_HD moments<T> operator()(const moments<T>& a, const moments<T>& b) const {
+    if (a.count == 0) return b;
+    if (b.count == 0) return a;
+    const double count = a.count + b.count;
+    const magnitude_t<T> share = b.count / count;
+    const T apart = (b.origin - a.origin) + (b.offset - a.offset);
+    return {count, a.origin, a.offset + apart * share,
+            a.squares + b.squares + squared_distance{}(apart, T()) * (a.count * share)};
+  }
+};
+
+struct variance_of {
+  template <class T>
+  STRATA_HD magnitude_t<T> operator()(const moments<T>& m) const {
+    return m.squares / m.count;
+  }
+};
+
 /// An extremum in which NaN loses, and so is the identity.
 template <bool Greatest>
 struct extremum_of_numbers {

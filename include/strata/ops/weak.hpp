@@ -3,6 +3,7 @@
 #pragma once
 
 #include "expression.hpp"
+#include "scalar.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -46,11 +47,12 @@ STRATA_HD constexpr decltype(auto) as_wide_as(const A& a) {
   }
 }
 
-/// What an integer becomes beside integer elements.
+/// What an integer scalar becomes beside integer elements.
 enum class weakness {
   promoted,  // the type that C++ computes in
   same,      // their own, for functions that choose among their arguments
-  exact      // itself, for comparisons
+  exact,     // itself, for functions that compute in reals
+  compared   // itself, and beside real elements too
 };
 
 /// The type of a scalar S beside elements T.
@@ -61,6 +63,8 @@ constexpr auto* weak_type() {
     return static_cast<typename T::value_type*>(nullptr);
   } else if constexpr (std::is_floating_point_v<T> && complex_number<S>) {
     return static_cast<typename with_parts<S, T>::type*>(nullptr);
+  } else if constexpr (Kind == weakness::compared && whole_number<S>) {
+    return static_cast<S*>(nullptr);
   } else if constexpr (is_floating && complex_number<T> == complex_number<S>) {
     return static_cast<T*>(nullptr);
   } else if constexpr (!std::is_integral_v<T> || !std::is_integral_v<S> ||
@@ -71,27 +75,25 @@ constexpr auto* weak_type() {
   }
 }
 
-/// The element type of argument A in an expression with Other.
+/// The element type of argument A in an expression with Other. Of two scalars, only an integer
+/// beside a real is weak.
 template <weakness Kind, class A, class Other>
 using beside_t = std::conditional_t<
-    array_like<A> || !array_like<Other>, element_t<A>,
+    array_like<A> ||
+        !(array_like<Other> || (whole_number<element_t<A>> && real_number<element_t<Other>>)),
+    element_t<A>,
     std::remove_pointer_t<decltype(weak_type<Kind, element_t<Other>, element_t<A>>())>>;
 
-/// The operand for `a`. Throws error if it is an integer that its new type cannot hold.
+/// The operand for `a`. Throws error if it is a scalar that its new type cannot hold.
 template <weakness Kind, class Other, class A>
 auto beside([[maybe_unused]] const char* call, A&& a) {
   if constexpr (array_like<A>) {
     return frozen(static_cast<A&&>(a));
   } else {
     using T = beside_t<Kind, A, Other>;
-    const auto value = static_cast<T>(a);
-    if constexpr (std::is_integral_v<T> && std::is_integral_v<element_t<A>>) {
-      if (is_less(value, a) || is_less(a, value)) {
-        fail<error>(call, ": the scalar ", std::to_string(a).c_str(), " does not fit the ",
-                    std::is_signed_v<T> ? "int" : "uint", 8 * index_t{sizeof(T)}, " beside it");
-      }
-    }
-    return scalar_operand<T>{{}, value};
+    // A real that rounds to infinity still compares rightly with every finite element.
+    return scalar_operand<T>{
+        {}, Kind == weakness::compared ? static_cast<T>(a) : checked_scalar<T>(call, a)};
   }
 }
 

@@ -89,14 +89,17 @@ void copy(To&& to, From&& from) {
   strata::copy(detail::default_executor<detail::space_of<To>, detail::space_of<From>>{}, to, from);
 }
 
-template <detail::executor Executor, class T, int N, class Space>
-void fill(const Executor& on, const tiered_array<T, N, Space>& to,
-          const std::remove_const_t<T>& value) {
-  detail::fill_tiered("fill", on, to, value);
+template <detail::executor Executor, class T, int N, class Space,
+          class Value = std::remove_const_t<T>>
+  requires std::is_convertible_v<const Value&, T>
+void fill(const Executor& on, const tiered_array<T, N, Space>& to, const Value& value) {
+  detail::fill_tiered("fill", on, to,
+                      detail::checked_scalar<std::remove_const_t<T>>("fill", value));
 }
 
-template <class T, int N, class Space>
-void fill(const tiered_array<T, N, Space>& to, const std::remove_const_t<T>& value) {
+template <class T, int N, class Space, class Value = std::remove_const_t<T>>
+  requires std::is_convertible_v<const Value&, T>
+void fill(const tiered_array<T, N, Space>& to, const Value& value) {
   strata::fill(detail::default_executor<Space>{}, to, value);
 }
 
