@@ -1,7 +1,7 @@
 // Makes the arrays of a cache, and answers for the cache itself.
 #include "../store/chunking.hpp"
 #include "../store/draft.hpp"
-#include "state.hpp"
+#include "closing.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
@@ -28,7 +28,7 @@ handle cache_for_one_pass(const store& s) {
       new cache_state({{0, 0, clamped(wished, 2 * each, greater(2 * each, 1024 * mebibyte))}}, {}));
 }
 
-selection whole_of(const handle& cache, store_ptr stored) {
+selection whole_of(const handle& cache, store_ptr stored, open_path entry = {}) {
   selection all{{}, stored->rank};
   for (int k = 0; k < all.rank; ++k) {
     all.base[k] = stored->order[k];
@@ -36,7 +36,8 @@ selection whole_of(const handle& cache, store_ptr stored) {
     all.step[k] = 1;
   }
   handle owner = cache ? cache : cache_for_one_pass(*stored);
-  all.array = handle(new chunked(std::move(owner), std::move(stored)));
+  all.array = handle(new chunked(std::move(owner), std::move(stored), std::move(entry)));
+  if (array_of(all).entry.use() != file_use::reading) close_at_exit(array_of(all));
   return all;
 }
 
@@ -55,44 +56,34 @@ void cut(const char* call, grid& g, const extent_list& given, const handle& cach
   cut_evenly(g, lesser(most, chunk_bytes_for(cache, t)), index_t{1} << log2_down(budget / 4));
 }
 
-void occupy(const selection& of, const std::filesystem::path& path) {
-  const held_lock lock = array_of(of).cache.team.hold();
-  array_of(of).occupy(path);
-}
-
-/// Refuses a name that promises a format which is not written.
-file_format format_named(const file_name& name) {
-  std::string suffix = name.path().extension();
-  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  for (const char* other : {".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".npz", ".zip"}) {
-    if (suffix == other)
-      name.refuse(suffix + " files are not written; create a Zarr array or a .npy file");
-  }
-  return suffix == ".npy" ? file_format::npy : file_format::zarr;
-}
-
-/// A draft, with chunks that suit the cache.
-store_ptr create_store(const handle& cache, const file_request& wanted, tuple_text extents,
-                       const create_options& options) {
+/// A new array in a hidden file, with chunks that suit the cache.
+selection create_draft(const handle& cache, const file_request& wanted, tuple_text extents,
+                       const create_options& options, file_use use) {
   refuse_if_restricted(wanted.call, "create a file");
   const file_name name(wanted.call, wanted.path);
   const element_request& elements = wanted.elements;
   grid g = grid_of(wanted.call, elements, extents);
-  if ((wanted.format == file_format::any ? format_named(name) : wanted.format) ==
-      file_format::npy) {
+  const bool is_npy = wanted.format == file_format::any ? suffix_of(wanted.path) == ".npy"
+                                                        : wanted.format == file_format::npy;
+  check_suffix(name, is_npy ? ".npy" : ".zarr");
+  if (is_npy) {
     if (!options.chunks.extents.empty() || !options.dimension_names.empty())
       name.refuse("a .npy file has neither chunks nor dimension names");
     cut_into_slabs(g, chunk_bytes_for(cache, elements.where));
-    return create_npy(name, elements.type, g, options.overwrite);
+  } else {
+    // A file may be read later under any budget, so it gets some hundreds of chunks if it can.
+    cut(wanted.call, g, options.chunks, cache, elements.where,
+        clamped(g.bytes_in(g.extent) / 256, mebibyte / 16, 16 * mebibyte));
   }
-  // A file may be read later under any budget, so it gets some hundreds of chunks if it can.
-  cut(wanted.call, g, options.chunks, cache, elements.where,
-      clamped(g.bytes_in(g.extent) / 256, mebibyte / 16, 16 * mebibyte));
-  return create_zarr(name, elements.type, g, options);
+  if (!options.overwrite) refuse_existing(name);
+  open_path entry(name, use);
+  store_ptr made = is_npy ? create_npy(name, elements.type, g, options.overwrite, use)
+                          : create_zarr(name, elements.type, g, options, use);
+  return whole_of(cache, std::move(made), std::move(entry));
 }
 
 /// Drops a cache's progress callback, which may hold arrays, and so the cache.
-struct progress_owner : counted {
+struct progress_owner : process_bound {
   explicit progress_owner(handle of) : cache(std::move(of)) {}
   ~progress_owner() override { report_progress(cache, nullptr); }
 
@@ -110,26 +101,21 @@ selection open_array(const handle& cache, const file_request& wanted, int rank, 
                   writes,
                   options,
                   chunk_bytes_for(cache, wanted.elements.where)};
-  selection all = whole_of(cache, open_store(o, wanted.format));
-  std::error_code unknown;
-  const bool is_zarr = std::filesystem::is_directory(wanted.path, unknown);
-  const std::filesystem::path inner = std::filesystem::path(options.variable).relative_path();
-  occupy(all, resolved({wanted.call, is_zarr ? wanted.path / inner : wanted.path}));
-  return all;
+  undo_cut_swap(o, resolved(o));
+  const std::filesystem::path path = array_path(o);
+  undo_cut_swap(o, path);
+  // A load, which has no cache, is over too soon to be in anyone's way.
+  open_path entry = cache ? open_path({wanted.call, path}, o.use()) : open_path();
+  store_ptr stored = open_store(o, wanted.format);
+  if (o.use() == file_use::sharing)
+    stored = with_chunk_locks(o, locked_file_of(path), std::move(stored));
+  return whole_of(cache, std::move(stored), std::move(entry));
 }
 
 selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
                        const create_options& options) {
-  store_ptr made = create_store(cache, wanted, extents, options);
-  const file_name name(wanted.call, wanted.path);
-  const std::filesystem::path place = resolved(name);
-  selection all = whole_of(cache, std::move(made));
-  chunked& array = array_of(all);
-  const held_lock lock = array.cache.team.hold();
-  if (array.cache.opened.contains(place))
-    name.refuse("is open in this cache, and would be lost; create the new array beside it");
-  array.occupy(place);
-  return all;
+  return create_draft(cache, wanted, extents, options,
+                      cache ? file_use::creating : file_use::saving);
 }
 
 selection create_for_copy(const selection& source, const file_request& wanted, tuple_text extents,
@@ -137,24 +123,22 @@ selection create_for_copy(const selection& source, const file_request& wanted, t
   // A smaller budget would cut the file into crumbs.
   const index_t budget = source.array ? array_of(source).cache.pools[tier::host].budget : 0;
   const handle cache = budget >= 2 * mebibyte ? array_of(source).share : handle();
-  return whole_of(cache, create_store(cache, wanted, extents, options));
+  return create_draft(cache, wanted, extents, options, file_use::saving);
 }
 
-std::filesystem::path draft_of(const selection& of) { return array_of(of).on_disk->location(); }
+std::filesystem::path draft_of(const selection& of) { return array_of(of).on_disk->draft_path(); }
 
-selection join_draft(const file_request& wanted, const std::filesystem::path& hidden, int rank) {
-  return whole_of(
-      {}, join_zarr({{wanted.call, wanted.path}, wanted.elements, rank, true, {}, 0}, hidden));
+selection join_draft(const file_request& wanted, const std::filesystem::path& hidden, int) {
+  return whole_of({}, join_zarr({wanted.call, wanted.path}, hidden));
 }
 
 selection temporary_array(const handle& cache, const element_request& wanted, tuple_text extents,
                           const temporary_options& options) {
   const char* const call = "cache.temporary";
   refuse_if_restricted(call, "create an array");
-  auto spilled = std::make_shared<spill_file>(state_of(cache).directory);
   grid g = grid_of(call, wanted, extents);
   cut(call, g, options.chunks, cache, wanted.where, max_index);
-  return whole_of(cache, spill_store(std::move(spilled), wanted.type, g));
+  return whole_of(cache, spill_store(state_of(cache).spilled_blocks, wanted.type, g));
 }
 
 void flush(const selection& of) {

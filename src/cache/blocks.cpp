@@ -1,5 +1,6 @@
 // Blocks, which are arrays of one chunk, with their disk policies, leases and textures.
-#include "../store/draft.hpp"
+#include "closing.hpp"
+#include "lease_turn.hpp"
 #include "mover.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -10,8 +11,7 @@ class block_state : public chunked {
   using chunked::chunked;
 
   disk policy = disk::temporary;
-  std::multiset<std::thread::id> holders;  // of its leases
-  bool has_writer = false;
+  lease_turn::holders holders;
   by_tier<int> leases{};
   std::mutex texture_lock;
   handle texture;  // a scratch block, until this one is written
@@ -20,44 +20,17 @@ class block_state : public chunked {
 block_state& block_of(const char* call, const handle& block) {
   if (!block) fail<error>(call, ": the block is in no cache");
   refuse_if_restricted(call, "use a block");
-  return static_cast<block_state&>(*block);
+  auto& state = static_cast<block_state&>(*block);
+  state.cache.check_usable(call);
+  return state;
 }
 
-/// Makes the calling thread one of a block's readers, or its writer.
-class turn : public counted {
- public:
-  turn(const char* call, handle block, bool writes)
-      : share_(std::move(block)), block_(block_of(call, share_)) {
-    held_lock lock = block_.cache.team.hold();
-    while (!block_.holders.empty() && (writes || block_.has_writer)) {
-      if (block_.holders.contains(thread_)) {
-        fail<error>(call, ": this thread holds a lease to ", block_.has_writer ? "write" : "read",
-                    " the block, which can have many readers or one writer");
-      }
-      block_.cache.team.wait_aside(lock);
-    }
-    block_.holders.insert(thread_);
-    block_.has_writer = writes;
-  }
-
-  ~turn() override {
-    also = {};
-    const held_lock lock = block_.cache.team.hold();
-    block_.holders.erase(block_.holders.find(thread_));
-    block_.has_writer = false;
-    block_.cache.team.announce();
-  }
-
-  handle also;  // is dropped first
-
- private:
-  handle share_;
-  block_state& block_;
-  std::thread::id thread_ = std::this_thread::get_id();
-};
+shared<lease_turn> take_turn(const char* call, const handle& block, bool writes) {
+  return shared<lease_turn>(new lease_turn(call, block, block_of(call, block).holders, writes));
+}
 
 /// Holds a block in a tier, with the claim for it, for work on the current stream or the CPU.
-class hold_in_place : public counted {
+class hold_in_place : public process_bound {
  public:
   hold_in_place(const char* call, handle block, tier t, bool on_gpu)
       : call_(call),
@@ -73,6 +46,7 @@ class hold_in_place : public counted {
       chunk_ = &m.fetch(block_, 0, tier_);
       if (writes) m.begin_writing(*chunk_, tier_);
       writes_ = writes;
+      if (writes) turn_ = block_.calls.enter_at_once();
       before = writes ? chunk_->copies[tier_].users : fence{};
       for (const shared<marker>& point : chunk_->writes.markers) before.markers.add(point);
     });
@@ -106,7 +80,12 @@ class hold_in_place : public counted {
     mover m{block_.cache, lock, call_};
     if (chunk_ != nullptr) {
       note_users();
-      chunk_->writers -= writes_ ? 1 : 0;
+      if (writes_) {
+        --chunk_->writers;
+        block_.calls.leave(block_.cache.team, turn_);
+        block_.is_torn = block_.is_torn || std::uncaught_exceptions() > exceptions_at_start_;
+        block_.was_failure_thrown = false;
+      }
       ++block_.cache.calls;
       m.unpin(*chunk_, tier_, block_.cache.after_use());
     }
@@ -152,6 +131,8 @@ class hold_in_place : public counted {
   shared<queue> queue_{this_thread.current};
   chunk* chunk_ = nullptr;
   bool claims_ = false, writes_ = false;
+  call_order::ticket turn_ = 0;
+  int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
 handle new_block(const handle& cache, dtype type, const grid& g) {
@@ -172,24 +153,30 @@ void check_policy(const char* call, dtype type, disk policy, const std::filesyst
 /// Gives a block that is held in place a new store: a file that is written now, or else the spill.
 void change_store(const char* call, block_state& b, const std::filesystem::path& path) {
   const dtype type = b.on_disk->type;
-  store_ptr other = path.empty() ? spill_store(b.cache.spilled_blocks, type, b.shape)
-                                 : saved_store({call, path}, type, b.shape);
-  const std::filesystem::path place = path.empty() ? path : resolved({call, path});
+  const bool is_same_file = !path.empty() && resolved({call, path}) == b.entry.path();
+  open_path other_entry;
+  store_ptr other;
+  if (!is_same_file) {
+    if (!path.empty()) other_entry = {{call, path}, file_use::creating};
+    other = path.empty() ? spill_store(b.cache.spilled_blocks, type, b.shape)
+                         : saved_store({call, path}, type, b.shape);
+  }
+  const auto exchange_stores = [&] {
+    if (is_same_file) return;
+    std::swap(b.on_disk, other);
+    std::swap(b.entry, other_entry);
+  };
+  if (!path.empty()) close_at_exit(b);
   held_lock lock = b.cache.team.hold();
   const crew::member member(b.cache.team);
   chunk& c = *b.find(0);
   while (c.busy) b.cache.team.wait(lock);
-  if (place != b.opened && b.cache.opened.contains(place))
-    file_name(call, path).refuse("holds another block or array of this cache, which would be lost");
-  const std::filesystem::path before = b.opened;
-  b.occupy(place);
   const busy_scope busy(c);
-  std::swap(b.on_disk, other);
+  exchange_stores();
   try {
     path.empty() ? void(c.dirty = true) : mover{b.cache, lock, call}.write_back(c);
   } catch (...) {
-    std::swap(b.on_disk, other);
-    b.occupy(before);
+    exchange_stores();
     throw;
   }
 }
@@ -238,7 +225,7 @@ handle add_block(const handle& cache, const block_request& wanted, const block_o
 void set_policy(const handle& block, disk policy, const std::filesystem::path& path) {
   const char* const call = "set_policy";
   block_state& b = block_of(call, block);
-  const turn alone(call, block, true);
+  const auto alone = take_turn(call, block, true);
   check_policy(call, b.on_disk->type, policy, path);
   if (!path.empty() || b.on_disk->is_kept) {
     b.flush(call);
@@ -252,25 +239,27 @@ void set_policy(const handle& block, disk policy, const std::filesystem::path& p
 }
 
 void flush_block(const handle& block) {
-  const turn reading("flush", block, false);
+  const auto reading = take_turn("flush", block, false);
   block_of("flush", block).flush("flush");
 }
 
 lease_record lease_block(const char* call, const handle& block, tier where, bool writes,
                          bool on_gpu) {
-  const shared<turn> own(new turn(call, block, writes));
+  const auto own = take_turn(call, block, writes);
   block_state& b = block_of(call, block);
   if (writes && b.policy == disk::immutable) fail<error>(call, ": the block is immutable");
   if (writes) b.texture = {};
   auto* const held = new hold_in_place(call, block, where, on_gpu);
   own->also = handle(held);
-  return {handle(own.get()), held->fetch(writes).data};
+  char* const data = held->fetch(writes).data;
+  if (on_gpu && writes) close_before_cuda_ends();
+  return {shared<lease_keeper>(own.get()), data};
 }
 
 lease_record lease_texture(const handle& block, bool linear, bool on_gpu) {
   const char* const call = "read_texture";
   block_state& b = block_of(call, block);
-  const shared<turn> own(new turn(call, block, false));
+  const auto own = take_turn(call, block, false);
   const texture_format format{b.shape.extent[0], b.shape.extent[1], b.shape.size,
                               b.on_disk->type.kind};
   if (linear && format.kind != 'f') fail<error>(call, ": linear sampling needs float elements");
@@ -279,7 +268,7 @@ lease_record lease_texture(const handle& block, bool linear, bool on_gpu) {
                       " has nothing to sample");
   if (!on_gpu || !gpu_in_use())
     return lease_block(call, block, on_gpu ? tier::device : tier::host, false, on_gpu);
-  lease_record record{handle(own.get())};
+  lease_record record{shared<lease_keeper>(own.get())};
 #ifdef STRATA_CUDA
   const std::scoped_lock alone(b.texture_lock);
   // A scratch block may have been dropped since.

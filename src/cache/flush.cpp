@@ -1,4 +1,6 @@
-// Makes an array's changes durable.
+// Makes an array's changes durable, at a flush and at the array's end.
+#include <strata/runtime/exit_status.hpp>
+
 #include "mover.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -7,11 +9,7 @@ namespace {
 /// Tries every dirty chunk, and then throws the first failure.
 void save_dirty(chunked& array, held_lock& lock, const char* call) {
   cache_state& cache = array.cache;
-  std::vector<index_t> dirty;
-  for (const auto& [number, c] : array.chunks) {
-    if (c.dirty) dirty.push_back(number);
-  }
-  std::ranges::sort(dirty);
+  std::vector<index_t> dirty(array.dirty_chunks.begin(), array.dirty_chunks.end());
   std::exception_ptr failure;
   const auto try_to_save = [&](held_lock& own, index_t number, bool waits) {
     try {
@@ -47,8 +45,22 @@ void save_dirty(chunked& array, held_lock& lock, const char* call) {
 }  // namespace
 
 void chunked::flush(const char* call) {
+  cache.check_usable(call);
   held_lock lock = cache.team.hold();
   if (!on_disk->is_kept || is_scratch) return;
+  const call_order::ticket turn = calls.enter_to_flush(cache.team, lock);
+  const on_exit leave([&] { calls.leave(cache.team, turn); });
+  try {
+    commit_changes(call, lock);
+  } catch (const io_error&) {
+    was_failure_thrown = true;
+    throw;
+  }
+  is_torn = was_failure_thrown = false;
+  if (on_disk->is_shared) forget_clean_chunks();
+}
+
+void chunked::commit_changes(const char* call, held_lock& lock) {
   const crew::member member(cache.team);
   save_dirty(*this, lock, call);
   const index_t written = writes;
@@ -64,8 +76,57 @@ void chunked::flush(const char* call) {
   }
   if (loss_) std::rethrow_exception(loss_);
   synced = greater(synced, written);
-  if (std::ranges::none_of(chunks, [](const auto& entry) { return entry.second.dirty; }))
-    keep_reserve(false);
+  unlocked(lock, [&] { on_disk->commit(); });
+  committed_ = greater(committed_, written);
+  if (dirty_chunks.empty()) keep_reserve(false);
+}
+
+/// Makes later reads see what the file's other writers have committed.
+void chunked::forget_clean_chunks() {
+  for (auto at = chunks.begin(); at != chunks.end();) {
+    chunk& c = (at++)->second;
+    if (c.dirty || c.holders > 0 || c.pins != by_tier<int>{}) continue;
+    const chunk_ref held(c);
+    c.copies = {};
+  }
+  cache.team.announce();
+}
+
+void chunked::close(bool is_failing) noexcept {
+  held_lock lock = cache.team.hold();
+  if (!on_disk->is_kept || is_scratch || is_abandoned_) return;
+  const bool is_new = !unlocked(lock, [&] { return on_disk->draft_path(); }).empty();
+  // The draft of a save is published only by that call.
+  if (is_new && (is_failing || entry.use() != file_use::creating))
+    return abandon("the program ended before the new array was complete");
+  if (!is_new && !calls.has_any() && dirty_chunks.empty() && writes == committed_) return;
+
+  const bool program_knows = was_failure_thrown || (is_failing && is_torn);
+  std::string cause;
+  if (calls.has_any()) {
+    cause = "the program exited while a loop or a lease was writing it";
+  } else if (is_failing && is_torn) {
+    cause = "an exception cut off a call that was writing it";
+  } else {
+    try {
+      return unlocked(lock, [&] {
+        refuse_if_restricted("flush", "wait");
+        flush("flush");
+      });
+    } catch (const std::exception& e) {
+      cause = e.what();
+    }
+  }
+  abandon(cause);
+  std::fprintf(stderr, "strata: the changes to %s since its last flush are lost: %s\n",
+               entry.path().c_str(), cause.c_str());
+  if (!program_knows) fail_at_exit();
+}
+
+/// Makes sure that the changes since the last flush are never committed.
+void chunked::abandon(const std::string& cause) {
+  is_abandoned_ = true;
+  loss_ = std::make_exception_ptr(io_error("flush: " + entry.path().string() + ": " + cause));
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,3 +1,4 @@
+#include "closing.hpp"
 #include "mover.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -12,6 +13,7 @@ void refile(chunk& c) {
     c.filed[t] = belongs;
   }
   c.filed_as = c.need;
+  if (!c.dirty && std::exchange(c.is_listed, false)) c.array->dirty_chunks.erase(c.number);
   if (c.is_resident()) return;
   c.array->last_write_gone = greater(c.array->last_write_gone, c.last_write);
   if (c.holders == 0) c.array->chunks.erase(index_t{c.number});
@@ -31,18 +33,24 @@ cache_state::~cache_state() {
   }
 }
 
-chunked::chunked(handle owner, store_ptr stored)
+void cache_state::check_usable(const char* call) const {
+  refuse_if_inherited(call);
+  for (const running_tile* tile = current_tile; tile != nullptr; tile = tile->outer) {
+    for (const tiered_use& use : tile->loop.uses) {
+      if (&array_of(*use.of).cache != this) continue;
+      fail<error>(call, ": the function of a loop cannot use that loop's cache; make the array an ",
+                  "operand of the loop, or use it before or after");
+    }
+  }
+}
+
+chunked::chunked(handle owner, store_ptr stored, open_path path)
     : share(std::move(owner)),
       cache(state_of(share)),
       shape(*stored),
       work_bytes(stored->work_bytes > small_work ? stored->work_bytes : 0),
+      entry(std::move(path)),
       on_disk(std::move(stored)) {}
-
-void chunked::occupy(const std::filesystem::path& path) {
-  if (!path.empty()) cache.opened.insert(path);
-  if (!opened.empty()) cache.opened.erase(cache.opened.find(opened));
-  opened = path;
-}
 
 void chunked::keep_reserve(bool wanted) {
   if (std::exchange(keeps_reserve_, wanted) == wanted) return;
@@ -51,20 +59,16 @@ void chunked::keep_reserve(bool wanted) {
 }
 
 chunked::~chunked() {
-  try {
-    if (!on_disk->is_draft) flush("flush");
-  } catch (const std::exception& e) {
-    std::fprintf(stderr, "strata: changes to a tiered array or block are lost: %s\n", e.what());
-  }
+  forget_at_exit(*this);
+  close(std::uncaught_exceptions() > exceptions_at_start_);
   held_lock lock = cache.team.hold();
   is_scratch = true;
-  const auto is_held = [](const auto& entry) { return entry.second.holders > 0; };
+  const auto is_held = [](const auto& each) { return each.second.holders > 0; };
   while (std::ranges::any_of(chunks, is_held)) cache.team.wait_aside(lock);
   while (!chunks.empty()) {
     const chunk_ref c(chunks.begin()->second);
     c->copies = {};
   }
-  occupy({});
   keep_reserve(false);
   mover{cache, lock, "cache"}.free_foreign();
 }

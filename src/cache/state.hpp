@@ -4,6 +4,8 @@
 #include <unordered_map>
 
 #include "../store/spill.hpp"
+#include "call_order.hpp"
+#include "process_bound.hpp"
 #include "tier_pool.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -37,17 +39,18 @@ struct chunk {
   by_tier<memory> copies{};
   by_tier<int> pins{};
   int writers = 0;
-  int holders = 0;        // threads that refer to it
-  bool dirty = false;     // whether its store lacks its elements
-  bool busy = false;      // whether a thread is moving it; then no other may change it
-  bool expected = false;  // whether a thread is making room for it
+  int holders = 0;         // threads that refer to it
+  bool dirty = false;      // whether its store lacks its elements
+  bool is_listed = false;  // among its array's `dirty_chunks`
+  bool busy = false;       // whether a thread is moving it; then no other may change it
+  bool expected = false;   // whether a thread is making room for it
   fence writes;
   index_t last_write = 0;  // to its store
   urgency need, filed_as;
   by_tier<bool> filed{};  // among the evictable
 };
 
-class cache_state : public counted {
+class cache_state : public process_bound {
  public:
   explicit cache_state(const by_tier<index_t>& budgets, std::filesystem::path spill_directory);
   ~cache_state() override;
@@ -71,6 +74,10 @@ class cache_state : public counted {
                        current_device());
   }
 
+  /// Throws error where a call that moves chunks could wait for ever: in the child of a fork, and
+  /// in the function of one of this cache's loops.
+  void check_usable(const char* call) const;
+
   void precede(activity what) const {
     if (hook) hook(what);
   }
@@ -80,8 +87,7 @@ class cache_state : public counted {
   const int device = current_device();
   const std::filesystem::path directory;
   const std::shared_ptr<spill_file> spilled_blocks = std::make_shared<spill_file>(directory);
-  std::multiset<index_t> work_sizes;            // of the arrays that are dirty or in a loop
-  std::multiset<std::filesystem::path> opened;  // where its arrays and blocks are kept
+  std::multiset<index_t> work_sizes;  // of the arrays that are dirty or in a loop
   cache_stats traffic{};
   index_t calls = 0;
   std::function<void(index_t, index_t)> progress;
@@ -93,23 +99,34 @@ class cache_state : public counted {
 
 inline cache_state& state_of(const handle& cache) {
   if (!cache) fail<error>("cache: it was moved from");
-  return static_cast<cache_state&>(*cache);
+  auto& state = static_cast<cache_state&>(*cache);
+  state.refuse_if_inherited("cache");
+  return state;
 }
 
-/// A tiered array or a block. `flush` and the destructor take the lock.
-class chunked : public counted {
+/// A tile that a thread is computing: see `current_tile`.
+struct running_tile {
+  const tiered_loop& loop;
+  const running_tile* outer;
+};
+
+/// A tiered array or a block. `flush`, `close` and the destructor take the lock.
+class chunked : public process_bound {
  public:
-  chunked(handle owner, store_ptr stored);
+  chunked(handle owner, store_ptr stored, open_path path = {});
   ~chunked() override;
 
+  /// Commits all changes, after the calls of other threads that are making some.
   void flush(const char* call);
 
-  /// Notes the resolved path at which it is kept, if any, in place of an earlier one.
-  void occupy(const std::filesystem::path& path);
+  /// The last flush, which cannot throw. If the program is failing, what may be half done is
+  /// dropped instead. Changes that are lost are reported on stderr and in the exit status.
+  void close(bool is_failing) noexcept;
 
   void mark_dirty(chunk& c) {
     c.dirty = true;
     keep_reserve(true);
+    if (on_disk->is_kept && !std::exchange(c.is_listed, true)) dirty_chunks.insert(c.number);
   }
 
   /// Null if the chunk is not in memory.
@@ -123,21 +140,33 @@ class chunked : public counted {
   const grid shape;
   const index_t bytes = shape.chunk_bytes();
   const index_t work_bytes;
+  open_path entry;  // in the record of open files, which outlasts the store
   store_ptr on_disk;
   bool is_scratch = false;  // whether it is dropped where others are saved
   bool skips_host = false;
-  std::filesystem::path opened;  // its entry in the cache's
+  bool is_closed_at_exit = false;
   std::unordered_map<index_t, chunk> chunks;
+  std::set<index_t> dirty_chunks;  // only if its store is kept
+  call_order calls;
   // Writes to the store are numbered, to know which ones a failed sync puts in doubt.
   index_t writes = 0, synced = 0;
   index_t last_write_gone = 0;  // of those whose elements have left memory
+  bool is_torn = false;         // whether a call has failed halfway through it since the last flush
+  bool was_failure_thrown = false;  // whether the last call to write or flush it threw io_error
 
  private:
+  void commit_changes(const char* call, held_lock& lock);
+  void forget_clean_chunks();
+  void abandon(const std::string& cause);
+
   /// While it may have dirty chunks, the cache keeps room to encode one.
   void keep_reserve(bool wanted);
 
   bool keeps_reserve_ = false;
-  std::exception_ptr loss_;  // a failed sync that no later one can make good
+  bool is_abandoned_ = false;
+  index_t committed_ = 0;  // of its writes
+  const int exceptions_at_start_ = std::uncaught_exceptions();
+  std::exception_ptr loss_;  // a failure that no later flush can make good
 };
 
 inline chunked& array_of(const selection& of) { return static_cast<chunked&>(*of.array); }

@@ -1,51 +1,61 @@
-// The .npy file of a block.
-#include "draft.hpp"
+// The .npy file of a block, which each write replaces in one step.
+#include "store.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-class saved : public store {
+class block_file : public store {
  public:
-  explicit saved(const file_name& at) : name_(at.call(), resolved(at)) {}
+  explicit block_file(const file_name& at) : name_(at.call(), resolved(at)) {}
 
   index_t read(const patch&, char* to, char*) override {
     const input_file in(name_.call(), name_.path());
-    const npy_header header = read_npy_header(in);
-    if (header.type != type || header.shape != file_shape() || header.swapped ||
-        header.fortran_order || inode() != inode_)
-      in.refuse("was replaced by another array while a block was kept in it");
-    in.read(to, header.data_offset, bytes_in(extent));
+    written_.value_or(file_version()).check_unchanged(name_, in.version_at_opening());
+    in.read(to, std::ssize(header()), bytes_in(extent));
+    in.check_unchanged();
     return bytes_in(extent);
   }
 
   index_t write(const patch&, char* from, char*) override {
+    // A file that was deleted is made again, but one that another program wrote is left alone.
+    const file_version present = file_version::at(name_.path());
+    if (written_ && present != file_version()) written_->check_unchanged(name_, present);
     replacement_file out(name_.call(), name_.path());
-    const std::string header = format_npy_header(type, file_shape());
-    out.append(header.data(), std::ssize(header));
+    if (!written_) lock_ = {name_, name_.path(), file_use::saving};
+    const std::string text = header();
+    out.append(text.data(), std::ssize(text));
     out.append(from, bytes_in(extent));
-    out.commit();
-    inode_ = inode();
-    sync_directory(name_, name_.path().parent_path());
+    const writer_lock next(name_, out.temporary_path(), file_use::updating);
+    const auto note_new_file = [&] {
+      if (!out.temporary_path().empty()) return;
+      written_ = out.version();
+      lock_ = next;
+    };
+    try {
+      out.commit();
+    } catch (const io_error&) {
+      note_new_file();  // it may have its name, and only the directory's sync have failed
+      throw;
+    }
+    note_new_file();
     return bytes_in(extent);
   }
 
  private:
-  std::vector<index_t> file_shape() const { return {extent.begin(), extent.begin() + rank}; }
-
-  ino_t inode() const {
-    struct stat status{};
-    name_.check(::stat(name_.path().c_str(), &status) == 0);
-    return status.st_ino;
+  std::string header() const {
+    return format_npy_header(type, {extent.begin(), extent.begin() + rank});
   }
 
   file_name name_;
-  ino_t inode_ = 0;  // of the last write
+  std::optional<file_version> written_;  // by the last write
+  writer_lock lock_;
 };
 
 }  // namespace
 
 store_ptr saved_store(const file_name& at, dtype type, const grid& like) {
-  auto made = std::make_unique<saved>(at);
+  check_suffix(at, ".npy");
+  auto made = std::make_unique<block_file>(at);
   static_cast<grid&>(*made) = like;
   made->type = type;
   return made;

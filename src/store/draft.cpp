@@ -4,31 +4,67 @@ namespace strata::inline STRATA_ABI::detail {
 
 namespace fs = std::filesystem;
 
-void sync_directory(const file_name& name, const fs::path& directory) {
-  const int descriptor = ::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  name.check(descriptor >= 0);
-  const int failure = ::fsync(descriptor) == 0 ? 0 : errno;
-  ::close(descriptor);
-  errno = failure;
-  name.check(failure == 0 || failure == EINVAL);  // some file systems have no need
+namespace {
+
+bool is_taken(const fs::path& path) {
+  struct stat status{};
+  return ::lstat(path.c_str(), &status) == 0;
 }
 
-fs::path resolved(const file_name& name) {
-  if (name.path().empty()) name.refuse("the path is empty");
-  std::error_code problem;
-  fs::path path = fs::absolute(name.path(), problem);
-  if (!problem) path = fs::weakly_canonical(path, problem);
-  if (problem) name.refuse(problem.message());
-  return path.has_filename() ? path : path.parent_path();
+/// Returns false if the file system does not know the flag.
+bool rename_with_flag(const file_name& name, const fs::path& from, const fs::path& to,
+                      unsigned flag) {
+  if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flag) == 0) return true;
+  name.check(errno == EINVAL || errno == ENOSYS);
+  return false;
 }
+
+void rename_to_free_path(const file_name& name, const fs::path& from, const fs::path& to) {
+  if (!rename_with_flag(name, from, to, RENAME_NOREPLACE))
+    name.check(::rename(from.c_str(), to.c_str()) == 0);
+}
+
+}  // namespace
 
 void refuse_existing(const file_name& name) {
-  struct stat status{};
-  if (::lstat(resolved(name).c_str(), &status) == 0)
-    name.refuse("exists; {.overwrite = true} replaces an array");
+  if (is_taken(resolved(name))) name.refuse("exists; {.overwrite = true} replaces an array");
 }
 
-draft::draft(const file_name& target) : name_(target), target_(resolved(target)) {
+fs::path hidden_beside(const fs::path& path, const std::string& purpose) {
+  std::string name = path.filename();
+  if (name.size() > 200) name = std::to_string(std::hash<std::string>()(name));  // 255 is the limit
+  return path.parent_path() / (".strata-" + purpose + "-" + name);
+}
+
+void swap_directories(const file_name& name, const fs::path& fresh, const fs::path& target) {
+  if (!is_taken(target)) return rename_to_free_path(name, fresh, target);
+  if (rename_with_flag(name, fresh, target, RENAME_EXCHANGE)) return;
+  const fs::path aside = hidden_beside(target, "old");
+  remove_swap_leftover(target);
+  name.check(::rename(target.c_str(), aside.c_str()) == 0);
+  if (::rename(fresh.c_str(), target.c_str()) != 0) {
+    const int failure = errno;
+    ::rename(aside.c_str(), target.c_str());
+    name.refuse(std::generic_category().message(failure));
+  }
+  if (::rename(aside.c_str(), fresh.c_str()) != 0) remove_swap_leftover(target);
+}
+
+void undo_cut_swap(const file_name& name, const fs::path& target) {
+  const fs::path aside = hidden_beside(target, "old");
+  if (is_taken(target) || !is_taken(aside)) return;
+  if (::rename(aside.c_str(), target.c_str()) == 0 || is_taken(target)) return;
+  name.refuse("an update was cut off, and " + aside.string() + " cannot be renamed back to " +
+              target.filename().string() + "; open it once as a user who may write there");
+}
+
+void remove_swap_leftover(const fs::path& target) {
+  std::error_code ignored;
+  if (is_taken(target)) fs::remove_all(hidden_beside(target, "old"), ignored);
+}
+
+draft::draft(const file_name& target, bool may_replace)
+    : name_(target), target_(resolved(target)), may_replace_(may_replace) {
   std::string pattern = target_.parent_path() / ".strata-XXXXXX";
   name_.check(::mkdtemp(pattern.data()) != nullptr);
   directory_ = pattern;
@@ -39,27 +75,14 @@ draft::~draft() {
   fs::remove_all(directory_, ignored);
 }
 
-void draft::publish(bool may_replace) const {
-  if (!may_replace) refuse_existing(name_);
+void draft::publish() const {
+  if (!may_replace_ && is_taken(target_))
+    name_.refuse("exists, since another program has made it meanwhile");
   struct stat old{};
-  const bool exists = ::stat(target_.c_str(), &old) == 0;
-  if (exists) ::chmod(path().c_str(), old.st_mode & 07777);
-  const auto rename = [&](unsigned flags) {
-    return ::renameat2(AT_FDCWD, path().c_str(), AT_FDCWD, target_.c_str(), flags) == 0;
-  };
-  if (!rename(exists ? RENAME_EXCHANGE : RENAME_NOREPLACE)) {
-    // Network file systems take neither flag.
-    name_.check(errno == EINVAL || errno == ENOSYS);
-    const fs::path aside = directory_ / "old";
-    const bool moves_aside = exists && S_ISDIR(old.st_mode);
-    name_.check(!moves_aside || ::rename(target_.c_str(), aside.c_str()) == 0);
-    if (!rename(0)) {
-      const int failure = errno;
-      if (moves_aside) ::rename(aside.c_str(), target_.c_str());
-      name_.refuse(std::generic_category().message(failure));
-    }
-  }
-  sync_directory(name_, target_.parent_path());
+  if (::stat(target_.c_str(), &old) != 0) return rename_to_free_path(name_, path(), target_);
+  ::chmod(path().c_str(), old.st_mode & 07777);
+  if (S_ISDIR(old.st_mode)) return swap_directories(name_, path(), target_);
+  name_.check(::rename(path().c_str(), target_.c_str()) == 0);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -13,7 +13,7 @@ inline constexpr index_t largest_chunk = index_t{1} << 31;  // bytes, decoded
 
 /// Gives and takes elements in this machine's byte order. Any threads may use different chunks at
 /// once. Members throw io_error.
-class store : public grid, immobile {
+class store : public grid, public immobile {
  public:
   virtual ~store() = default;
 
@@ -23,12 +23,17 @@ class store : public grid, immobile {
   virtual index_t write(const patch&, char*, char*) {
     fail<io_error>("flush: the file can only be read");
   }
-  /// Makes what was written durable.
+  /// Makes what was written durable. If it throws, those writes may be lost.
   virtual void sync() {}
+  /// Then makes it all part of the array in one step. If it throws, it can be tried again. The
+  /// first commit of an array that is being created publishes it.
+  virtual void commit() {}
   /// Gives a new file its name.
   virtual void publish() {}
-  /// Where a new file is until then.
-  virtual std::filesystem::path location() const { return {}; }
+  /// Drops what is not committed, as the destructor does. This is for a program that is exiting.
+  virtual void remove_hidden_files() {}
+  /// Where a new file is until then, and empty afterwards.
+  virtual std::filesystem::path draft_path() const { return {}; }
   /// Whether a chunk is known to be zeros.
   virtual bool is_blank(index_t) { return false; }
 
@@ -48,7 +53,7 @@ class store : public grid, immobile {
   index_t work_bytes = 0;
   bool serves_parts = false;  // whether a patch may be less than a chunk
   bool is_kept = true;        // whether it outlasts the array
-  bool is_draft = false;      // whether it vanishes unless it is published
+  bool is_shared = false;     // whether other processes may write it too
   cf_attributes cf;
 };
 
@@ -63,9 +68,12 @@ class store_wrapper : public store {
     order = stored_->order;
     work_bytes = stored_->work_bytes;
     serves_parts = stored_->serves_parts;
+    is_shared = stored_->is_shared;
   }
 
   void sync() override { stored_->sync(); }
+  void commit() override { stored_->commit(); }
+  void remove_hidden_files() override { stored_->remove_hidden_files(); }
 
  protected:
   store_ptr stored_;
@@ -82,6 +90,10 @@ struct opening : file_name {
   /// Refuses a file of another rank or type, or with more bytes than can be counted.
   void accept(dtype held, const std::vector<index_t>& extents) const;
 
+  file_use use() const {
+    return !writes ? file_use::reading : options.shared ? file_use::sharing : file_use::updating;
+  }
+
   element_request elements;
   int rank;
   bool writes;
@@ -93,17 +105,28 @@ store_ptr open_store(const opening& o, file_format format);
 
 store_ptr open_npy(const opening& o);
 store_ptr open_zarr(const opening& o);
-store_ptr join_zarr(const opening& o, const std::filesystem::path& hidden);
+store_ptr join_zarr(const file_name& at, const std::filesystem::path& hidden);
 store_ptr open_netcdf(const opening& o);
 
 /// `stored` as the elements that were asked for.
 store_ptr converted(const opening& o, store_ptr stored);
 
+/// `stored` for one of several writers. It refuses to write a chunk that another of them writes,
+/// by locks on the file at `locked`.
+store_ptr with_chunk_locks(const file_name& name, const std::filesystem::path& locked,
+                           store_ptr stored);
+
+/// The path of the array that `o` opens: for a variable of a Zarr group, its own directory.
+std::filesystem::path array_path(const opening& o);
+/// The file that bears the locks of the array at that path.
+std::filesystem::path locked_file_of(const std::filesystem::path& array);
+
 // These take the type and the grid that `like` has. The path is checked now, and changed only by
-// `publish`.
-store_ptr create_npy(const file_name& at, dtype type, const grid& like, bool overwrite);
+// `publish`. `use` is `creating` or `saving`.
+store_ptr create_npy(const file_name& at, dtype type, const grid& like, bool overwrite,
+                     file_use use);
 store_ptr create_zarr(const file_name& at, dtype type, const grid& like,
-                      const create_options& options);
+                      const create_options& options, file_use use);
 
 /// One chunk as a .npy file, which each write replaces in one step.
 store_ptr saved_store(const file_name& at, dtype type, const grid& like);

@@ -1,41 +1,27 @@
 // The chunks of a Zarr array. The store's axes are in the order that chunks are stored, so that a
 // transpose codec or Fortran order moves no element.
-#include <mutex>
+#include <future>
 #include <set>
 
-#include "draft.hpp"
 #include "shard.hpp"
 #include "zarr_create.hpp"
 #include "zarr_directory.hpp"
+#include "zarr_files.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Held open, so that no other directory can take its identity.
-class open_directory : public file {
- public:
-  open_directory(const file_name& name, const fs::path& real) : file(name.call(), name.path()) {
-    descriptor_ = ::open(real.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    check(descriptor_ >= 0 && ::fstat(descriptor_, &own_) == 0);
-  }
-
-  /// Chunks of a deleted array would pass for absent ones.
-  void check_still_at(const fs::path& real) const {
-    struct stat now{};
-    if (::stat(real.c_str(), &now) != 0 || now.st_ino != own_.st_ino || now.st_dev != own_.st_dev)
-      refuse("was moved, deleted or replaced while it was open");
-  }
-
- private:
-  struct stat own_{};
-};
-
 class zarr_store : public store {
  public:
-  zarr_store(const file_name& name, fs::path root, zarr_metadata metadata, bool writes)
-      : directory_(name, root), root_(std::move(root)), m_(std::move(metadata)) {
+  zarr_store(const file_name& name, const fs::path& root, zarr_metadata metadata, file_use use)
+      : files(
+            {name, root, metadata.has_prefix && metadata.separator == '/'},
+            [this](index_t number) { return key_of(whole(number)); }, use),
+        name_(name),
+        m_(std::move(metadata)) {
+    const bool writes = use != file_use::reading;
     describe(m_.type, m_.shape);
     cf = m_.cf;
     for (int k = 0; k < rank; ++k) {
@@ -45,7 +31,6 @@ class zarr_store : public store {
     }
     if (writes && m_.shard)
       name.refuse("has shards, which are only read; open it with const elements");
-    if (writes) name.check(::access(root_.c_str(), W_OK) == 0);
     bound_ = chunk_bytes();
     int stages = writes && m_.swapped ? 1 : 0;
     for (const byte_codec& c : m_.codecs) {
@@ -57,66 +42,66 @@ class zarr_store : public store {
   }
 
   index_t read(const patch& p, char* to, char* work) override {
-    directory_.check_still_at(root_);
-    const std::string key = key_of(p);
-    const index_t moved = naming(directory_, "chunk " + key + ": ", [&]() -> index_t {
-      const fs::path path = root_ / key;
-      if (::access(path.c_str(), F_OK) != 0 && errno == ENOENT) return -1;
-      const input_file in(directory_.call(), path);
+    const std::unique_ptr<input_file> in = files.open_chunk(p.chunk);
+    const auto decode_chunk = [&]() -> index_t {
       const std::optional<byte_range> range =
-          m_.shard ? find_in_shard(in, p) : byte_range{0, in.size()};
+          m_.shard ? find_in_shard(*in, p) : byte_range{0, in->size()};
       if (!range) return -1;
-      read_chunk(in, *range, byte_span(to, chunk_bytes()), work);
+      read_chunk(*in, *range, byte_span(to, chunk_bytes()), work);
       return range->size;
-    });
-    directory_.check_still_at(root_);  // in case that happened meanwhile
+    };
+    const index_t moved = in ? naming(name_, "chunk " + key_of(p) + ": ", decode_chunk) : -1;
+    files.check_read(p.chunk, in.get());
     if (moved < 0) repeat_element(to, m_.fill.data(), size, product(chunk, rank));
     return greater<index_t>(moved, 0);
   }
 
   index_t write(const patch& p, char* from, char* work) override {
-    directory_.check_still_at(root_);
-    const std::string key = key_of(p);
-    try {
-      const byte_span bytes = encoded(p, byte_span(from, chunk_bytes()), work);
-      const fs::path path = root_ / key;
-      std::error_code problem;
-      fs::create_directories(path.parent_path(), problem);
-      if (problem) throw io_error(problem.message());
-      replacement_file out(directory_.call(), path);
-      out.append(bytes.data(), std::ssize(bytes));
-      out.commit();
-      note_change(key);
-      return std::ssize(bytes);
-    } catch (const io_error& cause) {
-      const std::string text = cause.what();  // which may name the file, even a hidden one
-      const std::string own = directory_.call() + (": " + (root_ / key).string()) + ": ";
-      directory_.refuse("cannot write chunk " + key + ": " +
-                        text.substr(text.starts_with(own) ? own.size() : 0));
-    }
+    const byte_span bytes = naming(name_, "cannot write chunk " + key_of(p) + ": ", [&] {
+      return encoded(p, byte_span(from, chunk_bytes()), work);
+    });
+    files.write_chunk(p.chunk, bytes);
+    return std::ssize(bytes);
   }
 
-  void sync() override {
-    const std::scoped_lock hold(lock_);
-    sync_changed();
+  void commit() override {
+    // On a thread of its own, since at exit this one's compressor is already destroyed.
+    if (lacks_zero_chunks_) std::async(std::launch::async, [this] { write_zero_chunks(); }).get();
+    files.commit();
+  }
+  void publish() override { files.publish(); }
+  void remove_hidden_files() override { files.remove_hidden_files(); }
+  fs::path draft_path() const override { return files.draft_path(); }
+
+  /// For a new array of version 2, whose fill value is not zero. Chunks that have no file yet read
+  /// as zeros, and get a file at the first commit.
+  void start_as_zeros() {
+    m_.fill = {};
+    lacks_zero_chunks_ = true;
   }
 
-  void publish() override {
-    if (may_replace) check_replaceable(directory_);
-    unpublished->publish(may_replace);
-    root_ = unpublished->target();
-    unpublished.reset();
-    is_draft = false;
-  }
-
-  fs::path location() const override { return root_; }
-
-  std::unique_ptr<draft> unpublished;
-  bool may_replace = false;
+  zarr_files files;
 
  private:
-  /// Sets of names are emptied at this size, so that they do not grow with the array.
+  /// The set of names is emptied at this size, so that it does not grow with the array.
   static constexpr std::size_t most_names = 1024;
+
+  void write_zero_chunks() {
+    index_t count = 1;
+    for (int k = 0; k < rank; ++k) count *= pieces_of(extent[k], chunk[k]);
+    std::vector<char> room;
+    byte_span zeros;
+    for (index_t number = 0; number < count; ++number) {
+      if (files.was_written(number)) continue;
+      if (room.empty()) {
+        room.resize(chunk_bytes() + work_bytes);
+        zeros = encoded(whole(number), byte_span(room.data(), chunk_bytes()),
+                        room.data() + chunk_bytes());
+      }
+      files.write_chunk(number, zeros);
+    }
+    lacks_zero_chunks_ = false;
+  }
 
   std::string key_of(const patch& p) const {
     std::string key = m_.has_prefix ? "c" : rank == 0 ? "0" : "";
@@ -194,68 +179,75 @@ class zarr_store : public store {
     return bytes;
   }
 
-  void note_change(fs::path key) {
-    const std::scoped_lock hold(lock_);
-    while (!key.empty()) changed_.insert(key = key.parent_path());
-    if (changed_.size() >= most_names) sync_changed();
-  }
-
-  void sync_changed() {
-    for (const fs::path& directory : changed_) sync_directory(directory_, root_ / directory);
-    changed_.clear();
-  }
-
-  open_directory directory_;
-  fs::path root_;
+  file_name name_;
   zarr_metadata m_;
   index_t bound_ = 0;  // of a chunk at any stage of its encoding
+  std::atomic<bool> lacks_zero_chunks_ = false;
   std::mutex lock_;
-  std::set<fs::path> changed_, verified_;
+  std::set<fs::path> verified_;  // shards
 };
+
+/// A store for the new array in the directory `hidden`.
+std::unique_ptr<zarr_store> draft_store(const file_name& at, const fs::path& hidden, file_use use) {
+  const load_options as_stored{.decode_cf = false};
+  const opening there{{at.call(), hidden}, {}, 0, true, as_stored, 0};
+  return std::make_unique<zarr_store>(at, hidden, find_zarr_array(there).metadata, use);
+}
 
 }  // namespace
 
-store_ptr open_zarr(const opening& o) {
-  zarr_array found = find_zarr_array(o);
-  opening own = o;
-  static_cast<file_name&>(own) = found.name;
-  own.accept(found.metadata.type, found.metadata.shape);
-  return std::make_unique<zarr_store>(own, resolved(own), std::move(found.metadata), o.writes);
+fs::path array_path(const opening& o) {
+  const fs::path path = resolved(o);
+  std::error_code unknown;
+  if (!fs::is_directory(path, unknown)) return path;
+  return resolved({o.call(), path / fs::path(o.options.variable).relative_path()});
 }
 
-store_ptr join_zarr(const opening& o, const fs::path& hidden) {
-  if (::access(hidden.c_str(), F_OK) != 0) o.refuse("is not on a file system that all ranks share");
-  opening there = o;
-  static_cast<file_name&>(there) = {o.call(), hidden};
-  auto result = std::make_unique<zarr_store>(o, hidden, find_zarr_array(there).metadata, true);
-  result->is_draft = true;
+fs::path locked_file_of(const fs::path& array) {
+  std::error_code unknown;
+  return fs::is_directory(array, unknown) ? metadata_file_in(array) : array;
+}
+
+store_ptr open_zarr(const opening& o) {
+  // The array may be replaced between reading its metadata and locking it.
+  for (;;) {
+    const fs::path root = array_path(o);
+    const file_version as_read = file_version::at(metadata_file_in(root));
+    zarr_array found = find_zarr_array(o);
+    opening own = o;
+    static_cast<file_name&>(own) = found.name;
+    own.accept(found.metadata.type, found.metadata.shape);
+    auto result = std::make_unique<zarr_store>(own, root, std::move(found.metadata), o.use());
+    result->is_shared = o.options.shared;
+    if (result->files.open_existing(as_read, o.options.shared)) return result;
+  }
+}
+
+store_ptr join_zarr(const file_name& at, const fs::path& hidden) {
+  if (::access(hidden.c_str(), F_OK) != 0)
+    at.refuse("is not on a file system that all ranks share");
+  auto result = draft_store(at, hidden, file_use::saving);
+  result->files.open_draft(nullptr, {});
   return result;
 }
 
 store_ptr create_zarr(const file_name& at, dtype type, const grid& like,
-                      const create_options& options) {
+                      const create_options& options, file_use use) {
   const std::size_t names = options.dimension_names.size();
   if (names != 0 && std::cmp_not_equal(names, like.rank)) {
     fail<shape_error>(at.call(), ": there are ", std::ssize(options.dimension_names),
                       " dimension names for ", like.rank, " axes");
   }
+  undo_cut_swap(at, resolved(at));
   options.overwrite ? check_replaceable(at) : refuse_existing(at);
-  const std::string text = naming(at, "", [&] { return format_zarr3(type, like, options); });
-  auto hidden = std::make_unique<draft>(at);
+  writer_lock replaced(at, metadata_file_in(at.path()), use);
+  auto hidden = std::make_unique<draft>(at, options.overwrite);
   at.check(::mkdir(hidden->path().c_str(), 0777) == 0);
-  try {
-    replacement_file out(at.call(), hidden->path() / "zarr.json");
-    out.append(text.data(), std::ssize(text));
-    out.commit();
-  } catch (const io_error& cause) {
-    const std::string_view whole = cause.what();
-    at.refuse("cannot write zarr.json" + std::string(whole.substr(whole.rfind(": "))));
-  }
-  sync_directory(at, hidden->path());
-  auto result = std::make_unique<zarr_store>(at, hidden->path(), parse_zarr3(text, false), true);
-  result->unpublished = std::move(hidden);
-  result->is_draft = true;
-  result->may_replace = options.overwrite;
+  write_new_metadata(at, hidden->path(), type, like, options);
+  auto result = draft_store(at, hidden->path(), use);
+  if (use == file_use::creating && metadata_file_in(hidden->path()).filename() == ".zarray")
+    result->start_as_zeros();
+  result->files.open_draft(std::move(hidden), std::move(replaced));
   return result;
 }
 

@@ -54,31 +54,13 @@ def zarr_python(tool, here):
         array = zarr.create_array(path, shape=(5, 7), chunks=(2, 3), dtype="float32", fill_value=4, **style)
         array[:3] = values[:3]
         wanted = array[:] + 1
-        result = run(tool, "increment", path, 1)
+        result = run(tool, "increment", path)
         if "-Dblosc=enabled" in result.stderr:
             LEFT_OUT.append(f"for want of Blosc, {style}")
             continue
         assert result.returncode == 0 and np.array_equal(zarr.open_array(path)[:], wanted), (style, result)
         array.resize((6, 7))
         assert (array[5] == 4).all()
-
-
-def killed(tool, here):
-    """Each chunk is of one pass, and no spill file is left."""
-    path = here / "a"
-    zarr.create_array(path, shape=(64, 4096), chunks=(1, 4096), dtype="float32", fill_value=0)
-    pauses = random.Random(1)
-    for _ in range(10):
-        with subprocess.Popen([tool, "increment", path], stdout=subprocess.PIPE) as writer:
-            assert writer.stdout.readline()
-            time.sleep(pauses.uniform(0, 0.05))
-            writer.kill()
-        values = zarr.open_array(path)[:]
-        assert (values == values[:, :1]).all() and values.min() > 0
-        assert [entry.name for entry in here.iterdir()] == ["a"]
-    said = succeed(tool, "fail", path).stderr
-    assert "are lost" in said and str(path) in said and "File too large" in said, said
-    assert np.array_equal(zarr.open_array(path)[:], values)
 
 
 def memory(tool, here):

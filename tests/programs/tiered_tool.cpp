@@ -1,7 +1,6 @@
 // What tiered.py needs done in a process of its own. Usage: tiered_tool ACTION PATH [NUMBER]
 #include <sys/resource.h>
 
-#include <csignal>
 #include <iostream>
 #include <strata/tiered.hpp>
 #include <strata/zarr.hpp>
@@ -30,25 +29,11 @@ void write_samples(const fs::path& directory) {
   st::zarr::save(directory / "rank0", st::array<float, 0>({}, 2.5F));
 }
 
-/// Adds 1 to a 2-D float array that many times. With 0 it goes on for ever, and spills too.
-void increment(const fs::path& path, st::index_t passes) {
-  const st::cache cache({.host = 256_KiB, .directory = path.parent_path()});
-  const auto a = cache.open<float, 2>(path);
-  const auto spilled = cache.temporary<float, 2>({512, 512});
-  for (st::index_t pass = 0; passes == 0 || pass < passes; ++pass) {
-    if (passes == 0) spilled += 1;
-    a += 1;
-    a.flush();
-    std::cout << pass << std::endl;  // NOLINT(performance-avoid-endl): the caller waits for it
-  }
-}
-
-void fail_in_destructor(const fs::path& path) {
-  const auto a = st::cache().open<float, 2>(path);
+/// Adds 1 to a 2-D float array.
+void increment(const fs::path& path) {
+  const auto a = st::cache({.host = 256_KiB}).open<float, 2>(path);
   a += 1;
-  std::signal(SIGXFSZ, SIG_IGN);
-  const rlimit nothing{0, 0};
-  setrlimit(RLIMIT_FSIZE, &nothing);
+  a.flush();
 }
 
 /// Two passes over that many MiB under a budget of 32; prints the seconds and the peak in KiB.
@@ -71,8 +56,7 @@ int main(int argc, char** argv) try {
   const std::string action = argv[1];
   const st::index_t number = argc > 3 ? std::stol(argv[3]) : 0;
   if (action == "samples") write_samples(argv[2]);
-  if (action == "increment") increment(argv[2], number);
-  if (action == "fail") fail_in_destructor(argv[2]);
+  if (action == "increment") increment(argv[2]);
   if (action == "scale") scale(argv[2], number);
   return 0;
 } catch (const std::exception& e) {

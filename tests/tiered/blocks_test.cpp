@@ -115,14 +115,18 @@ TEST_CASE("a block never gets another's elements from its file") {
   const st::cache cache({.device = 2_KiB, .pinned = 1_KiB, .host = 0});
   const st::block_options kept{st::disk::immutable, here / "kept.npy", true};
   const auto b = cache.add(filled(1), kept);
-  CHECK(has(message_of<st::io_error>([&] { cache.add(filled(2), kept); }), "holds another block"));
+  CHECK(has(message_of<st::io_error>([&] { cache.add(filled(2), kept); }),
+            "is open as an array or block"));
   b.set_policy(kept.policy, kept.path);
   const auto evict = [&] { cache.add(st::array<int, 1, st::device>({512})); };
   evict();
   CHECK(contents(b) == ints(256, 1));
   evict();
-  st::npy::save(kept.path, filled(3));
-  CHECK(has(message_of<st::io_error>([&] { contents(b); }), "was replaced"));
+  CHECK_THROWS_AS(st::npy::save(kept.path, filled(3)), st::io_error);
+  st::npy::save(here / "other.npy", filled(3));
+  SUBCASE("replaced") { fs::rename(here / "other.npy", kept.path); }
+  SUBCASE("rewritten") { put(kept.path, text_in(here / "other.npy")); }
+  CHECK(has(message_of<st::io_error>([&] { contents(b); }), "while it was open"));
 }
 
 TEST_CASE("a texture samples its block, clamped, and follows writes") {

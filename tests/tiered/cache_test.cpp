@@ -61,11 +61,13 @@ TEST_CASE_TEMPLATE("clean chunks are not written, and discarded ones not read", 
         cache_of(4_KiB).create<int, 2, Space>(here / "a", {40, 64}, {.chunks = {4, 16}});
     st::copy(made, values);
   }
-  const st::cache cache = cache_of(4_KiB);
-  const auto a = cache.open<int, 2, Space>(here / "a");
-  CHECK(elements(a) == elements(values));
-  a.flush();
-  CHECK(cache.stats().bytes_written + cache.stats().bytes_downloaded == 0);
+  {
+    const st::cache cache = cache_of(4_KiB);
+    const auto a = cache.open<int, 2, Space>(here / "a");
+    CHECK(elements(a) == elements(values));
+    a.flush();
+    CHECK(cache.stats().bytes_written + cache.stats().bytes_downloaded == 0);
+  }
   const st::cache other = cache_of(4_KiB);
   const auto b = other.open<int, 2, Space>(here / "a");
   st::copy(b.flipped(1), values);
@@ -156,6 +158,7 @@ TEST_CASE("an array that is too large or cannot be written leaves the others wor
   const auto large = cache.create<int, 2>(here / "large", {1, 8192}, {.chunks = {1, 8192}});
   CHECK_THROWS_AS(st::foreach(large, increment{}), st::memory_error);
   const auto moved = cache.create<int, 2>(here / "a", {1, 256}, {.chunks = {1, 256}});
+  moved.flush();
   st::foreach(moved, increment{});
   fs::rename(here / "a", here / "b");
   const auto on_device = counting_in<st::device>(cache, st::shape{16, 512}, {1, 512});

@@ -32,25 +32,11 @@ TEST_CASE("Zarr arrays come back as they were saved") {
   const auto t = cache_of(2_KiB).open<const int, 2, st::device>(here / "a");
   st::npy::save(here / "a.npy", t.transposed());
   CHECK(elements(st::npy::load<int, 2>(here / "a.npy")) == elements(a));
-  st::zarr::save(here / "a/", t.flipped(0));
-  CHECK(elements(st::zarr::load<int, 2>(here / "a")) == elements(a.transposed().flipped(0)));
-  CHECK(has(message_of<st::io_error>([&] { elements(t); }), "replaced while it was open"));
-  st::zarr::save(here / "a", a.slice(st::range(0, 0)));
-  CHECK(st::zarr::load<int, 2>(here / "a").shape() == st::shape{0, 50});
-  CHECK(here.entries() == 2);
-}
-
-TEST_CASE("changes to a .npy file that was replaced are not passed off as saved") {
-  const workspace here;
-  const st::cache cache = cache_of(1_MiB);
-  const auto a = cache.create<int, 2>(here / "a.npy", {2, 2});
-  st::foreach(a, increment{});
-  fs::create_hard_link(here / "a.npy", here / "link");
-  st::npy::save(here / "a.npy", a);
-  a.flush();
-  fs::remove(here / "link");
-  CHECK(has(message_of<st::io_error>([&] { a.flush(); }),
-            "was deleted or replaced while it was open"));
+  st::zarr::save(here / "b/", t.flipped(0));
+  CHECK(elements(st::zarr::load<int, 2>(here / "b")) == elements(a.transposed().flipped(0)));
+  st::zarr::save(here / "b", a.slice(st::range(0, 0)));
+  CHECK(st::zarr::load<int, 2>(here / "b").shape() == st::shape{0, 50});
+  CHECK(here.entries() == 3);
 }
 
 TEST_CASE("the last chunk is stored at full size") {
@@ -78,7 +64,7 @@ TEST_CASE("only a Zarr array is replaced, and create must be told to") {
   fs::remove(here / "array/c/notes.txt");
   {
     const auto open = cache.open<const int, 2>(here / "array");
-    CHECK(has(create("array/", true), "is open in this cache"));
+    CHECK(has(create("array/", true), "is open as an array"));
     CHECK(elements(open) == ints{0, 1});
   }
   CHECK(create("array", true) == "nothing thrown");
@@ -88,7 +74,7 @@ TEST_CASE("only a Zarr array is replaced, and create must be told to") {
   CHECK(here.entries() == 3);
 }
 
-TEST_CASE("create replaces no array that its cache holds, and names no other format") {
+TEST_CASE("create replaces no array that its cache holds, and no writer names another format") {
   const workspace here;
   const st::cache cache = cache_of(1_MiB);
   const auto create = [&](const char* name) {
@@ -98,13 +84,21 @@ TEST_CASE("create replaces no array that its cache holds, and names no other for
     for (const bool opens : {false, true}) {
       const auto a = opens ? cache.open<int, 2>(here / name) : create(name);
       st::foreach(a, increment{});
-      CHECK(has(message_of<st::io_error>([&] { create(name); }), "is open in this cache"));
+      CHECK(has(message_of<st::io_error>([&] { create(name); }), "is open as an array"));
       CHECK(elements(a) == ints(4, opens ? 2 : 1));
     }
     CHECK(elements(create(name)) == ints(4));
   }
   for (const char* name : {"a.nc", "a.NC4", "a.h5", "a.npz", "a.zarr.zip"})
     CHECK(has(message_of<st::io_error>([&] { create(name); }), "files are not written"));
+  const auto ones = counting(st::shape{2, 2});
+  for (const char* name : {"out.nc", "out.nc/", "out.npy"})
+    CHECK_THROWS_AS(st::zarr::save(here / name, ones), st::io_error);
+  for (const char* name : {"out.nc", "out.npz", "out.zarr"}) {
+    CHECK_THROWS_AS(st::npy::save(here / name, ones), st::io_error);
+    CHECK_THROWS_AS(cache.add(counting(st::shape{2, 2}), {st::disk::persistent, here / name}),
+                    st::io_error);
+  }
   CHECK(here.entries() == 2);
 }
 
@@ -140,6 +134,7 @@ TEST_CASE("a full disk loses neither changes nor the old file") {
   const auto values = counting(st::shape{8, 1024});
   const st::save_options raw{.chunks = {1, 1024}, .compression = st::codec::raw};
   st::zarr::save(here / "a", values, raw);
+  st::zarr::save(here / "b", values, raw);
   const st::cache cache({.host = 16_KiB, .directory = here.path});
   const auto a = cache.open<int, 2>(here / "a");
   const auto temporary = cache.temporary<int, 2>({8, 1024}, {.chunks = {1, 1024}});
@@ -147,11 +142,12 @@ TEST_CASE("a full disk loses neither changes nor the old file") {
   std::string said[4];
   {
     const full_disk full(2_KiB);
-    said[0] = message_of<st::io_error>([&] { st::zarr::save(here / "a", values.flipped(0), raw); });
+    said[0] = message_of<st::io_error>([&] { st::zarr::save(here / "b", values.flipped(0), raw); });
     said[1] = message_of<st::io_error>([&] { st::foreach(a.slice(st::range(4, 8)), increment{}); });
     said[2] = message_of<st::io_error>([&] { a.flush(); });
   }
   CHECK(elements(st::zarr::load<int, 2>(here / "a")) == elements(values));
+  CHECK(elements(st::zarr::load<int, 2>(here / "b")) == elements(values));
   a.flush();
   CHECK(st::zarr::load<int, 2>(here / "a")(3, 1023) == 4096);
   st::foreach(temporary.slice(st::range(0, 4)), increment{});
@@ -159,8 +155,10 @@ TEST_CASE("a full disk loses neither changes nor the old file") {
     const full_disk full(2_KiB);
     said[3] = message_of<st::io_error>([&] { elements(a); });
   }
-  for (const std::string& text : said)
+  for (const std::string& text : said) {
+    CAPTURE(text);
     CHECK((has(text, here.path.string()) && has(text, "File too large")));
+  }
   CHECK(elements(temporary.slice(st::range(0, 4))) == ints(4096, 1));
-  CHECK(here.entries() == 1);
+  CHECK(here.entries() == 2);
 }

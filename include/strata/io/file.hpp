@@ -36,6 +36,32 @@ class file_name {
   std::filesystem::path path_;
 };
 
+/// A path without links or a trailing slash, which does not depend on the working directory.
+inline std::filesystem::path resolved(const file_name& name) {
+  if (name.path().empty()) name.refuse("the path is empty");
+  std::error_code problem;
+  std::filesystem::path path = std::filesystem::absolute(name.path(), problem);
+  if (!problem) path = std::filesystem::weakly_canonical(path, problem);
+  if (problem) name.refuse(problem.message());
+  return path.has_filename() ? path : path.parent_path();
+}
+
+/// Makes the names in a directory durable.
+inline void sync_directory(const file_name& name, const std::filesystem::path& directory) {
+  const int descriptor =
+      ::open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0 && errno == EACCES) return;  // a directory that cannot be listed has no sync
+  name.check(descriptor >= 0);
+  const int failure = ::fsync(descriptor) == 0 ? 0 : errno;
+  ::close(descriptor);
+  errno = failure;
+  name.check(failure == 0 || failure == EINVAL);  // some file systems have no need
+}
+
+inline index_t nanoseconds_in(const timespec& time) {
+  return time.tv_sec * index_t{1'000'000'000} + time.tv_nsec;
+}
+
 /// What tells one state of a file from another: replacing or rewriting the file changes it.
 struct file_version {
   file_version() = default;
@@ -43,7 +69,7 @@ struct file_version {
       : device(status.st_dev),
         inode(status.st_ino),
         size(status.st_size),
-        modified(status.st_mtim.tv_sec * index_t{1'000'000'000} + status.st_mtim.tv_nsec) {}
+        modified(nanoseconds_in(status.st_mtim)) {}
 
   /// That of what is now at a path, or the default one if nothing is there.
   static file_version at(const std::filesystem::path& path) {
@@ -71,8 +97,18 @@ struct file_version {
 /// An open file. Any threads may read and write it at once.
 class file : public file_name {
  public:
+  /// Opens the file at `real` with the flags of open(2). Errors call it by `name`.
+  file(const file_name& name, const std::filesystem::path& real, int flags) : file_name(name) {
+    // O_NONBLOCK lets a pipe be refused, where opening it would wait for a writer.
+    descriptor_ = ::open(real.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
+    check(descriptor_ >= 0);
+  }
+
   file(const file&) = delete;
   file& operator=(const file&) = delete;
+  ~file() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
 
   void read(char* to, index_t offset, index_t bytes) const {
     for (index_t done = 0; done < bytes;) {
@@ -91,21 +127,18 @@ class file : public file_name {
     }
   }
 
-  /// Refuses a file that has lost its name, since what is written to it is lost.
-  void check_linked() const {
-    struct stat status{};
-    check(::fstat(descriptor_, &status) == 0);
-    if (status.st_nlink == 0) refuse("was deleted or replaced while it was open");
+  struct stat status() const {
+    struct stat now{};
+    check(::fstat(descriptor_, &now) == 0);
+    return now;
   }
+  file_version version() const { return file_version(status()); }
 
   void resize(index_t bytes) const { check(::ftruncate(descriptor_, bytes) == 0); }
   void sync() const { check(::fsync(descriptor_) == 0); }
 
  protected:
   using file_name::file_name;
-  ~file() {
-    if (descriptor_ >= 0) ::close(descriptor_);
-  }
 
   void check_regular(const struct stat& status) const {
     if (S_ISDIR(status.st_mode)) refuse("is a directory");
@@ -115,22 +148,24 @@ class file : public file_name {
   int descriptor_ = -1;
 };
 
+/// A regular file that is opened to be read.
 class input_file : public file {
  public:
-  input_file(const char* call, const std::filesystem::path& path, bool updates = false)
-      : file(call, path) {
-    // O_NONBLOCK lets a pipe be refused, where opening it would wait for a writer.
-    descriptor_ = ::open(path.c_str(), (updates ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NONBLOCK);
-    struct stat status{};
-    check(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0);
-    check_regular(status);
-    size_ = status.st_size;
+  input_file(const char* call, const std::filesystem::path& path)
+      : file({call, path}, path, O_RDONLY) {
+    const struct stat at_opening = status();
+    check_regular(at_opening);
+    opened_ = file_version(at_opening);
   }
 
-  index_t size() const { return size_; }
+  index_t size() const { return opened_.size; }
+  const file_version& version_at_opening() const { return opened_; }
+
+  /// Throws io_error if the file has been written to since it was opened.
+  void check_unchanged() const { opened_.check_unchanged(*this, version()); }
 
  private:
-  index_t size_ = 0;
+  file_version opened_;
 };
 
 /// Writes beside the target, which `commit` replaces in one step. Links and permissions are kept.
@@ -169,10 +204,15 @@ class replacement_file : public file {
     size_ += bytes;
   }
 
+  /// Where the new file is until `commit`.
+  const std::filesystem::path& temporary_path() const { return temporary_; }
+
+  /// Returns when the new file and its name are durable.
   void commit() {
     sync();
     check(::rename(temporary_.c_str(), target_.c_str()) == 0);
     temporary_.clear();
+    sync_directory(*this, target_.parent_path());
   }
 
  private:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "load_options.hpp"
+#include "open_files.hpp"
 #include "pieces.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -15,6 +16,15 @@ inline npy_header read_npy_header(const input_file& in) {
   } catch (const io_error& cause) {
     in.refuse(cause.what());
   }
+}
+
+/// Refuses a file that may hold a mix of two versions, unless the options accept that.
+inline void refuse_interrupted(const file_name& in, const npy_header& header,
+                               const load_options& options) {
+  if (header.unfinished_updates == 0 || options.accept_interrupted) return;
+  in.refuse(
+      "an update was cut off, or is not yet flushed, so it may hold a mix of old and new values; "
+      "{.accept_interrupted = true} opens it anyway");
 }
 
 inline namespace STRATA_BUILD {
@@ -68,6 +78,7 @@ array<T, N, Space> load(const std::filesystem::path& path, const load_options& o
   detail::check_storable<T>();
   const detail::input_file in("npy::load", path);
   const detail::npy_header header = detail::read_npy_header(in);
+  detail::refuse_interrupted(in, header, options);
   detail::refuse_variable(in, options);
   detail::check_request(in, header.type, header.shape, detail::dtype_of<T>(), N, options);
   shape<N> extents;
@@ -79,16 +90,21 @@ array<T, N, Space> load(const std::filesystem::path& path, const load_options& o
   }
   array<T, N, Space> result(extents, uninitialized);
   detail::read_npy_data(in, header, header.fortran_order ? result.transposed() : result.view());
+  in.check_unchanged();
   return result;
 }
 
-/// Writes an array or a view from any space, in C order. Throws io_error, and then leaves the old
-/// file.
+/// Writes an array or a view from any space, in C order. Throws io_error, as when an array has
+/// the file open, and then leaves the old file.
 template <detail::viewable A>
 void save(const std::filesystem::path& path, const A& a) {
   using T = typename A::value_type;
   detail::check_storable<T>();
-  detail::replacement_file out("npy::save", path);
+  const detail::file_name name("npy::save", path);
+  detail::check_suffix(name, ".npy");
+  const detail::open_path entry(name, detail::file_use::saving);
+  detail::replacement_file out(name.call(), path);
+  const detail::writer_lock old_file(name, path, detail::file_use::saving);
   const auto extents = a.shape();
   const std::string header =
       detail::format_npy_header(detail::dtype_of<T>(), {extents.begin(), extents.end()});

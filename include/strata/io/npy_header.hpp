@@ -21,6 +21,33 @@ struct npy_header {
   bool fortran_order = false;
   std::vector<index_t> shape;
   index_t data_offset = 0;
+  int unfinished_updates = 0;
+};
+
+/// The two bytes after the signature: the format's version, or a mark in its place. While writers
+/// update a file in place, the top bit is set and the spare bits count the writers. So NumPy too
+/// refuses a file whose update was cut off.
+struct npy_version {
+  static constexpr index_t offset = 6;
+  static constexpr int most_updates = (1 << 13) - 1;
+
+  explicit npy_version(const char* bytes)
+      : major_number(static_cast<unsigned char>(bytes[0])),
+        minor_number(static_cast<unsigned char>(bytes[1])) {
+    if (major_number < 0x80) return;
+    unfinished_updates = (major_number & 0x7c) << 6 | minor_number;
+    major_number &= 3;
+    minor_number = 0;
+  }
+
+  void write_to(char* bytes) const {
+    const int mark = unfinished_updates > 0 ? 0x80 | (unfinished_updates >> 6 & 0x7c) : 0;
+    bytes[0] = static_cast<char>(major_number | mark);
+    bytes[1] = static_cast<char>(unfinished_updates & 0xff);
+  }
+
+  int major_number, minor_number;
+  int unfinished_updates = 0;
 };
 
 inline std::string shape_text(const std::vector<index_t>& shape) {
@@ -138,10 +165,11 @@ inline npy_header parse_npy_header(std::string_view start, index_t file_bytes) {
   };
   need(8);
   const auto byte = [&](index_t i) -> index_t { return static_cast<unsigned char>(start[i]); };
-  if (byte(6) < 1 || byte(6) > 3 || byte(7) != 0) {
+  const npy_version version(start.data() + npy_version::offset);
+  if (version.major_number < 1 || version.major_number > 3 || version.minor_number != 0) {
     throw io_error(message("has the unknown format version ", byte(6), ".", byte(7)).c_str());
   }
-  const index_t prefix = byte(6) == 1 ? 10 : 12;
+  const index_t prefix = version.major_number == 1 ? 10 : 12;
   need(prefix);
   index_t length = 0;
   for (index_t i = prefix - 1; i >= 8; --i) length = length * 256 + byte(i);
@@ -150,6 +178,7 @@ inline npy_header parse_npy_header(std::string_view start, index_t file_bytes) {
         message("has a header of ", length, " bytes, but the limit is ", npy_header_limit).c_str());
   }
   npy_header header;
+  header.unfinished_updates = version.unfinished_updates;
   header.data_offset = prefix + length;
   need(header.data_offset);
   npy_dictionary(start.substr(prefix, length)).read_into(header);

@@ -6,7 +6,8 @@
 namespace strata::inline STRATA_ABI {
 
 /// A share in a chunked array, computed on in Space. Copies and slices refer to the same elements,
-/// and keep the array and its cache alive. The last one flushes, and reports a failure on stderr.
+/// and keep the array and its cache alive. The last one flushes, and reports a failure on stderr
+/// and in the exit status.
 template <class T, int N, class Space = host>
 class tiered_array : detail::tiered_base {
   static_assert(std::is_trivially_copyable_v<T>, "The element type must be trivially copyable.");
@@ -48,8 +49,8 @@ class tiered_array : detail::tiered_base {
   /// The array's chunk extent along each of these axes, and 1 along a new axis.
   strata::shape<N> chunks() const { return as_shape(detail::chunk_extents(own_)); }
 
-  /// Returns when all changes to the whole array are safely on disk. Throws io_error, and then
-  /// keeps them for another try. A temporary has nothing to flush.
+  /// Commits all changes to the whole array, and returns when they are durable. Throws io_error,
+  /// and then keeps them for another try. A temporary has nothing to flush.
   void flush() const { detail::flush(own_); }
 
   /// A copy of one element, or index_error. It may have to fetch the element's chunk.

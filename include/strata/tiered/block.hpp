@@ -44,11 +44,13 @@ class block {
 template <class View>
 class lease {
  public:
-  lease(detail::unchecked, detail::handle keeper, const View& v)
+  lease(detail::unchecked, detail::shared<detail::lease_keeper> keeper, const View& v)
       : keeper_(std::move(keeper)), view_(v) {}
 
   lease(lease&& other) noexcept
-      : keeper_(std::move(other.keeper_)), view_(std::exchange(other.view_, {})) {}
+      : keeper_(std::move(other.keeper_)), view_(std::exchange(other.view_, {})) {
+    note_user();
+  }
   lease& operator=(lease other) noexcept {
     std::swap(keeper_, other.keeper_);
     std::swap(view_, other.view_);
@@ -58,10 +60,17 @@ class lease {
   ~lease() = default;
 
   /// Valid while the lease lives.
-  View view() const { return view_; }
+  View view() const {
+    note_user();
+    return view_;
+  }
 
  private:
-  detail::handle keeper_;
+  void note_user() const {
+    if (keeper_) keeper_->note_user();
+  }
+
+  detail::shared<detail::lease_keeper> keeper_;
   View view_;
 };
 
@@ -80,8 +89,9 @@ lease<view<U, N, Space>> lease_of(const char* call, const Executor& on, const bl
 }  // namespace detail
 
 // `read<Space>([executor,] b)` and `write` bring a block to that tier, for work on that executor. A
-// block has many readers or one writer: these wait for other threads' leases, and throw error for
-// the calling thread's own. They throw memory_error if the budget has no room beside other leases.
+// block has many readers or one writer: these wait for other threads' leases, and throw error
+// where that wait could never end. They throw memory_error if the budget has no room beside other
+// leases.
 
 template <class Space, detail::executor Executor, class T, int N>
 [[nodiscard]] auto read(const Executor& on, const block<T, N>& b) {

@@ -17,7 +17,7 @@ class cache {
   explicit cache(const cache_options& options) : own_(detail::make_cache(options)) {}
 
   /// A Zarr array, a .npy file or a netCDF variable; for writing unless T is const. Throws io_error
-  /// with the path and the cause.
+  /// with the path and the cause, as when the file already has a writer.
   template <class T, int N, class Space = host>
   tiered_array<T, N, Space> open(const std::filesystem::path& path,
                                  const load_options& options = {}) const {
@@ -26,17 +26,17 @@ class cache {
     return {detail::unchecked{}, detail::open_array(own_, wanted, N, !std::is_const_v<T>, options)};
   }
 
-  /// Zeros in a new Zarr array, or in a .npy file if the path ends so. Throws shape_error, or
-  /// io_error if the path exists and may not be overwritten.
+  /// Zeros in a new Zarr array, or in a .npy file if the path ends so. It appears at the path at
+  /// its first flush or its normal end. Throws shape_error, or io_error if the path is open, or
+  /// exists and may not be overwritten.
   template <class T, int N, class Space = host>
   tiered_array<T, N, Space> create(const std::filesystem::path& path, const shape<N>& extents,
                                    const create_options& options = {}) const {
     detail::check_storable<std::remove_const_t<T>>();
     const detail::file_request wanted{"cache.create", path, detail::file_format::any,
                                       detail::request_for<std::remove_const_t<T>, Space>()};
-    detail::selection made = detail::create_array(own_, wanted, detail::listed(extents), options);
-    detail::publish(made);
-    return {detail::unchecked{}, std::move(made)};
+    return {detail::unchecked{},
+            detail::create_array(own_, wanted, detail::listed(extents), options)};
   }
 
   /// Zeros that spill to the cache's directory and leave nothing there. Throws shape_error.

@@ -104,11 +104,11 @@ struct file_request {
 
 selection open_array(const handle& cache, const file_request& wanted, int rank, bool writes,
                      const load_options& options);
-/// The file is hidden until `publish`, and vanishes if the array is dropped before.
+/// The file is hidden until the array's first flush or its normal end.
 selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
                        const create_options& options);
-/// The same in the cache of a tiered `source`, if there is one. It may replace an array that is
-/// open.
+/// A file for a save, in the cache of a tiered `source` if there is one. It is hidden until
+/// `publish`, and vanishes if the array is dropped before.
 selection create_for_copy(const selection& source, const file_request& wanted, tuple_text extents,
                           const create_options& options);
 /// Where a new Zarr array is hidden.
@@ -192,9 +192,23 @@ handle add_block(const handle& cache, const block_request& wanted, const block_o
 void set_policy(const handle& block, disk policy, const std::filesystem::path& path);
 void flush_block(const handle& block);
 
+/// What keeps a lease alive. The lease counts as held by the thread that asked for it, and by the
+/// one that last moved or used it.
+class lease_keeper : public counted {
+ public:
+  void note_user() {
+    const pthread_t self = pthread_self();
+    if (user() != self) __atomic_store_n(&user_, self, __ATOMIC_RELAXED);
+  }
+  pthread_t user() const { return __atomic_load_n(&user_, __ATOMIC_RELAXED); }
+
+ private:
+  pthread_t user_ = pthread_self();
+};
+
 /// Lasts as long as `keeper`, which must be dropped where the current stream is still valid.
 struct lease_record {
-  handle keeper;
+  shared<lease_keeper> keeper;
   char* data = nullptr;
   unsigned long long texture = 0;
 };

@@ -1,0 +1,151 @@
+// Advisory locks that keep the writers of an array's file apart, in one process or several.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <utility>
+
+#include "../runtime/sharing.hpp"
+#include "file.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// What a program does with the array at a path.
+enum class file_use {
+  reading,
+  updating,  // as its only writer
+  sharing,   // updating, beside other writers of other chunks
+  creating,  // making an array to put in its place, which it then goes on to update
+  saving     // making an array to put in its place, and no more
+};
+
+/// The bytes whose locks have a meaning. They lie far beyond the end of any file, because some
+/// network file systems also refuse to read bytes that are locked.
+namespace lock_byte {
+inline constexpr index_t updaters = index_t{1} << 62;
+inline constexpr index_t replacers = updaters + 1;
+inline constexpr index_t commit = updaters + 2;       // held while a commit is under way
+inline constexpr index_t unfinished = updaters + 3;   // held while a shared .npy file is marked
+inline constexpr index_t first_chunk = updaters + 4;  // one for each chunk of a shared array
+}  // namespace lock_byte
+
+/// A file that is opened in order to lock bytes of it. The locks belong to this object rather than
+/// to the process, and the system drops them however the process ends.
+class lock_file : public file {
+ public:
+  enum mode : short { shared = F_RDLCK, exclusive = F_WRLCK };
+
+  /// Exclusive locks need `O_RDWR` among the flags.
+  lock_file(const file_name& name, const std::filesystem::path& real, int flags)
+      : file(name, real, flags) {}
+
+  /// Closing would leave the locks with the child of a fork, which shares the descriptor.
+  ~lock_file() {
+    if (descriptor_ >= 0) request(F_OFD_SETLK, F_UNLCK, 0, 0);
+  }
+
+  /// Returns false if someone else holds a lock in the way.
+  bool try_lock(mode wanted, index_t first, index_t count = 1) {
+    return succeeds(F_OFD_SETLK, wanted, first, count);
+  }
+
+  /// Waits for those who hold a lock in the way.
+  void lock(mode wanted, index_t byte) { succeeds(F_OFD_SETLKW, wanted, byte, 1); }
+
+  bool is_locked_by_another(index_t byte) const {
+    struct flock range = range_of(F_WRLCK, byte, 1);
+    return ::fcntl(descriptor_, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+  }
+
+  /// False once a request has shown that the file system has no locks, and was let pass.
+  bool has_locks() const { return has_locks_; }
+
+  /// Closes the descriptor, and returns a mapping of the file that keeps the locks alive in its
+  /// place. Returns null, and changes nothing, if the file cannot be mapped.
+  void* hand_locks_to_mapping() {
+    void* const mapping = ::mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, descriptor_, 0);
+    if (mapping == MAP_FAILED) return nullptr;
+    ::madvise(mapping, 1, MADV_DONTFORK);
+    ::close(std::exchange(descriptor_, -1));
+    return mapping;
+  }
+
+ private:
+  static struct flock range_of(short type, index_t first, index_t count) {
+    struct flock range{};
+    range.l_type = type;
+    range.l_whence = SEEK_SET;
+    range.l_start = first;
+    range.l_len = count;
+    return range;
+  }
+
+  bool request(int command, short type, index_t first, index_t count) const {
+    struct flock range = range_of(type, first, count);
+    return ::fcntl(descriptor_, command, &range) == 0;
+  }
+
+  bool succeeds(int command, mode wanted, index_t first, index_t count) {
+    while (!request(command, wanted, first, count)) {
+      if (errno == EINTR) continue;
+      if (errno == EAGAIN || errno == EACCES) return false;
+      check(errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP || errno == EINVAL);
+      has_locks_ = false;
+      break;
+    }
+    return true;
+  }
+
+  bool has_locks_ = true;
+};
+
+/// The lock that a writer holds for as long as it has an array open. It lies on the .npy file, or
+/// on the metadata file of a Zarr array. It takes no descriptor, so thousands can be held at once.
+///
+/// Sharers admit only other sharers, savers only other savers, and the rest nobody.
+class writer_lock {
+ public:
+  writer_lock() = default;
+
+  /// Throws io_error if another writer is in the way. If there is no file at `real`, there is
+  /// nothing to lock.
+  writer_lock(const file_name& name, const std::filesystem::path& real, file_use use) {
+    // If the file is replaced before the lock is had, the lock is on the wrong one.
+    while (use != file_use::reading && ::access(real.c_str(), R_OK) == 0) {
+      const bool is_exclusive = use == file_use::updating || use == file_use::creating;
+      shared<holder> taken(new holder(name, real, is_exclusive ? O_RDWR : O_RDONLY));
+      if (!try_lock(taken->file, use))
+        name.refuse("is open for writing elsewhere, and those changes or these would be lost");
+      if (use == file_use::sharing && !taken->file.has_locks())
+        name.refuse("is on a file system without locks, which {.shared = true} needs");
+      if (!taken->file.version().is_same_file(file_version::at(real))) continue;
+      taken->mapping = taken->file.hand_locks_to_mapping();
+      held_ = std::move(taken);
+      return;
+    }
+  }
+
+ private:
+  struct holder : counted {
+    holder(const file_name& name, const std::filesystem::path& real, int flags)
+        : file(name, real, flags) {}
+    ~holder() override {
+      if (mapping != nullptr) ::munmap(mapping, 1);
+    }
+
+    lock_file file;
+    void* mapping = nullptr;
+  };
+
+  static bool try_lock(lock_file& f, file_use use) {
+    if (use == file_use::updating || use == file_use::creating)
+      return f.try_lock(lock_file::exclusive, lock_byte::updaters, 2);
+    const bool shares = use == file_use::sharing;
+    return f.try_lock(lock_file::shared, shares ? lock_byte::updaters : lock_byte::replacers) &&
+           !f.is_locked_by_another(shares ? lock_byte::replacers : lock_byte::updaters);
+  }
+
+  shared<holder> held_;
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,84 @@
+// The record of the paths at which this process has arrays and blocks open, in all of its caches.
+#pragma once
+
+#include <map>
+
+#include "../runtime/fork.hpp"
+#include "file_lock.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// An entry in the record. Unlike a `writer_lock`, it also covers readers, paths at which there is
+/// no file yet, and file systems without locks.
+class open_path {
+ public:
+  open_path() = default;
+
+  /// Throws io_error if the path is in use in a way that would lose someone's data.
+  open_path(const file_name& name, file_use use) {
+    const std::filesystem::path path = resolved(name);
+    auto& all = per_process<record>();
+    const monitor::hold hold(all.lock);
+    for (auto [at, end] = all.uses.equal_range(path); use != file_use::reading && at != end; ++at) {
+      if (const char* const cause = conflict(at->second, use)) name.refuse(cause);
+    }
+    entry_ = all.uses.emplace(path, use);
+    record_ = &all;
+  }
+
+  open_path(open_path&& other) noexcept { *this = std::move(other); }
+  open_path& operator=(open_path&& other) noexcept {
+    std::swap(record_, other.record_);
+    std::swap(entry_, other.entry_);
+    return *this;
+  }
+  ~open_path() {
+    if (record_ == nullptr) return;
+    const monitor::hold hold(record_->lock);
+    record_->uses.erase(entry_);
+  }
+
+  /// Resolved; empty if this is no entry.
+  std::filesystem::path path() const { return record_ != nullptr ? entry_->first : ""; }
+  file_use use() const { return record_ != nullptr ? entry_->second : file_use::reading; }
+
+ private:
+  struct record {
+    monitor lock;
+    std::multimap<std::filesystem::path, file_use> uses;
+  };
+
+  /// Why a writer cannot join a present use, or null if it can.
+  static const char* conflict(file_use present, file_use wanted) {
+    if (present == wanted && (wanted == file_use::sharing || wanted == file_use::saving))
+      return nullptr;
+    if (wanted == file_use::creating || wanted == file_use::saving)
+      return "is open as an array or block, which would be lost; drop that, or use another path";
+    if (present == file_use::reading) return nullptr;
+    return "is already open for writing, and those changes or these would be lost; use a copy of "
+           "that array, or open both with {.shared = true}";
+  }
+
+  record* record_ = nullptr;
+  decltype(record::uses)::iterator entry_;
+};
+
+/// The suffix of a path in lower case, whether or not a slash ends the path.
+inline std::string suffix_of(const std::filesystem::path& path) {
+  std::string suffix = (path.has_filename() ? path : path.parent_path()).extension();
+  for (char& c : suffix) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return suffix;
+}
+
+/// Refuses a name that promises another format than the one with the suffix `own`.
+inline void check_suffix(const file_name& name, const std::string& own) {
+  const std::string suffix = suffix_of(name.path());
+  for (const char* other : {".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".npz", ".zip"}) {
+    if (suffix == other)
+      name.refuse(suffix + " files are not written; write a Zarr array or a .npy file");
+  }
+  if (suffix != own && (suffix == ".npy" || suffix == ".zarr"))
+    name.refuse("ends in " + suffix + ", but this call writes the " + own + " format");
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

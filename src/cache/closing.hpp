@@ -1,0 +1,18 @@
+// Closes the arrays and blocks that are still open when the program exits. `std::exit` destroys no
+// local variable, so their changes would otherwise be lost.
+#pragma once
+
+#include "state.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+// These must be called without the cache's lock.
+
+void close_at_exit(chunked& array);
+void forget_at_exit(chunked& array);
+
+/// Exit handlers run in reverse order. After work on the GPU, this makes sure that the arrays are
+/// closed while CUDA can still download their chunks.
+void close_before_cuda_ends();
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,37 @@
+// The base of a cache's objects, which belong to the process that made them.
+#pragma once
+
+#include <new>
+#include <strata/runtime/fork.hpp>
+#include <strata/tiered/library.hpp>
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// The child of a fork has copies of these objects, but neither the threads that they wait for nor
+/// the right to change their files. So there they are never destroyed, and cannot be used.
+template <class Base>
+class process_bound_as : public Base {
+ public:
+  static void* operator new(std::size_t bytes) { return ::operator new(bytes); }
+  /// For when a constructor throws.
+  static void operator delete(void* memory) { ::operator delete(memory); }
+
+  static void operator delete(process_bound_as* object, std::destroying_delete_t) {
+    if (object->made_in_.is_inherited()) return;
+    object->~process_bound_as();
+    ::operator delete(object);
+  }
+
+  void refuse_if_inherited(const char* call) const {
+    if (!made_in_.is_inherited()) return;
+    fail<error>(call, ": the child of a fork cannot use its parent's cache; make a new cache, and ",
+                "open the files again");
+  }
+
+ private:
+  process_stamp made_in_;
+};
+
+using process_bound = process_bound_as<counted>;
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,253 @@
+#include "tree_update.hpp"
+
+#include "draft.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A twin with fewer unchanged files than this, for each changed one, is cheap to make again.
+constexpr index_t files_worth_keeping_a_twin = 4;
+
+/// A link in the root that names the folder being swapped, for `repair_tree`.
+constexpr const char* swap_note = ".strata-swap";
+
+/// `root / key`, without the trailing slash that an empty key would give.
+fs::path under(const fs::path& root, const fs::path& key) {
+  return key.empty() ? root : root / key;
+}
+
+/// Gives a directory the group and the permissions of another, if that exists.
+void copy_permissions(const fs::path& from, const fs::path& to) {
+  struct stat status{};
+  if (::stat(from.c_str(), &status) != 0) return;
+  // Only root may give a directory away, and only a member may give it to a group.
+  if (::chown(to.c_str(), status.st_uid, status.st_gid) != 0)
+    std::ignore = ::chown(to.c_str(), static_cast<uid_t>(-1), status.st_gid);
+  ::chmod(to.c_str(), status.st_mode & 07777);
+}
+
+/// Some file systems have no hard links, and Linux refuses links to another user's files.
+void link_or_copy(const file_name& name, const fs::path& from, const fs::path& to) {
+  if (::link(from.c_str(), to.c_str()) == 0) return;
+  name.check(errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS || errno == EMLINK);
+  fs::copy_file(from, to);
+  fs::last_write_time(to, fs::last_write_time(from));
+  file(name, to, O_RDONLY).sync();
+}
+
+/// Calls `work`, and turns the errors of std::filesystem into io_error.
+template <class Work>
+void reporting_as(const file_name& name, const Work& work) {
+  try {
+    work();
+  } catch (const fs::filesystem_error& cause) {
+    name.refuse(cause.path1().string() + ": " + cause.code().message());
+  }
+}
+
+}  // namespace
+
+void unsynced_directories::add_parents(const fs::path& root, fs::path key) {
+  while (!key.empty()) paths_.insert(under(root, key = key.parent_path()));
+  if (paths_.size() >= 1024) sync();  // so that the set does not grow with the array
+}
+
+void unsynced_directories::sync() {
+  for (const fs::path& directory : paths_) {
+    if (::access(directory.c_str(), F_OK) == 0) sync_directory(name_, directory);
+  }
+  paths_.clear();
+}
+
+fs::path tree_layout::work_directory() const {
+  return has_chunk_folder ? root / ".strata-update" : hidden_beside(root, "update");
+}
+
+void repair_tree(const tree_layout& tree) {
+  std::error_code absent;
+  const fs::path folder = fs::read_symlink(tree.root / swap_note, absent);
+  if (!absent && folder.is_relative() && std::ranges::count(folder, "..") == 0)
+    undo_cut_swap(tree.name, tree.root / folder);
+}
+
+void remove_abandoned_work(const tree_layout& tree) {
+  std::error_code ignored;
+  const fs::path folder = fs::read_symlink(tree.root / swap_note, ignored);
+  if (!ignored && folder.is_relative() && std::ranges::count(folder, "..") == 0)
+    remove_swap_leftover(tree.root / folder);
+  fs::remove(tree.root / swap_note, ignored);
+  remove_swap_leftover(tree.root);
+  fs::remove_all(tree.work_directory(), ignored);
+}
+
+tree_update::tree_update(tree_layout tree, key_function key_of, bool has_other_writers)
+    : tree_(std::move(tree)), key_of_(std::move(key_of)), has_other_writers_(has_other_writers) {}
+
+tree_update::~tree_update() {
+  if (work_.empty()) return;
+  rescue_foreign_files();
+  std::error_code ignored;
+  fs::remove_all(work_, ignored);
+  ::rmdir(work_.parent_path().c_str());  // unless other writers still use it
+}
+
+fs::path tree_update::begin_staging(index_t number) {
+  while (work_.empty()) {
+    const fs::path common = tree_.work_directory();
+    if (::mkdir(common.c_str(), 0777) == 0) {
+      copy_permissions(tree_.root, common);
+    } else {
+      tree_.name.check(errno == EEXIST);
+    }
+    std::string pattern = common / "XXXXXX";
+    if (::mkdtemp(pattern.data()) != nullptr) work_ = pattern;
+    // Another writer may just have removed the common directory.
+    tree_.name.check(!work_.empty() || (errno == ENOENT && has_other_writers_));
+    started_at_ = file_version::at(work_).modified;
+  }
+  staged_.erase(number);
+  return staged_path(number);
+}
+
+fs::path tree_update::latest(index_t number) const {
+  return staged_.contains(number) ? staged_path(number) : tree_.root / key_of_(number);
+}
+
+void tree_update::commit() {
+  bool keeps_twin = !in_twin_.empty();
+  reporting_as(tree_.name, [&] {
+    if (staged_.size() == 1) {
+      staged_.for_each([&](index_t number) {
+        const fs::path key = key_of_(number);
+        fs::create_directories((tree_.root / key).parent_path());
+        sync();  // so that noting the directories cannot fail after the rename
+        fs::rename(staged_path(number), tree_.root / key);
+        unsynced_.add_parents(tree_.root, key);
+      });
+      return;
+    }
+    const fs::path folder = deepest_common_folder();
+    try {
+      if (!is_in_twin(folder)) {
+        const bool is_large = build_twin(folder) > files_worth_keeping_a_twin * staged_.size();
+        keeps_twin = keeps_twin || (is_large && !has_other_writers_);
+      }
+      staged_.for_each([&](index_t n) { link_into_twin(staged_path(n), key_of_(n)); });
+      swap_with_twin(folder);
+    } catch (...) {
+      drop_twin();
+      throw;
+    }
+  });
+  const chunk_set committed = std::exchange(staged_, {});
+  committed.for_each([&](index_t number) { ::unlink(staged_path(number).c_str()); });
+  if (in_twin_.empty()) return;
+  // The old files may go only when the swap is durable, or a power cut could bring back a part.
+  try {
+    sync();
+  } catch (const io_error&) {
+    in_twin_.clear();
+    throw;
+  }
+  keeps_twin ? update_twin(committed) : drop_twin();
+}
+
+fs::path tree_update::deepest_common_folder() const {
+  std::optional<std::string> common;
+  staged_.for_each([&](index_t number) {
+    const std::string key = key_of_(number);
+    if (!common) common = key;
+    common->erase(std::ranges::mismatch(*common, key).in1, common->end());
+  });
+  const std::string start = common.value_or("");
+  const std::size_t slash = start.rfind('/');
+  return slash == std::string::npos ? "" : start.substr(0, slash);
+}
+
+bool tree_update::is_in_twin(fs::path key) const {
+  while (!key.empty() && !in_twin_.contains(key)) key = key.parent_path();
+  return in_twin_.contains(key);
+}
+
+/// Returns the number of files that it links.
+index_t tree_update::build_twin(const fs::path& folder) {
+  const fs::path present = under(tree_.root, folder);
+  const auto add_folder = [&](const fs::path& key) {
+    if (fs::is_symlink(under(tree_.root, key)))
+      tree_.name.refuse(key.string() + " is a link to a folder, so it cannot change in one step");
+    fs::create_directories(under(twin(), key));
+    copy_permissions(under(tree_.root, key), under(twin(), key));
+    unsynced_in_twin_.add_parents(twin(), key / "entry");
+  };
+  fs::remove_all(under(twin(), folder));
+  add_folder(folder);
+  index_t files = 0;
+  if (fs::exists(present)) {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(present)) {
+      const fs::path key = entry.path().lexically_relative(tree_.root);
+      entry.is_directory() ? add_folder(key) : link_or_copy(tree_.name, entry.path(), twin() / key);
+      ++files;
+    }
+  }
+  in_twin_.insert(folder);
+  return files;
+}
+
+void tree_update::link_into_twin(const fs::path& source, const fs::path& key) {
+  const fs::path target = twin() / key;
+  if (!fs::remove(target)) fs::create_directories(target.parent_path());
+  link_or_copy(tree_.name, source, target);
+  unsynced_in_twin_.add_parents(twin(), key);
+}
+
+void tree_update::swap_with_twin(const fs::path& folder) {
+  const fs::path present = under(tree_.root, folder);
+  const fs::path note = tree_.root / swap_note;
+  fs::create_directories(present.parent_path());
+  unsynced_in_twin_.sync();
+  sync();
+  if (!folder.empty()) {
+    fs::remove(note);
+    std::ignore = ::symlink(folder.c_str(), note.c_str());  // not every file system has links
+  }
+  swap_directories(tree_.name, under(twin(), folder), present);
+  ::unlink(note.c_str());
+  folder.empty() ? unsynced_.add_parents(present.parent_path(), present.filename())
+                 : unsynced_.add_parents(tree_.root, folder);
+}
+
+void tree_update::update_twin(const chunk_set& committed) noexcept {
+  try {
+    committed.for_each([&](index_t number) {
+      const fs::path key = key_of_(number);
+      if (is_in_twin(key)) link_into_twin(tree_.root / key, key);
+    });
+  } catch (const std::exception&) {
+    drop_twin();  // the commit itself is done, and the next one makes a new twin
+  }
+}
+
+/// A program that knows nothing of Strata's locks may have written a file while a twin was kept. A
+/// later swap then moved that file into the twin, from where it goes back to its place.
+void tree_update::rescue_foreign_files() const try {
+  if (in_twin_.empty() || !fs::exists(tree_.root)) return;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(twin())) {
+    if (entry.is_directory() || entry.hard_link_count() > 1) continue;
+    const fs::path place = tree_.root / entry.path().lexically_relative(twin());
+    const index_t newest = greater(started_at_, file_version::at(place).modified);
+    if (file_version::at(entry).modified <= newest) continue;
+    fs::create_directories(place.parent_path());
+    fs::rename(entry.path(), place);
+  }
+} catch (const fs::filesystem_error&) {  // NOLINT(bugprone-empty-catch): the tree has gone
+}
+
+void tree_update::drop_twin() noexcept {
+  in_twin_.clear();
+  std::error_code ignored;
+  fs::remove_all(twin(), ignored);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail
