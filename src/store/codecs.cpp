@@ -65,12 +65,19 @@ std::size_t through_zlib(const byte_codec& c, bool encodes, byte_span from, byte
   int status = encodes ? deflateInit2(&z, c.level, Z_DEFLATED, window, 8, Z_DEFAULT_STRATEGY)
                        : inflateInit2(&z, window);
   if (status == Z_OK) status = encodes ? deflate(&z, Z_FINISH) : inflate(&z, Z_FINISH);
+  // Gzip data may be several members, each of which may be followed by zeros.
+  while (!encodes && c.kind == byte_codec::gzip && status == Z_STREAM_END) {
+    for (; z.avail_in > 0 && *z.next_in == 0; --z.avail_in) ++z.next_in;
+    if (z.avail_in == 0) break;
+    status = inflateReset(&z);
+    if (status == Z_OK) status = inflate(&z, Z_FINISH);
+  }
   const std::string cause = z.msg != nullptr        ? z.msg
                             : status != Z_BUF_ERROR ? zError(status)
                             : z.avail_in == 0       ? "the data is truncated"
                                                     : "the data is too long";
   encodes ? deflateEnd(&z) : inflateEnd(&z);
-  if (status == Z_STREAM_END) return z.total_out;
+  if (status == Z_STREAM_END) return room.size() - z.avail_out;
   throw io_error((c.kind == byte_codec::gzip ? "gzip: " : "zlib: ") + cause);
 }
 

@@ -1,96 +1,106 @@
-// A store seen as another element type, with the CF conventions applied as xarray applies them.
+// A store seen as another element type, or through its CF attributes.
+#include "cf_coder.hpp"
 #include "store.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-class converting_store : public store {
+class converting_store : public store_wrapper {
  public:
-  converting_store(const opening& o, store_ptr stored)
-      : name_(o), convert_(o.elements.convert), stored_(std::move(stored)), held_(stored_->type) {
-    static_cast<grid&>(*this) = *stored_;
+  converting_store(const opening& o, store_ptr wrapped, cf_coder coder)
+      : store_wrapper(std::move(wrapped)), coder_(std::move(coder)) {
     type = o.elements.type;
     size = type.size;
-    order = stored_->order;
-    serves_parts = stored_->serves_parts;
-    work_bytes = stored_->chunk_bytes() + stored_->work_bytes;
-    if (o.options.decode_cf == true && held_.kind != 'c') adopt(stored_->cf);
+    if (o.writes || !decodes_in_place()) work_bytes += stored_->chunk_bytes();
   }
 
-  bool changes_nothing() const { return held_ == stored_->type && held_ == type && !unpacks_; }
-
   index_t read(const patch& p, char* to, char* work) override {
-    const index_t moved = stored_->read(p, work, work + stored_->chunk_bytes());
-    for_each_run(rank, p.count, p.room, p.room, [&](index_t at, index_t, index_t length) {
-      const char* const from = work + at * held_.size;
-      unpacks_ ? unpack(from, to + at * size, length)
-               : convert(held_, from, to + at * size, length);
+    char* const raw = decodes_in_place() ? to : work;
+    const index_t moved = stored_->read(p, raw, decodes_in_place() ? work : rest_of(work));
+    for_runs(p, [&](index_t at, index_t length) {
+      coder_.decode(raw + at * stored_->size, to + at * size, length);
     });
     return moved;
   }
 
-  store_ptr release() { return std::move(stored_); }
+  /// The stored elements are read first, so that those which have not changed keep their bits.
+  index_t write(const patch& p, char* from, char* work) override {
+    bool is_plain = true;
+    for_runs(p, [&](index_t at, index_t length) {
+      is_plain = is_plain && coder_.stores_unchanged(from + at * size, length);
+    });
+    if (is_plain) return stored_->write(p, from, work);
+    stored_->read(p, work, rest_of(work));
+    for_runs(p, [&](index_t at, index_t length) {
+      coder_.update(from + at * size, work + at * stored_->size, length);
+    });
+    return stored_->write(p, work, rest_of(work));
+  }
 
  private:
-  void adopt(const cf_attributes& given) {
-    cf = given;
-    const double range = std::ldexp(1.0, 8 * held_.size);
-    if (cf.is_unsigned && (held_.kind == 'i' || held_.kind == 'u'))
-      held_.kind = *cf.is_unsigned ? 'u' : 'i';
-    for (double& value : cf.missing) {
-      if (held_.kind == 'u' && held_ != stored_->type && value < 0) value += range;
-      if (held_.kind == 'i' && held_ != stored_->type && value >= range / 2) value -= range;
-      if (float rounded = 0; held_ == dtype_of<float>() && convert_value(value, rounded))
-        value = rounded;
-    }
-    std::erase_if(cf.missing, [](double value) { return std::isnan(value); });
-    unpacks_ = cf.scale || cf.offset || !cf.missing.empty();
+  bool decodes_in_place() const { return size == stored_->size; }
+
+  /// The work area starts with room for a chunk as it is stored.
+  char* rest_of(char* work) const { return work + stored_->chunk_bytes(); }
+
+  template <class Visit>
+  void for_runs(const patch& p, const Visit& visit) const {
+    for_each_run(rank, p.count, p.room, p.room,
+                 [&](index_t at, index_t, index_t length) { visit(at, length); });
   }
 
-  void convert(dtype from_type, const char* from, char* to, index_t count) const {
-    const index_t fitted = convert_(from_type, from, to, count);
-    if (fitted == count) return;
-    name_.refuse("holds " + value_text(from_type, from + fitted * from_type.size) +
-                 ", which does not fit in " + type.name());
-  }
-
-  template <class Real>
-  void scale(double* values, index_t count) const {
-    const auto factor = static_cast<Real>(cf.scale.value_or(1));
-    const auto offset = static_cast<Real>(cf.offset.value_or(0));
-    for (index_t i = 0; i < count; ++i) values[i] = static_cast<Real>(values[i]) * factor;
-    for (index_t i = 0; i < count && cf.offset; ++i)
-      values[i] = static_cast<Real>(values[i]) + offset;
-  }
-
-  void unpack(const char* from, char* to, index_t count) const {
-    std::array<double, 1024> values;
-    for (index_t done = 0; done < count; done += std::ssize(values)) {
-      const index_t n = lesser(std::ssize(values), count - done);
-      convert_elements(held_, from + done * held_.size, values.data(), n);
-      for (const double missing : cf.missing) {
-        std::replace(values.begin(), values.begin() + n, missing,
-                     std::numeric_limits<double>::quiet_NaN());
-      }
-      cf.in_float ? scale<float>(values.data(), n) : scale<double>(values.data(), n);
-      convert(dtype_of<double>(), reinterpret_cast<const char*>(values.data()), to + done * size,
-              n);
-    }
-  }
-
-  file_name name_;
-  decltype(element_request::convert) convert_;
-  store_ptr stored_;
-  dtype held_;  // what the stored bytes mean
-  bool unpacks_ = false;
+  cf_coder coder_;
 };
+
+bool has_fractions(dtype type) { return type.kind == 'f' || type.kind == 'c'; }
+
+/// The attributes that apply to the elements and options that were asked for.
+cf_attributes attributes_to_apply(const opening& o, const file_name& name, const store& stored) {
+  if (o.options.decode_cf == false) return {};
+  cf_attributes cf = stored.cf;
+  const bool by_default = !o.options.decode_cf.has_value();
+  const bool is_numeric = stored.type.kind == 'f' || stored.type.is_integer();
+  if (is_numeric && (!by_default || has_fractions(o.elements.type))) {
+    const std::optional<exact_number> fill = by_default ? cf.default_fill : cf.plain_fill;
+    if (fill) cf.missing.push_back(*fill);
+    return cf;
+  }
+  if (cf.is_packed()) {
+    name.refuse("is packed with scale_factor or add_offset, so its " + stored.type.name() +
+                " elements are not its values; " +
+                (is_numeric ? "a real type gives the values, and " : "") +
+                "{.decode_cf = false} gives what is stored");
+  }
+  cf_attributes sign_only;
+  if (o.elements.type != stored.type) sign_only.is_unsigned = cf.is_unsigned;
+  return sign_only;
+}
+
+/// Refuses elements that are not those which the file holds, unless the options or the CF
+/// attributes call for them.
+void check_type(const opening& o, const file_name& name, const store& stored, dtype held) {
+  const dtype wanted = o.elements.type;
+  if (held == wanted) return;
+  const cf_attributes& cf = stored.cf;
+  const bool decodes = o.options.decode_cf.value_or(has_fractions(wanted)) && cf.is_given();
+  if (o.writes && !(decodes && (held.kind == 'f' || held.is_integer()) && wanted.kind != 'c')) {
+    name.refuse("holds " + held.name() + ", so it cannot be written as " + wanted.name() +
+                "; only const elements are converted");
+  }
+  const bool needs_reals = cf.scale || cf.offset || (held.is_integer() && !cf.missing.empty());
+  if (!(decodes && needs_reals && held.kind != 'c'))
+    check_conversion(name, held, wanted, o.options);
+}
 
 }  // namespace
 
 store_ptr converted(const opening& o, store_ptr stored) {
-  auto result = std::make_unique<converting_store>(o, std::move(stored));
-  if (result->changes_nothing()) return result->release();
-  return result;
+  const std::filesystem::path variable = std::filesystem::path(o.options.variable).relative_path();
+  const file_name name(o.call(), variable.empty() ? o.path() : o.path() / variable);
+  cf_coder coder(name, stored->type, o.elements, attributes_to_apply(o, name, *stored));
+  check_type(o, name, *stored, coder.held());
+  if (coder.changes_nothing() && stored->type == o.elements.type) return stored;
+  return std::make_unique<converting_store>(o, std::move(stored), std::move(coder));
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,54 +1,57 @@
-// An open netCDF file, and the questions that libnetcdf answers about it.
+// A netCDF file, and the questions that libnetcdf answers about it.
 #pragma once
 
-#include <netcdf.h>
-
-#include <mutex>
-
 #include "draft.hpp"
-
-/// libnetcdf is not thread-safe. This is outside Strata's namespaces, so that the builds with and
-/// without CUDA share it.
-inline std::recursive_mutex strata_netcdf_lock;
+#include "netcdf_classic.hpp"
+#include "netcdf_library.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Of size 0 for what is not a number.
-inline dtype dtype_for(nc_type type) {
-  const std::array<dtype, 12> by_number{{{},
-                                         {'i', 1},
-                                         {},
-                                         {'i', 2},
-                                         {'i', 4},
-                                         {'f', 4},
-                                         {'f', 8},
-                                         {'u', 1},
-                                         {'u', 2},
-                                         {'u', 4},
-                                         {'i', 8},
-                                         {'u', 8}}};
-  return type >= 0 && type <= NC_UINT64 ? by_number[type] : dtype{};
-}
-
-/// An open file. The caller of any member but the destructor holds the library's lock.
-class dataset : public file_name, immobile {
+/// One version of a file, which is opened whenever it is needed. The caller of any member but the
+/// constructor and the destructor has a `strata_netcdf::session`.
+class netcdf_file : public file_name, immobile {
  public:
-  explicit dataset(const file_name& name) : file_name(name), place_(resolved(name)) {
+  explicit netcdf_file(const file_name& name) : file_name(name), place_(resolved(name)) {
     const input_file readable(call(), path());  // or else it says why not
-    check(::stat(place_.c_str(), &opened_) == 0);
-    // An absolute path, since the library takes some others for addresses on the network.
-    expect(nc_open(place_.c_str(), NC_NOWRITE, &id));
+    version_ = file_version::at(place_);
   }
-  ~dataset() {
-    const std::scoped_lock hold(strata_netcdf_lock);
-    nc_close(id);
+  ~netcdf_file() {
+    const strata_netcdf::session session;
+    strata_netcdf::session::close(version_.device, version_.inode);
+  }
+
+  /// The identifiers are valid until the session ends.
+  strata_netcdf::open_file open() const {
+    const strata_netcdf::file_key key{version_.device, version_.inode, version_.size,
+                                      version_.modified};
+    check_unchanged();
+    if (const auto* const found = strata_netcdf::session::find(key)) return *found;
+    const readable_file in(call(), place_);
+    classic_header::check(in);
+    expect(strata_netcdf::session::open(in.path_for_library().c_str(), key));
+    // If another file took the path meanwhile, it must not stay open under this one's key.
+    if (file_version::at(place_) != version_) {
+      strata_netcdf::session::close(key.device, key.inode);
+      refuse("was changed by another writer while it was opened");
+    }
+    return *strata_netcdf::session::find(key);
+  }
+
+  /// Refuses a file that is no longer the version which was opened first.
+  void check_unchanged() const {
+    const file_version now = file_version::at(place_);
+    if (now.is_same_file(version_) && now.size < version_.size)
+      refuse("was truncated while it was open");
+    version_.check_unchanged(*this, now);
   }
 
   void expect(int status) const {
+    if (status == NC_NOERR) return;
+    check_unchanged();
     if (status == NC_EHDFERR) refuse("is truncated, damaged or locked by a writer (HDF5 failed)");
     if (status == NC_ENOFILTER)
       refuse("is compressed by a filter, such as zstd, whose plugin is not in HDF5_PLUGIN_PATH");
-    if (status != NC_NOERR) refuse(nc_strerror(status));
+    refuse(nc_strerror(status));
   }
 
   template <class T, class... Before>
@@ -74,60 +77,18 @@ class dataset : public file_name, immobile {
     return extents;
   }
 
-  /// The library reads what a classic file lacks as zeros, so its size is checked here.
-  void check_complete() const {
-    const int format = ask<int>(nc_inq_format, id);
-    if (format == NC_FORMAT_NETCDF4 || format == NC_FORMAT_NETCDF4_CLASSIC) return;
-    const double count = format == NC_FORMAT_CDF5 ? 8 : 4;  // the bytes of one in the header
-    const auto padded = [](double bytes) { return std::ceil(bytes / 4) * 4; };
-    const auto name_bytes = [&](const std::string& name) {
-      return count + padded(double(name.size()));
-    };
-    const auto attribute_bytes = [&](int variable) {
-      double bytes = 4 + count;
-      for (int k = 0; k < ask<int>(nc_inq_varnatts, id, variable); ++k) {
-        const std::string name = name_from(nc_inq_attname, id, variable, k);
-        const int each =
-            greater(dtype_for(ask<nc_type>(nc_inq_atttype, id, variable, name.c_str())).size, 1);
-        bytes += name_bytes(name) + 4 + count +
-                 padded(each * double(ask<std::size_t>(nc_inq_attlen, id, variable, name.c_str())));
-      }
-      return bytes;
-    };
-    double least = 12 + 3 * count + attribute_bytes(NC_GLOBAL);
-    for (int k = 0; k < ask<int>(nc_inq_ndims, id); ++k)
-      least += name_bytes(name_from(nc_inq_dimname, id, k)) + count;
-    double records = 0;
-    double last_padding = 0;
-    std::vector<double> in_record;
-    for (int k = 0; k < ask<int>(nc_inq_nvars, id); ++k) {
-      const std::vector<index_t> extents = shape_of(id, k);
-      std::vector<int> axes(extents.size());
-      expect(nc_inq_vardimid(id, k, axes.data()));
-      const bool has_records = !axes.empty() && axes[0] == ask<int>(nc_inq_unlimdim, id);
-      double bytes = greater(dtype_for(ask<nc_type>(nc_inq_vartype, id, k)).size, 1);
-      for (std::size_t d = has_records ? 1 : 0; d < extents.size(); ++d)
-        bytes *= double(extents[d]);
-      least += name_bytes(name_from(nc_inq_varname, id, k)) + count * double(2 + axes.size()) +
-               attribute_bytes(k) + (format == NC_FORMAT_CLASSIC ? 8 : 12);
-      if (has_records) records = double(extents[0]);
-      if (has_records || in_record.empty()) last_padding = padded(bytes) - bytes;
-      has_records ? in_record.push_back(bytes) : void(least += padded(bytes));
+  /// An enumeration counts as its integer type. What is not a number has size 0.
+  dtype dtype_for(int group, nc_type type) const {
+    if (type > NC_MAX_ATOMIC_TYPE) {
+      int kind = 0;
+      nc_type base = NC_NAT;
+      expect(nc_inq_user_type(group, type, nullptr, nullptr, &base, nullptr, &kind));
+      type = kind == NC_ENUM ? base : NC_NAT;
     }
-    for (const double bytes : in_record)
-      least += records * (in_record.size() > 1 ? padded(bytes) : bytes);
-    if (in_record.size() != 1) least -= last_padding;
-    if (double(opened_.st_size) >= least) return;
-    refuse(message("is truncated: it has ", index_t{opened_.st_size},
-                   " bytes, but its header needs ", static_cast<index_t>(lesser(least, 9e18)))
-               .c_str());
-  }
-
-  void check_not_shortened() const {
-    struct stat now{};
-    if (::stat(place_.c_str(), &now) == 0 && now.st_ino == opened_.st_ino &&
-        now.st_size < opened_.st_size)
-      refuse("was truncated while it was open");
+    if (type < NC_BYTE || type == NC_CHAR || type > NC_UINT64) return {};
+    const std::string_view kinds = " i iiffuuuiu";
+    constexpr std::array sizes{0, 1, 0, 2, 4, 4, 8, 1, 2, 4, 8, 8};
+    return {kinds[type], sizes[type]};
   }
 
   /// The last axis of a variable that is unlimited, or -1.
@@ -158,11 +119,23 @@ class dataset : public file_name, immobile {
     return names;
   }
 
-  int id = -1;
-
  private:
+  struct readable_file : input_file {
+    using input_file::input_file;
+
+    /// The path is absolute, since the library takes some others for addresses on the network. It
+    /// turns backslashes into slashes, so a path with one is given by its descriptor.
+    std::string path_for_library() const {
+      if (path().native().find('\\') == std::string::npos) return path();
+      std::string link = "/proc/self/fd/" + std::to_string(descriptor_);
+      if (::access(link.c_str(), F_OK) != 0)
+        refuse("has a backslash in its path, which libnetcdf cannot open without /proc");
+      return link;
+    }
+  };
+
   std::filesystem::path place_;
-  struct stat opened_{};
+  file_version version_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -22,13 +22,8 @@ file_format format_of(const file_name& name) {
 }  // namespace
 
 void opening::accept(dtype held, const std::vector<index_t>& extents) const {
-  if (writes && (held != elements.type || options.decode_cf == true)) {
-    refuse(options.decode_cf == true
-               ? "cannot be written through .decode_cf; open it with const elements"
-               : "holds " + held.name() + ", so it cannot be written as " + elements.type.name() +
-                     "; only const elements are converted");
-  }
-  check_request(*this, held, extents, elements.type, rank, options);
+  // The type is checked by `converted`, which knows the CF attributes.
+  check_rank(*this, extents, rank);
   index_t bytes = greater(held.size, elements.size);
   for (const index_t extent : extents) {
     if (extent != 0 && __builtin_mul_overflow(bytes, extent, &bytes))

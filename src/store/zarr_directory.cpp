@@ -22,6 +22,34 @@ std::string text_of(const file_name& directory, const char* name) {
   return text;
 }
 
+/// Strata's own work in progress, or what a killed writer left of it.
+bool is_hidden_work(const fs::path& path) {
+  return path.filename().native().starts_with(".strata-");
+}
+
+/// What may lie in any directory without being data.
+bool is_clutter(const fs::path& path) {
+  return is_hidden_work(path) || path.filename() == ".DS_Store";
+}
+
+/// Tells from the chunks of a version 2 array whether their keys are like 0.0 or like 0/0.
+char separator_in_use(const file_name& array) {
+  bool has_dots = false;
+  bool has_directories = false;
+  std::error_code problem;
+  for (fs::directory_iterator at(array.path(), problem), end; !problem && at != end;
+       at.increment(problem)) {
+    const std::string name = at->path().filename();
+    if (name[0] == '.' || name.find_first_not_of("0123456789.") != std::string::npos) continue;
+    (name.find('.') != std::string::npos ? has_dots : has_directories) = true;
+  }
+  if (problem)
+    array.refuse("has no dimension_separator, and cannot be listed: " + problem.message());
+  if (has_dots && has_directories)
+    array.refuse("has no dimension_separator, and chunks both like 0.0 and like 0/0");
+  return has_directories ? '/' : '.';
+}
+
 zarr_metadata read_node(const file_name& name, bool wants_cf) {
   const fs::path& path = name.path();
   struct stat status{};
@@ -31,8 +59,11 @@ zarr_metadata read_node(const file_name& name, bool wants_cf) {
   return naming(name, "", [&] {
     if (has(path, "zarr.json")) return parse_zarr3(text_of(name, "zarr.json"), wants_cf);
     if (has(path, ".zarray")) {
-      return parse_zarr2(text_of(name, ".zarray"),
-                         wants_cf && has(path, ".zattrs") ? text_of(name, ".zattrs") : "");
+      zarr_metadata m =
+          parse_zarr2(text_of(name, ".zarray"),
+                      wants_cf && has(path, ".zattrs") ? text_of(name, ".zattrs") : "");
+      if (!m.states_separator && m.shape.size() > 1) m.separator = separator_in_use(name);
+      return m;
     }
     if (!has(path, ".zgroup")) name.refuse("is not a Zarr array: it has no zarr.json or .zarray");
     zarr_metadata group;
@@ -49,7 +80,8 @@ std::string members_of(const fs::path& group) {
   std::set<std::string> names;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(group, ignored)) {
-    if (is_node(entry.path())) names.insert(entry.path().filename());
+    if (!is_hidden_work(entry.path()) && is_node(entry.path()))
+      names.insert(entry.path().filename());
   }
   std::string text;
   for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
@@ -59,8 +91,16 @@ std::string members_of(const fs::path& group) {
 /// Metadata, a chunk's key or a part of one, or what a killed writer left.
 bool belongs_to_array(const std::string& name) {
   return name == "zarr.json" || name == ".zarray" || name == ".zattrs" || name == "c" ||
-         name.starts_with(".strata-") || name.ends_with(".partial") ||
+         is_clutter(name) || name.ends_with(".partial") ||
          name.find_first_not_of("0123456789.", name.starts_with("c.") ? 2 : 0) == std::string::npos;
+}
+
+bool holds_no_data(const fs::path& directory) {
+  std::error_code problem;
+  fs::directory_iterator at(directory, problem);
+  while (!problem && at != fs::directory_iterator() && is_clutter(at->path()))
+    at.increment(problem);
+  return !problem && at == fs::directory_iterator();
 }
 
 }  // namespace
@@ -71,7 +111,8 @@ zarr_array find_zarr_array(const opening& o) {
   if (!variable.empty()) {
     if (!found.metadata.is_group) refuse_variable(o, o.options);
     const fs::path inside = fs::path(variable).relative_path();
-    if (std::ranges::count(inside, "..") > 0 || !is_node(o.path() / inside))
+    if (std::ranges::count(inside, "..") > 0 ||
+        std::any_of(inside.begin(), inside.end(), is_hidden_work) || !is_node(o.path() / inside))
       o.refuse("has no variable \"" + variable + "\"; it holds " + members_of(o.path()));
     found.name = {o.call(), o.path() / inside};
     found.metadata = read_node(found.name, o.options.decode_cf != false);
@@ -87,7 +128,7 @@ void check_replaceable(const file_name& name) {
   const fs::path& path = name.path();
   std::error_code problem;
   const fs::file_status status = fs::status(path, problem);
-  if (!fs::exists(status) || (fs::is_directory(status) && fs::is_empty(path, problem))) return;
+  if (!fs::exists(status) || (fs::is_directory(status) && holds_no_data(path))) return;
   const bool is_array =
       has(path, "zarr.json")
           ? naming(name, "", [&] { return describes_array(text_of(name, "zarr.json")); })
@@ -96,6 +137,7 @@ void check_replaceable(const file_name& name) {
   name.check(::access(path.c_str(), W_OK) == 0);
   for (fs::recursive_directory_iterator at(path, problem), end; !problem && at != end;
        at.increment(problem)) {
+    if (is_hidden_work(at->path())) at.disable_recursion_pending();
     if (belongs_to_array(at->path().filename())) continue;
     name.refuse("holds " + at->path().lexically_relative(path).string() +
                 ", which is no part of a Zarr array, so it is not replaced");

@@ -48,9 +48,16 @@ void add_byte_codec(const json& part, const std::string& name, const json& setti
   m.codecs.push_back(c);
 }
 
-void set_shape(zarr_metadata& m, std::vector<index_t> shape, std::vector<index_t> chunks) {
-  m.shape = std::move(shape);
-  m.chunks = std::move(chunks);
+/// zarr-python gives an array without elements chunks without elements; any others serve as well.
+std::vector<index_t> chunks_in(const json& object, const char* key, const zarr_metadata& m) {
+  std::vector<index_t> chunks = extents_in(object, key, std::ranges::count(m.shape, 0) > 0 ? 0 : 1);
+  std::ranges::replace(chunks, 0, 1);
+  return chunks;
+}
+
+void read_shape(const json& root, const json& chunking, const char* key, zarr_metadata& m) {
+  m.shape = extents_in(root, "shape", 0);
+  m.chunks = chunks_in(chunking, key, m);
   if (m.shape.size() != m.chunks.size())
     throw io_error("has shape " + shape_text(m.shape) + ", but chunks " + shape_text(m.chunks));
   m.axes.resize(m.shape.size());
@@ -80,7 +87,7 @@ void transpose(const json& settings, zarr_metadata& m) {
 void add_shards(const json& settings, zarr_metadata& m) {
   if (m.shard) throw io_error("has shards inside shards, which are not supported");
   shard_layout s{m.chunks, m.axes, 1, choice(settings, "index_location", {"end", "start"}) == 1};
-  const std::vector<index_t> inner = extents_in(settings, "chunk_shape", 1);
+  const std::vector<index_t> inner = chunks_in(settings, "chunk_shape", m);
   if (inner.size() != m.axes.size()) refuse_value("inner chunk_shape", settings["chunk_shape"]);
   for (std::size_t k = 0; k != inner.size(); ++k) {
     const index_t whole = std::exchange(m.chunks[m.axes[k]], inner[k]);
@@ -124,11 +131,14 @@ void read_codecs(const json& codecs, zarr_metadata& m) {
   if (stage == elements) throw io_error("has no codec from elements to bytes");
 }
 
+/// The specification lets a reader ignore an unknown key only if its value says so.
 void refuse_extensions(const json& root) {
-  const std::array known{"attributes", "chunk_grid", "chunk_key_encoding", "data_type"};
+  const std::array known{
+      "attributes",  "chunk_grid", "chunk_key_encoding",   "codecs",
+      "data_type",   "fill_value", "dimension_names",      "node_type",
+      "zarr_format", "shape",      "storage_transformers", "consolidated_metadata"};
   for (const auto& [key, value] : root.items()) {
-    if (value.is_object() && std::ranges::find(known, key) == known.end() &&
-        member(value, "must_understand") != false)
+    if (std::ranges::find(known, key) == known.end() && member(value, "must_understand") != false)
       refuse_value("extension", key);
   }
   const json& transformers = member(root, "storage_transformers");
@@ -142,16 +152,15 @@ zarr_metadata parse_zarr3(std::string_view text, bool wants_cf) {
   if (required(root, "zarr_format") != 3) refuse_value("zarr_format", root["zarr_format"]);
   zarr_metadata m;
   m.is_group = choice(root, "node_type", {"array", "group"}) == 1;
-  if (m.is_group) return m;
   refuse_extensions(root);
+  if (m.is_group) return m;
   for (const dtype type : supported_types()) {
     if (required(root, "data_type") == type.name()) m.type = type;
   }
   if (m.type.size == 0) refuse_value("data_type", root["data_type"]);
   const json& chunk_grid = required(root, "chunk_grid");
   if (name_of(chunk_grid, "name") != "regular") refuse_value("chunk_grid", chunk_grid);
-  set_shape(m, extents_in(root, "shape", 0),
-            extents_in(member(chunk_grid, "configuration"), "chunk_shape", 1));
+  read_shape(root, member(chunk_grid, "configuration"), "chunk_shape", m);
   const json& keys = required(root, "chunk_key_encoding");
   m.has_prefix = name_of(keys, "name") == "default";
   if (!m.has_prefix && name_of(keys, "name") != "v2") refuse_value("chunk_key_encoding", keys);
@@ -179,10 +188,11 @@ zarr_metadata parse_zarr2(std::string_view text, std::string_view attributes) {
     }
   }
   if (m.type.size == 0) refuse_value("dtype", root["dtype"]);
-  set_shape(m, extents_in(root, "shape", 0), extents_in(root, "chunks", 1));
+  read_shape(root, root, "chunks", m);
   check_chunk_size(m);
   if (choice(root, "order", {"C", "F"}) == 1) std::ranges::reverse(m.axes);
   m.separator = "./"[choice(root, "dimension_separator", {".", "/"})];
+  m.states_separator = !member(root, "dimension_separator").is_null();
   // A filter that is a codec of bytes works as a compressor does; the others are refused.
   for (const json& filter : member(root, "filters"))
     add_byte_codec(filter, name_of(filter, "id"), filter, m);
@@ -190,8 +200,17 @@ zarr_metadata parse_zarr2(std::string_view text, std::string_view attributes) {
     add_byte_codec(compressor, name_of(compressor, "id"), compressor, m);
   const json& fill = member(root, "fill_value");
   read_fill(fill, m);
-  if (const std::optional<double> missing = real_in(fill)) m.cf.missing.push_back(*missing);
-  if (!attributes.empty()) read_cf(parse_json(attributes), m.cf);
+  const json given = attributes.empty() ? json::object() : parse_json(attributes);
+  if (!fill.is_null() && (m.type.kind == 'f' || m.type.is_integer())) {
+    // xarray keeps the _FillValue here.
+    const exact_number value = exact_value(m.type, m.fill.data());
+    if (given.contains("_ARRAY_DIMENSIONS")) {
+      m.cf.missing.push_back(value);
+    } else {
+      m.cf.plain_fill = value;
+    }
+  }
+  read_cf(given, m.cf);
   return m;
 }
 

@@ -30,6 +30,7 @@ struct zarr_metadata {
   std::optional<shard_layout> shard;
   bool has_prefix = false;  // whether keys start with "c"
   char separator = '.';
+  bool states_separator = true;  // old writers of version 2 left it out, whichever they used
   cf_attributes cf;
 };
 

@@ -1,19 +1,10 @@
 // Fill values and CF attributes in Zarr's metadata. Errors are io_error with the cause alone.
 #pragma once
 
+#include "cf_reading.hpp"
 #include "zarr_json.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
-
-/// The nearest float16, with ties to even.
-inline std::uint16_t half_bits(double value) {
-  if (std::isnan(value)) return 0x7e00;
-  const double size = lesser(std::abs(value), 65536.0);
-  const int exponent = greater(std::ilogb(size), -14);
-  const auto bits =
-      static_cast<int>(std::nearbyint(std::ldexp(size, 10 - exponent))) + ((exponent + 14) << 10);
-  return static_cast<std::uint16_t>(bits | (std::signbit(value) ? 0x8000 : 0));
-}
 
 /// The bits of a value that is not complex.
 inline std::uint64_t fill_bits(const json& value, dtype type) {
@@ -25,7 +16,7 @@ inline std::uint64_t fill_bits(const json& value, dtype type) {
   }
   const std::optional<double> real = real_in(value);
   if (real && type.kind == 'f') {
-    return type.size == 2   ? half_bits(*real)
+    return type.size == 2   ? stored_half::nearest(*real).bits
            : type.size == 4 ? std::bit_cast<std::uint32_t>(static_cast<float>(*real))
                             : std::bit_cast<std::uint64_t>(*real);
   }
@@ -66,27 +57,30 @@ inline std::optional<double> base64_double(const json& value) {
   return std::bit_cast<double>(__builtin_bswap64(bits << 4 | digits.find(text[10]) >> 2));
 }
 
-inline void read_cf(const json& attributes, cf_attributes& cf) {
-  const auto numbers = [&](const char* key) {
-    const json& given = member(attributes, key);
-    std::vector<double> found;
-    const auto add = [&](const json& value) {
-      const std::optional<double> real = real_in(value) ? real_in(value) : base64_double(value);
-      if (!real) refuse_value(key, given);
-      found.push_back(*real);
-    };
-    for (const json& value : given) add(value);  // a single value is its own range
-    return found;
-  };
-  for (const auto& [key, to] : {std::pair{"scale_factor", &cf.scale}, {"add_offset", &cf.offset}}) {
-    const std::vector<double> found = numbers(key);
-    if (found.size() > 1) refuse_value(key, member(attributes, key));
-    if (!found.empty()) *to = found[0];
+inline attribute_values values_in(const json& attribute) {
+  attribute_values found;
+  for (const json& value : attribute) {  // a single value is its own range
+    if (value.is_number_unsigned()) {
+      found.emplace_back(value.get<std::uint64_t>());
+    } else if (value.is_number_integer()) {
+      found.emplace_back(value.get<std::int64_t>());
+    } else if (const std::optional<double> real = real_in(value)) {
+      found.emplace_back(*real);
+    } else if (const std::optional<double> encoded = base64_double(value)) {
+      found.emplace_back(*encoded);
+    } else if (value.is_string()) {
+      append_numbers(value.get<std::string>(), found);
+    } else {
+      found.emplace_back();
+    }
   }
-  for (const char* key : {"_FillValue", "missing_value"})
-    std::ranges::copy(numbers(key), std::back_inserter(cf.missing));
+  return found;
+}
+
+inline void read_cf(const json& attributes, cf_attributes& cf) {
   const json& sign = member(attributes, "_Unsigned");
-  if (sign == "true" || sign == "false") cf.is_unsigned = sign == "true";
+  read_cf_attributes([&](const char* key) { return values_in(member(attributes, key)); },
+                     sign.is_string() ? sign.get<std::string>() : shown(sign), cf);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -3,7 +3,7 @@
 #include <strata/netcdf.hpp>
 #include <strata/zarr.hpp>
 
-#include "../support/tiered.hpp"
+#include "../support/formats.hpp"
 
 namespace {
 
@@ -69,8 +69,6 @@ std::string objection(const std::string& format, const fs::path& path,
 
 const bool lacks_blosc =
     has(objection("zarr", fs::path(data) / "zarr3/blosc.zarr"), "-Dblosc=enabled");
-const bool lacks_netcdf =
-    has(objection("netcdf", fs::path(data) / "netcdf/classic.nc"), "-Dnetcdf=enabled");
 
 /// A copy of a Zarr array of the test data, with some text of its metadata replaced.
 fs::path edited(const workspace& here, const std::string& name, const std::string& from,
@@ -91,7 +89,7 @@ TEST_CASE("every file in cases.tsv gives its values or its error") { CHECK(check
 TEST_CASE("so does every one with Blosc" * doctest::skip(lacks_blosc)) {
   CHECK(check_rows("blosc") == 12);
 }
-TEST_CASE("so does every netCDF file" * doctest::skip(lacks_netcdf)) {
+TEST_CASE("so does every netCDF file" * doctest::skip(lacks_netcdf())) {
   CHECK(check_rows("netcdf") == 11);
 }
 
@@ -129,11 +127,14 @@ TEST_CASE("bad metadata and metadata beyond the limits are refused") {
   CHECK(has(said("\"chunk_shape\": [", "\"chunk_shape\": [99999, 99999, 9], \"x\": ["),
             "beyond the limit of 2 GiB"));
   CHECK(has(said("\"chunk_shape\": [", "\"chunk_shape\": [0, 1, 1], \"x\": ["), "chunk_shape 0"));
-  CHECK(has(said("\"shape\": [", "\"shape\": [4000000000, 4000000000, 9], \"x\": ["), "64 bits"));
+  CHECK(has(said("\"shape\": [", "\"shape\": [4000000000, 4000000000, 9], \"dimension_names\": ["),
+            "64 bits"));
   CHECK(has(said("float32", "string"), "data_type \"string\""));
-  CHECK(has(said("{", "{\"future\": {}, "), "extension \"future\""));
-  CHECK(said("{", "\xef\xbb\xbf{\"note\": [NaN, -Infinity, \"a \\\" NaN [[\"], ") ==
-        "nothing thrown");
+  for (const std::string value : {"{}", "1", "null", "false", "\"text\"", "[]"})
+    CHECK(has(said("{", "{\"future\": " + value + ", "), "extension \"future\""));
+  CHECK(said("{",
+             "\xef\xbb\xbf{\"note\": {\"must_understand\": false, "
+             "\"values\": [NaN, -Infinity, \"a \\\" NaN [[\"]}, ") == "nothing thrown");
 }
 
 TEST_CASE("a .npy header is believed only as far as the file goes") {
@@ -151,7 +152,7 @@ TEST_CASE("a .npy header is believed only as far as the file goes") {
   CHECK(cache.stats().host.peak_bytes == 0);
 }
 
-TEST_CASE("truncated files are refused" * doctest::skip(lacks_netcdf)) {
+TEST_CASE("truncated files are refused" * doctest::skip(lacks_netcdf())) {
   const workspace here;
   for (const char* name : {"classic.nc", "records.nc", "netcdf4_deflate.nc"}) {
     const std::string whole = text_in(fs::path(data) / "netcdf" / name);
@@ -163,7 +164,7 @@ TEST_CASE("truncated files are refused" * doctest::skip(lacks_netcdf)) {
   CHECK(has(objection("zarr", sharded), "chunk c/0/0/0: the crc32c checksum of the shard's index"));
 }
 
-TEST_CASE("a netCDF file that is cut while it is open is refused" * doctest::skip(lacks_netcdf)) {
+TEST_CASE("a netCDF file that is cut while it is open is refused" * doctest::skip(lacks_netcdf())) {
   const workspace here;
   put(here / "a.nc", text_in(fs::path(data) / "netcdf/classic.nc"));
   const auto a = cache_of(1_MiB).open<const number, 3>(here / "a.nc", {"tas", true});
@@ -171,7 +172,7 @@ TEST_CASE("a netCDF file that is cut while it is open is refused" * doctest::ski
   CHECK(has(message_of<st::io_error>([&] { st::to<st::host>(a); }), "truncated while it was open"));
 }
 
-TEST_CASE("a netCDF variable may end before its unlimited axis" * doctest::skip(lacks_netcdf)) {
+TEST_CASE("a netCDF variable may end before its unlimited axis" * doctest::skip(lacks_netcdf())) {
   const char* const path = "tests/data/short.nc";
   CHECK(has(objection("netcdf", path), "it holds run/"));
   for (const char* name : {"run/filled", "run/unfilled"}) {
@@ -205,4 +206,76 @@ TEST_CASE("an array opened for writing keeps its format") {
   st::copy(cache_of(1_KiB).open<double, 3>(here / "big.npy"), ramp);
   CHECK(elements(st::npy::load<double, 3>(here / "big.npy")) == elements(ramp));
   CHECK(has(text_in(here / "big.npy"), ">f8"));
+}
+
+TEST_CASE("what the first release wrote opens whole") {
+  const fs::path stored = "tests/data/stored-8e0f5b8";
+  CHECK(std::distance(fs::directory_iterator(stored), {}) == 5);
+  for (const fs::directory_entry& entry : fs::directory_iterator(stored)) {
+    const fs::path& path = entry.path();
+    CAPTURE(path);
+    doubles wanted(70);
+    const int written = path.filename() == "float64_created.zarr" ? 2 : 35;
+    for (int k = 0; k < written; ++k) wanted[2 * k] = k;
+    for (const char* way : {path.extension() == ".npy" ? "npy" : "zarr", "open"})
+      CHECK(read_as<2>(way, path, {.convert = true}) == wanted);
+  }
+}
+
+TEST_CASE("nested Zarr 2 chunks are found without a dimension_separator") {
+  const workspace here;
+  const fs::path path = here / "a.zarr";
+  fs::copy("tests/data/reported/nested_legacy.zarr", path, fs::copy_options::recursive);
+  const auto values = [&] { return elements(st::zarr::load<int, 2>(path)); };
+  CHECK(values() == ints(24, 7));
+  st::fill(cache_of(1_MiB).open<int, 2>(path), 8);
+  CHECK(values() == ints(24, 8));
+  CHECK(!fs::exists(path / "0.0"));
+  fs::remove_all(path / "0");
+  CHECK(values().back() == 8);
+  fs::copy(path / "1/0", path / "0.0");
+  CHECK(has(message_of<st::io_error>(values), "both like 0.0 and like 0/0"));
+}
+
+TEST_CASE("a Zarr array without elements may have chunks without elements") {
+  const workspace here;
+  CHECK(st::zarr::load<float, 2>("tests/data/reported/empty_chunks.zarr").shape() ==
+        st::shape{0, 3});
+  put(here / "a/zarr.json", R"({"zarr_format": 3, "node_type": "array", "shape": [3, 0],
+      "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [3, 0]}}, "fill_value": 0,
+      "data_type": "float32", "chunk_key_encoding": "default", "codecs": ["bytes"]})");
+  CHECK(st::zarr::load<float, 2>(here / "a").shape() == st::shape{3, 0});
+}
+
+TEST_CASE("a gzip chunk may have several members") {
+  using namespace std::string_literals;
+  const workspace here;
+  const std::string start = "\x1f\x8b\x08\0\0\0\0\0\x02\x03"s;
+  const std::string first = start + "\x63\x64\x02\x00\x92\x42\xcc\xb6\x02\x00\x00\x00"s;  // 1 2
+  const std::string second =
+      start + "\x63\x66\x61\x05\x00\xc0\x56\x01\xe9\x03\x00\x00\x00"s;  // 3 4 5
+  put_zarr2(here / "a", std::vector<std::int8_t>(5), "0", "", R"({"id": "gzip"})");
+  const auto values = [&](const std::string& chunk) {
+    put(here / "a/0", chunk);
+    return elements(st::zarr::load<int, 1>(here / "a", {.convert = true}));
+  };
+  CHECK(values(first + second) == ints{1, 2, 3, 4, 5});
+  CHECK(values(second + '\0' + first + '\0') == ints{3, 4, 5, 1, 2});
+  CHECK(has(message_of<st::io_error>([&] { values(second + second); }), "too long"));
+  CHECK(has(message_of<st::io_error>([&] { values(first + second.substr(0, 12)); }), "truncated"));
+}
+
+TEST_CASE("hidden work and .DS_Store are no part of an array or a group") {
+  const workspace here;
+  const auto a = counting(st::shape{2, 3});
+  put(here / "group/.zgroup", R"({"zarr_format": 2})");
+  put_zarr2(here / "group/.strata-left", ints{1}, "0", "");
+  CHECK(has(objection("zarr", here / "group"), "picks from nothing"));
+  CHECK(has(objection("zarr", here / "group", {".strata-left"}), "has no variable"));
+  for (int round = 0; round < 2; ++round) {
+    put(here / "a/.DS_Store", "");
+    put(here / "a/.strata-left/notes.txt", "");
+    st::zarr::save(here / "a", a);
+    CHECK(elements(st::zarr::load<int, 2>(here / "a")) == elements(a));
+  }
 }

@@ -19,6 +19,8 @@ struct dtype {
 
   bool operator==(const dtype&) const = default;
 
+  bool is_integer() const { return kind == 'i' || kind == 'u'; }
+
   bool is_supported() const {
     const int least = kind == 'c' ? 8 : kind == 'f' ? 2 : 1;
     const int most = kind == 'c' ? 16 : kind == 'b' ? 1 : 8;
@@ -70,6 +72,16 @@ inline void swap_bytes(dtype type, char* data, index_t count) {
 
 struct stored_half {
   std::uint16_t bits;
+
+  /// The nearest float16, with ties to even.
+  static stored_half nearest(double value) {
+    if (std::isnan(value)) return {0x7e00};
+    const double size = lesser(std::abs(value), 65536.0);
+    const int exponent = greater(std::ilogb(size), -14);
+    const int magnitude =
+        static_cast<int>(std::nearbyint(std::ldexp(size, 10 - exponent))) + ((exponent + 14) << 10);
+    return {static_cast<std::uint16_t>(magnitude | (std::signbit(value) ? 0x8000 : 0))};
+  }
 
   float value() const {
     const int exponent = bits >> 10 & 31;

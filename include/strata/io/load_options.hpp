@@ -10,9 +10,12 @@ namespace strata::inline STRATA_ABI {
 
 /// How a file is read.
 struct load_options {
-  std::string variable{};           ///< Which array, in formats that hold several.
-  bool convert = false;             ///< Accept another element type, if every value fits.
-  std::optional<bool> decode_cf{};  ///< Convert, and apply the CF attributes.
+  std::string variable{};  ///< Which array, in formats that hold several.
+  bool convert = false;    ///< Accept another element type, if every value fits.
+  /// Whether to apply the CF attributes of a Zarr or netCDF variable. If it is unset, a real type
+  /// gets physical values, with NaN for missing ones, and an integer type gets the stored values
+  /// unless they are packed. `true` converts and applies them for any type; `false` ignores them.
+  std::optional<bool> decode_cf{};
   bool shared = false;  ///< Let other processes write other chunks of the file at the same time.
   bool accept_interrupted = false;  ///< Open a .npy file although an update of it was cut off.
 };
@@ -24,18 +27,27 @@ inline void refuse_variable(const file_name& in, const load_options& options) {
   in.refuse("holds one unnamed array, so it has no variable \"" + options.variable + "\"");
 }
 
-/// Refuses a file that holds `held` elements in that shape, unless they can be read as asked.
-inline void check_request(const file_name& in, dtype held, const std::vector<index_t>& extents,
-                          dtype type, int rank, const load_options& options) {
-  if (std::ssize(extents) != rank) {
-    in.refuse("has rank " + std::to_string(extents.size()) + " and shape " + shape_text(extents) +
-              ", but rank " + std::to_string(rank) + " was asked for");
-  }
+inline void check_rank(const file_name& in, const std::vector<index_t>& extents, int rank) {
+  if (std::ssize(extents) == rank) return;
+  in.refuse("has rank " + std::to_string(extents.size()) + " and shape " + shape_text(extents) +
+            ", but rank " + std::to_string(rank) + " was asked for");
+}
+
+/// Refuses a file that holds `held` elements, unless the options let them be read as `type`.
+inline void check_conversion(const file_name& in, dtype held, dtype type,
+                             const load_options& options) {
   if (held == type) return;
   const std::string mismatch = "holds " + held.name() + ", but " + type.name() + " was asked for";
   if (held.kind == 'c' && type.kind != 'c') in.refuse(mismatch + ", which has no imaginary part");
   if (!options.convert && options.decode_cf != true)
     in.refuse(mismatch + "; {.convert = true} converts");
+}
+
+/// Refuses a file that holds `held` elements in that shape, unless they can be read as asked.
+inline void check_request(const file_name& in, dtype held, const std::vector<index_t>& extents,
+                          dtype type, int rank, const load_options& options) {
+  check_rank(in, extents, rank);
+  check_conversion(in, held, type, options);
 }
 
 /// The element at `bytes`, or the larger part of a complex one.

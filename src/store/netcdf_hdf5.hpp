@@ -1,0 +1,106 @@
+// The few things that only HDF5, the library beneath netCDF-4, can do or tell.
+#pragma once
+
+#include <dlfcn.h>
+#include <sys/types.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+/// Outside Strata's namespaces, so that the builds with and without CUDA share what is in it.
+namespace strata_netcdf {
+
+using hdf5_id = std::int64_t;
+using hdf5_index = std::array<std::uint64_t, 32>;
+
+/// Looked up in the HDF5 that libnetcdf has loaded, so that programs need not link it themselves.
+struct hdf5_functions {
+  hdf5_functions() {
+    // This one came with HDF5 1.10.2, in which identifiers have 64 bits.
+    find(chunk_storage_size, "H5Dget_chunk_storage_size");
+    find(set_error_printer, "H5Eset_auto2");
+    find(clear_errors, "H5Eclear2");
+    find(count_objects, "H5Fget_obj_count");
+    find(list_objects, "H5Fget_obj_ids");
+    find(open_dataset, "H5Dopen2");
+    find(close_dataset, "H5Dclose");
+    find(open_space, "H5Dget_space");
+    find(close_space, "H5Sclose");
+    find(space_extents, "H5Sget_simple_extent_dims");
+  }
+
+  template <class Function>
+  void find(Function*& function, const char* name) {
+    function = reinterpret_cast<Function*>(::dlsym(RTLD_DEFAULT, name));
+    are_found = are_found && function != nullptr;
+  }
+
+  bool are_found = true;  // false if libnetcdf has no HDF5, or one that is linked statically
+  int (*chunk_storage_size)(hdf5_id, const std::uint64_t*, std::uint64_t*);
+  int (*set_error_printer)(hdf5_id, void*, void*);
+  int (*clear_errors)(hdf5_id);
+  ssize_t (*count_objects)(hdf5_id, unsigned);
+  ssize_t (*list_objects)(hdf5_id, unsigned, std::size_t, hdf5_id*);
+  hdf5_id (*open_dataset)(hdf5_id, const char*, hdf5_id);
+  int (*close_dataset)(hdf5_id);
+  hdf5_id (*open_space)(hdf5_id);
+  int (*close_space)(hdf5_id);
+  int (*space_extents)(hdf5_id, std::uint64_t*, std::uint64_t*);
+};
+
+inline const hdf5_functions& hdf5() {
+  static const hdf5_functions functions;
+  return functions;
+}
+
+/// The files that HDF5 has open in this process.
+inline std::vector<hdf5_id> hdf5_files() {
+  if (!hdf5().are_found) return {};
+  constexpr hdf5_id in_all_files = 0x1f;  // H5F_OBJ_ALL
+  constexpr unsigned only_files = 1;      // H5F_OBJ_FILE
+  std::vector<hdf5_id> ids(std::max<ssize_t>(hdf5().count_objects(in_all_files, only_files), 0));
+  if (!ids.empty()) hdf5().list_objects(in_all_files, only_files, ids.size(), ids.data());
+  return ids;
+}
+
+/// The HDF5 dataset that holds a netCDF variable. It is false if there is none to be had.
+class hdf5_dataset {
+ public:
+  /// `group` ends with a slash.
+  hdf5_dataset(hdf5_id file, const std::string& group, const std::string& variable) {
+    // libnetcdf gives a prefix to a variable that has a dimension's name but not its coordinates.
+    for (const char* prefix : {"_nc4_non_coord_", ""}) {
+      if (file >= 0 && id_ < 0)
+        id_ = hdf5().open_dataset(file, (group + prefix).append(variable).c_str(), 0);
+    }
+  }
+  hdf5_dataset(const hdf5_dataset&) = delete;
+  hdf5_dataset& operator=(const hdf5_dataset&) = delete;
+  ~hdf5_dataset() {
+    if (id_ >= 0) hdf5().close_dataset(id_);
+  }
+
+  explicit operator bool() const { return id_ >= 0; }
+
+  /// Sets how far the variable was written along each axis. Returns its rank, or -1 on failure.
+  int get_extents(hdf5_index& extents) const {
+    const hdf5_id space = hdf5().open_space(id_);
+    const int rank = hdf5().space_extents(space, extents.data(), nullptr);
+    hdf5().close_space(space);
+    return rank;
+  }
+
+  /// The bytes on disk of the chunk that starts at an index; 0 if it was never written.
+  std::uint64_t chunk_bytes(const hdf5_index& first) const {
+    std::uint64_t bytes = 0;
+    return hdf5().chunk_storage_size(id_, first.data(), &bytes) >= 0 ? bytes : 0;
+  }
+
+ private:
+  hdf5_id id_ = -1;
+};
+
+}  // namespace strata_netcdf
