@@ -148,6 +148,9 @@ class cf_coder {
     if (std::isnan(value) || std::ranges::count(markers_, *marker) > 0) return;
     markers_.push_back(*marker);
     if (value == 0) add_marker(-value, stored);  // a real zero has two signs
+    // xarray writes netCDF's usual fill value for int64 through a double, which makes it the least
+    // int64.
+    if (held_.is_integer() && static_cast<double>(value) == -0x1p63) add_marker(-0x1p63, stored);
   }
 
   /// Returns whether any element is missing.

@@ -71,7 +71,7 @@ class session {
 
  private:
   /// An open file takes a descriptor and about 1 MB, which no budget counts.
-  static constexpr int most_open = 16;
+  static constexpr int most_open = 8;
 
   static void begin() {
     lock_.lock();

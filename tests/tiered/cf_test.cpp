@@ -113,6 +113,10 @@ TEST_CASE("64-bit integers in Zarr are not rounded") {
     put_zarr2(here / "a", longs{fill + 1, fill}, in_array, attributes);
     CHECK(same_numbers(cf_values<float>(here / "a"), {1.7e18F, no_number}));
   }
+  // xarray itself rounds this fill value when it writes one.
+  const index_t least = std::numeric_limits<index_t>::min();
+  put_zarr2(here / "a", longs{least, 1}, "null", R"("_FillValue": -9223372036854775806)");
+  CHECK(same_numbers(cf_values<float>(here / "a"), {no_number, 1}));
 }
 
 TEST_CASE("a Zarr 2 fill_value is missing by default only where xarray wrote it") {

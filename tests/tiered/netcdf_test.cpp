@@ -34,6 +34,13 @@ std::vector<fs::path> classic_files() {
   return paths;
 }
 
+// In a child, GCC's sanitizer may wait for a lock that another thread of the parent held.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool forks_beside_threads = false;
+#else
+constexpr bool forks_beside_threads = true;
+#endif
+
 index_t open_descriptors() { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); }
 
 }  // namespace
@@ -188,7 +195,8 @@ TEST_SUITE("netCDF" * doctest::skip(lacks_netcdf())) {
     fs::current_path(start);
   }
 
-  TEST_CASE("a child process loads a file while its parent reads it") {
+  TEST_CASE("a child process loads a file while its parent reads it" *
+            doctest::skip(lacks_netcdf() || !forks_beside_threads)) {
     const ints wanted = elements(counting(st::shape{100, 200}));
     std::atomic<bool> is_done = false;
     bool is_undisturbed = true;
