@@ -89,16 +89,20 @@ STRATA_HD constexpr auto as_builtin(const T& x) {
   }
 }
 
-/// -1 if converting `x` to Real rounds it down, 1 if that rounds it up, and 0 if it is exact.
+/// By how much converting `x` to Real raises it. The high and low bits of `x` are each exact as a
+/// real, so this is exact too, and needs no branch that would keep a loop from vectorising.
 template <class Real, whole_number T>
-STRATA_HD constexpr int rounding_direction([[maybe_unused]] T x) {
+STRATA_HD constexpr auto rounding_error([[maybe_unused]] T x) {
   if constexpr (integer_digits<T> <= real_digits<Real>) {
     return 0;
   } else {
     const auto rounded = static_cast<Real>(x);
-    const bool is_inside = rounded < integer_limit<Real, T>();
-    const auto back = static_cast<T>(is_inside ? rounded : Real());
-    return is_inside ? int{back > x} - int{back < x} : 1;
+    const T low = x & 0x7ff;
+    if constexpr (sizeof(T) > sizeof(Real)) {
+      return (double{rounded} - static_cast<double>(x - low)) - static_cast<double>(low);
+    } else {
+      return (rounded - static_cast<Real>(x - low)) - static_cast<Real>(low);
+    }
   }
 }
 
@@ -117,9 +121,9 @@ STRATA_HD constexpr bool less_by_value(const A& a, const B& b) {
     const auto x = static_cast<common>(a);
     const auto y = static_cast<common>(b);
     if constexpr (whole_number<A> && real_number<B>) {
-      return (int{x < y} | (int{x == y} & int{rounding_direction<B>(a) > 0})) != 0;
+      return (int{x < y} | (int{x == y} & int{rounding_error<B>(a) > 0})) != 0;
     } else if constexpr (real_number<A> && whole_number<B>) {
-      return (int{x < y} | (int{x == y} & int{rounding_direction<A>(b) < 0})) != 0;
+      return (int{x < y} | (int{x == y} & int{rounding_error<A>(b) < 0})) != 0;
     } else if constexpr (whole_number<common> && !signed_integer<common>) {
       return is_negative(a) != is_negative(b) ? is_negative(a) : x < y;
     } else {
@@ -139,9 +143,9 @@ STRATA_HD constexpr bool equal_by_value(const A& a, const B& b) {
     using common = decltype(a + b);
     const bool equal = static_cast<common>(a) == static_cast<common>(b);
     if constexpr (whole_number<A> && real_number<B>) {
-      return (int{equal} & int{rounding_direction<B>(a) == 0}) != 0;
+      return (int{equal} & int{rounding_error<B>(a) == 0}) != 0;
     } else if constexpr (real_number<A> && whole_number<B>) {
-      return (int{equal} & int{rounding_direction<A>(b) == 0}) != 0;
+      return (int{equal} & int{rounding_error<A>(b) == 0}) != 0;
     } else if constexpr (whole_number<common>) {
       return equal && is_negative(a) == is_negative(b);
     } else {
