@@ -186,6 +186,48 @@ TEST_CASE_TEMPLATE("histogram has NumPy's edges", On, on_gpu, on_cpu) {
   CHECK_THROWS_AS(st::histogram(on, a, 4, 0, infinite), st::error);
 }
 
+TEST_CASE_TEMPLATE("searchsorted compares mixed types by value", On, on_gpu, on_cpu) {
+  using space = typename On::space;
+  const auto whole = holding<space>({16777216, 16777217, 16777218, 16777219, 16777220, 16777221});
+  CHECK(st::searchsorted(On::executor, whole, 16777220.0f) == 4);
+}
+
+TEST_CASE("searchsorted is exact for 64-bit and unsigned numbers") {
+  const long big = 1L << 53;
+  CHECK(st::searchsorted(holding<st::host>({big + 3, big + 4}), double(big + 4)) == 1);
+  CHECK(st::searchsorted(holding<st::host>({double(big), 1e19}), big + 1) == 1);
+  CHECK(st::searchsorted(holding<st::host>({-1L, 5L}), ~0UL) == 2);
+  CHECK(st::searchsorted(holding<st::host>({0.1f}), 0.1000000016) == 1);
+}
+
+TEST_CASE_TEMPLATE("histogram does not round 64-bit integers", On, on_gpu, on_cpu) {
+  using space = typename On::space;
+  const auto on = On::executor;
+  const long t = 1700000000000000000;  // doubles are 256 apart here
+  const auto times = holding<space>({t, t + 1, t + 2, t + 3, t + 5, t + 7, t + 8});
+  CHECK(elements(st::histogram(on, times, 3, t + 1, t + 7)) == longs{2, 1, 2});
+  CHECK(elements(st::histogram(on, times, 2, 0, double(t))) == longs{0, 1});
+  CHECK(elements(st::histogram(on, times, 2, t, t)) == longs{0, 1});
+  CHECK_THROWS_AS(st::histogram(on, times, 2, t + 1, t), st::error);
+  CHECK_THROWS_AS(st::histogram(on, times, 2, 0, infinite), st::error);
+
+  using limits = std::numeric_limits<long>;
+  const auto ends = holding<space>({limits::min(), -1L, 0L, 3L, 4L, limits::max()});
+  CHECK(elements(st::histogram(on, ends, 2, limits::min(), limits::max())) == longs{2, 4});
+  CHECK(elements(st::histogram(on, ends, 4, -2e19, 2e19)) == longs{0, 2, 4, 0});
+  CHECK(elements(st::histogram(on, ends, 1, 1e19, 2e19)) == longs{0});
+  CHECK(elements(st::histogram(on, ends, 1, -2e19, -1e19)) == longs{0});
+  CHECK(elements(st::histogram(on, ends, 3, -0.5, 10)) == longs{1, 2, 0});
+  CHECK(elements(st::histogram(on, ends, 2, 0.25, 0.75)) == longs{0, 0});
+}
+
+TEST_CASE("wide labels and indices are not cut short") {
+  const auto wide = holding<st::host>({1UL, (1UL << 32) + 1, ~0UL});
+  CHECK(elements(st::bincount(wide, 2)) == longs{0, 1});
+  CHECK_THROWS_AS(st::take(wide, wide.slice(st::range(1, 2)), 0), st::index_error);
+  CHECK_THROWS_AS(st::take(wide, wide.slice(st::range(2, 3)), 0), st::index_error);
+}
+
 TEST_CASE("results are in the input's space, and ready for the host") {
   const auto a = holding<st::managed>({3, 1, 2});
   const st::array<index_t, 1, st::managed> order = st::argsort(a);

@@ -5,3 +5,9 @@
 #include "tiered/cache.hpp"
 #include "tiered/files.hpp"
 #include "tiered/texture.hpp"
+
+// The algorithms on tiered arrays need libstrata and CUB, so only users of both headers get them.
+#define STRATA_DETAIL_HAS_TIERED
+#ifdef STRATA_DETAIL_HAS_ALGORITHMS
+#include "tiered/algorithms.hpp"
+#endif

@@ -1,7 +1,5 @@
-// bincount and histogram. Threads or blocks add to copies of the bins, which are then summed.
+// bincount. Threads or blocks add to copies of the bins, which are then summed.
 #pragma once
-
-#include <cstdio>
 
 #include "dense.hpp"
 
@@ -30,7 +28,11 @@ void execute(host_team<OnGpu> on, const job& j, const Function& function, const 
 
 template <class Label>
 STRATA_HD bool is_a_bin(const Label& label, index_t count) {
-  return static_cast<unsigned long>(label) < static_cast<unsigned long>(count);
+  if constexpr (sizeof(Label) > sizeof(index_t)) {
+    return label >= 0 && label < count;
+  } else {
+    return static_cast<unsigned long>(label) < static_cast<unsigned long>(count);
+  }
 }
 
 /// Neighbours take turns among copies of the bins, so that a run of one label is not one chain of
@@ -57,43 +59,6 @@ struct label_term {
 };
 #endif
 
-/// The bin of a number, or -1. A guess is corrected by the edges, which settle rounding as in
-/// NumPy.
-template <class Edge>
-struct find_bin {
-  const Edge* edges;
-  index_t count;
-  Edge low, high, bins_a_unit;
-  template <class T>
-  STRATA_HD index_t operator()(const T& number) const {
-    const auto x = static_cast<Edge>(number);
-    if (!(x >= low && x <= high)) return -1;
-    const Edge guess = (x - low) * bins_a_unit;
-    index_t bin = guess < static_cast<Edge>(count) ? lesser(static_cast<index_t>(guess), count - 1)
-                                                   : count - 1;
-    while (x < edges[bin]) --bin;
-    while (bin < count - 1 && x >= edges[bin + 1]) ++bin;
-    return bin;
-  }
-};
-
-/// `numpy.linspace(low, high, count + 1)`. Throws error unless the edges rise.
-template <class Edge>
-array<Edge, 1> even_edges(index_t count, double low, double high) {
-  array<Edge, 1> edges({count + 1}, uninitialized);
-  const double step = (high - low) / static_cast<double>(count);
-  for (index_t i = 0; i <= count; ++i) {
-    const volatile double offset = static_cast<double>(i) * step;  // never fused with the sum
-    edges(i) = static_cast<Edge>(i == count ? high : offset + low);
-    if (test_finite{}(edges(i)) && (i == 0 || edges(i - 1) < edges(i))) continue;
-    char range[64];
-    std::snprintf(range, sizeof range, "%.15g to %.15g", low, high);
-    fail<error>("histogram: the range from ", range, " cannot be cut into ", count,
-                " bins of finite, positive width");
-  }
-  return edges;
-}
-
 inline namespace STRATA_BUILD {
 
 /// `weights` has the shape of `labels`, or is a number.
@@ -108,16 +73,23 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
   if (count == 0) return result;
   const bool on_gpu = Executor::on_gpu && gpu_in_use();
   // More copies than the labels could fill would cost more than they save.
-  const index_t most = on_gpu ? clamped<index_t>((1 << 18) / count, 1, 128)
-                              : team_size(labels.size() * 8, threads_of(on));
+  const index_t in_two_mebibytes = greater<index_t>((1 << 18) / count, 1);
+  index_t most = on_gpu ? lesser<index_t>(in_two_mebibytes, 128)
+                        : team_size(labels.size() * 8, threads_of(on));
+  constexpr bool has_budget = out_of_core<Labels> || out_of_core<const Weights>;
+  if (has_budget) most = lesser(most, in_two_mebibytes);
   index_t copies = clamped<index_t>(labels.size() / count, 1, most);
   if (on_gpu) copies = index_t{1} << log2_down(copies);
   const index_t pitch = round_up(count, host_alignment / index_t{sizeof(Sum)});
   const index_t turns = !on_gpu && count <= 1024 ? 4 : 1;  // while they fit the L1 cache
-  working_array<Executor, Sum, 2> bins({copies * turns, pitch});
+  // Beside a cache's budget, the result serves as the only copy.
+  const bool in_result = has_budget && copies * turns == 1;
+  working_array<Executor, Sum, 2> bins({in_result ? 0 : copies * turns, pitch});
+  if (in_result) strata::fill(on, result, Sum());
+  Sum* const first_bin = in_result ? result.data() : bins.data();
   if (!on_gpu) {
     scratch_operand<Sum> own = scratch<Sum>(turns * pitch);
-    own.given = bins.data();
+    own.given = first_bin;
     loop_as(call, host_team<Executor::on_gpu>{{}, static_cast<int>(copies)},
             add_to_bin{count, pitch, turns - 1}, own, labels, weights,
             offsets_operand<rank_of<Labels>>{{}, c_order(call, labels.shape())});
@@ -125,7 +97,7 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
 #ifdef __CUDACC__
   if constexpr (Executor::on_gpu) {
     if (on_gpu) {
-      const spill_to_bins<Sum> spill{bins.data(), pitch, static_cast<unsigned>(copies - 1)};
+      const spill_to_bins<Sum> spill{first_bin, pitch, static_cast<unsigned>(copies - 1)};
       array<bool, 0, device> unused(shape<0>(), uninitialized);
       checked_reduction(call, on, unused.view(),
                         reducer_of<bool>(label_sum<Sum>{-1, 0}, spill, spill),
@@ -133,6 +105,7 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
     }
   }
 #endif
+  if (in_result) return result;
   checked_reduction(call, in_any_order(on), result.slice(newaxis), reducer_of<Sum>(Sum(), plus),
                     pass_on{}, operand_of<false>(bins.as_const().slice(all, range(0, count))));
   return result;
@@ -164,29 +137,6 @@ auto bincount(const Executor& on, Labels&& labels, Weights&& weights, I count) {
   }
 }
 STRATA_WITHOUT_EXECUTOR(bincount)
-
-/// The counts in `bins` equal bins from `low` to `high`; the last includes `high`. Throws
-/// shape_error unless there are bins, and error for a range that is reversed or not finite.
-template <detail::executor Executor, detail::array_like X, detail::integer I>
-auto histogram(const Executor& on, X&& x, I bins, double low, double high) {
-  using edge = std::conditional_t<std::is_same_v<detail::value_t<X>, float>, float, double>;
-  const index_t count = detail::saturated(bins);
-  if (count < 1 || count == detail::max_index) {
-    detail::fail<shape_error>("histogram: there cannot be ", count, " bins");
-  }
-  const double margin = low == high ? 0.5 : 0;
-  low -= margin;
-  high += margin;
-  const detail::operation scope("histogram", on);
-  const auto edges =
-      strata::to<detail::working_space<Executor>>(on, detail::even_edges<edge>(count, low, high));
-  auto labels = strata::map(
-      x,
-      detail::find_bin<edge>{edges.data(), count, static_cast<edge>(low), static_cast<edge>(high),
-                             static_cast<edge>(static_cast<double>(count) / (high - low))});
-  return detail::sum_into_bins<index_t>("histogram", on, labels, 1, count);
-}
-STRATA_WITHOUT_EXECUTOR(histogram)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

@@ -33,6 +33,13 @@ struct running_sum {
   }
 };
 
+struct running_sum_in_place {
+  template <class Lane, class Total>
+  STRATA_HD void operator()(const Lane& lane, Total total, Total next, bool has_next) const {
+    running_sum{}(lane, lane, total, next, has_next);
+  }
+};
+
 /// `count` stretches of `length` elements of axis 1, from `first` on, as axes 1 and 2.
 template <class T, class Space>
 view<T, 4, Space> stretches(const view<T, 3, Space>& v, index_t first, index_t count,
@@ -46,8 +53,9 @@ view<T, 4, Space> stretches(const view<T, 3, Space>& v, index_t first, index_t c
 inline namespace STRATA_BUILD {
 
 /// Sums along axis 1. Long lanes are cut into stretches, each of which starts from the running sum
-/// of the others' totals. The cuts depend on the shape alone, so results are reproducible.
-template <class Executor, class R, class T, class Space>
+/// of the others' totals. The cuts depend on the shape alone, so results are reproducible. With
+/// InPlace, `from` is `to`.
+template <bool InPlace = false, class Executor, class R, class T, class Space>
 void cumsum_lanes(const Executor& on, const view<R, 3, Space>& to,
                   const view<const T, 3, Space>& from) {
   using A = total_t<T>;
@@ -55,7 +63,8 @@ void cumsum_lanes(const Executor& on, const view<R, 3, Space>& to,
   const index_t enough_lanes = 1 << 16;
   const index_t length = inner >= enough_lanes ? n : lesser<index_t>(n, 128);
   const index_t count = (n - 1) / length;  // before the last stretch
-  working_array<Executor, A, 3> starts({outer, count + 1, inner});
+  working_array<Executor, A, 3> memory(count > 0 ? shape{outer, count + 1, inner} : shape{1, 1, 1});
+  const auto starts = memory.view();
   if (count > 0) {
     working_array<Executor, A, 3> totals({outer, count, inner}, uninitialized);
     checked_reduction("cumsum", on, stretches(totals.view(), 0, count, 1), reducer_of<A>(A(), plus),
@@ -63,11 +72,16 @@ void cumsum_lanes(const Executor& on, const view<R, 3, Space>& to,
     cumsum_lanes(on, starts.slice(all, range(1, none)), totals.as_const());
   }
   const auto sum_up = [&](index_t first, index_t number, index_t size) {
-    loop_as("cumsum", on, running_sum{},
-            discard(lanes(stretches(to, first * length, number, size), 2)),
-            lanes(stretches(from, first * length, number, size), 2),
-            starts.as_const().slice(all, range(first, first + number)),
-            starts.as_const().slice(all, range(-number, none)), first == 0 && count > 0);
+    const auto sums = lanes(stretches(to, first * length, number, size), 2);
+    const auto own = starts.as_const().slice(all, range(first, first + number));
+    const auto next = starts.as_const().slice(all, range(-number, none));
+    const bool has_next = first == 0 && count > 0;
+    if constexpr (InPlace) {
+      loop_as("cumsum", on, running_sum_in_place{}, sums, own, next, has_next);
+    } else {
+      loop_as("cumsum", on, running_sum{}, discard(sums),
+              lanes(stretches(from, first * length, number, size), 2), own, next, has_next);
+    }
   };
   if (count > 0) sum_up(0, count, length);
   sum_up(count, 1, n - count * length);
@@ -102,14 +116,22 @@ template <detail::executor Executor, detail::array_like X, detail::integer I>
 auto cumsum(const Executor& on, X&& x, I axis) {
   const int along = detail::checked_axis("cumsum", detail::saturated(axis), detail::rank_of<X>);
   const detail::operation scope("cumsum", on);
-  return detail::cumsum_dense(on, detail::dense_input("cumsum", on, x).elements, along);
+  if constexpr (detail::out_of_core<X>) {
+    return cumsum_tiered(detail::in_any_order(on), detail::operand_for(x), x.shape(), along);
+  } else {
+    return detail::cumsum_dense(on, detail::dense_input("cumsum", on, x).elements, along);
+  }
 }
 /// The running sums of all elements in C order, with rank 1.
 template <detail::executor Executor, detail::array_like X>
 auto cumsum(const Executor& on, X&& x) {
   const detail::operation scope("cumsum", on);
-  const detail::dense_input input("cumsum", on, x);
-  return detail::cumsum_dense(on, detail::flat(input.elements), 0);
+  if constexpr (detail::out_of_core<X>) {
+    return cumsum_tiered(detail::in_any_order(on), detail::operand_for(x), shape{x.size()}, 0);
+  } else {
+    const detail::dense_input input("cumsum", on, x);
+    return detail::cumsum_dense(on, detail::flat(input.elements), 0);
+  }
 }
 STRATA_WITHOUT_EXECUTOR(cumsum)
 

@@ -36,6 +36,18 @@ using working_array = array<T, N, working_space<Executor>>;
 template <class Executor, class X, class T, int N>
 using result_array = array<T, N, result_space<Executor, space_of<X>>>;
 
+template <class Operand>
+inline constexpr int tiered_leaf_count = Operand::is_tiered ? 1 : 0;
+template <class T, class Function, class... Operands>
+inline constexpr int tiered_leaf_count<expression<T, Function, Operands...>> =
+    (0 + ... + tiered_leaf_count<Operands>);
+
+/// A tiered array or an expression with one, which may not fit in memory. The algorithms leave
+/// these to tiered/algorithms.hpp.
+template <class X>
+concept out_of_core = array_like<X> && (rank_of<X> > 0) &&
+                      (tiered_leaf_count<decltype(operand_for(std::declval<X&>()))> > 0);
+
 /// The CPU threads that an executor asks for; 0 lets the size decide.
 inline int threads_of(gpu_executor) { return 0; }
 inline int threads_of(cpu_executor on) { return on.thread_count; }

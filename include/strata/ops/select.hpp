@@ -12,7 +12,8 @@ struct stray_index {
   index_t extent;
   template <class I>
   STRATA_HD index_t operator()(const I& index) const {
-    const index_t i = saturated(index);
+    index_t i = saturated(index);
+    if constexpr (sizeof(I) > sizeof(index_t)) i = static_cast<I>(i) == index ? i : max_index;
     return i >= -extent && i < extent ? 0 : i;
   }
 };
@@ -32,6 +33,23 @@ struct take_element {
     to = data[offset + (i < 0 ? i + extent : i) * stride];
   }
 };
+
+/// A shape with one axis replaced by those of the indices.
+template <int N, int M>
+auto taken_shape(const shape<N>& extents, const shape<M>& indices, int axis) {
+  shape<greater(N - 1, 0) + M> result;
+  for (int k = 0; k != result.size(); ++k)
+    result[k] = k < axis ? extents[k] : k < axis + M ? indices[k - axis] : extents[k - M + 1];
+  return result;
+}
+
+/// Whether elements I can be indices; if not, compilation fails with the reason.
+template <class I>
+constexpr bool check_index_type() {
+  constexpr bool is_integer = std::is_integral_v<I> && !std::is_same_v<I, bool>;
+  static_assert(is_integer, "take needs integer indices: for a mask, use st::extract.");
+  return is_integer;
+}
 
 struct find_place {
   template <class Sorted, class T>
@@ -59,35 +77,50 @@ auto with_view(const char* call, const Executor& on, X& x, const Use& use) {
   }
 }
 
-template <class Executor, class T, int N, class Space, class I, int M, class IndexSpace>
-auto take_along(const Executor& on, const view<const T, N, Space>& x,
-                const view<const I, M, IndexSpace>& indices, int axis) {
+/// Throws index_error unless all indices, an operand, are within an axis of a shape.
+template <class Executor, class Indices, int N>
+void check_indices(const Executor& on, const Indices& indices, const shape<N>& extents, int axis) {
   static_assert(N > 0, "take needs an operand with at least one axis.");
-  const index_t extent = x.extent(axis);
+  const index_t extent = extents[axis];
   index_t stray = 0;
   checked_reduction("take", in_any_order(on), returned<index_t>{&stray},
-                    reducer_of<index_t>(stray, greater_stray{}), stray_index{extent},
-                    operand_of<false>(indices));
-  if (stray != 0 || (extent == 0 && !indices.empty())) {
+                    reducer_of<index_t>(stray, greater_stray{}), stray_index{extent}, indices);
+  if (stray != 0 || (extent == 0 && checked_count("take", indices.extents()) > 0)) {
     fail<index_error>("take: index ", stray, " is out of range for axis ", axis, " of shape ",
-                      x.shape());
+                      extents);
   }
-  constexpr int rank = greater(N - 1, 0) + M;
-  offsets_operand<rank> in_x{};
-  layout<rank> in_indices;
-  for (int k = 0; k != rank; ++k) {
+}
+
+/// `take` by indices that have been checked.
+template <class Executor, class T, int Rank, int N, class Space, class I, int M, class IndexSpace>
+void take_into(const Executor& on, const view<T, Rank, Space>& result,
+               const view<const T, N, Space>& x, const view<const I, M, IndexSpace>& indices,
+               int axis) {
+  offsets_operand<Rank> in_x{{}, {result.shape(), {}}};
+  layout<Rank> in_indices{result.shape(), {}};
+  for (int k = 0; k != Rank; ++k) {
     const bool is_index = k >= axis && k < axis + M;
-    const int own = k < axis ? k : k - M + 1;
-    in_x.of.extents[k] = is_index ? indices.shape()[k - axis] : x.shape()[own];
-    in_x.of.strides[k] = is_index ? 0 : x.strides()[own];
+    in_x.of.strides[k] = is_index ? 0 : x.strides()[k < axis ? k : k - M + 1];
     in_indices.strides[k] = is_index ? indices.strides()[k - axis] : 0;
   }
-  in_indices.extents = in_x.of.extents;
-  array<T, rank, Space> result(in_x.of.extents, uninitialized);
-  loop_as("take", on, take_element<bits_t<T>>{as_bits(x).data(), extent, x.strides()[axis]},
-          discard(as_bits(result.view())),
-          view<const I, rank, IndexSpace>(unchecked{}, indices.data(), in_indices), in_x);
-  return result;
+  loop_as("take", on, take_element<bits_t<T>>{as_bits(x).data(), x.extent(axis), x.strides()[axis]},
+          discard(as_bits(result)),
+          view<const I, Rank, IndexSpace>(unchecked{}, indices.data(), in_indices), in_x);
+}
+
+template <class Executor, class T, int N, class Space, class Indices>
+auto take_along(const Executor& on, const view<const T, N, Space>& x, Indices& indices, int axis) {
+  if constexpr (out_of_core<Indices>) {
+    return take_by_slabs(in_any_order(on), x, operand_for(indices), axis);
+  } else {
+    return with_view("take", on, indices, [&](const auto& at) {
+      check_indices(on, operand_of<false>(at), x.shape(), axis);
+      const auto extents = taken_shape(x.shape(), at.shape(), axis);
+      array<T, decltype(extents)::size(), Space> result(extents, uninitialized);
+      take_into(on, result.view(), x, at, axis);
+      return result;
+    });
+  }
 }
 
 /// The elements of a dense view whose flags are set.
@@ -124,15 +157,15 @@ template <detail::executor Executor, detail::array_like X, detail::array_like In
           detail::integer I>
 auto take(const Executor& on, X&& x, Indices&& which, I axis) {
   const int along = detail::checked_axis("take", detail::saturated(axis), detail::rank_of<X>);
-  using index = detail::value_t<Indices>;
-  if constexpr (!std::is_integral_v<index> || std::is_same_v<index, bool>) {
-    static_assert(detail::never<index>, "take needs integer indices: for a mask, use st::extract.");
+  const detail::operation scope("take", on);
+  if constexpr (!detail::check_index_type<detail::value_t<Indices>>()) {
+    return;
+  } else if constexpr (detail::out_of_core<X>) {
+    return take_tiered(detail::in_any_order(on), detail::operand_for(x), x.shape(),
+                       detail::operand_for(which), along);
   } else {
-    const detail::operation scope("take", on);
     return detail::with_view("take", on, x, [&](const auto& from) {
-      return detail::with_view("take", on, which, [&](const auto& at) {
-        return detail::take_along(on, from, at, along);
-      });
+      return detail::take_along(on, from, which, along);
     });
   }
 }
@@ -140,8 +173,15 @@ auto take(const Executor& on, X&& x, Indices&& which, I axis) {
 template <detail::executor Executor, detail::array_like X, detail::array_like Indices>
 auto take(const Executor& on, X&& x, Indices&& which) {
   const detail::operation scope("take", on);
-  const detail::dense_input input("take", on, x);
-  return strata::take(on, detail::flat(input.elements), which, 0);
+  if constexpr (!detail::check_index_type<detail::value_t<Indices>>()) {
+    return;
+  } else if constexpr (detail::out_of_core<X>) {
+    return take_tiered(detail::in_any_order(on), detail::operand_for(x), shape{x.size()},
+                       detail::operand_for(which), 0);
+  } else {
+    const detail::dense_input input("take", on, x);
+    return detail::take_along(on, detail::flat(input.elements), which, 0);
+  }
 }
 STRATA_WITHOUT_EXECUTOR(take)
 
@@ -154,25 +194,40 @@ auto extract(const Executor& on, Condition&& condition, X&& x) {
                               ", but the elements have shape ", x.shape());
   }
   const detail::operation scope("extract", on);
-  detail::working_array<Executor, bool, detail::rank_of<Condition>> flags(condition.shape(),
-                                                                          uninitialized);
-  detail::loop_as("extract", on, detail::flag_nonzero{}, strata::discard(flags), condition);
-  const detail::dense_input input("extract", on, x);
-  return detail::flagged("extract", on, detail::flat(input.elements),
-                         detail::flat(flags).as_const());
+  if constexpr ((detail::out_of_core<Condition> && detail::rank_of<X> > 0) ||
+                detail::out_of_core<X>) {
+    return extract_tiered(detail::in_any_order(on), detail::operand_for(condition),
+                          detail::operand_for(x));
+  } else {
+    detail::working_array<Executor, bool, detail::rank_of<Condition>> flags(condition.shape(),
+                                                                            uninitialized);
+    detail::loop_as("extract", on, detail::flag_nonzero{}, strata::discard(flags), condition);
+    const detail::dense_input input("extract", on, x);
+    return detail::flagged("extract", on, detail::flat(input.elements),
+                           detail::flat(flags).as_const());
+  }
 }
 STRATA_WITHOUT_EXECUTOR(extract)
 
-/// For each element of `x`, the first index of `sorted` whose element is not less. NaN comes last.
+/// For each element of `x`, the first index of `sorted` whose element is not less. Numbers of
+/// different types compare by value, and NaN comes last.
 template <detail::executor Executor, detail::array_like Sorted, detail::array_like X>
 auto searchsorted(const Executor& on, Sorted&& sorted, X&& x) {
   static_assert(detail::rank_of<Sorted> == 1, "searchsorted needs a sorted operand of rank 1.");
   const detail::operation scope("searchsorted", on);
+  if constexpr (detail::out_of_core<X>) {
+    check_result_of(detail::operand_for(x), "searchsorted", sizeof(index_t));
+  }
   detail::result_array<Executor, X, index_t, detail::rank_of<X>> result(x.shape(), uninitialized);
-  detail::with_view("searchsorted", on, sorted, [&](const auto& known) {
-    detail::loop_as("searchsorted", on, detail::find_place{}, strata::discard(result),
-                    strata::lanes(known, 0), x);
-  });
+  if constexpr (detail::out_of_core<Sorted>) {
+    search_tiered(detail::in_any_order(on), result.view(), detail::operand_for(sorted),
+                  detail::operand_for(x));
+  } else {
+    detail::with_view("searchsorted", on, sorted, [&](const auto& known) {
+      detail::loop_as("searchsorted", on, detail::find_place{}, strata::discard(result),
+                      strata::lanes(known, 0), x);
+    });
+  }
   return result;
 }
 /// The same for one number.

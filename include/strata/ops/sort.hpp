@@ -53,9 +53,11 @@ struct to_key {
   template <class Key, class T>
   STRATA_HD void operator()(Key& key, const T& x) const {
     if constexpr (Ties && !std::is_integral_v<T>) {
-      key = sort_keys<T>::of(is_nan(x) ? static_cast<T>(__builtin_nanf("")) : x == T() ? T() : x);
+      key = static_cast<Key>(sort_keys<T>::of(is_nan(x)  ? static_cast<T>(__builtin_nanf(""))
+                                              : x == T() ? T()
+                                                         : x));
     } else {
-      key = sort_keys<T>::of(x);
+      key = static_cast<Key>(sort_keys<T>::of(x));
     }
   }
 };
@@ -115,6 +117,36 @@ void sort_rows(const char* call, const Executor& on, Keys& keys, index_t length,
   Executor::on_gpu ? queue_on_host(make_task(work)) : work();
 }
 
+template <class Executor, class T, int N, class Space>
+void sort_view(const Executor& on, const view<T, N, Space>& v, int axis) {
+  auto keys = keys_along<false>("sort", on, v, axis);
+  sort_rows<false>("sort", on, keys, v.extent(axis));
+  loop_as("sort", on, from_key{}, discard(v), with_axis_last(keys.as_const(), axis));
+}
+
+/// The indices that would sort dense keys along their last axis. The keys are used up.
+template <class Space, class Executor, class Keys>
+array<index_t, Keys::rank, Space> order_of_rows(const Executor& on, Keys& keys) {
+  array<index_t, Keys::rank, Space> order(keys.shape(), uninitialized);
+  offsets_operand<Keys::rank> column{{}, {keys.shape(), {}}};
+  column.of.strides[-1] = 1;
+  loop_as("argsort", on, assigning{}, discard(order), column);
+  sort_rows<true>("argsort", on, keys, keys.extent(-1), order.data());
+  return order;
+}
+
+/// Sorts dense keys, and returns one of each.
+template <class Executor, class Key, class Space>
+array<Key, 1, Space> distinct_keys(const Executor& on, const view<Key, 1, Space>& keys) {
+  sort_rows<false>("unique", on, keys, keys.size());
+  const auto sorted = keys.as_const();
+  working_array<Executor, bool, 1> is_first(sorted.shape(), uninitialized);
+  strata::fill(on, is_first.slice(range(0, 1)), true);
+  loop_as("unique", on, flag_change{}, discard(is_first.slice(range(1, none))),
+          sorted.slice(range(1, none)), sorted.slice(range(0, -1)));
+  return flagged("unique", on, sorted, is_first.as_const());
+}
+
 }  // namespace STRATA_BUILD
 }  // namespace detail
 
@@ -124,19 +156,18 @@ inline namespace STRATA_BUILD {
 template <detail::executor Executor, detail::array_like V, detail::integer I = int>
 void sort(const Executor& on, V&& v, I axis = -1) {
   const int along = detail::checked_axis("sort", detail::saturated(axis), detail::rank_of<V>);
-  if constexpr (detail::tiered<V>) {
-    static_assert(detail::never<V>, "Sort a tiered array with st::lanes and st::seq::sort.");
-  } else if constexpr (!detail::viewable<V>) {
+  if constexpr (!detail::stored<V>) {
     static_assert(detail::never<V>,
                   "This needs elements in memory: compute the expression with st::eval.");
-  } else if constexpr (std::is_const_v<typename detail::view_t<V>::element_type>) {
+  } else if constexpr (std::is_const_v<detail::element_in<V>>) {
     static_assert(detail::never<V>, "Sorting moves elements, but these are const.");
   } else {
     const detail::operation scope("sort", on);
-    auto keys = detail::keys_along<false>("sort", on, v, along);
-    detail::sort_rows<false>("sort", on, keys, v.extent(along));
-    detail::loop_as("sort", on, detail::from_key{}, strata::discard(v),
-                    detail::with_axis_last(keys.as_const(), along));
+    if constexpr (detail::tiered<V>) {
+      if constexpr (detail::out_of_core<V>) sort_tiered(detail::in_any_order(on), v, along);
+    } else {
+      detail::sort_view(on, detail::view_of(v), along);
+    }
   }
 }
 STRATA_WITHOUT_EXECUTOR(sort)
@@ -147,16 +178,16 @@ auto argsort(const Executor& on, X&& x, I axis = -1) {
   constexpr int rank = detail::rank_of<X>;
   const int along = detail::checked_axis("argsort", detail::saturated(axis), rank);
   const detail::operation scope("argsort", on);
-  auto keys = detail::keys_along<true>("argsort", on, x, along);
-  detail::result_array<Executor, X, index_t, rank> order(keys.shape(), uninitialized);
-  detail::offsets_operand<rank> column{{}, {keys.shape(), {}}};
-  column.of.strides[-1] = 1;
-  detail::loop_as("argsort", on, detail::assigning{}, strata::discard(order), column);
-  detail::sort_rows<true>("argsort", on, keys, x.extent(along), order.data());
-  if (Executor::on_gpu) detail::wait_if_visible<typename decltype(order)::space>("argsort");
-  if (along == rank - 1) return order;
-  return strata::to<typename decltype(order)::space>(on,
-                                                     detail::with_axis_last(order.view(), along));
+  if constexpr (detail::out_of_core<X>) {
+    return argsort_tiered(detail::in_any_order(on), detail::operand_for(x), along);
+  } else {
+    using space = detail::result_space<Executor, detail::space_of<X>>;
+    auto keys = detail::keys_along<true>("argsort", on, x, along);
+    auto order = detail::order_of_rows<space>(on, keys);
+    if (Executor::on_gpu) detail::wait_if_visible<space>("argsort");
+    if (along == rank - 1) return order;
+    return strata::to<space>(on, detail::with_axis_last(order.view(), along));
+  }
 }
 STRATA_WITHOUT_EXECUTOR(argsort)
 
@@ -164,18 +195,17 @@ STRATA_WITHOUT_EXECUTOR(argsort)
 template <detail::executor Executor, detail::array_like X>
 auto unique(const Executor& on, X&& x) {
   const detail::operation scope("unique", on);
-  auto keys = detail::keys_along<true>("unique", on, x, detail::greater(detail::rank_of<X> - 1, 0));
-  detail::sort_rows<false>("unique", on, keys, keys.size());
-  const auto sorted = detail::flat(keys).as_const();
-  detail::working_array<Executor, bool, 1> is_first(sorted.shape(), uninitialized);
-  strata::fill(on, is_first.slice(range(0, 1)), true);
-  detail::loop_as("unique", on, detail::flag_change{},
-                  strata::discard(is_first.slice(range(1, none))), sorted.slice(range(1, none)),
-                  sorted.slice(range(0, -1)));
-  const auto distinct = detail::flagged("unique", on, sorted, is_first.as_const());
-  detail::result_array<Executor, X, detail::value_t<X>, 1> result(distinct.shape(), uninitialized);
-  detail::loop_as("unique", on, detail::from_key{}, strata::discard(result), distinct);
-  return result;
+  if constexpr (detail::out_of_core<X>) {
+    return unique_tiered(detail::in_any_order(on), detail::operand_for(x));
+  } else {
+    auto keys =
+        detail::keys_along<true>("unique", on, x, detail::greater(detail::rank_of<X> - 1, 0));
+    const auto distinct = detail::distinct_keys(on, detail::flat(keys));
+    detail::result_array<Executor, X, detail::value_t<X>, 1> result(distinct.shape(),
+                                                                    uninitialized);
+    detail::loop_as("unique", on, detail::from_key{}, strata::discard(result), distinct);
+    return result;
+  }
 }
 STRATA_WITHOUT_EXECUTOR(unique)
 
