@@ -1,11 +1,9 @@
 """Checks tiered programs from outside, with zarr-python. Usage: tiered.py NAME PROGRAM"""
 
-import random
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 try:
