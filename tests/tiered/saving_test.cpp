@@ -107,7 +107,9 @@ TEST_CASE("an array that a progress callback holds is saved when the cache goes"
   {
     const st::cache cache = cache_of(1_MiB);
     const auto a = cache.create<int, 2>(here / "a", {2, 2});
-    cache.on_progress([a](index_t, index_t total) { CHECK(total == a.size()); });
+    cache.on_progress([a, cache](index_t, index_t total) {
+      CHECK((total == a.size() && within_budgets(cache)));
+    });
     st::foreach(a, increment{});
   }
   CHECK(elements(st::zarr::load<int, 2>(here / "a")) == ints(4, 1));

@@ -5,6 +5,36 @@
 #include "copy.hpp"
 
 namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// A cache's share in its progress callback, which ends with the last share. A copy of the cache
+/// that the callback itself has captured gets none, or the two would keep each other for ever.
+class progress_share {
+ public:
+  explicit progress_share(const handle& cache) : share_(own_progress(cache)) {}
+  progress_share(const progress_share& other) : share_(copies_callback ? handle() : other.share_) {}
+  progress_share(progress_share&&) = default;
+  progress_share& operator=(const progress_share&) = default;
+  progress_share& operator=(progress_share&&) = default;
+  ~progress_share() = default;
+
+  /// A copy of a callback, in which no cache has a share.
+  template <class Callback>
+  static Callback copy_without_shares(const Callback& callback) {
+    struct scope : immobile {
+      scope() { copies_callback = true; }
+      ~scope() { copies_callback = false; }
+    } const copying;
+    return callback;
+  }
+
+ private:
+  static inline thread_local constinit bool copies_callback = false;
+
+  handle share_;
+};
+
+}  // namespace detail
 
 /// Moves chunks between the device, pinned memory, host memory and disk, within hard budgets. It
 /// belongs to the device that is current at its creation, and any threads may use it at once.
@@ -76,17 +106,16 @@ class cache {
 
   /// Each loop calls `f(done, total)`, in its own indices and on its own thread, about every
   /// thousandth of the way and at the end. What `f` throws ends the loop. Null turns it off, as
-  /// does the end of this cache's last copy, which `f` must therefore capture by reference, if at
-  /// all.
-  void on_progress(std::function<void(index_t, index_t)> f) const {
-    detail::report_progress(own_, std::move(f));
+  /// does the end of the last copy of this cache outside `f`.
+  void on_progress(const std::function<void(index_t, index_t)>& f) const {
+    detail::report_progress(own_, detail::progress_share::copy_without_shares(f));
   }
 
  private:
   friend struct detail::inside;
 
   detail::handle own_;
-  detail::handle progress_ = detail::own_progress(own_);
+  detail::progress_share progress_{own_};
 };
 
 }  // namespace strata::inline STRATA_ABI
