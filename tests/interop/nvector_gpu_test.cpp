@@ -45,6 +45,17 @@ TEST_CASE("foreach_aligned_gpu: begin and stride, and inputs that overlap" * NEE
   CHECK(elements(to.view()) == wanted);
 }
 
+TEST_CASE("foreach_aligned_gpu: the host reads at once through a captured pointer" * NEEDS_GPU) {
+  constexpr size_t n = 1 << 22;
+  const grid<char, 1, true> many(0, Slice{0, n, 0});
+  cudatools::vector<size_t> last(1);
+  const auto result = last.pointer();
+  foreach_aligned_gpu(collect(many), [=] CUDA_DEVICE(size_t i, char) {
+    if (i == n - 1) *result = i;
+  });
+  CHECK(last[0] == n - 1);
+}
+
 TEST_CASE("foreach_aligned_gpu: no elements, and unequal shapes") {
   grid<int, 2> none(0, 0, 3), a(1, 2, 3), b(1, 3, 2);
   const auto clear = [] CUDA_DEVICE(size_t, int& x, int) { x = 0; };

@@ -227,3 +227,38 @@ TEST_CASE_TEMPLATE("cudatools: a vector moves, resizes and copies", V, cudatools
   grid.reset(5);
   CHECK(contents(grid.data()) == ints{5, 5, 5, 5});
 }
+
+TEST_CASE("nvector: a tuple's copy of a Vector is read, and references and Views are written") {
+  auto in = counted(2, 3);
+  Vector<int, 2> out(0, 2, 3);
+  const View<int, 2> alias = out;
+  const auto add = [](size_t, size_t, int& y, auto& x) { y += x; };
+  nvector::foreach_view(std::make_tuple(alias, in), add);
+  nvector::foreach_view_parallel(std::make_tuple(std::ref(out), in), add);
+  nvector::foreach_view(std::tie(out, in), add);
+  CHECK(out.data() == ints{0, 3, 6, 9, 12, 15});
+
+  using rows = Split<false, true>;
+  int total = 0;
+  nvector::foreach_split<rows>(std::make_tuple(in), [&](size_t, auto& row) { total += row(1); });
+  bool writes = false;
+  const auto use = [&](size_t, const View<int, 1>& row) { (writes ? row(1) : total) += row(2); };
+  nvector::foreach_split<rows>(std::make_tuple(in), use);
+  CHECK(total == 1 + 4 + 2 + 5);
+  writes = true;
+  CHECK(has(message_of<st::error>([&] { nvector::foreach_split<rows>(std::make_tuple(in), use); }),
+            "with nvector::collect"));
+}
+
+TEST_CASE("nvector: a Vector follows its storage when that is replaced through data()") {
+  auto v = counted(2, 3);
+  const ints old = std::exchange(v.data(), ints(6, 1));
+  v(0, 1) = v[2] = v.at(1, 0) = v.split<false, true>()(1)(1) = 5;
+  nvector::foreach_aligned_parallel(collect(v), [](size_t i, int& x) { x -= int(i); });
+  CHECK(v.data() == ints{1, 4, 3, 2, 1, -4});
+  CHECK((listed(v) == v.data() && v.view().data() == v.data().data()));
+  v.reset(7);
+  CHECK(old == ints{0, 1, 2, 3, 4, 5});
+  v.data().resize(5);
+  CHECK(has(message_of<st::shape_error>([&] { v.reset(0); }), "cut to 5 elements"));
+}

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "../../runtime/location.hpp"
-#include "cpu_loops.hpp"
+#include "tuple_loops.hpp"
 
 namespace strata::inline STRATA_ABI::detail::compat {
 
@@ -71,11 +71,15 @@ auto for_gpu(const char* call, int number, const V& v) {
   return elements;
 }
 
-template <class Function, int... I, class... T, int N, class... Spaces>
+/// Copies has a bit for each view that is a copy of a Vector.
+template <unsigned long Copies, class Function, int... I, class... T, int N, class... Spaces>
 void run_hidden(const char* call, const Function& function, std::integer_sequence<int, I...> all,
                 const shape<N>& extents, const view<T, N, Spaces>&... views) {
   static_assert(sizeof...(I) <= 64, "foreach_aligned_gpu takes up to 64 views.");
   using signature = hidden_signature<Function, decltype(all), T...>;
+#ifdef __CUDA_ARCH__
+  refuse_writing_copies<(signature::written & Copies) != 0>();
+#endif
   static const unsigned long written = ask_gpu<signature>();
   loop_as(call, gpu, make_twin(never_on_host(), with_flat_index<Function>{function}),
           offsets_operand<N>{{}, c_order(call, extents)},
@@ -91,8 +95,11 @@ void loop_on_gpu(const Function& function, std::integer_sequence<int, I...> all,
   if (checked_count(call, extents) == 0) return;
   if (!gpu_in_use())
     fail<device_error>(call, ": a __device__ lambda needs a GPU; build without USE_CUDA for none");
-  compat::run_hidden(call, function, all, extents,
-                     compat::for_gpu(call, I + 1, std::get<I>(views))...);
+  constexpr unsigned long copies = (0UL | ... | (copied_vector<Views> ? 1UL << I : 0));
+  compat::run_hidden<copies>(call, function, all, extents,
+                             compat::for_gpu(call, I + 1, std::get<I>(views))...);
+  // The function may have written managed memory through a pointer that it captured.
+  if (sizeof(Function) >= sizeof(void*) && storage::any_shared()) wait_for_gpu(call);
 }
 
 #endif
@@ -102,8 +109,8 @@ void loop_on_gpu(const Function& function, std::integer_sequence<int, I...> all,
 namespace nvector {
 inline namespace STRATA_COMPAT_ABI {
 
-/// foreach_aligned_parallel on the GPU, or without USE_CUDA on all cores. It waits unless all its
-/// views are Vectors that are only on the device.
+/// foreach_aligned_parallel on the GPU, or without USE_CUDA on all cores. It waits if the host
+/// could see what it writes.
 template <class... Views, class Function>
 void foreach_aligned_gpu([[maybe_unused]] const std::tuple<Views...>& views,
                          [[maybe_unused]] Function&& f) {

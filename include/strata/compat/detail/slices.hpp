@@ -46,6 +46,15 @@ slice_list<sizeof...(I)> dense_slices(I... sizes) {
   return result;
 }
 
+template <std::size_t Dim, class... I>
+long offset_in(const slice_list<Dim>& slices, I... index) {
+  static_assert(sizeof...(I) == Dim, "An element needs one index for each axis.");
+  long offset = 0;
+  [[maybe_unused]] const nvector::Slice* s = slices.data();
+  ((offset += (static_cast<long>(index) + s->begin) * s->stride, ++s), ...);
+  return offset;
+}
+
 /// With the offset of index zero, or 0 if there are no elements.
 template <std::size_t Dim>
 sublayout<Dim> layout_of(const slice_list<Dim>& slices) {

@@ -26,6 +26,9 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
                                       strata::detail::space_converts<decltype(find_space()), Space>;
 
  public:
+  using storage_type = Storage;
+  using typename base::reference_type;
+
   Vector() = default;
 
   /// With storage for every offset of the slices.
@@ -82,6 +85,41 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
   Storage& data() { return storage_; }
   const Storage& data() const { return storage_; }
 
+  // The storage may have been replaced or resized through `data()`. So these members hide the
+  // View's, and look where the elements are now. All but the unchecked two throw
+  // strata::shape_error if the storage has become too small.
+
+  base as_view() const {
+    if (storage_.size() < needed_) {
+      strata::detail::fail<strata::shape_error>(
+          "nvector::Vector: its storage has been cut to ", static_cast<long>(storage_.size()),
+          " elements, which do not fit shape ",
+          strata::detail::compat::layout_of(this->slices()).extents);
+    }
+    return base(storage_.begin(), this->slices());
+  }
+  template <class... I>
+  reference_type operator()(I... index) const {
+    return *(storage_.begin() + strata::detail::compat::offset_in(this->slices(), index...));
+  }
+  reference_type operator[](std::size_t offset) const {
+    return *(storage_.begin() + static_cast<long>(offset));
+  }
+  template <class... I>
+  reference_type at(I... index) const {
+    return as_view().at(index...);
+  }
+  auto begin() const { return as_view().begin(); }
+  auto end() const { return as_view().end(); }
+  template <bool... Inside>
+  auto split() const {
+    return as_view().template split<Inside...>();
+  }
+  template <class Splitter>
+  auto split() const {
+    return as_view().template split<Splitter>();
+  }
+
   /// Resizes the flat storage with its own `resize`, and lays C order over it.
   template <class... I, class = strata::detail::this_build>
     requires strata::detail::compat::sizes_for<Dim, I...>
@@ -102,14 +140,14 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
     if constexpr (std::is_same_v<decltype(find_space()), strata::device>) {
       strata::detail::compat::set_all(view(), value);
     } else {
-      base::reset(value);
+      as_view().reset(value);
     }
   }
 
   // The same elements as a view of Strata's, in the storage's space.
 
-  auto view() & { return base::template view<decltype(find_space())>(); }
-  auto view() const& { return base::template view<decltype(find_space())>().as_const(); }
+  auto view() & { return as_view().template view<decltype(find_space())>(); }
+  auto view() const& { return as_view().template view<decltype(find_space())>().as_const(); }
   void view() const&& = delete;  // it would dangle
 
   template <class U, int N, class Space>
@@ -139,9 +177,11 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
  private:
   void point_at(const slice_list& slices) {
     static_cast<base&>(*this) = base(storage_.begin(), slices);
+    needed_ = strata::detail::compat::storage_for(slices);
   }
 
-  Storage storage_;
+  mutable Storage storage_;  // as for a View, its constness is not that of the elements
+  std::size_t needed_ = 0;   // the elements that the slices reach
 };
 
 }  // namespace nvector

@@ -47,11 +47,7 @@ class View {
   /// Unchecked.
   template <class... I>
   reference_type operator()(I... index) const {
-    static_assert(sizeof...(I) == Dim, "An element needs one index for each axis.");
-    long offset = 0;
-    [[maybe_unused]] const Slice* s = slices_.data();
-    ((offset += (static_cast<long>(index) + s->begin) * s->stride, ++s), ...);
-    return *(first_ + offset);
+    return *(first_ + strata::detail::compat::offset_in(slices_, index...));
   }
 
   /// Throws std::out_of_range.
