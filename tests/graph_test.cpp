@@ -114,3 +114,19 @@ TEST_CASE("a graph's body refuses what cannot be replayed, and the library goes 
   CHECK(all_are(a, 1));
   CHECK(all_are(here, 0));
 }
+
+TEST_CASE("a graph refuses to launch once one of its operands has been freed") {
+  card_ints a({4});
+  card_ints unused({4});
+  st::array<int, 1, st::pinned> source({4}, 1);
+  const st::graph step([&](st::stream& on) {
+    st::copy(on, a, source.flipped(0));
+    st::foreach(on, a, increment{});
+  });
+  unused = {};
+  const card_ints moved = std::move(a);
+  step.launch();
+  source = st::array<int, 1, st::pinned>({4}, 5);
+  CHECK(has(message_of<st::error>([&] { step.launch(); }), "the graph's copy uses has been"));
+  CHECK(all_are(moved, 2));
+}

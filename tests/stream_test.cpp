@@ -3,6 +3,7 @@
 #include <strata/algorithm.hpp>
 #include <strata/npy.hpp>
 
+#include "support/child.hpp"
 #include "support/stall.hpp"
 
 TEST_CASE("calls on a stream return at once, and run in order") {
@@ -256,4 +257,61 @@ TEST_CASE("eight threads use their own streams, arrays, graphs and the pools at 
   all.sync();
   CHECK(wrong == 0);
   CHECK(has(watching.report(), " 320 "));
+}
+
+TEST_CASE("a callback may destroy the stream that it runs on") {
+  auto owner = std::make_unique<st::stream>();
+  card_ints a({3});
+  stall held(*owner);
+  owner->then([&] { owner.reset(); });
+  st::fill(*owner, a, 4);
+  held.release();
+  st::sync();
+  CHECK((!owner && all_are(a, 4)));
+}
+
+TEST_CASE("the child of a fork neither runs nor waits for its parent's queued work") {
+  auto s = std::make_unique<st::stream>();
+  card_ints a({3});
+  std::atomic<int> calls = 0;
+  stall held(*s);
+  s->then([&] { ++calls; });
+  st::fill(*s, a, 1);
+  const st::event end = s->record();
+  CHECK(holds_in_child([&] {
+    const bool is_refused = has(message_of<st::error>([&] { end.sync(); }), "fork: ");
+    if (!st::has_gpu()) st::fill(*s, a, 2);
+    const bool goes_on = st::has_gpu()
+                             ? has(message_of<st::device_error>([&] { st::fill(a, 2); }), "fork: ")
+                             : st::sum(*s, a) == 6;
+    s.reset();
+    a = {};
+    return is_refused && goes_on && (calls == 0 || !stalls_hold);
+  }));
+  held.release();
+  s->sync();
+  CHECK((calls == 1 && all_are(a, 1)));
+}
+
+TEST_CASE("the child of a fork finds no lock held by its parent's other threads") {
+  const st::profile watching;
+  const auto use_everything = [] {
+    const st::stream s;
+    card_ints a({10});
+    const st::graph step([&](st::stream& on) { st::foreach(on, a, increment{}); });
+    s.then([] {});
+    step.launch(s);
+    return st::sum(s, a) == 10;
+  };
+  CHECK(use_everything());
+  const std::jthread other([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) use_everything();
+  });
+  for (int round = 0; round < 30; ++round) {
+    CHECK(holds_in_child([&] {
+      bool is_right = false;
+      const auto problem = message_of<st::error>([&] { is_right = use_everything(); });
+      return st::has_gpu() ? has(problem, "fork: ") : is_right;
+    }));
+  }
 }

@@ -81,6 +81,15 @@ TEST_CASE("dlpack: an import releases its tensor once") {
   CHECK(elements(st::from_dlpack<const int, 1>(one.tensor.dl_tensor)) == ints{0, 11, 2});
 }
 
+TEST_CASE("dlpack: a callback may drop an import") {
+  auto a = st::from_dlpack<int, 1, st::device>(st::to_dlpack(st::array<int, 1, st::device>({4})));
+  const index_t before = st::memory_stats().device.used;
+  const st::stream s;
+  s.then([&] { a = {}; });
+  s.sync();
+  CHECK(st::memory_stats().device.used < before);
+}
+
 TEST_CASE("dlpack: a tensor that does not fit is refused with the cause, and stays the caller's") {
   foreign<DLManagedTensor> f;
   DLTensor& t = f.tensor.dl_tensor;

@@ -12,14 +12,15 @@ namespace detail {
 /// Gives a tensor back to its producer, who knows nothing of the work that is queued on it.
 struct tensor_releaser {
   void operator()(void* tensor) const noexcept {
-    try {
-      if (waits) {
+    if (!waits) return release(tensor);
+    call_outside_callbacks([*this, tensor] {
+      try {
         const device_scope there("from_dlpack", device);
         drain("from_dlpack", nullptr);
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
       }
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
-    }
-    release(tensor);
+      release(tensor);
+    });
   }
 
   void (*release)(void*) = nullptr;

@@ -23,6 +23,16 @@ using native_stream = cudaStream_t;
 using native_event = cudaEvent_t;
 using native_graph = cudaGraphExec_t;
 
+/// Set in the child of a process that uses a GPU. CUDA does not work there, and its locks may be
+/// held by threads that the child lacks.
+inline bool gpu_is_inherited = false;
+
+inline void refuse_inherited_gpu() {
+  if (!gpu_is_inherited) return;
+  fail<device_error>("fork: CUDA cannot be used in the child of a process that has used it; ",
+                     "fork before the first use of the GPU, or call exec");
+}
+
 /// Keeps an error from reaching the user's own CUDA calls.
 inline void ignore_cuda(cudaError_t status) {
   if (status != cudaSuccess) cudaGetLastError();
@@ -73,8 +83,12 @@ STRATA_RARE bool choose_gpu() {
   if (!is("") && !is("gpu")) {
     fail<device_error>("STRATA_BACKEND is \"", variable, "\", but must be gpu, cpu or unset");
   }
+  static atomic_count uses_cuda;  // also while it starts, which takes seconds
+  uses_cuda.add(1);
+  pthread_atfork(nullptr, nullptr, [] { gpu_is_inherited = uses_cuda.get() > 0; });
   const char* reason = why_no_gpu();
   if (reason == nullptr) return true;
+  uses_cuda.add(-1);
   if (is("gpu")) {
     fail<device_error>("STRATA_BACKEND is gpu, but there is no usable GPU: ", reason);
   }
@@ -83,11 +97,13 @@ STRATA_RARE bool choose_gpu() {
 }
 
 inline bool gpu_in_use() {
+  if (gpu_is_inherited) return true;
   static const bool chosen = choose_gpu();
   return chosen;
 }
 
 STRATA_RARE int current_device() {
+  refuse_inherited_gpu();
   int id = 0;
   if (gpu_in_use()) check_cuda("device", cudaGetDevice(&id));
   if (id >= most_devices) fail<device_error>("device ", id, " is beyond the first ", most_devices);
@@ -112,7 +128,7 @@ class device_scope : immobile {
   device_scope(const char* call, int device) { switch_to(call, device); }
 #ifdef STRATA_CUDA
   ~device_scope() {
-    if (before_ >= 0) ignore_cuda(cudaSetDevice(before_));
+    if (before_ >= 0 && !gpu_is_inherited) ignore_cuda(cudaSetDevice(before_));
   }
 
   void switch_to(const char* call, int device) {

@@ -55,7 +55,7 @@ class loaded_code : immobile {
   }
 
   ~loaded_code() {
-    if (library_ != nullptr) ignore_cuda(cudaLibraryUnload(library_));
+    if (library_ != nullptr && !gpu_is_inherited) ignore_cuda(cudaLibraryUnload(library_));
   }
 
   /// An object's address on the current device and its size; null if there is none.

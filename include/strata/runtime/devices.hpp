@@ -23,6 +23,7 @@ inline int gpu_count(const char* call) {
   refuse_in_callback(call, "call CUDA");
   int count = 0;
 #ifdef STRATA_CUDA
+  refuse_inherited_gpu();
   if (gpu_in_use()) check_cuda(call, cudaGetDeviceCount(&count));
 #endif
   return count;

@@ -53,7 +53,7 @@ inline double elapsed(const event& start, const event& stop) {
 class event_set : detail::immobile {
  public:
   void add(const event& e) {
-    const detail::monitor::hold hold(lock_);
+    const detail::monitor::hold hold(lock_.usable("event_set"));
     if (events_.size() >= next_sweep_ && !detail::this_thread.in_callback) sweep();
     events_.add(e);
   }
@@ -69,7 +69,7 @@ class event_set : detail::immobile {
     detail::list<event> every;
     detail::list<index_t> suspects;
     {
-      const detail::monitor::hold hold(lock_);
+      const detail::monitor::hold hold(lock_.usable("event_set"));
       every = events_;
       suspects = suspects_;
     }
@@ -82,7 +82,7 @@ class event_set : detail::immobile {
   friend class stream;
 
   detail::list<event> pending() const {
-    const detail::monitor::hold hold(lock_);
+    const detail::monitor::hold hold(lock_.usable("event_set"));
     sweep();
     return events_;
   }
@@ -107,7 +107,7 @@ class event_set : detail::immobile {
     suspects_.add(origin);
   }
 
-  mutable detail::monitor lock_;
+  mutable detail::object_lock lock_;
   mutable detail::list<index_t>
       suspects_;  // the streams of dropped events, which may have exceptions
   mutable detail::list<event> events_;

@@ -3,6 +3,7 @@
 
 #include <exception>
 
+#include "exit_status.hpp"
 #include "queue.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -14,11 +15,16 @@ class failures {
     try {
       work.run();
     } catch (...) {
-      const monitor::hold hold(lock_);
-      immortal<failures>().thrown_.add({origin, std::current_exception()});
-      count_.add(1);
-      [[maybe_unused]] static const int once = std::atexit(report_unclaimed);
+      keep_current(origin);
     }
+  }
+
+  /// Keeps the exception that is being handled, for the next wait for the queue with that number.
+  STRATA_RARE static void keep_current(index_t origin) noexcept {
+    const monitor::hold hold(lock_);
+    immortal<failures>().thrown_.add({origin, std::current_exception(), false});
+    count_.add(1);
+    if (!reports_at_exit_) reports_at_exit_ = std::atexit(report_unclaimed) == 0;
   }
 
   /// Throws the oldest exception of that queue. Number 0 follows all queues, so it takes any.
@@ -29,10 +35,27 @@ class failures {
   static bool any() { return count_.get() > 0; }
 
  private:
+  friend class fork_handlers;
+
+  /// In the child of a fork, waits still throw the exceptions so far, but `exit` ignores them.
+  static void leave_reports_to_parent() {
+    if (!any()) return;
+    for (failure& f : immortal<failures>().thrown_) f.is_inherited = true;
+  }
+
   STRATA_RARE static void report_unclaimed() {
-    while (any()) {
+    list<failure> unclaimed;
+    {
+      const monitor::hold hold(lock_);
+      unclaimed.swap(immortal<failures>().thrown_);
+      count_.add(-unclaimed.size());
+      reports_at_exit_ = false;  // a global stream's callback may yet throw
+    }
+    for (const failure& f : unclaimed) {
+      if (f.is_inherited) continue;
+      fail_at_exit();
       try {
-        rethrow(0);
+        std::rethrow_exception(f.exception);
       } catch (const std::exception& e) {
         std::fprintf(stderr, "strata: no wait received this exception: %s\n", e.what());
       } catch (...) {
@@ -56,10 +79,12 @@ class failures {
   struct failure {
     index_t origin;
     std::exception_ptr exception;
+    bool is_inherited;
   };
 
   static inline monitor lock_;
   static inline atomic_count count_;
+  static inline bool reports_at_exit_ = false;
   list<failure> thrown_;
 };
 

@@ -54,7 +54,7 @@ class recorder : immobile {
 
 /// Queues the calls on the current stream, after any earlier launch.
 inline void replay(const shared<recording>& r) {
-  const monitor::hold hold(r->launching);
+  const monitor::hold hold(r->launching.usable("graph"));
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
     if (queue* wrapped = device_pool::wrapped_in_use(); wrapped != nullptr && r->allocated) {
@@ -74,7 +74,8 @@ inline void replay(const shared<recording>& r) {
 
 }  // namespace detail
 
-/// Addresses and scalars are frozen, so the operands must outlive it. It owns its temporaries.
+/// Addresses and scalars are frozen, so a launch throws error once an operand has been freed. It
+/// owns its temporaries.
 class graph {
  public:
   /// Calls `body(s)` once, and records its calls on the stream `s` without executing them. Throws
@@ -100,6 +101,10 @@ class graph {
   void launch(const detail::gpu_executor& on = gpu) const {
     detail::refuse_if_restricted("graph", "launch a graph");
     if (!recording_) detail::fail<error>("launch: the graph was moved from");
+    if (const char* call = recording_->operands.broken_call()) {
+      detail::fail<error>("launch: an array that the graph's ", call,
+                          " uses has been destroyed or replaced; record the graph again");
+    }
     const detail::device_scope there("graph", recording_->device);
     detail::operation scope("graph", on);
     if (detail::ledger::any_open()) scope.count_bytes(recording_->bytes);

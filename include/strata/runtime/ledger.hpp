@@ -63,6 +63,8 @@ class ledger : public counted {
   }
 
  private:
+  friend class fork_handlers;
+
   struct row {
     message label;
     const char* call;

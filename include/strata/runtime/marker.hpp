@@ -76,7 +76,7 @@ class marker : public counted {
 
   ~marker() override {
 #ifdef STRATA_CUDA
-    if (native_ != nullptr) pool_->give(native_);
+    if (native_ != nullptr && !gpu_is_inherited) pool_->give(native_);
 #endif
   }
 
@@ -86,14 +86,14 @@ class marker : public counted {
 
   STRATA_RARE bool done([[maybe_unused]] const char* call) const {
 #ifdef STRATA_CUDA
-    if (native_ != nullptr) return is_ready(call, cudaEventQuery(native_));
+    if (native_ != nullptr) return is_ready(call, cudaEventQuery(usable()));
 #endif
     return ticket_.done();
   }
 
   STRATA_RARE void wait([[maybe_unused]] const char* call) const {
 #ifdef STRATA_CUDA
-    if (native_ != nullptr) check_cuda(call, cudaEventSynchronize(native_));
+    if (native_ != nullptr) check_cuda(call, cudaEventSynchronize(usable()));
 #endif
     ticket_.wait();
   }
@@ -122,6 +122,11 @@ class marker : public counted {
 
  private:
 #ifdef STRATA_CUDA
+  cudaEvent_t usable() const {
+    refuse_inherited_gpu();
+    return native_;
+  }
+
   void record(const char* call, queue* q, bool timed) {
     const int device = q != nullptr ? q->device : current_device();
     const device_scope there(call, device);

@@ -4,6 +4,7 @@
 
 #include "../plan/overlap.hpp"
 #include "executor.hpp"
+#include "fork_handlers.hpp"
 #include "profile.hpp"
 #include "recording.hpp"
 
@@ -51,6 +52,11 @@ class operation : immobile {
     if (on_gpu) refuse_in_callback(call_, "queue work");
     if ((q != nullptr ? q->graph : nullptr) != this_thread.graph) {
       fail<error>(call_, ": in a graph's body, every call must be on the body's stream and thread");
+    }
+    if (this_thread.graph != nullptr && l != nullptr) {
+      for (const track& t : *l) {
+        if (t.is_memory()) this_thread.graph->operands.add(call_, memory_of(*l, t).address);
+      }
     }
     outer_ = this_thread.current;
     if (q != nullptr && q != outer_) device_.switch_to(call_, q->device);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../plan/loop.hpp"
+#include "operand_watch.hpp"
 #include "shelf.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -92,7 +93,9 @@ STRATA_RARE memory_block take_block(const char* call, memory_kind kind, index_t 
 STRATA_RARE void drop_block(const memory_block& b) noexcept try {
   count_use(b, -1);
   if (b.kind == memory_kind::host) return free_on_host(b.data, b.bytes);
+  operand_watch::note_freed(b);
 #ifdef STRATA_CUDA
+  if (gpu_is_inherited) return;
   if (gpu_in_use() && this_thread.in_callback) return shelf::of(b.kind).put(b, nullptr);
   if (gpu_in_use() && b.kind == memory_kind::device && !open_streams::any() &&
       this_thread.current == nullptr) {
@@ -129,6 +132,7 @@ inline memory_usage memory_stats() {
   };
   memory_usage usage{stats_of(kind::device), stats_of(kind::pinned), stats_of(kind::managed)};
 #ifdef STRATA_CUDA
+  detail::refuse_inherited_gpu();
   if (has_gpu()) usage.device.reserved = 0;
   for (int id = 0; id < detail::most_devices; ++id) {
     if (const auto* pool = detail::device_pool::find(id))

@@ -35,6 +35,7 @@ STRATA_RARE void prefetch(const loop& l, bool to_gpu) {
   constexpr index_t least_bytes = 256 << 10;
   constexpr index_t most_spread = 16;
   if (this_thread.in_callback || !gpu_in_use()) return;
+  refuse_inherited_gpu();
   for (const track& t : l) {
     if (!t.is_managed) continue;
     const region all = memory_of(l, t);

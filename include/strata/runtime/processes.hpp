@@ -23,7 +23,7 @@ class exportable_buffer : immobile {
   exportable_buffer() = default;
 #ifdef STRATA_CUDA
   ~exportable_buffer() {
-    if (data_ != nullptr) ignore_cuda(cudaFree(data_));
+    if (data_ != nullptr && !gpu_is_inherited) ignore_cuda(cudaFree(data_));
   }
 #endif
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend.hpp"
+#include "fork.hpp"
 #include "list.hpp"
 #include "sharing.hpp"
 
@@ -29,7 +30,7 @@ struct recording;
 struct queue : counted {
   ~queue() override {
 #ifdef STRATA_CUDA
-    if (owns_native) ignore_cuda(cudaStreamDestroy(native));
+    if (owns_native && !gpu_is_inherited) ignore_cuda(cudaStreamDestroy(native));
 #endif
   }
 
@@ -38,6 +39,7 @@ struct queue : counted {
   native_stream native = nullptr;
   bool owns_native = false;
   bool is_listed = false;      // among the `open_streams`
+  bool is_closed = false;      // whether its `stream` has been destroyed
   recording* graph = nullptr;  // that takes its calls
 
   // Without a GPU, under the lock of `host_progress`.
@@ -81,6 +83,8 @@ class open_streams {
   }
 
  private:
+  friend class fork_handlers;
+
   static inline monitor lock_;
   static inline atomic_count count_;
   list<shared<queue>> list_;
@@ -104,9 +108,25 @@ STRATA_RARE void refuse_if_restricted(const char* call, const char* what) {
   refuse_in_callback(call, what);
 }
 
+/// The lock of an object that one of the parent's other threads may have held at a fork.
+class object_lock {
+ public:
+  /// Throws error instead of letting the child wait for that thread.
+  monitor& usable(const char* call) {
+    if (stamp_.is_inherited() && lock_.is_held())
+      fail<error>(call, ": another thread was using it at a fork, so the child needs its own");
+    return lock_;
+  }
+
+ private:
+  monitor lock_;
+  process_stamp stamp_;
+};
+
 #ifdef STRATA_CUDA
 /// The stream of `gpu` is the legacy one, whatever default stream a file was compiled with.
 inline cudaStream_t native_of(const queue* q) {
+  refuse_inherited_gpu();
   return q != nullptr ? q->native : cudaStreamLegacy;
 }
 inline cudaStream_t gpu_stream() { return native_of(this_thread.current); }

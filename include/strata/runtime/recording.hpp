@@ -8,7 +8,7 @@ namespace strata::inline STRATA_ABI::detail {
 struct recording : counted {
   ~recording() override {
 #ifdef STRATA_CUDA
-    if (native != nullptr) ignore_cuda(cudaGraphExecDestroy(native));
+    if (native != nullptr && !gpu_is_inherited) ignore_cuda(cudaGraphExecDestroy(native));
 #endif
     for (const temporary& t : temporaries) drop_block(t.block);
   }
@@ -45,8 +45,9 @@ struct recording : counted {
   list<memory_block> managed;  // to prefetch
   index_t bytes = 0;           // of its operands
   bool host_could_see = false;
-  monitor launching;   // CUDA's graphs are for one thread at a time
-  ticket last_launch;  // without a GPU
+  operand_watch operands;
+  object_lock launching;  // CUDA's graphs are for one thread at a time
+  ticket last_launch;     // without a GPU
 };
 
 /// Runs a task in the order of the current queue, where there is no GPU.

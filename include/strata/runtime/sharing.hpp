@@ -76,8 +76,8 @@ class monitor : immobile {
  public:
   class hold : immobile {
    public:
-    explicit hold(monitor& m) : m_(m) { pthread_mutex_lock(&m.mutex_); }
-    ~hold() { pthread_mutex_unlock(&m_.mutex_); }
+    explicit hold(monitor& m) : m_(m) { m.lock(); }
+    ~hold() { m_.unlock(); }
 
     void await_news() const { pthread_cond_wait(&m_.news_, &m_.mutex_); }
     void announce() const { pthread_cond_broadcast(&m_.news_); }
@@ -86,7 +86,23 @@ class monitor : immobile {
     monitor& m_;
   };
 
+  bool is_held() {
+    if (pthread_mutex_trylock(&mutex_) != 0) return true;
+    unlock();
+    return false;
+  }
+
  private:
+  friend class fork_handlers;
+
+  void lock() { pthread_mutex_lock(&mutex_); }
+  void unlock() { pthread_mutex_unlock(&mutex_); }
+  /// Unlocks it in the child of a fork, and forgets the parent's threads that waited for news.
+  void reset() {
+    unlock();
+    pthread_cond_init(&news_, nullptr);
+  }
+
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
   pthread_cond_t news_ = PTHREAD_COND_INITIALIZER;
 };

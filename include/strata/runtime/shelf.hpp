@@ -67,6 +67,8 @@ class shelf {
   }
 
  private:
+  friend class fork_handlers;
+
   struct entry {
     explicit operator bool() const { return block.data != nullptr; }
 

@@ -50,12 +50,16 @@ class stream : public detail::gpu_executor {
 
   /// Waits for its work, unless it is wrapped. What that work threw reaches the next `st::sync`.
   ~stream() {
-    if (!own_ || !own_->is_listed) return;
-    try {
-      detail::drain("stream", own_.get());
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
-    }
-    detail::open_streams::remove(*own_);
+    if (!own_) return;
+    own_->is_closed = true;
+    if (!own_->is_listed) return;
+    detail::call_outside_callbacks([q = own_] {
+      try {
+        detail::drain("stream", q.get());
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
+      }
+      detail::open_streams::remove(*q);
+    });
   }
 
   /// The point after the work queued so far.

@@ -23,6 +23,8 @@ class spent_callbacks {
   }
 
  private:
+  friend class fork_handlers;
+
   STRATA_RARE static list<shared<task>> take_all() {
     list<shared<task>> taken;
     const monitor::hold hold(lock_);
@@ -35,6 +37,21 @@ class spent_callbacks {
   static inline atomic_count count_;
   list<shared<task>> list_;
 };
+
+/// Calls `function`, which may wait and must not throw. A callback would wait for itself, so there
+/// the call is left to the next wait of another thread.
+template <class Function>
+void call_outside_callbacks(const Function& function) {
+  if (!this_thread.in_callback) return function();
+  struct call_when_destroyed : task {
+    explicit call_when_destroyed(const Function& f) : function(f) {}
+    ~call_when_destroyed() override { function(); }
+    void run() override {}
+    Function function;
+  };
+  shared<task> later(new call_when_destroyed(function));
+  spent_callbacks::add(later);
+}
 
 /// A user's function, which may not call CUDA and so is refused all calls that might.
 struct callback : task {
@@ -62,8 +79,9 @@ inline void queue_callback(queue& q, shared<task> work) {
 
       drop_share(c);
     };
+    cudaStream_t native = native_of(&q);
     own->shares.add(1);
-    const cudaError_t status = cudaLaunchHostFunc(q.native, run, own.get());
+    const cudaError_t status = cudaLaunchHostFunc(native, run, own.get());
     if (status != cudaSuccess) own->shares.add(-1);
     return check_cuda("then", status);
   }
@@ -116,6 +134,7 @@ inline void sync() {
   detail::refuse_if_restricted("sync", "wait");
 #ifdef STRATA_CUDA
   if (has_gpu()) {
+    detail::refuse_inherited_gpu();
     const detail::device_gate gate(false);
     detail::check_cuda("sync", cudaDeviceSynchronize());
   }

@@ -1,0 +1,58 @@
+// Leaves the runtime usable in the child of a fork, which has none of its parent's other threads.
+#pragma once
+
+#include "ledger.hpp"
+#include "operand_watch.hpp"
+#include "shelf.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// The forking thread holds all of the runtime's locks during the fork. So the child finds no lock
+/// held by a thread that it lacks, and no list half changed.
+class fork_handlers {
+ public:
+  static int install() { return pthread_atfork(lock_all, unlock_all, start_child); }
+
+ private:
+  /// A thread that holds one of these locks takes only those that come after it.
+  STRATA_RARE static void for_each_lock(void (monitor::*action)()) {
+    (ledger::lock_.*action)();
+    for (const memory_kind kind : {memory_kind::pinned, memory_kind::managed, memory_kind::device})
+      (shelf::of(kind).lock_.*action)();
+    for (monitor* lock : {&operand_watch::lock_, &spent_callbacks::lock_, &failures::lock_,
+                          &open_streams::lock_, &host_progress})
+      (lock->*action)();
+  }
+
+  static void lock_all() { for_each_lock(&monitor::lock); }
+  static void unlock_all() { for_each_lock(&monitor::unlock); }
+
+  STRATA_RARE static void start_child() {
+    for_each_lock(&monitor::reset);
+    if (unfinished_tasks.get() > 0) {
+      abandon_tasks(host_queue_of(nullptr));
+      for (const shared<queue>& q : open_streams::all()) abandon_tasks(*q);
+    }
+    failures::leave_reports_to_parent();
+  }
+
+  /// Only the parent runs the work that was queued. The child's arrays lack its results, so the
+  /// child's next wait throws.
+  STRATA_RARE static void abandon_tasks(queue& q) {
+    if (q.finished == q.submitted) return;
+    unfinished_tasks.add(q.finished - q.submitted);
+    q.finished = q.submitted;
+    if (q.first) q.first->shares.add(1);  // what the tasks captured is the parent's to destroy
+    q.first = {};
+    try {
+      fail<error>("fork: work was still queued, and the child lacks its results; ",
+                  "call st::sync() before the fork");
+    } catch (const error&) {
+      failures::keep_current(q.number);
+    }
+  }
+};
+
+inline const int handles_forks = fork_handlers::install();
+
+}  // namespace strata::inline STRATA_ABI::detail
