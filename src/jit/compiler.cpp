@@ -62,7 +62,7 @@ class memory_cache {
 
 std::shared_ptr<const artefact> compiled(const compiler& with, const source_unit& unit) {
   const std::string key = key_for(with, unit);
-  auto& memory = immortal<memory_cache>();
+  auto& memory = per_process<memory_cache>();
   if (auto known = memory.find(key); known && are_unchanged(known->files)) return known;
   if (auto stored = read_entry(key); stored && are_unchanged(stored->files))
     return memory.keep(key, std::move(*stored));
@@ -106,7 +106,7 @@ void refuse_text(const char* call, const std::string& cause) {
   throw jit::compile_error(call + (": " + cause));
 }
 
-void forget_compiled_code() { immortal<memory_cache>().clear(); }
+void forget_compiled_code() { per_process<memory_cache>().clear(); }
 
 index_t compilations() { return compilation_count.get(); }
 

@@ -1,4 +1,5 @@
 // Formulas: the code that each has been compiled to, and loading it.
+#include <array>
 #include <atomic>
 #include <functional>
 #include <mutex>
@@ -13,9 +14,13 @@ namespace {
 /// formula, so it stays.
 const void* loaded_once(const std::shared_ptr<const artefact>& a,
                         const std::function<const void*()>& load) {
-  static std::mutex lock;
-  const std::scoped_lock hold(lock);
-  const void*& entry = immortal<std::map<std::shared_ptr<const artefact>, const void*>>()[a];
+  struct loaded {
+    std::mutex lock;
+    std::map<std::shared_ptr<const artefact>, const void*> entries;
+  };
+  auto& all = per_process<loaded>();
+  const std::scoped_lock hold(all.lock);
+  const void*& entry = all.entries[a];
   if (entry == nullptr) entry = load();
   return entry;
 }
@@ -38,18 +43,34 @@ const void* build_for_gpu(const source_unit& unit) {
   return nullptr;
 }
 
+/// The lock under which a formula is compiled. It is not a member of the formula, since the child
+/// of a fork would then wait for a compilation in its parent.
+std::mutex& compile_lock(const formula& f) {
+  struct table {
+    std::array<std::mutex, 61> locks;  // a prime, so that aligned addresses spread out
+  };
+  auto& locks = per_process<table>().locks;
+  return locks[std::hash<const formula*>()(&f) % locks.size()];
+}
+
 class compiled_formula : public formula {
  public:
   explicit compiled_formula(formula_text given) : text(std::move(given)) {
-    for (const declared_parameter& p : text.parameters)
+    for (const declared_parameter& p : text.parameters) {
       modes.push_back(p.is_written ? access::write : access::read);
+      limits.push_back(p.limits);
+    }
+  }
+
+  ~compiled_formula() override {
+    for (const variant* v = newest_; v != nullptr;) delete std::exchange(v, v->older);
   }
 
   /// The code for a body and a target, which `build` makes if there is none.
   template <class Build>
   const void* code_for(const body_kind& kind, int target, const Build& build) {
     if (const variant* known = find(kind, target)) return known->code;
-    const std::scoped_lock hold(building_);
+    const std::scoped_lock hold(compile_lock(*this));
     if (const variant* known = find(kind, target)) return known->code;
     const void* code = nullptr;
     try {
@@ -57,7 +78,7 @@ class compiled_formula : public formula {
     } catch (const jit::compile_error& e) {
       throw jit::compile_error(e.what() + text.odd_braces());
     }
-    newest_ = all_.emplace_back(new variant{&kind, target, code, newest_}).get();
+    newest_ = new variant{&kind, target, code, newest_};
     return code;
   }
 
@@ -78,8 +99,6 @@ class compiled_formula : public formula {
   }
 
   std::atomic<const variant*> newest_ = nullptr;
-  std::mutex building_;
-  std::vector<std::unique_ptr<variant>> all_;
 };
 
 }  // namespace

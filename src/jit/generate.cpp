@@ -22,11 +22,31 @@ std::string without_comments(std::string text) {
   return text;
 }
 
+/// What the words of a declaration say about its type. Without a known name, the type is taken for
+/// an int, and the generated source checks that it holds as much.
+index_limits limits_for(const std::vector<std::string>& words) {
+  const auto has = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::find_first_of(words, names) != words.end();
+  };
+  const bool is_unsigned =
+      has({"unsigned", "uint8_t", "uint16_t", "uint32_t", "uint64_t", "size_t"});
+  if (has({"long", "int64_t", "uint64_t", "size_t", "ptrdiff_t", "index_t", "coords", "auto",
+           "float", "double"})) {
+    return {is_unsigned ? 0 : -max_index, max_index};
+  }
+  const int bits = has({"char", "int8_t", "uint8_t"})      ? 8
+                   : has({"short", "int16_t", "uint16_t"}) ? 16
+                                                           : 32;
+  const index_t count = index_t{1} << bits;
+  return is_unsigned ? index_limits{0, count - 1} : index_limits{-count / 2, count / 2 - 1};
+}
+
 /// Splits at commas outside brackets. One is written if it has a single & and no const there.
 std::vector<declared_parameter> parse_parameters(const std::string& given) {
   const std::string list = without_comments(given) + ",";
   std::vector<declared_parameter> all;
   std::string word;
+  std::vector<std::string> words;
   std::size_t start = 0;
   int depth = 0;
   int ampersands = 0;
@@ -39,7 +59,8 @@ std::vector<declared_parameter> parse_parameters(const std::string& given) {
       continue;
     }
     is_const = is_const || (depth == 0 && word == "const");
-    is_generic = std::exchange(word, {}) == "auto" || is_generic;
+    is_generic = is_generic || word == "auto";
+    words.push_back(std::exchange(word, {}));
     depth += c == '(' || c == '<' || c == '[' ? 1 : c == ')' || c == '>' || c == ']' ? -1 : 0;
     ampersands += depth == 0 && c == '&' ? 1 : 0;
     if (depth != 0 || c != ',') continue;
@@ -48,7 +69,8 @@ std::vector<declared_parameter> parse_parameters(const std::string& given) {
       refuse_text(formula_call,
                   "parameter " + std::to_string(all.size() + 1) + " is empty in \"" + given + "\"");
     const index_t line = 1 + std::count(list.data(), list.data() + start, '\n');
-    all.push_back({text, line, std::exchange(ampersands, 0) == 1 && !is_const, is_generic});
+    all.push_back({text, line, std::exchange(ampersands, 0) == 1 && !is_const, is_generic,
+                   limits_for(std::exchange(words, {}))});
     is_const = is_generic = false;
     start = k + 1;
   }
@@ -73,6 +95,10 @@ std::string take_definitions(std::vector<std::string>& flags) {
   }
   flags = others;
   return lines;
+}
+
+bool is_real(const std::string& type) {
+  return type == "float" || type.ends_with("double") || type == "__half" || type == "__nv_bfloat16";
 }
 
 /// Defines strata_type_K for parameter K, from 1, and checks that the parameter can take it.
@@ -103,6 +129,17 @@ void write_type(std::ostream& out, int number, const slot_kind& slot, const decl
   out << at_parameter << "static_assert(strata_glue::takes<" << declaration << ", "
       << (p.is_written ? "" : "const ") << type << ">, \"operand " << number << " gives " << known
       << ", which parameter " << number << " cannot take\");";
+  const std::string declared = "strata_glue::declared<" + declaration + ">::type";
+  if (is_real(known)) {
+    out << at_parameter << "static_assert(!strata_glue::integer<" << declared << ">, \"operand "
+        << number << " gives " << known << ", but parameter " << number
+        << " is an integer: declare it as " << known
+        << " and cast it in the body, or convert the operand with st::cast\");";
+  } else if (is_position) {
+    out << at_parameter << "static_assert(strata_glue::holds<" << declared << ">(" << p.limits.least
+        << "L, " << p.limits.greatest << "L), \"parameter " << number
+        << " takes an index, so its type needs a plain name, such as long\");";
+  }
 }
 
 std::string argument_for(int number, const slot_kind& slot, const declared_parameter& p) {

@@ -11,6 +11,7 @@ struct declared_parameter {
   std::string text;  // without comments
   index_t line;
   bool is_written, is_generic;
+  index_limits limits;
 };
 
 class formula_text {

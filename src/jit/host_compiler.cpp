@@ -201,7 +201,7 @@ class host_compiler : public compiler {
       std::mutex lock;
       std::map<std::string, std::string> of;
     };
-    auto& known = immortal<answers>();
+    auto& known = per_process<answers>();
     const std::scoped_lock hold(known.lock);
     std::string& answer = known.of[stamps];
     words command = command_;

@@ -1,6 +1,7 @@
 // jit::elementwise: its operands, executors, options and errors.
 #include <thread>
 
+#include "../support/child.hpp"
 #include "../support/jit.hpp"
 
 namespace {
@@ -140,4 +141,44 @@ TEST_CASE_TEMPLATE("a struct of another size is refused", Space, st::host, st::d
   auto ps = holding<Space>({particle{}});
   const elementwise other("two& p", "p.a = 1;", {.preamble = "struct two { float a, b; };"});
   CHECK(has(message_of<compile_error>([&] { other(ps); }), "operand 1 has structs of 12 bytes"));
+}
+
+TEST_CASE_TEMPLATE("a real for an integer parameter is refused", Space, st::host, st::device) {
+  auto y = counting<Space>(st::shape{2});
+  const auto x = holding<Space>({0.5f, no_number});
+  CHECK(has(message_of<compile_error>([&] { axpy(y, x, 1); }),
+            "operand 2 gives float, but parameter 2 is an integer: declare it as float and cast"));
+  CHECK(has(message_of<compile_error>([&] { axpy(y, y, 0.5); }), "operand 3 gives double"));
+  CHECK(elements(y) == ints{0, 1});
+}
+
+TEST_CASE_TEMPLATE("an index must fit its parameter", Space, st::host, st::device) {
+  auto y = counting<Space>(st::shape{2});
+  const auto from = [](index_t first) { return st::box(st::coords{first}, st::coords{first + 2}); };
+  const auto problem = [](const auto& call) { return message_of<st::index_error>(call); };
+  const int most = std::numeric_limits<int>::max();
+  const elementwise index("int& y, int i", "y = i;");
+  index(y, from(most - 1));
+  CHECK(has(problem([&] { index(y, from(most)); }), "from 2147483647 to 2147483648, but"));
+  CHECK(has(problem([&] { elementwise("int& y, unsigned i", "")(y, from(-1)); }), "only 0 to"));
+  const auto many = y.slice(0).broadcast_to(st::shape{1L << 32});
+  CHECK(has(problem([&] { elementwise("int y, int i", "")(many, st::indices); }), "parameter 2"));
+  const elementwise hidden("int& y, small i", "", {.preamble = "using small = short;"});
+  CHECK(has(message_of<compile_error>([&] { hidden(y, from(0)); }), "needs a plain name"));
+  CHECK(elements(y) == ints{most - 1, most});
+}
+
+TEST_CASE("the child of a fork does not wait for a compilation in its parent") {
+  const elementwise twice("int& x", "x *= 2;  // compiled during a fork");
+  auto a = counting(st::shape{3});
+  auto b = counting(st::shape{3});
+  const index_t before = st::detail::compilations();
+  std::jthread other([&] { twice(a); });
+  while (st::detail::compilations() == before) std::this_thread::yield();
+  CHECK(holds_in_child([&] {
+    twice(b);
+    return b(2) == 4;
+  }));
+  other.join();
+  CHECK(a(2) == 4);
 }

@@ -62,6 +62,21 @@ inline void check_operands_of(const char* call, const formula& f,
   }
 }
 
+/// Throws index_error if parameter `k` cannot hold every index that it gets in a loop of one axis.
+template <class Operand>
+void check_index_limits(const char* call, const formula& f, int k, const Operand& operand,
+                        index_t count) {
+  if constexpr (std::is_same_v<typename Operand::template parameter<1>, const coords<1>>) {
+    index_t first = 0;
+    if constexpr (requires { operand.first[0]; }) first = operand.first[0];
+    const auto [least, greatest] = f.limits[k];
+    if (first >= least && first + (count - 1) <= greatest) return;
+    fail<index_error>(call, ": the indices run from ", first, " to ", first + (count - 1),
+                      ", but parameter ", k + 1, " holds only ", least, " to ", greatest,
+                      "; declare it as long");
+  }
+}
+
 inline namespace STRATA_BUILD {
 
 template <int Rank, class Executor, int... I, class... Operands>
@@ -76,8 +91,10 @@ bool run_declared(const char* call, const compiling<Executor>& how,
          how.text->modes[I] == access::write ? " is written" : Operands::fixed}...};
     return broadcast_shapes(call, l, shapes, sizeof...(I));
   };
-  return find_size(operands.extents()...) == 0 ||
-         run_leaves<Rank, void>(call, l, how, compiled_elsewhere{}, all,
+  const index_t size = find_size(operands.extents()...);
+  if (size == 0) return true;
+  if constexpr (Rank == 1) (check_index_limits(call, *how.text, I, operands, size), ...);
+  return run_leaves<Rank, void>(call, l, how, compiled_elsewhere{}, all,
                                 use<I + 1, false, Operands>{operands}...);
 }
 

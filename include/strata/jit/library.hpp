@@ -26,8 +26,14 @@ struct body_kind {
   int size;
 };
 
+/// The indices that a parameter's type can hold.
+struct index_limits {
+  index_t least, greatest;
+};
+
 struct formula : counted {
-  std::vector<access> modes;  // of each parameter: read or write
+  std::vector<access> modes;         // of each parameter: read or write
+  std::vector<index_limits> limits;  // likewise
 };
 
 /// Throws compile_error if the parameters cannot be told apart.

@@ -26,6 +26,19 @@ struct declared<void(T)> : bare<T> {};
 template <class Declaration, class Argument>
 concept takes = requires(Declaration* f, Argument& argument) { f(argument); };
 
+template <class T>
+concept integer = !__is_class(T) && !same<T, bool> && requires(T t) { t % 2; };
+
+/// Whether T, if it is an integer, holds both numbers.
+template <class T>
+constexpr bool holds([[maybe_unused]] long least, [[maybe_unused]] long greatest) {
+  if constexpr (integer<T>) {
+    return static_cast<long>(T(least)) == least && static_cast<long>(T(greatest)) == greatest;
+  } else {
+    return true;
+  }
+}
+
 /// `long` or `long long`, whichever the parameter takes: int64_t is the second on the GPU.
 template <class Declaration, class First, class Second>
 struct either : bare<First> {};
