@@ -129,6 +129,45 @@ TEST_CASE("an exchange outlives its stream, and loses no callback's error") {
   CHECK(elements(u.padded()) == ints{2, 2, 2});
 }
 
+TEST_CASE("an exchange outlives a wrapped stream, and follows an array that is swapped") {
+  const st::mpi::options options{.halo = 1, .periodic = true};
+  st::mpi::array<int, 1, st::device> u(MPI_COMM_WORLD, {rank_count()}, options);
+  st::mpi::array<int, 1, st::device> other(MPI_COMM_WORLD, {rank_count()}, options);
+  for (const bool destroys_first : {false, true}) {
+    const int value = destroys_first ? 2 : 1;
+    st::fill(u.local(), value);
+    auto native = std::make_unique<st::stream>();
+    auto under_way = u.begin_exchange(st::stream::wrap(native->native_handle()));
+    if (destroys_first) native.reset();
+    std::swap(u, other);
+    under_way.wait();
+    CHECK(elements(other.padded()) == ints{value, value, value});
+  }
+}
+
+TEST_CASE("a view of the halo completes an exchange, and a view of the interior does not") {
+  st::mpi::array<int, 1> u(MPI_COMM_WORLD, {3 * rank_count()}, {.halo = 1, .periodic = true});
+  const auto earlier = u.padded();
+  st::fill(u.local(), 1);
+  auto under_way = u.begin_exchange();
+  CHECK(elements(u.padded(u.interior())) == ints{1, 1, 1});
+  if (rank_count() > 1) CHECK(earlier(0) == 0);
+  CHECK(elements(u.padded(u.border().front())) == ints{1, 1, 1});
+  u.padded()(0) = 7;
+  CHECK(under_way.ready());
+  under_way.wait();
+  CHECK(elements(earlier) == ints{7, 1, 1, 1, 1});
+}
+
+TEST_CASE("arrays of one shape are cut alike, whatever their halos") {
+  const st::shape whole{24, 24, 24};
+  const st::mpi::array<int, 3> u(MPI_COMM_WORLD, whole, {.halo = {1, 0, 1}});
+  const st::mpi::array<int, 3> v(MPI_COMM_WORLD, whole, {.halo = {0, 2, 0}});
+  const st::mpi::array<int, 3> own(MPI_COMM_WORLD, whole, {.grid = {1, 1, 0}});
+  CHECK(v.grid() == u.grid());
+  CHECK(own.grid() == st::shape{1, 1, rank_count()});
+}
+
 TEST_CASE("the interior and the border cover a block once") {
   for (const index_t n : {2, 3, 4, 9}) {
     st::mpi::array<int, 2> u(MPI_COMM_SELF, {n, 5}, {.halo = {2, 1}});

@@ -10,6 +10,11 @@ int main(int argc, char** argv) {
   tests.setOption("minimal", own_rank() != 0);
   const st::mpi::array<int, 1> outlives_mpi(MPI_COMM_WORLD, {1});
   const int status = tests.run();
+  const bool calls_alone = rank_count() > 1 && is_last();
+  const auto alone = message_of<st::error>([&] {
+    if (calls_alone) st::mpi::gather(outlives_mpi);
+  });
   MPI_Finalize();
+  if (calls_alone && !has(alone, "but rank 0 called MPI_Finalize")) return 1;
   return has(early, "between MPI_Init and MPI_Finalize") ? status : 1;
 }

@@ -62,4 +62,41 @@ TEST_CASE("what one rank throws, all throw") {
   CHECK_THROWS_AS(st::mpi::gather(u, is_last() ? -1 : 0), st::index_error);
   CHECK_THROWS_AS(st::mpi::min(st::mpi::array<int, 1>(MPI_COMM_WORLD, {0})), st::shape_error);
   CHECK(st::mpi::sum(u) == 0);
+  CHECK(has(message_of<st::error>([&] {
+              st::mpi::reduce(st::serial, MPI_COMM_WORLD, 0, st::plus, u.local(),
+                              [](int) { return 200000000; });
+            }),
+            "the sum 2400000000 does not fit"));
+}
+
+TEST_CASE("ranks that differ in the call, the array or a type all throw") {
+  if (rank_count() == 1) {
+    MESSAGE("Skipped: it needs several ranks.");
+    return;
+  }
+  const auto problem = [](const auto& on_last, const auto& on_others) {
+    return message_of<st::error>([&] { is_last() ? void(on_last()) : void(on_others()); });
+  };
+  const auto make_ints = [] { return st::mpi::array<int, 1>(MPI_COMM_WORLD, {12}); };
+  CHECK(has(problem([] { st::mpi::array<float, 1>(MPI_COMM_WORLD, {12}); }, make_ints),
+            "it has shape (12,) of float32 with"));
+  CHECK(has(problem([] { st::mpi::array<int, 2>(MPI_COMM_WORLD, {12, 1}); }, make_ints),
+            "but rank 0 shape (12,) of int32"));
+
+  const auto u = make_ints();
+  const auto v = make_ints();
+  const auto sum_u = [&] { return st::mpi::sum(u); };
+  CHECK(has(problem([&] { st::mpi::max(u); }, sum_u), "it has called mpi::max on array number"));
+  CHECK(has(problem([&] { st::mpi::sum(v); }, sum_u), "the ranks disagree"));
+  CHECK(has(problem([&] { st::mpi::gather(v); }, sum_u), "the ranks disagree"));
+  CHECK(has(problem(make_ints, sum_u), "it has called mpi::array"));
+
+  const auto reduce = [&](auto identity, auto op) {
+    return [&u, identity, op] {
+      return st::mpi::reduce(st::serial, MPI_COMM_WORLD, identity, op, u.local(), itself{});
+    };
+  };
+  CHECK(has(problem(reduce(0.0, st::plus), reduce(0L, st::plus)), "mpi::reduce of float64"));
+  CHECK(has(problem(reduce(0L, st::maximum), reduce(0L, st::plus)), "the ranks disagree"));
+  CHECK(sum_u() == 0);
 }

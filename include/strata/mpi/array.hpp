@@ -20,10 +20,35 @@ std::string describe_array(const shape<N>& extents, const mpi::options& given) {
   const auto list = [](const extent_list& l) {
     return tuple_text{l.extents.data(), static_cast<int>(l.extents.size())};
   };
-  return message("shape ", extents, " of ", index_t{sizeof(T)}, "-byte elements with .halo ",
-                 list(given.halo), ", .periodic ", list(given.periodic), " and .grid ",
-                 list(given.grid))
-      .c_str();
+  return message("shape ", extents, " of ").c_str() + type_name<T>() +
+         message(" with .halo ", list(given.halo), ", .periodic ", list(given.periodic),
+                 " and .grid ", list(given.grid))
+             .c_str();
+}
+
+/// The grid of the oldest living array of this shape, or zeros. Rank 0 answers for all, since the
+/// ranks may have dropped different arrays. Collective.
+template <int N>
+shape<N> grid_of_earlier_array(const collective& all, rank_group& group, const shape<N>& extents) {
+  shape<N> grid;
+  std::erase_if(group.grids, [](const auto& g) { return g.expired(); });
+  for (const auto& candidate : group.grids) {
+    const auto earlier = candidate.lock();
+    if (!earlier || !std::ranges::equal(earlier->extents, extents.values)) continue;
+    std::ranges::copy(earlier->grid, grid.values);
+    break;
+  }
+  all.check(MPI_Bcast(grid.values, sizeof grid.values, MPI_BYTE, 0, all.comm));
+  return grid;
+}
+
+/// Starts a collective call on an array. Throws error on all ranks unless all make that call, on
+/// that array.
+template <class Array>
+collective call_on(const char* call, const Array& u, const std::string& details = "") {
+  const collective all(call, u.communicator());
+  all.expect_same_call(" on array number " + std::to_string(block_in::of(u).number) + details);
+  return all;
 }
 
 }  // namespace detail
@@ -44,10 +69,12 @@ class array {
   /// Collective. Throws shape_error or memory_error, on all ranks or none.
   array(MPI_Comm comm, const strata::shape<N>& extents, const options& given = {}) {
     const detail::collective all("mpi::array", comm);
+    detail::rank_group& group = all.expect_same_call();
     all.expect_same<shape_error>(detail::describe_array<T>(extents, given));
+    const strata::shape<N> earlier = detail::grid_of_earlier_array(all, group, extents);
     all.all_or_none([&] {
       own_ = std::make_shared<detail::rank_block<T, N, Space>>(
-          detail::decomposition<N>(all.call, extents, given, all.size), all.rank);
+          detail::decomposition<N>(all.call, extents, given, all.size, earlier), all.rank);
     });
     int counts[N];
     int wraps[N];
@@ -56,6 +83,9 @@ class array {
       wraps[k] = own_->cuts.periodic[k] != 0 ? 1 : 0;
     }
     all.check(MPI_Cart_create(comm, N, counts, wraps, 0, &own_->comm));
+    group.attach_to(all.call, own_->comm);
+    own_->number = ++group.arrays_made;
+    group.grids.push_back(own_->grid);
   }
 
   /// Leaves `other` fit only to be assigned to or destroyed.
@@ -76,14 +106,14 @@ class array {
   MPI_Comm communicator() const { return block().comm; }
 
   // This rank's block or a part of it, without and with the halo round it. Throws index_error for a
-  // part that is not in the block.
+  // part that is not in the block. A view that includes the halo first completes any exchange.
 
   cells local() & { return select(whole(), false); }
-  cells padded() & { return block().cells.view(); }
+  cells padded() & { return select(whole(), true); }
   cells local(const part<N>& p) & { return select(p, false); }
   cells padded(const part<N>& p) & { return select(p, true); }
   const_cells local() const& { return select(whole(), false); }
-  const_cells padded() const& { return block().cells.view(); }
+  const_cells padded() const& { return select(whole(), true); }
   const_cells local(const part<N>& p) const& { return select(p, false); }
   const_cells padded(const part<N>& p) const& { return select(p, true); }
   template <class... Part>
@@ -129,7 +159,7 @@ class array {
     begin_exchange(on).wait();
   }
 
-  /// Sends the edges as they are now. The halo must be left alone until `wait`.
+  /// Sends the edges as they are now. The halo is filled by `wait`, or by asking for a view of it.
   template <detail::executor Executor = detail::default_executor<Space>, class = detail::this_build>
   [[nodiscard]] pending_exchange begin_exchange(const Executor& on = {}) {
     block();
@@ -146,15 +176,19 @@ class array {
   part<N> whole() const { return {{}, block().own.shape}; }
 
   cells select(part<N> p, bool with_halo) const {
-    const auto& b = block();
+    auto& b = block();
     coords<N> origin;
+    bool is_interior = true;
     for (int k = 0; k != N; ++k) {
       if (p.offset[k] < 0 || p.shape[k] < 0 || p.shape[k] > b.own.shape[k] - p.offset[k]) {
         detail::fail<index_error>("mpi::array: a part of shape ", p.shape, " at ", p.offset,
                                   " is not in the block of shape ", b.own.shape);
       }
       origin[k] = with_halo ? 0 : -b.cuts.halo[k];
+      is_interior = is_interior && p.offset[k] >= b.cuts.halo[k] &&
+                    p.offset[k] + p.shape[k] + b.cuts.halo[k] <= b.own.shape[k];
     }
+    if (with_halo && !is_interior && detail::cells_in(p.shape) > 0) b.complete_exchange();
     if (with_halo) p.shape = b.with_halo(p.shape);
     return detail::part_of(own_->cells.view(), p, origin);
   }

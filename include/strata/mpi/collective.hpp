@@ -1,36 +1,26 @@
 // What all calls into MPI share: checks, and errors that reach every rank.
 #pragma once
 
-// MPI's own C++ bindings would need a library of their own.
-#ifndef OMPI_SKIP_MPICXX
-#define OMPI_SKIP_MPICXX 1
-#endif
-#include <mpi.h>
-
 #include <exception>
 #include <string>
 #include <vector>
 
+#include "../io/dtype.hpp"
 #include "../runtime/devices.hpp"
 #include "../runtime/processes.hpp"
 #include "../runtime/waiting.hpp"
+#include "rank_group.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-inline void check_mpi(const char* call, int status) {
-  if (status == MPI_SUCCESS) return;
-  char text[MPI_MAX_ERROR_STRING] = {};
-  int length = 0;
-  MPI_Error_string(status, text, &length);
-  fail<error>(call, ": ", text);
-}
-
-inline bool mpi_is_running() {
-  int started = 0;
-  int ended = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&ended);
-  return started != 0 && ended == 0;
+/// The name of a type, for ranks to compare. Numbers have NumPy's names.
+template <class T>
+std::string type_name() {
+  if (dtype_of<T>().kind != 0) return dtype_of<T>().name();
+  const std::string whole = __PRETTY_FUNCTION__;
+  const std::size_t start = whole.find("= ") + 2;
+  return whole.substr(start, lesser(whole.find(';', start), whole.size() - 1) - start) + " (" +
+         std::to_string(sizeof(T)) + " bytes)";
 }
 
 /// One call that all ranks of a communicator make.
@@ -40,11 +30,26 @@ class collective {
     refuse_if_restricted(call, "wait for other ranks");
     if (!mpi_is_running()) fail<error>(call, ": this must come between MPI_Init and MPI_Finalize");
     if (comm == MPI_COMM_NULL) fail<error>(call, ": the communicator is MPI_COMM_NULL");
+    if (is_child_of_a_rank()) fail<error>(call, ": the child of a fork is no rank");
     check(MPI_Comm_rank(comm, &rank));
     check(MPI_Comm_size(comm, &size));
   }
 
   void check(int status) const { check_mpi(call, status); }
+
+  /// Throws error on all ranks unless all are in this call, with this subject. Every call but an
+  /// exchange starts so, and on the group's communicator, so that different calls meet too.
+  rank_group& expect_same_call(const std::string& subject = "") const {
+    rank_group* group = rank_group::find(call, comm);
+    if (group == nullptr) {
+      const shared<rank_group> made(new rank_group(call, comm));
+      made->attach_to(call, comm);
+      group = made.get();
+      if (comm == MPI_COMM_WORLD) compare_calls_at_finalize();
+    }
+    collective(call, group->comm).expect_same<error>("called " + (call + subject));
+    return *group;  // NOLINT(clang-analyzer-cplusplus.NewDelete): the communicator has a share
+  }
 
   std::string text_from(int root, std::string text) const {
     int length = static_cast<int>(text.size());
@@ -78,10 +83,7 @@ class collective {
   /// Throws Error on all ranks unless all describe their arguments alike.
   template <class Error>
   void expect_same(const std::string& own) const {
-    const std::string first = text_from(0, own);
-    all_or_none([&] {
-      if (own != first) throw Error("the ranks disagree: it has " + own + ", but rank 0 " + first);
-    });
+    if (!all_have(own)) report_difference<Error>(own);
   }
 
   const char* call;
@@ -89,6 +91,49 @@ class collective {
   int rank = 0, size = 0;
 
  private:
+  static bool is_child_of_a_rank() {
+    static const process_stamp first_call;
+    return first_call.is_inherited();
+  }
+
+  /// Lets a call throw if the other ranks have left it out and gone on to MPI_Finalize. That first
+  /// deletes the attributes of MPI_COMM_SELF, while all of MPI still works.
+  void compare_calls_at_finalize() const {
+    const auto compare = [](MPI_Comm, int, void*, void*) {
+      try {
+        const char* const name = "MPI_Finalize";
+        const collective all(name, rank_group::find(name, MPI_COMM_WORLD)->comm);
+        for (const std::string own = "called MPI_Finalize"; !all.all_have(own);) {
+          try {
+            all.report_difference<error>(own);
+          } catch (const error&) {  // NOLINT(bugprone-empty-catch): the other call throws it too
+          }
+        }
+        return MPI_SUCCESS;
+      } catch (const std::exception&) {
+        return MPI_ERR_OTHER;
+      }
+    };
+    int key = MPI_KEYVAL_INVALID;
+    check(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, compare, &key, nullptr));
+    check(MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr));
+  }
+
+  bool all_have(const std::string& own) const {
+    const auto hash = static_cast<std::int64_t>(std::hash<std::string>()(own));
+    std::int64_t greatest[] = {hash, ~hash};  // the second gives the least hash
+    check(MPI_Allreduce(MPI_IN_PLACE, greatest, 2, MPI_INT64_T, MPI_MAX, comm));
+    return greatest[0] == ~greatest[1];
+  }
+
+  template <class Error>
+  void report_difference(const std::string& own) const {
+    const std::string first = text_from(0, own);
+    all_or_none([&] {
+      if (own != first) throw Error("the ranks disagree: it has " + own + ", but rank 0 " + first);
+    });
+  }
+
   template <class... Errors>
   void raise(int first, const std::exception_ptr& problem) const {
     int kind = sizeof...(Errors) - 1;
@@ -117,6 +162,7 @@ namespace strata::inline STRATA_ABI::mpi {
 /// returns its id; 0 without a GPU. Collective.
 inline int choose_device(MPI_Comm comm) {
   const detail::collective all("mpi::choose_device", comm);
+  all.expect_same_call();
   MPI_Comm node = MPI_COMM_NULL;
   int place = 0;
   all.check(MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, all.rank, MPI_INFO_NULL, &node));

@@ -57,14 +57,18 @@ class decomposition {
  public:
   decomposition() = default;
 
-  /// Throws shape_error.
-  decomposition(const char* call, const shape<N>& whole, const mpi::options& given, int ranks)
+  /// Takes the `preferred` grid, unless that is all zeros or the options rule it out. Throws
+  /// shape_error.
+  decomposition(const char* call, const shape<N>& whole, const mpi::options& given, int ranks,
+                const shape<N>& preferred = {})
       : extents(whole),
         halo(for_each_axis(call, ".halo", given.halo, true)),
         periodic(for_each_axis(call, ".periodic", given.periodic, true)) {
     checked_count(call, extents);
     const shape<N> wish = for_each_axis(call, ".grid", given.grid, false);
-    choose_grid(wish, 0, ranks);
+    bool fits = preferred[0] != 0 && cost_of(preferred) < HUGE_VAL;
+    for (int k = 0; k != N; ++k) fits = fits && (wish[k] == 0 || wish[k] == preferred[k]);
+    choose_grid(fits ? preferred : wish, 0, ranks);
     if (grid[0] == 0)
       fail<shape_error>(call, ": the grid ", wish, " cannot have ", ranks, " ranks");
     for (int k = 0; k != N; ++k) {

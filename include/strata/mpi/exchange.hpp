@@ -21,9 +21,11 @@ struct rank_block : immobile {
       : cuts(whole),
         own(cuts.block_of(rank)),
         cells(with_halo(own.shape)),
-        plan(cuts, rank, cells.strides(), sizeof(T), is_for_gpu && gpu_in_use()) {}
+        plan(cuts, rank, cells.strides(), sizeof(T), is_for_gpu && gpu_in_use()),
+        grid(new grid_in_use{{cuts.extents.begin(), cuts.extents.end()},
+                             {cuts.grid.begin(), cuts.grid.end()}}) {}
   ~rank_block() {
-    if (comm != MPI_COMM_NULL && mpi_is_running()) MPI_Comm_free(&comm);
+    if (comm != MPI_COMM_NULL && !stamp.is_inherited() && mpi_is_running()) MPI_Comm_free(&comm);
   }
 
   shape<N> with_halo(shape<N> extents) const {
@@ -31,12 +33,25 @@ struct rank_block : immobile {
     return extents;
   }
 
+  /// Waits for the messages of an exchange, if any are under way, and fills the halo.
+  void complete_exchange() {
+    if (!unpack) return;
+    const collective all("mpi::array::exchange", comm);
+    const auto last_step = std::exchange(unpack, nullptr);
+    plan.await(all);
+    last_step(all.call, *this);
+  }
+
   const decomposition<N> cuts;
   const mpi::part<N> own;
   array<T, N, Space> cells;
   halo_plan<N> plan;
   MPI_Comm comm = MPI_COMM_NULL;
-  bool is_exchanging = false;
+  const std::shared_ptr<const grid_in_use> grid;
+  index_t number = 0;  // among the arrays of its rank_group, from 1
+  process_stamp stamp;
+  bool is_exchanging = false;                                 // until `wait`
+  std::function<void(const char* call, rank_block&)> unpack;  // set while messages are under way
 };
 
 inline namespace STRATA_BUILD {
@@ -81,7 +96,8 @@ void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b,
 
 namespace mpi {
 
-/// An exchange that is under way. Destroying it waits, but cannot report errors.
+/// An exchange that is under way. Destroying it waits; an error is then printed, and makes the
+/// program's exit status 1.
 class pending_exchange {
  public:
   pending_exchange(pending_exchange&& other) noexcept { advance_.swap(other.advance_); }
@@ -92,7 +108,9 @@ class pending_exchange {
   ~pending_exchange() {
     try {
       wait();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `wait` is there to report
+    } catch (const std::exception& e) {
+      std::fprintf(stderr, "strata: an exchange that nobody waited for failed: %s\n", e.what());
+      detail::fail_at_exit();
     }
   }
 
@@ -127,22 +145,24 @@ struct exchanges {
     b->plan.post(all);
     b->is_exchanging = true;
     shared<queue> stream;
-    if constexpr (Executor::on_gpu) {
-      if (queue* const q = queue_of(on); q != nullptr && q->is_listed) stream = shared<queue>(q);
-    }
-    return mpi::pending_exchange(
-        [b, stream, side = plain_executor<Executor>(on), is_over = false](bool waits) mutable {
-          if (is_over) return true;
-          const collective again("mpi::array::exchange", b->comm);
-          if (!waits) return b->plan.has_arrived(again);
-          is_over = true;
-          b->is_exchanging = false;
-          b->plan.await(again);
-          if (stream && !stream->is_listed)
-            side = {};  // it has been destroyed since, and so is done
-          move_halo(again.call, side, *b, false);
-          return true;
-        });
+    if constexpr (Executor::on_gpu) stream = shared<queue>(queue_of(on));
+    b->unpack = [stream, side = plain_executor<Executor>(on)](const char* call,
+                                                              rank_block<T, N, Space>& block) {
+      if (!stream || !stream->is_closed) return move_halo(call, side, block, false);
+      // A CUDA stream that was wrapped may be gone too. Or it may live on without following `gpu`,
+      // so the halo must be ready before this returns.
+      move_halo(call, plain_executor<Executor>(), block, false);
+      drain(call, nullptr);
+    };
+    return mpi::pending_exchange([b, is_over = false](bool waits) mutable {
+      if (is_over || b->stamp.is_inherited()) return true;
+      if (!waits) return !b->unpack || b->plan.has_arrived({"mpi::array::exchange", b->comm});
+      const collective again("mpi::array::exchange", b->comm);  // may refuse to wait here
+      is_over = true;
+      b->is_exchanging = false;
+      b->complete_exchange();
+      return true;
+    });
   }
 };
 

@@ -27,6 +27,19 @@ tiered_array<T, N> part_of(const tiered_array<T, N>& a, const mpi::part<N>& p) {
   }(std::make_integer_sequence<int, N>());
 }
 
+/// The options that differ from their defaults, for ranks to compare.
+inline std::string describe_options(const load_options& given) {
+  // This stops compiling when a field is added, so that none is left out.
+  const auto& [variable, convert, decode_cf, is_shared, accept_interrupted] = given;
+  std::string text;
+  if (!variable.empty()) text += " with .variable " + variable;
+  if (convert) text += " with .convert";
+  if (decode_cf) text += *decode_cf ? " with .decode_cf = true" : " with .decode_cf = false";
+  if (is_shared) text += " with .shared";
+  if (accept_interrupted) text += " with .accept_interrupted";
+  return text;
+}
+
 }  // namespace detail
 
 namespace mpi {
@@ -38,7 +51,7 @@ template <detail::executor Executor, class T, int N, class Space>
 void save(const Executor& on, const std::filesystem::path& path, const array<T, N, Space>& u,
           const save_options& given = {}) {
   detail::check_storable<T>();
-  const detail::collective all("mpi::save", u.communicator());
+  const detail::collective all = detail::call_on("mpi::save", u);
   all.expect_same<io_error>("the path " + path.string());
   const detail::file_request file{all.call, path, detail::file_format::zarr,
                                   detail::request_for<T, host>()};
@@ -85,11 +98,8 @@ void save(const std::filesystem::path& path, const array<T, N, Space>& u,
 template <detail::executor Executor, class T, int N, class Space>
 void load(const Executor& on, const std::filesystem::path& path, array<T, N, Space>& u,
           const load_options& given = {}) {
-  const detail::collective all("mpi::load", u.communicator());
-  all.expect_same<io_error>("the path " + path.string() +
-                            (given.variable.empty() ? "" : " with .variable " + given.variable) +
-                            (given.convert ? " with .convert" : "") +
-                            (given.decode_cf == true ? " with .decode_cf" : ""));
+  const detail::collective all = detail::call_on("mpi::load", u);
+  all.expect_same<io_error>("the path " + path.string() + detail::describe_options(given));
   const part<N> own = detail::block_in::of(u).own;
   strata::array<T, N> cells;
   all.all_or_none([&] {

@@ -67,7 +67,7 @@ inline namespace STRATA_BUILD {
 /// index_error or memory_error, on all ranks or none.
 template <detail::executor Executor, class T, int N, class Space>
 strata::array<T, N> gather(const Executor& on, const array<T, N, Space>& u, int root = 0) {
-  const detail::collective all("mpi::gather", u.communicator());
+  const detail::collective all = detail::call_on("mpi::gather", u);
   all.expect_same<index_error>("root " + std::to_string(root));
   if (root < 0 || root >= all.size)
     detail::fail<index_error>(all.call, ": the root is ", root, " of ", all.size, " ranks");

@@ -5,17 +5,31 @@
 
 namespace strata::inline STRATA_ABI {
 namespace detail {
+
+/// Starts mpi::reduce. Only Strata's own operations are compared, since two functions of the user's
+/// may do the same.
+template <class T, class Op>
+collective call_with(MPI_Comm comm) {
+  const char* const op = std::is_same_v<Op, addition>          ? " with st::plus"
+                         : std::is_same_v<Op, extremum<false>> ? " with st::minimum"
+                         : std::is_same_v<Op, extremum<true>>  ? " with st::maximum"
+                                                               : "";
+  const collective all("mpi::reduce", comm);
+  all.expect_same_call(" of " + type_name<T>() + op);
+  return all;
+}
+
 inline namespace STRATA_BUILD {
 
 /// `own(identity)` reduces this rank's terms.
 template <class T, class Op, class Own>
-T reduce_ranks(const char* call, MPI_Comm comm, const T& identity, const Op& op, const Own& own) {
-  using A = std::conditional_t<std::is_same_v<Op, addition>, wide_t<T>, T>;
+T reduce_ranks(const collective& all, const T& identity, const Op& op, const Own& own) {
+  constexpr bool is_sum = std::is_same_v<Op, addition>;
+  using A = std::conditional_t<is_sum, std::conditional_t<signed_integer<T>, long, wide_t<T>>, T>;
   struct report {
     A value;
     bool failed;
   };
-  const collective all(call, comm);
   report result{static_cast<A>(identity), false};
   std::vector<report> each(all.rank == 0 ? all.size : 0, result);
   std::exception_ptr problem;
@@ -29,7 +43,7 @@ T reduce_ranks(const char* call, MPI_Comm comm, const T& identity, const Op& op,
   };
   constexpr int size = sizeof(report);
   attempt([&] { result.value = own(result.value); });
-  all.check(MPI_Gather(&result, size, MPI_BYTE, each.data(), size, MPI_BYTE, 0, comm));
+  all.check(MPI_Gather(&result, size, MPI_BYTE, each.data(), size, MPI_BYTE, 0, all.comm));
   attempt([&] {
 #ifndef __CUDA_ARCH__  // as in execute_on_cpu
     for (std::size_t k = 1; k < each.size() && !result.failed; ++k) {
@@ -39,15 +53,21 @@ T reduce_ranks(const char* call, MPI_Comm comm, const T& identity, const Op& op,
     }
 #endif
   });
-  all.check(MPI_Bcast(&result, size, MPI_BYTE, 0, comm));
+  all.check(MPI_Bcast(&result, size, MPI_BYTE, 0, all.comm));
   if (result.failed) all.share(problem);
+  if constexpr (is_sum && signed_integer<T>) {
+    if (!fits_in<T>(result.value)) {
+      fail<error>(all.call, ": the sum ", result.value, " does not fit the identity's type ",
+                  type_name<T>().c_str(), ": write the identity as 0L");
+    }
+  }
   return static_cast<T>(result.value);
 }
 
 template <class Executor, class Array, class A, class Op>
 A reduce_blocks(const char* call, const Executor& on, const Array& u, const A& identity,
                 const Op& op) {
-  return reduce_ranks(call, u.communicator(), identity, op, [&](const A& start) {
+  return reduce_ranks(call_on(call, u), identity, op, [&](const A& start) {
     return strata::reduce(in_any_order(on), start, op, u.local(), pass_on{});
   });
 }
@@ -69,14 +89,14 @@ inline namespace STRATA_BUILD {
 /// `st::reduce` on each rank, with the results combined. What one rank throws, all throw.
 template <detail::executor Executor, class T, class Op, class... Args>
 T reduce(const Executor& on, MPI_Comm comm, const T& identity, const Op& op, Args&&... args) {
-  return detail::reduce_ranks("mpi::reduce", comm, identity, op, [&](const auto& start) {
+  return detail::reduce_ranks(detail::call_with<T, Op>(comm), identity, op, [&](const auto& start) {
     return strata::reduce(on, start, op, args...);
   });
 }
 
 template <class T, class Op, class... Args>
 T reduce(MPI_Comm comm, const T& identity, const Op& op, Args&&... args) {
-  return detail::reduce_ranks("mpi::reduce", comm, identity, op, [&](const auto& start) {
+  return detail::reduce_ranks(detail::call_with<T, Op>(comm), identity, op, [&](const auto& start) {
     return strata::reduce(start, op, args...);
   });
 }

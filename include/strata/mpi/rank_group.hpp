@@ -1,0 +1,80 @@
+// rank_group: what the arrays and calls on one of the user's communicators have in common.
+#pragma once
+
+// MPI's own C++ bindings would need a library of their own.
+#ifndef OMPI_SKIP_MPICXX
+#define OMPI_SKIP_MPICXX 1
+#endif
+#include <mpi.h>
+
+#include <memory>
+#include <vector>
+
+#include "../runtime/backend.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+inline void check_mpi(const char* call, int status) {
+  if (status == MPI_SUCCESS) return;
+  char text[MPI_MAX_ERROR_STRING] = {};
+  int length = 0;
+  MPI_Error_string(status, text, &length);
+  fail<error>(call, ": ", text);
+}
+
+inline bool mpi_is_running() {
+  int started = 0;
+  int ended = 0;
+  MPI_Initialized(&started);
+  MPI_Finalized(&ended);
+  return started != 0 && ended == 0;
+}
+
+/// The shape of an array, and the ranks along each of its axes.
+struct grid_in_use {
+  std::vector<index_t> extents, grid;
+};
+
+/// It is kept as an attribute of the user's communicator, and of each array's own.
+class rank_group : public counted {
+ public:
+  /// Collective.
+  rank_group(const char* call, MPI_Comm users) { check_mpi(call, MPI_Comm_dup(users, &comm)); }
+  ~rank_group() override {
+    if (mpi_is_running()) MPI_Comm_free(&comm);
+  }
+
+  /// Null if the communicator has none yet.
+  static rank_group* find(const char* call, MPI_Comm in) {
+    void* group = nullptr;
+    int found = 0;
+    check_mpi(call, MPI_Comm_get_attr(in, key(), static_cast<void*>(&group), &found));
+    return found != 0 ? static_cast<rank_group*>(group) : nullptr;
+  }
+
+  /// Gives a communicator a share in it.
+  void attach_to(const char* call, MPI_Comm owner) {
+    check_mpi(call, MPI_Comm_set_attr(owner, key(), this));
+    shares.add(1);
+  }
+
+  MPI_Comm comm = MPI_COMM_NULL;  // on which the ranks compare their calls, whatever the array
+  index_t arrays_made = 0;
+  std::vector<std::weak_ptr<const grid_in_use>> grids;  // of those arrays, oldest first
+
+ private:
+  static int key() {
+    static const int made = [] {
+      const auto detach = [](MPI_Comm, int, void* group, void*) {
+        drop_share(static_cast<rank_group*>(group));
+        return MPI_SUCCESS;
+      };
+      int own = MPI_KEYVAL_INVALID;
+      check_mpi("mpi", MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, detach, &own, nullptr));
+      return own;
+    }();
+    return made;
+  }
+};
+
+}  // namespace strata::inline STRATA_ABI::detail
