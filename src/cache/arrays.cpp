@@ -114,8 +114,7 @@ selection open_array(const handle& cache, const file_request& wanted, int rank, 
 
 selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
                        const create_options& options) {
-  return create_draft(cache, wanted, extents, options,
-                      cache ? file_use::creating : file_use::saving);
+  return create_draft(cache, wanted, extents, options, file_use::creating);
 }
 
 selection create_for_copy(const selection& source, const file_request& wanted, tuple_text extents,
@@ -128,7 +127,7 @@ selection create_for_copy(const selection& source, const file_request& wanted, t
 
 std::filesystem::path draft_of(const selection& of) { return array_of(of).on_disk->draft_path(); }
 
-selection join_draft(const file_request& wanted, const std::filesystem::path& hidden, int) {
+selection join_draft(const file_request& wanted, const std::filesystem::path& hidden) {
   return whole_of({}, join_zarr({wanted.call, wanted.path}, hidden));
 }
 

@@ -57,7 +57,15 @@ void chunked::flush(const char* call) {
     throw;
   }
   is_torn = was_failure_thrown = false;
-  if (on_disk->is_shared) forget_clean_chunks();
+  // Later reads are to see what the file's other writers have committed.
+  if (on_disk->is_shared) forget_clean_chunks(false);
+}
+
+void chunked::write_through(const char* call) {
+  held_lock lock = cache.team.hold();
+  const crew::member member(cache.team);
+  save_dirty(*this, lock, call);
+  forget_clean_chunks(true);
 }
 
 void chunked::commit_changes(const char* call, held_lock& lock) {
@@ -81,11 +89,11 @@ void chunked::commit_changes(const char* call, held_lock& lock) {
   if (dirty_chunks.empty()) keep_reserve(false);
 }
 
-/// Makes later reads see what the file's other writers have committed.
-void chunked::forget_clean_chunks() {
+void chunked::forget_clean_chunks(bool only_written) {
   for (auto at = chunks.begin(); at != chunks.end();) {
     chunk& c = (at++)->second;
     if (c.dirty || c.holders > 0 || c.pins != by_tier<int>{}) continue;
+    if (only_written && c.last_write == 0) continue;
     const chunk_ref held(c);
     c.copies = {};
   }

@@ -119,6 +119,10 @@ class chunked : public process_bound {
   /// Commits all changes, after the calls of other threads that are making some.
   void flush(const char* call);
 
+  /// Passes all changes through a store that rounds them, so that later reads give the same values
+  /// whether or not the chunks have stayed in memory.
+  void write_through(const char* call);
+
   /// The last flush, which cannot throw. If the program is failing, what may be half done is
   /// dropped instead. Changes that are lost are reported on stderr and in the exit status.
   void close(bool is_failing) noexcept;
@@ -156,7 +160,7 @@ class chunked : public process_bound {
 
  private:
   void commit_changes(const char* call, held_lock& lock);
-  void forget_clean_chunks();
+  void forget_clean_chunks(bool only_written);
   void abandon(const std::string& cause);
 
   /// While it may have dirty chunks, the cache keeps room to encode one.

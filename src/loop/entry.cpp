@@ -32,6 +32,12 @@ class writing_scope : immobile {
     }
   }
 
+  void round_as_stored(const char* call) const {
+    for (const auto& [array, turn] : turns_) {
+      if (array->on_disk->rounds_values) array->write_through(call);
+    }
+  }
+
   bool empty() const { return turns_.empty(); }
 
   bool has_written = false, has_finished = false, has_failed_on_disk = false;
@@ -67,6 +73,7 @@ bool run_tiles(const tiered_loop& l) {
   };
   try {
     const bool finished = run_stages(watched);
+    writing.round_as_stored(l.call);
     writing.has_finished = true;
     if (l.on_gpu && !writing.empty()) close_before_cuda_ends();
     return finished;

@@ -11,6 +11,7 @@ class converting_store : public store_wrapper {
       : store_wrapper(std::move(wrapped)), coder_(std::move(coder)) {
     type = o.elements.type;
     size = type.size;
+    rounds_values = type != stored_->type || stored_->cf.is_packed();
     if (o.writes || !decodes_in_place()) work_bytes += stored_->chunk_bytes();
   }
 

@@ -51,9 +51,10 @@ class store : public grid, public immobile {
   dtype type;
   index_list order{0, 1, 2, 3, 4, 5, 6, 7};
   index_t work_bytes = 0;
-  bool serves_parts = false;  // whether a patch may be less than a chunk
-  bool is_kept = true;        // whether it outlasts the array
-  bool is_shared = false;     // whether other processes may write it too
+  bool serves_parts = false;   // whether a patch may be less than a chunk
+  bool is_kept = true;         // whether it outlasts the array
+  bool is_shared = false;      // whether other processes may write it too
+  bool rounds_values = false;  // whether what is read back may differ from what was written
   cf_attributes cf;
 };
 
@@ -69,6 +70,7 @@ class store_wrapper : public store {
     work_bytes = stored_->work_bytes;
     serves_parts = stored_->serves_parts;
     is_shared = stored_->is_shared;
+    rounds_values = stored_->rounds_values;
   }
 
   void sync() override { stored_->sync(); }
@@ -87,7 +89,7 @@ inline void make_native(dtype type, bool swapped, char* data, index_t count) {
 
 /// A file to open, with the checks that every format makes.
 struct opening : file_name {
-  /// Refuses a file of another rank or type, or with more bytes than can be counted.
+  /// Refuses a file of another rank, or with more bytes than can be counted.
   void accept(dtype held, const std::vector<index_t>& extents) const;
 
   file_use use() const {

@@ -143,7 +143,12 @@ class zarr_store : public store {
                              " bytes, but a chunk has ", std::ssize(to))
                          .c_str());
     };
-    if (range.size > bound_) refuse_size(range.size);
+    if (range.size > bound_ && m_.codecs.empty()) refuse_size(range.size);
+    if (range.size > bound_) {
+      throw io_error(message("has ", range.size, " bytes, but the limit for an encoded chunk of ",
+                             std::ssize(to), " is ", bound_)
+                         .c_str());
+    }
     byte_span bytes(m_.codecs.empty() ? to.data() : work, range.size);
     in.read(bytes.data(), range.offset, range.size);
     for (auto c = m_.codecs.rbegin(); c != m_.codecs.rend(); ++c) {

@@ -152,6 +152,14 @@ TEST_CASE("a decoded array is encoded on the way back") {
   CHECK(has(cf_write(here / "a", 0, no_number), "has no _FillValue"));
 }
 
+TEST_CASE("a packed value reads back as stored, however large the cache") {
+  const workspace here;
+  put_zarr2(here / "a", ints{1, 2}, "null", R"("scale_factor": 0.5)");
+  const auto a = st::cache().open<float, 1>(here / "a");
+  st::fill(a, 1.2F);
+  CHECK(a.at(1) == 1);
+}
+
 TEST_CASE("elements that are not written keep their stored bits") {
   const workspace here;
   // A float cannot tell these from their neighbours, nor one kind of missing value from another.

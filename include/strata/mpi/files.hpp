@@ -61,13 +61,13 @@ void save(const Executor& on, const std::filesystem::path& path, const array<T, 
   all.all_or_none([&] {
     if (all.rank != 0) return;
     out = {detail::unchecked{},
-           detail::create_array({}, file, detail::listed(whole),
-                                {given.chunks, given.compression, given.dimension_names, true})};
+           detail::create_for_copy({}, file, detail::listed(whole),
+                                   {given.chunks, given.compression, given.dimension_names, true})};
     hidden = detail::draft_of(detail::inside::of(out));
   });
   hidden = all.text_from(0, hidden);
   all.all_or_none([&] {
-    if (all.rank != 0) out = {detail::unchecked{}, detail::join_draft(file, hidden, N)};
+    if (all.rank != 0) out = {detail::unchecked{}, detail::join_draft(file, hidden)};
   });
 
   const auto share_of = [&](int rank) {

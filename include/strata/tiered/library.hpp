@@ -114,7 +114,7 @@ selection create_for_copy(const selection& source, const file_request& wanted, t
 /// Where a new Zarr array is hidden.
 std::filesystem::path draft_of(const selection& of);
 /// Opens that from another process, to write to it. Changes that are not flushed are dropped.
-selection join_draft(const file_request& wanted, const std::filesystem::path& hidden, int rank);
+selection join_draft(const file_request& wanted, const std::filesystem::path& hidden);
 selection temporary_array(const handle& cache, const element_request& wanted, tuple_text extents,
                           const temporary_options& options);
 void flush(const selection& of);
