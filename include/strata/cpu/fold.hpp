@@ -255,6 +255,7 @@ template <class Reducer, class Function, class... Slots>
 struct row_folder<Reducer, body<Function, Slots...>> {
   using A = typename Reducer::accumulator;
   using R = typename Reducer::result;
+  using check = throw_at_once<body<Function, Slots...>>;
   Reducer reducer;
   body<Function, Slots...> terms;
   fold_target target;
@@ -262,13 +263,14 @@ struct row_folder<Reducer, body<Function, Slots...>> {
   STRATA_VECTORISED static bool run(const void* self, const cursor* cursors, index_t length,
                                     index_t rows) {
     const row_folder own = *static_cast<const row_folder*>(self);
+    const check refuse{&static_cast<const row_folder*>(self)->terms};
     cursor at[tracks + 1];
     for (int k = 0; k != tracks + 1; ++k)
       at[k] = {cursors[k].data, cursors[k].at, cursors[k].step, cursors[k].row_step};
     // Several rows share the cost of one short loop.
     for (; rows >= stack; rows -= stack)
-      own.fold(at, length, std::make_integer_sequence<int, stack>());
-    for (; rows > 0; --rows) own.fold(at, length, std::integer_sequence<int, 0>());
+      own.fold(refuse, at, length, std::make_integer_sequence<int, stack>());
+    for (; rows > 0; --rows) own.fold(refuse, at, length, std::integer_sequence<int, 0>());
     return true;
   }
 
@@ -279,9 +281,10 @@ struct row_folder<Reducer, body<Function, Slots...>> {
 
   /// Folds the next rows, and moves on from them.
   template <int... Row>
-  STRATA_INLINE void fold(cursor* at, index_t length, std::integer_sequence<int, Row...>) const {
+  STRATA_INLINE void fold(check refuse, cursor* at, index_t length,
+                          std::integer_sequence<int, Row...>) const {
     A so_far[] = {(void(Row), reducer.identity)...};
-    for (index_t i = 0; i < length; ++i) (add(so_far[Row], at, Row, i), ...);
+    for (index_t i = 0; i < length; ++i) (add(refuse, so_far[Row], at, Row, i), ...);
     const cursor& result = at[tracks];
     if (target.finishes) {
       ((reinterpret_cast<R*>(target.data)[result.at + Row * result.row_step] =
@@ -293,14 +296,15 @@ struct row_folder<Reducer, body<Function, Slots...>> {
     for (int k = 0; k != tracks + 1; ++k) at[k].at += index_t{sizeof...(Row)} * at[k].row_step;
   }
 
-  STRATA_INLINE void add(A& so_far, const cursor* first, int row, index_t i) const {
+  STRATA_INLINE void add(check refuse, A& so_far, const cursor* first, int row, index_t i) const {
     cursor at[tracks + 1];
     for (int k = 0; k != tracks; ++k)
       at[k] = {first[k].data, first[k].at + row * first[k].row_step, first[k].step, 0};
     const accumulating<const Function&, const decltype(reducer.op)&> update{terms.function,
                                                                             reducer.op};
-    call_and_store([&](auto&... arguments) { update(so_far, arguments...); },
-                   held<Slots, false>(argument_of<Slots>(terms), at, i, false)...);
+    call_and_store(
+        refuse, [&](auto&... arguments) { update(so_far, arguments...); },
+        held<Slots, false>(argument_of<Slots>(terms), at, i, false)...);
   }
 };
 

@@ -108,14 +108,27 @@ template <class Loop, class... Args>
 struct multiversioned {
   using pointer = void (*)(Args...);
 
+  /// Does nothing. GCC flattens only callees that it has already compiled, and when it orders its
+  /// work it overlooks calls from STRATA_INLINE functions. This call, which is never made, shows
+  /// it the user's function. Without it, a long stencil may be left out of line and not vectorised.
+  static void mention_calls([[maybe_unused]] Args... args) {
+    if constexpr (requires { Loop::call_once(args...); }) {
+      bool is_made = false;  // NOLINT(misc-const-correctness): a constant would hide the call
+      if (is_made) Loop::call_once(args...);
+    }
+  }
+
   STRATA_VECTORISED static void baseline(Args... args) {
+    mention_calls(args...);
     Loop::template run<isa::baseline>(args...);
   }
 #ifdef __x86_64__
   STRATA_AVX2 STRATA_VECTORISED static void avx2(Args... args) {
+    mention_calls(args...);
     Loop::template run<isa::avx2>(args...);
   }
   STRATA_AVX512 STRATA_VECTORISED static void avx512(Args... args) {
+    mention_calls(args...);
     Loop::template run<isa::avx512>(args...);
   }
   static pointer compiled_for(isa set) {

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "../plan/loop.hpp"
-#include "isa.hpp"
+#include "window_calls.hpp"
 
 #ifdef __clang__
 #pragma clang diagnostic push
@@ -71,10 +71,15 @@ struct held<Slot, Dense> {
 };
 
 /// Returns false if the function did.
-template <class Function, class... Held>
-STRATA_INLINE bool call_and_store(const Function& function, Held&&... arguments) {
+template <class OnStray, class Function, class... Held>
+STRATA_INLINE bool call_and_store([[maybe_unused]] OnStray& on_stray, const Function& function,
+                                  Held&&... arguments) {
   bool goes_on = true;
-  if constexpr (std::is_void_v<decltype(function(arguments.get()...))>) {
+  if constexpr (OnStray::watches) {
+    stray_set strays{};
+    goes_on = call_watching(strays, function, arguments.get()...);
+    on_stray(strays.near, strays.far);
+  } else if constexpr (std::is_void_v<decltype(function(arguments.get()...))>) {
     function(arguments.get()...);
   } else {
     goes_on = function(arguments.get()...);
@@ -106,7 +111,7 @@ class row_walker<body<Function, Slots...>> {
   }();
 
   STRATA_INLINE row_walker(const void* b, const cursor* cursors)
-      : body_(*static_cast<const body_type*>(b)) {
+      : body_(*static_cast<const body_type*>(b)), refuse_{static_cast<const body_type*>(b)} {
     // Member by member: a wide load would wait for the narrow stores that just made these.
     for (int k = 0; k != tracks; ++k) {
       cursors_[k] = {cursors[k].data, cursors[k].at, cursors[k].step, cursors[k].row_step};
@@ -135,7 +140,7 @@ class row_walker<body<Function, Slots...>> {
   template <bool Inside>
   STRATA_INLINE bool strided(index_t begin, index_t end) const {
     for (index_t i = begin; i < end; ++i) {
-      if (!call_and_store(body_.function,
+      if (!call_and_store(refuse_, body_.function,
                           held<Slots, false>(argument_of<Slots>(body_), cursors_, i, Inside)...)) {
         return false;
       }
@@ -160,10 +165,13 @@ class row_walker<body<Function, Slots...>> {
   }
 
   STRATA_INLINE void dense(index_t begin, index_t end) const {
+    gather_strays<body_type> strays;
     STRATA_INDEPENDENT
     for (index_t i = begin; i < end; ++i) {
-      call_and_store(body_.function, held<Slots, true>(argument_of<Slots>(body_), cursors_, i)...);
+      call_and_store(strays, body_.function,
+                     held<Slots, true>(argument_of<Slots>(body_), cursors_, i)...);
     }
+    refuse_(strays.near, strays.far);
   }
 
   /// The first index from `begin` on where the first streamed output starts a cache line.
@@ -241,14 +249,17 @@ class row_walker<body<Function, Slots...>> {
 
   template <isa Set>
   STRATA_INLINE void stream_into(index_t begin, lines<Slots>&&... buffers) const {
+    gather_strays<body_type> strays;
     STRATA_INDEPENDENT
     for (index_t i = 0; i < group; ++i) {
-      call_and_store(body_.function, redirected<Slots>(buffers, begin, i)...);
+      call_and_store(strays, body_.function, redirected<Slots>(buffers, begin, i)...);
     }
+    refuse_(strays.near, strays.far);
     (send<Set, Slots>(buffers, begin), ...);
   }
 
   body_type body_;
+  throw_at_once<body_type> refuse_;
   cursor cursors_[body_type::track_capacity];
 };
 
@@ -315,6 +326,21 @@ struct dense_rows {
     for (index_t row = 0; row < rows; ++row, walker.next_row()) {
       walker.row(length, dense_stretch<Set>{streams});
     }
+  }
+
+  /// For `multiversioned::mention_calls`.
+  static void call_once(const void* b, const cursor* cursors, index_t, index_t, bool)
+    requires Body::has_windows
+  {
+    call_first(*static_cast<const Body*>(b), cursors);
+  }
+
+ private:
+  template <class Function, class... Slots>
+  static void call_first(const body<Function, Slots...>& b, const cursor* cursors) {
+    stray_set strays{};
+    call_watching(strays, b.function,
+                  held<Slots, true>(argument_of<Slots>(b), cursors, 0).get()...);
   }
 };
 

@@ -53,6 +53,21 @@ struct __attribute__((may_alias, aligned(Bytes))) chunk {
   unsigned_t<lesser(Bytes, 4)> words[(Bytes + 3) / 4];
 };
 
+/// Makes a computed argument for element j.
+template <class Slot>
+STRATA_DEVICE auto make_at(const Slot& slot, const auto* tracks, const auto& where, int j,
+                           bool inside, auto... more) {
+  index_t at[Slot::tracks + 1];
+  STRATA_UNROLL
+  for (int k = 0; k != Slot::tracks; ++k) at[k] = where.position(tracks, Slot::track + k, j);
+  char* data = nullptr;
+  if constexpr (Slot::kind != role::plain) {
+    data = tracks[Slot::track].data;
+    at[0] = static_cast<int>(where.at[Slot::track] + j * tracks[Slot::track].along);
+  }
+  return slot.make(data, at, inside, more...);
+}
+
 /// A computed argument holds nothing.
 template <class Slot, int P, pack_kind Kind>
 struct pack {
@@ -62,16 +77,30 @@ struct pack {
 
   STRATA_DEVICE auto get(const Slot& slot, const auto* tracks, const auto& where, int j,
                          bool inside) {
-    index_t at[Slot::tracks + 1];
-    STRATA_UNROLL
-    for (int k = 0; k != Slot::tracks; ++k) at[k] = where.position(tracks, Slot::track + k, j);
-    char* data = nullptr;
-    if constexpr (Slot::kind != role::plain) {
-      data = tracks[Slot::track].data;
-      at[0] = static_cast<int>(where.at[Slot::track] + j * tracks[Slot::track].along);
-    }
-    return slot.make(data, at, inside);
+    return make_at(slot, tracks, where, j, inside);
   }
+};
+
+/// A window holds the offsets that it was given. They are checked with the stores, since a branch
+/// between a thread's calls would keep their loads from being in flight together.
+template <class Slot, int P, pack_kind Kind>
+  requires is_window<Slot>
+struct pack<Slot, P, Kind> {
+  STRATA_DEVICE void fetch(const auto*, const auto&) {}
+  STRATA_DEVICE void settle(const auto*, const auto&) {}
+  STRATA_DEVICE void store(const auto*, const auto&) {
+    if (slot_ != nullptr) slot_->check_in_kernel(used_);
+  }
+
+  STRATA_DEVICE auto get(const Slot& slot, const auto* tracks, const auto& where, int j,
+                         bool inside) {
+    slot_ = &slot;
+    return make_at(slot, tracks, where, j, inside, &used_);
+  }
+
+ private:
+  const Slot* slot_ = nullptr;
+  typename Slot::offsets_used used_{};
 };
 
 template <class Slot, int P, pack_kind Kind>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../cpu/run.hpp"
+#include "../runtime/stray_reports.hpp"
 
 #include "function.hpp"
 #include "job.hpp"
@@ -81,6 +82,18 @@ STRATA_RARE void take_on_gpu(const char* call, const byte_mover& mover, loop& l)
 
 template <int Rank>
 inline constexpr snapshot_method gpu_snapshots{memory_kind::device, queue_copy, take_on_gpu<Rank>};
+
+/// An argument as a kernel on the current queue takes it.
+template <class Slot>
+decltype(auto) for_kernel([[maybe_unused]] const char* call, const Slot& slot) {
+  if constexpr (is_window<Slot>) {
+    Slot reporting = slot;
+    reporting.prepare_for_kernel(stray_reports::of(call, this_thread.current));
+    return reporting;
+  } else {
+    return slot;
+  }
+}
 #endif
 
 template <int Rank, class Function, class... Slots>
@@ -90,7 +103,7 @@ void execute(gpu_executor on, const job& j, const Function& function, const Slot
   if (gpu_in_use()) {
     const snapshots copies(j.call, j.l, j.any_aliased, gpu_snapshots<Rank>);
     simplify(j.l);
-    run_on_gpu<Rank>(j.call, make_body(device_form(function), slots...), j.l);
+    run_on_gpu<Rank>(j.call, make_body(device_form(function), for_kernel(j.call, slots)...), j.l);
     return scope.finish(j.waits, checks_enabled);
   }
 #endif

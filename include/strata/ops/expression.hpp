@@ -31,6 +31,7 @@ struct expression : operand_base {
 
   strata::shape<rank> shape() const { return own.extents; }
   strata::shape<rank> extents() const { return own.extents; }
+  unsigned shrunk_axes() const { return shrunk; }
   index_t extent(int axis) const { return own.extents[checked_axis("extent", axis, rank)]; }
   index_t size() const { return own.size(); }
   bool empty() const { return size() == 0; }
@@ -38,6 +39,7 @@ struct expression : operand_base {
   Function function;
   list_of<Operands...> operands;
   layout<rank> own;  // of which only the extents count
+  unsigned shrunk;
 };
 
 /// An array, a view, a tiered array or an expression.
@@ -101,7 +103,7 @@ auto placed_in([[maybe_unused]] const shape<N>& extents, const Operand& operand)
 template <class T, int N, class Function, class... Operands>
 expression<T, Function, Operands...> assemble(const shape<N>& extents, const Function& function,
                                               const Operands&... operands) {
-  return {{}, function, {{operands}...}, {extents, {}}};
+  return {{}, function, {{operands}...}, {extents, {}}, (0U | ... | operands.shrunk_axes())};
 }
 
 /// Throws shape_error if the operands do not broadcast.
@@ -114,7 +116,7 @@ auto make_expression(const char* call, const Function& function, const Operands&
     static_assert(never<S>, "The function needs one read-only parameter for each operand.");
   } else if constexpr (std::is_void_v<typename S::template result<>>) {
     static_assert(never<S>, "The function of a map must return a value.");
-  } else {
+  } else if constexpr (S::check_conversions()) {
     loop l{S::rank, {}, nullptr, 0};
     shape_loop<S>(call, l, indices_for<Operands...>(), operands...);
     shape<S::rank> extents;

@@ -240,7 +240,7 @@ void execute(const reducing<gpu_executor, Reducer, Keeps>& how, const job& j, co
       fold_with(folder, j, how.reducer, device_form(how.reducer.op), out);
     } else {
       fold_with(folder, j, how.reducer, device_form(how.reducer.op), out, device_side::form(f),
-                slots...);
+                for_kernel(j.call, slots)...);
     }
     scope.finish(j.waits || how.returns, checks_enabled);
     if (!how.returns) return;

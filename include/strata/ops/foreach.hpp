@@ -4,8 +4,8 @@
 #include "../plan/broadcast.hpp"
 #include "../plan/overlap.hpp"
 #include "../runtime/storage.hpp"
-#include "indices.hpp"
 #include "lower.hpp"
+#include "ranges.hpp"
 #include "signature.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -52,17 +52,21 @@ bool host_could_see() {
   return (is_one_of<Spaces, host, pinned, managed> || ...);
 }
 
-/// Sets the extents of a loop and returns its size, or throws shape_error.
+/// Sets the extents of a loop and returns its size, or throws shape_error. Throws error if a number
+/// or an index does not fit its parameter.
 template <class Signature, int... I, class... Operands>
 index_t shape_loop(const char* call, loop& l, std::integer_sequence<int, I...>,
                    const Operands&... operands) {
   const auto find_size = [&](const auto&... extents) {
     const operand_shape shapes[] = {
         {{extents.values, extents.size()},
-         Signature::template writes<I, Operands>() ? " is written" : Operands::fixed}...};
+         Signature::template writes<I, Operands>() ? " is written" : Operands::fixed,
+         operands.shrunk_axes()}...};
     return broadcast_shapes(call, l, shapes, sizeof...(I));
   };
-  return find_size(operands.extents()...);
+  const index_t size = find_size(operands.extents()...);
+  (check_range<Signature, I>(call, size, operands), ...);
+  return size;
 }
 
 inline namespace STRATA_BUILD {

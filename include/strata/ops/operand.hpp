@@ -6,6 +6,7 @@
 //   must_write       whether the function has to write it
 //   fixed            null, or why it must have the loop's shape whatever the function does
 //   extents()        its shape
+//   shrunk_axes()    the axes that must not broadcast, as in `operand_shape`
 //   bind<N, Writes>(tracks)   describes its tracks, and returns the argument for the back ends
 // An expression has no `bind`: see lower.hpp. A tiered operand is bound again for each tile.
 #pragma once
@@ -92,6 +93,7 @@ struct operand_base {
   static constexpr bool is_tiered = false;
   static constexpr const char* fixed = nullptr;
   static shape<0> extents() { return {}; }
+  static unsigned shrunk_axes() { return 0; }
 };
 
 template <class O>

@@ -48,6 +48,18 @@ void check_results(const char* call, const loop& l, const Out& out) {
   }
 }
 
+/// Whether an operation takes its values of type A as integers that cannot hold them.
+template <class Op, class A>
+constexpr bool truncates_operands() {
+  if constexpr (whole_or_real<A>) {
+    using too_small = std::conditional_t<real_number<A>, any_integer, narrower_than<sizeof(A)>>;
+    return has_integer_parameter<Op, 0, too_small, const A&, const A&>() ||
+           has_integer_parameter<Op, 1, too_small, const A&, const A&>();
+  } else {
+    return false;
+  }
+}
+
 inline namespace STRATA_BUILD {
 
 /// Reduces a loop whose types are sound into `out`: a view, `returned` or a tiered array.
@@ -108,6 +120,10 @@ void checked_reduction(const char* call, const Executor& on, const Out& out, con
     static_assert(never<Out>, "out must have as many axes as the loop, or none.");
   } else if constexpr (!callable_with<const host_form_t<Op>, const A&, const A&>) {
     static_assert(never<Op>, "The operation must take two values of the identity's type.");
+  } else if constexpr (truncates_operands<const host_form_t<Op>, A>()) {
+    static_assert(
+        never<Op>,
+        "The operation's integer parameters would not hold values of the identity's type.");
   } else {
     using term = std::remove_cvref_t<typename S::template result<>>;
     if constexpr (std::is_integral_v<A> && number<term> && !std::is_integral_v<term>) {

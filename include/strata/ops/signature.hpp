@@ -6,6 +6,7 @@
 
 #include "dispatch.hpp"
 #include "operand.hpp"
+#include "parameters.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -102,6 +103,48 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
   template <class G = F>
   using result = decltype(std::declval<const G&>()(std::declval<parameter<Operands>&>()...));
 
+  /// Whether parameter J is declared as an integer type that `Accepts` holds for.
+  template <int J, class Accepts>
+  static constexpr bool takes_integer() {
+    return has_integer_parameter<const F, J, Accepts, parameter<Operands>&...>();
+  }
+
+  /// Whether every element keeps its value as a parameter; if not, compilation fails with the
+  /// reason. Integer numbers and indices are checked by their values instead, in ranges.hpp.
+  static constexpr bool check_conversions() {
+    if constexpr ((truncates<I, Operands>() || ...)) {
+      static_assert(never<F>,
+                    "A real element would be truncated for an integer parameter: convert it with "
+                    "st::cast.");
+    } else if constexpr ((narrows<I, Operands>() || ...)) {
+      static_assert(never<F>,
+                    "An integer element might not fit a narrower parameter: widen that, or convert "
+                    "it with st::cast.");
+    } else {
+      return true;
+    }
+    return false;
+  }
+
+  template <int J, class Operand>
+  static constexpr bool truncates() {
+    if constexpr (real_number<std::remove_const_t<parameter<Operand>>>) {
+      return takes_integer<J, any_integer>();
+    } else {
+      return false;
+    }
+  }
+
+  template <int J, class Operand>
+  static constexpr bool narrows() {
+    using T = std::remove_const_t<parameter<Operand>>;
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<Operand, scalar_operand<T>>) {
+      return takes_integer<J, narrower_than<sizeof(T)>>();
+    } else {
+      return false;
+    }
+  }
+
   /// Whether the call is sound; if not, compilation fails with the first reason.
   template <class Executor>
   static constexpr bool check() {
@@ -124,7 +167,7 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
                           ...)) {
       static_assert(never<F>, "A written operand or a box must have as many axes as the loop.");
     } else {
-      return true;
+      return check_conversions();
     }
     return false;
   }

@@ -3,13 +3,8 @@
 
 #include "../core/axes.hpp"
 #include "keep.hpp"
-
-// At -O2 GCC would keep these loops, and then not vectorise the one round them.
-#ifdef __CUDACC__
-#define STRATA_EACH_AXIS STRATA_UNROLL
-#else
-#define STRATA_EACH_AXIS _Pragma("GCC unroll 8")
-#endif
+#include "scalar.hpp"
+#include "window.hpp"
 
 namespace strata::inline STRATA_ABI {
 
@@ -25,116 +20,6 @@ reach(Before, After) -> reach<Before, After>;
 
 namespace detail {
 
-struct no_edges {};
-enum class edge_rule { wrap, nearest, reflect };
-template <class T>
-struct constant_edge {
-  T value;
-};
-
-/// One axis of a window, and of the view that it lies on.
-struct window_axis {
-  index_t stride;  // bytes
-  index_t before, after, extent;
-  // An index i outside the view stands for `slope * i` plus one of these.
-  index_t slope, below, above;
-};
-
-namespace isolated {
-
-/// What a function gets: `w(-1, 0, 1)` is the element at those offsets from the centre.
-template <class T, int K, class Edge>
-struct window {
-  using value_type = T;
-  static constexpr int rank = K;
-  static constexpr bool has_edges = !std::is_same_v<Edge, no_edges>;
-
-  STRATA_HD window(const char* centre, const window_axis* axes, const index_t* at, const Edge& edge,
-                   bool inside)
-      : centre_(centre), edge_(edge), inside_(inside) {
-    STRATA_EACH_AXIS
-    for (int k = 0; k != K; ++k) {
-      const window_axis& a = axes[k];
-      axes_[k] = {a.stride, a.before, a.after, a.extent, a.slope, a.below, a.above};
-      at_[k] = has_edges ? at[k] : 0;
-    }
-  }
-  // Member by member: GCC keeps a struct of this size in memory if it is copied whole, as for
-  // `auto w`, and then does not vectorise.
-  STRATA_HD window(const window& w) : window(w.centre_, w.axes_, w.at_, w.edge_, w.inside_) {}
-  window& operator=(const window&) = default;
-
-  template <integer... I>
-  STRATA_HD T operator()(I... offsets) const {
-    static_assert(sizeof...(I) == K, "A window needs one offset for each of its axes.");
-    if constexpr (sizeof...(I) == K) return (*this)(coords<K>(offsets...));
-    __builtin_unreachable();
-  }
-
-  STRATA_HD T operator()(const coords<K>& offsets) const {
-    const char* address = centre_;
-    STRATA_EACH_AXIS
-    for (int k = 0; k != K; ++k) {
-      const window_axis& axis = axes_[k];
-      index_t offset = offsets[k];
-      if (checks_enabled && (offset < -axis.before || offset > axis.after)) {
-        fail<index_error>("window: offset ", k + 1, " of ", offsets, " is not from ", -axis.before,
-                          " to ", axis.after);
-      }
-      if constexpr (has_edges) {
-        const index_t index = at_[k] + offset;
-        if (!inside_ && (offset < 0 ? index < 0 : offset > 0 && index >= axis.extent)) {
-          if constexpr (std::is_same_v<Edge, edge_rule>) {
-            offset = mapped(axis, index, offset < 0) - at_[k];
-          } else {
-            return edge_.value;
-          }
-        }
-      }
-      address += offset * axis.stride;
-    }
-    return *reinterpret_cast<const T*>(address);
-  }
-
- private:
-  STRATA_HD static index_t mapped(const window_axis& axis, index_t index, bool below) {
-    const index_t image = axis.slope * index + (below ? axis.below : axis.above);
-    // A radius as long as the axis is reflected twice.
-    if (below) return image < axis.extent ? image : greater<index_t>(axis.extent - 2, 0);
-    return image >= 0 ? image : lesser<index_t>(axis.extent - 1, 1);
-  }
-
-  const char* centre_;
-  window_axis axes_[K + 1];
-  index_t at_[K + 1];
-  Edge edge_;
-  bool inside_;
-};
-
-}  // namespace isolated
-
-template <class T, int K, class Edge>
-struct window_argument : computed {
-  using made = isolated::window<T, K, Edge>;
-  static constexpr role kind = made::has_edges ? role::edged_window : role::window;
-  static constexpr int tracks = made::has_edges ? 1 + K : 1;
-
-  STRATA_HD static constexpr index_t dense_step(int track) {
-    return track == 0 ? index_t{sizeof(T)} : any_step;
-  }
-  STRATA_HD index_t first_inside(int track) const { return axes[track - 1].before; }
-  STRATA_HD index_t last_inside(int track) const {
-    return axes[track - 1].extent - 1 - axes[track - 1].after;
-  }
-
-  STRATA_HD made make(char* data, const index_t* at, bool inside) const {
-    return {data + at[0], axes, at + 1, edge, inside};
-  }
-
-  window_axis axes[K > 0 ? K : 1];
-  Edge edge;
-};
-
 template <int N>
 void check_reach(const shape<N>& extents, int axis, index_t before, index_t after, bool has_edges) {
   const index_t n = extents[axis];
@@ -145,6 +30,17 @@ void check_reach(const shape<N>& extents, int axis, index_t before, index_t afte
                       fits ? "is negative, on" : "is too large for", " axis ", axis, " of shape ",
                       extents);
   }
+}
+
+/// The axes that windows with no edge rule make shorter, as bits that count from the last axis.
+template <int K>
+unsigned axes_shrunk_by(const axis_set<K>& along, int rank, const shape<K>& before,
+                        const shape<K>& after) {
+  unsigned bits = 0;
+  for (int k = 0; k != K; ++k) {
+    if (before[k] != 0 || after[k] != 0) bits |= 1U << (rank - 1 - along.axis[k]);
+  }
+  return bits;
 }
 
 template <class T, int N, class Space, int K, class Edge>
@@ -161,8 +57,9 @@ class windows_operand : public operand_base {
   windows_operand(const view<const T, N, Space>& v, const axes<K>& along, const shape<K>& before,
                   const shape<K>& after, const Edge& edge)
       : along_(checked_axes("windows", along, N)),
+        shrunk_(has_edges ? 0 : axes_shrunk_by(along_, N, before, after)),
         whole_(footprint_of(v)),
-        argument_{{}, {}, edge} {
+        argument_{{}, {}, edge, {}} {
     layout<N> centres{v.shape(), v.strides()};
     index_t offset = 0;
     for (int k = 0; k != K; ++k) {
@@ -179,12 +76,15 @@ class windows_operand : public operand_base {
         offset += before[k] * centres.strides[axis];
       }
     }
+    argument_.each_refused(
+        [&](int k, index_t stray) { argument_.check.refused |= stray_set::bit_of(k, stray); });
     if (centres.size() == 0) offset = 0;
     centres_ = {unchecked{}, v.data() + offset, centres};
     whole_.origin = -offset * index_t{sizeof(T)};
   }
 
   shape<N> extents() const { return centres_.shape(); }
+  unsigned shrunk_axes() const { return shrunk_; }
 
   template <int Rank, bool>
   argument bind(track* tracks) const {
@@ -202,6 +102,7 @@ class windows_operand : public operand_base {
 
  private:
   axis_set<K> along_;
+  unsigned shrunk_;
   view<const T, N, Space> centres_;
   footprint whole_;
   argument argument_;
@@ -239,13 +140,7 @@ Edge edge_for(Edge edge) {
 }
 template <class T, class U>
 constant_edge<T> edge_for(const constant_edge<U>& edge) {
-  const auto value = static_cast<T>(edge.value);
-  if constexpr (std::is_integral_v<T> && std::is_integral_v<U>) {
-    if (is_less(value, edge.value) || is_less(edge.value, value))
-      fail<error>("windows: the constant ", std::to_string(edge.value).c_str(),
-                  " does not fit the elements");
-  }
-  return {value};
+  return {checked_scalar<T>("windows", edge.value)};
 }
 
 template <class E>
@@ -268,7 +163,9 @@ constexpr detail::constant_edge<T> constant(const T& value) {
 /// An operand whose parameter, `auto w`, reads around each element of `a` as `w(-1, 0)`, with one
 /// offset for each of `along`. `radius` is an integer, a shape, or a `reach` of either. Without an
 /// edge rule, the elements whose windows would leave `a` are left out of the operand's shape.
-/// Throws index_error for bad axes, and shape_error for a radius that is negative or too large.
+/// Throws index_error for bad axes, shape_error for a radius that is negative or too large, and
+/// error for a constant that the elements cannot hold. A loop throws index_error for an offset
+/// outside the radius.
 template <detail::viewable A, int K, class Radius, detail::edge_kind Edge = detail::no_edges>
 auto windows(A&& a, const axes<K>& along, const Radius& radius, const Edge& rule = {}) {
   using source = detail::view_t<A>;
@@ -291,5 +188,3 @@ auto windows(A&& a, const Radius& radius, const Edge& rule = {}) {
 }
 
 }  // namespace strata::inline STRATA_ABI
-
-#undef STRATA_EACH_AXIS

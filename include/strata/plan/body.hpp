@@ -87,6 +87,9 @@ template <class Slot>
 inline constexpr bool is_written = Slot::mode == access::write || Slot::mode == access::discard;
 
 template <class Slot>
+inline constexpr bool is_window = Slot::kind == role::window || Slot::kind == role::edged_window;
+
+template <class Slot>
 struct holder {
   Slot argument;
 };
@@ -98,7 +101,7 @@ struct body : holder<Slots>... {
   static constexpr int tracks = (0 + ... + Slots::tracks);
   static constexpr int track_capacity = tracks > 0 ? tracks : 1;
   static constexpr bool has_edges = ((Slots::kind == role::edged_window) || ...);
-  static constexpr bool has_windows = has_edges || ((Slots::kind == role::window) || ...);
+  static constexpr bool has_windows = (is_window<Slots> || ...);
   static constexpr bool has_parts = ((Slots::kind == role::part) || ...);
 };
 

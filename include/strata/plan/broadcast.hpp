@@ -8,7 +8,23 @@ namespace strata::inline STRATA_ABI::detail {
 struct operand_shape {
   tuple_text extents;
   const char* fixed_because;  // null if the operand may be broadcast
+  unsigned shrunk_axes = 0;   // bit d: a radius shrank axis d from the last, so it cannot broadcast
 };
+
+/// An extent of 1 that is left over from a radius is a mistake in the shapes, not a row to repeat.
+STRATA_RARE void check_shrunk_axes(const char* call, int number, const operand_shape& operand,
+                                   tuple_text whole) {
+  const tuple_text& own = operand.extents;
+  for (int d = 0; d < own.count; ++d) {
+    const int axis = own.count - 1 - d;
+    if ((operand.shrunk_axes >> d & 1U) != 0 &&
+        own.values[axis] != whole.values[whole.count - 1 - d]) {
+      fail<shape_error>(call, ": operand ", number, " has shape ", own,
+                        ", which does not broadcast to ", whole,
+                        " because the radius of a window shrank its axis ", axis);
+    }
+  }
+}
 
 /// Sets the extents of `l`, whose rank is the highest of the operands', and returns its size.
 /// Throws shape_error if the shapes do not fit together.
@@ -24,7 +40,8 @@ inline index_t broadcast_shapes(const char* call, loop& l, const operand_shape* 
   for (int k = 0; fixed != nullptr && k < l.rank; ++k) extents[k] = fixed->extents.values[k];
 
   for (int i = 0; i < count; ++i) {
-    const auto& [own, fixed_because] = operands[i];
+    const tuple_text& own = operands[i].extents;
+    const char* const fixed_because = operands[i].fixed_because;
     index_t* const shared = extents + (l.rank - own.count);
     for (int k = 0; k < own.count; ++k) {
       if (own.values[k] == shared[k]) continue;
@@ -40,6 +57,9 @@ inline index_t broadcast_shapes(const char* call, loop& l, const operand_shape* 
     for (int k = 0; k < own.count; ++k) {
       if (shared[k] == 1) shared[k] = own.values[k];
     }
+  }
+  for (int i = 0; i < count; ++i) {
+    if (operands[i].shrunk_axes != 0) check_shrunk_axes(call, i + 1, operands[i], whole);
   }
   for (int d = 0; d < l.rank; ++d) l.extent[d] = extents[l.rank - 1 - d];
   return checked_count(call, whole);

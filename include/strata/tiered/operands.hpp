@@ -93,6 +93,7 @@ struct tiered_operand : operand_base {
   static constexpr const char* fixed = in_memory::fixed;
 
   shape<rank> extents() const { return size; }
+  unsigned shrunk_axes() const { return shrunk; }
 
   template <int Rank, bool Writes>
   auto bind(track* tracks) const {
@@ -106,6 +107,7 @@ struct tiered_operand : operand_base {
   tiered_array<T, N, Space> elements;
   Kind kind;
   shape<rank> size;
+  unsigned shrunk = 0;
 };
 
 template <class T, int N, class Space>
@@ -168,7 +170,9 @@ auto windows(const tiered_array<T, N, Space>& a, const axes<K>& along, const Rad
     detail::check_reach(a.shape(), set.axis[k], both.before[k], both.after[k], has_edges);
     if (!has_edges) size[set.axis[k]] -= both.before[k] + both.after[k];
   }
-  return detail::tiered_operand<const T, N, Space, kind>{{}, a, {along, both, own_rule}, size};
+  const unsigned shrunk = has_edges ? 0 : detail::axes_shrunk_by(set, N, both.before, both.after);
+  return detail::tiered_operand<const T, N, Space, kind>{
+      {}, a, {along, both, own_rule}, size, shrunk};
 }
 
 template <class T, int N, class Space, class Radius, detail::edge_kind Edge = detail::no_edges>

@@ -1,0 +1,123 @@
+// Calls a function that has windows, and finds out whether its offsets stayed within their reach.
+//
+// A loop that may throw cannot be vectorised. So a window clamps each offset to its reach and notes
+// it, and the loop throws when the row is done. Where the offsets do not change from call to call,
+// the compiler moves all of that out of the loop but for one OR.
+#pragma once
+
+#include <type_traits>
+
+#include "../core/stray_offset.hpp"
+#include "isa.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Returns false if the function did.
+template <class Function, class... Args>
+inline bool call_and_go_on(const Function& function, Args&... args) {
+  if constexpr (std::is_void_v<decltype(function(args...))>) {
+    function(args...);
+    return true;
+  } else {
+    return function(args...);
+  }
+}
+
+/// Watches one argument during one call. Only windows need it.
+template <class Arg>
+struct offset_watch {
+  Arg& lend(Arg& arg) { return arg; }
+  stray_set strays(const Arg&) const { return {}; }
+};
+
+template <class Arg>
+  requires requires { typename Arg::offsets_used; }
+struct offset_watch<Arg> {
+  std::remove_const_t<Arg> lend(Arg& window) { return {window, &used}; }
+  stray_set strays(const Arg& window) const { return window.strays_among(used); }
+
+  typename Arg::offsets_used used{};
+};
+
+// These functions are not STRATA_INLINE on purpose. GCC optimises a plain function before it
+// inlines it, and only that extra round puts the watches into registers early enough for the
+// function's own loops over offsets to be unrolled.
+template <class Function, class... Args>
+struct watched_call {
+  /// Sets `strays` to the call's stray offsets. Returns false if the function did.
+  __attribute__((flatten)) static bool run(stray_set& strays, const Function& function,
+                                           Args&... args) {
+    return run_with(strays, function, args..., offset_watch<Args>{}...);
+  }
+
+ private:
+  static bool run_with(stray_set& strays, const Function& function, Args&... args,
+                       offset_watch<Args>&&... watches) {
+    const bool goes_on = call_and_go_on(function, as_lvalue(watches.lend(args))...);
+    int far = 0;
+    ((far = greater(far, watches.strays(args).far)), ...);
+    strays.near = (0U | ... | watches.strays(args).near);
+    strays.far = far;
+    return goes_on;
+  }
+};
+
+template <class Function, class... Args>
+inline bool call_watching(stray_set& strays, const Function& function, Args&... args) {
+  return watched_call<Function, Args...>::run(strays, function, args...);
+}
+
+/// Throws index_error for the window of a body whose reach one of these offsets has left.
+template <class Function, class... Slots>
+[[noreturn]] __attribute__((cold, noinline)) void refuse_offset(const body<Function, Slots...>& b,
+                                                                unsigned near, int far) {
+  const stray_set strays{near, far};
+  const auto ask = [&]<class Slot>([[maybe_unused]] const Slot& slot) {
+    if constexpr (is_window<Slot>) slot.refuse(strays);
+  };
+  (ask(argument_of<Slots>(b)), ...);
+  fail<index_error>("window: an offset of ", stray_set::longest, " or more on axis ",
+                    strays.far_axis(), " of the window is outside its reach");
+}
+
+// What a loop does with the stray offsets of each call.
+
+template <class Body>
+struct throw_at_once {
+  static constexpr bool watches = Body::has_windows;
+  const Body* original;  // not the loop's local copy, whose address must not escape
+
+  STRATA_INLINE void operator()([[maybe_unused]] unsigned near, [[maybe_unused]] int far) const {
+    if constexpr (watches) {
+      if ((near | static_cast<unsigned>(far)) != 0) refuse_offset(*original, near, far);
+    }
+  }
+};
+
+template <class Slot>
+inline constexpr bool has_two_axes_at_most = true;
+template <class Slot>
+  requires is_window<Slot>
+inline constexpr bool has_two_axes_at_most<Slot> = Slot::made::rank <= 2;
+
+template <class Body>
+struct gather_strays;
+
+template <class Function, class... Slots>
+struct gather_strays<body<Function, Slots...>> {
+  static constexpr bool watches = (is_window<Slots> || ...);
+  // A set narrower than the elements would lengthen the vectors, and a wider one take several.
+  static constexpr bool is_narrow = ((is_window<Slots> && Slots::dense_step(0) < 4) || ...) &&
+                                    (has_two_axes_at_most<Slots> && ...);
+  using bits = std::conditional_t<is_narrow, unsigned short, unsigned>;
+
+  STRATA_INLINE void operator()(unsigned more_near, int more_far) {
+    near |= static_cast<bits>(more_near);
+    far = greater(far, more_far);
+  }
+
+  bits near = 0;
+  int far = 0;
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

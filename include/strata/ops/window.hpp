@@ -1,0 +1,304 @@
+// A window: what a function gets from `windows`, and how its offsets are checked.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "../core/stray_offset.hpp"
+#include "../plan/loop.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+struct no_edges {};
+enum class edge_rule { wrap, nearest, reflect };
+template <class T>
+struct constant_edge {
+  T value;
+};
+
+/// One axis of a window, and of the view that it lies on.
+struct window_axis {
+  index_t stride;  // bytes
+  index_t before, after, extent;
+  // An index i outside the view stands for `slope * i` plus one of these.
+  index_t slope, below, above;
+};
+
+/// What a window with K axes needs to keep its offsets within its reach.
+template <int K>
+struct offset_check {
+  unsigned refused;  // the near offsets outside the reach, as the bits of a stray_set
+
+  // The rest is for kernels. Reading a near offset's bytes from this table, which has 0 for those
+  // outside the reach, costs a kernel no instruction where a clamp would cost several.
+  stray_report* report;
+  index_t steps[clamped(K, 1, stray_set::near_axes)][2 * stray_set::near_reach + 1];
+};
+
+namespace isolated {
+
+/// What a function gets: `w(-1, 0, 1)` is the element at those offsets from the centre.
+template <class T, int K, class Edge>
+struct window {
+  using value_type = T;
+  static constexpr int rank = K;
+  static constexpr bool has_edges = !std::is_same_v<Edge, no_edges>;
+
+  /// What a function has asked for. The back end compares it with the reach after the call.
+  struct offsets_used {
+    unsigned near[K + 1];  // for each axis, bit `offset + near_reach` of each near offset
+    int far;               // the code of a far offset that strays
+    int far_count;
+  };
+
+  STRATA_HD window(const char* centre, const window_axis* axes, const index_t* at, const Edge& edge,
+                   bool inside, const offset_check<K>* check, unsigned refused, offsets_used* used)
+      : centre_(centre),
+        edge_(edge),
+        inside_(inside),
+        check_(check),
+        refused_(refused),
+        used_(used) {
+    copy_axes(axes, at, every_axis{});
+  }
+  // Member by member: GCC keeps a struct of this size in memory if it is copied whole, as for
+  // `auto w`, and then does not vectorise.
+  STRATA_HD window(const window& w) : window(w, w.used_) {}
+  STRATA_HD window(const window& w, offsets_used* used)
+      : window(w.centre_, w.axes_, w.at_, w.edge_, w.inside_, w.check_, w.refused_, used) {}
+  window& operator=(const window&) = default;
+
+  template <integer... I>
+  STRATA_HD T operator()(I... offsets) const {
+    static_assert(sizeof...(I) == K, "A window needs one offset for each of its axes.");
+    if constexpr (sizeof...(I) == K) return read(every_axis{}, static_cast<index_t>(offsets)...);
+    __builtin_unreachable();
+  }
+
+  STRATA_HD T operator()(const coords<K>& offsets) const { return read_at(every_axis{}, offsets); }
+
+  /// The near offsets that were used, as the bits of a stray_set.
+  STRATA_HD static unsigned near_bits(const offsets_used& used) {
+    return near_bits(used, every_axis{});
+  }
+  stray_set strays_among(const offsets_used& used) const {
+    return {near_bits(used) & refused_, used.far};
+  }
+
+ private:
+  // The axes are a pack and not a loop. GCC unrolls loops too late to keep a window in registers
+  // while it decides whether to unroll the function's own loops over offsets.
+  using every_axis = std::make_integer_sequence<int, K>;
+  template <int>
+  using offset_on = index_t;
+
+  /// Tells the CPU's compiler that a reach is not negative, so that an offset of 0 needs no clamp.
+  STRATA_HD static index_t not_negative(index_t reach) {
+#ifdef __CUDA_ARCH__
+    return reach;
+#else
+    return reach & max_index;
+#endif
+  }
+
+  template <int... A>
+  STRATA_HD void copy_axes([[maybe_unused]] const window_axis* axes,
+                           [[maybe_unused]] const index_t* at, std::integer_sequence<int, A...>) {
+    ((axes_[A] = {axes[A].stride, not_negative(axes[A].before), not_negative(axes[A].after),
+                  axes[A].extent, axes[A].slope, axes[A].below, axes[A].above}),
+     ...);
+    ((at_[A] = has_edges ? at[A] : 0), ...);
+  }
+
+  template <int... A>
+  STRATA_HD T read_at(std::integer_sequence<int, A...> all, const coords<K>& offsets) const {
+    return read(all, offsets.values[A]...);
+  }
+
+  template <int... A>
+  STRATA_HD T read(std::integer_sequence<int, A...>, offset_on<A>... offsets) const {
+#ifndef __CUDA_ARCH__
+    if constexpr (checks_enabled) (check_at_once<A>(offsets, coords<K>(offsets...)), ...);
+#endif
+    (note<A>(offsets), ...);
+    const char* address = centre_;
+    [[maybe_unused]] const bool is_element = (move_along<A>(address, offsets) && ...);
+    if constexpr (has_edges && !std::is_same_v<Edge, edge_rule>) {
+      if (!is_element) return edge_.value;
+    }
+    return *reinterpret_cast<const T*>(address);
+  }
+
+  /// Adds an offset to an address. Returns false if that meets a constant edge.
+  template <int A>
+  STRATA_HD bool move_along(const char*& address, index_t wanted) const {
+    const window_axis& axis = axes_[A];
+    if constexpr (has_edges) {
+      if (!inside_) {
+        // Any near offset stays in the view, through the edge rule.
+        index_t offset = stray_set::is_near(A, wanted) ? wanted : allowed<A>(wanted);
+        const index_t index = at_[A] + offset;
+        if (wanted < 0 ? index < 0 : wanted > 0 && index >= axis.extent) {
+          if constexpr (!std::is_same_v<Edge, edge_rule>) return false;
+          offset = mapped(axis, index, wanted < 0) - at_[A];
+        }
+        address += offset * axis.stride;
+        return true;
+      }
+    }
+#ifdef __CUDA_ARCH__
+    if constexpr (A < stray_set::near_axes) {
+      if (stray_set::is_near(A, wanted)) {
+        address += wanted == 0 ? 0 : check_->steps[A][wanted + stray_set::near_reach];
+        return true;
+      }
+    }
+#endif
+    address += allowed<A>(wanted) * axis.stride;
+    return true;
+  }
+
+  /// The nearest offset within the reach. On the GPU this is for far offsets, which `note` checked.
+  template <int A>
+  STRATA_HD index_t allowed(index_t offset) const {
+#ifdef __CUDA_ARCH__
+    return offset;
+#else
+    return clamped(offset, -axes_[A].before, axes_[A].after);
+#endif
+  }
+
+  STRATA_HD static index_t mapped(const window_axis& axis, index_t index, bool below) {
+    const index_t image = axis.slope * index + (below ? axis.below : axis.above);
+    if (static_cast<unsigned long>(image) < static_cast<unsigned long>(axis.extent)) return image;
+    // A radius as long as the axis is reflected twice. A stray offset may end up here too.
+    return below ? greater<index_t>(axis.extent - 2, 0) : lesser<index_t>(axis.extent - 1, 1);
+  }
+
+  template <int A>
+  STRATA_HD bool strays(index_t offset) const {
+    return offset < 0 ? offset < -axes_[A].before : offset > 0 && offset > axes_[A].after;
+  }
+
+  template <int A>
+  void check_at_once(index_t offset, const coords<K>& all) const {
+    if (!strays<A>(offset)) return;
+    fail<index_error>("window: offset ", A + 1, " of ", all, " is not from ", -axes_[A].before,
+                      " to ", axes_[A].after);
+  }
+
+  template <int A>
+  STRATA_HD void note(index_t offset) const {
+    const bool is_near = stray_set::is_near(A, offset);
+    used_->near[A] |= unsigned{is_near}
+                      << ((static_cast<unsigned>(offset) + stray_set::near_reach) & 31);
+    const window_axis& axis = axes_[A];
+#ifdef __CUDA_ARCH__
+    if (!is_near && strays<A>(offset)) {
+      report_and_exit(check_->report, 0, stray_set::code_of(A, offset), axis.before, axis.after);
+    }
+#else
+    if (__builtin_expect(long{allowed<A>(offset) != offset} & long{!is_near}, 0) != 0) {
+      used_->far = stray_set::code_of(A, offset);
+      // A function that searches outwards might never find its end within the reach. The compiler
+      // drops this test unless the function has such a loop.
+      constexpr int most_strays = 1000;
+      if (++used_->far_count > most_strays) fail_for_offset(A, offset, axis.before, axis.after);
+    }
+#endif
+  }
+
+  template <int... A>
+  STRATA_HD static unsigned near_bits([[maybe_unused]] const offsets_used& used,
+                                      std::integer_sequence<int, A...>) {
+    return (0U | ... | stray_set::bits_on(A, used.near[A]));
+  }
+
+  const char* centre_;
+  window_axis axes_[K + 1];
+  index_t at_[K + 1];
+  Edge edge_;
+  bool inside_;
+  const offset_check<K>* check_;  // on the GPU
+  unsigned refused_;
+  offsets_used* used_;
+};
+
+}  // namespace isolated
+
+template <class T, int K, class Edge>
+struct window_argument : computed {
+  using made = isolated::window<T, K, Edge>;
+  using offsets_used = typename made::offsets_used;
+  static constexpr role kind = made::has_edges ? role::edged_window : role::window;
+  static constexpr int tracks = made::has_edges ? 1 + K : 1;
+
+  STRATA_HD static constexpr index_t dense_step(int track) {
+    return track == 0 ? index_t{sizeof(T)} : any_step;
+  }
+  STRATA_HD index_t first_inside(int track) const { return axes[track - 1].before; }
+  STRATA_HD index_t last_inside(int track) const {
+    return axes[track - 1].extent - 1 - axes[track - 1].after;
+  }
+
+  /// The back end must give `used`, or copy the window with it, and check it after the call.
+  STRATA_HD made make(char* data, const index_t* at, bool inside,
+                      [[maybe_unused]] offsets_used* used = nullptr) const {
+#ifdef __CUDA_ARCH__
+    return {data + at[0], axes, at + 1, edge, inside, &check, check.refused, used};
+#else
+    return {data + at[0], axes, at + 1, edge, inside, nullptr, check.refused, used};
+#endif
+  }
+
+  /// Ends a GPU thread whose calls have used a near offset outside the reach.
+  STRATA_HD void check_in_kernel(const offsets_used& used) const {
+    const unsigned near = made::near_bits(used) & check.refused;
+#ifdef __CUDA_ARCH__
+    if (near != 0) report_and_exit(check.report, near, 0, check.refused, 0);
+#else  // tests play kernels on the CPU
+    refuse({near, used.far});
+#endif
+  }
+
+  /// Fills in what only kernels need.
+  void prepare_for_kernel(stray_report* report) {
+    check.report = report;
+    for (int k = 0; k != lesser(K, stray_set::near_axes); ++k) {
+      for (index_t offset = -stray_set::near_reach; offset <= stray_set::near_reach; ++offset) {
+        const bool is_allowed = offset >= -axes[k].before && offset <= axes[k].after;
+        check.steps[k][offset + stray_set::near_reach] = is_allowed ? offset * axes[k].stride : 0;
+      }
+    }
+  }
+
+  /// Calls `visit(axis, offset)` for each near offset outside the reach.
+  template <class Visit>
+  void each_refused(const Visit& visit) const {
+    for (int k = 0; k != lesser(K, stray_set::near_axes); ++k) {
+      for (index_t n = axes[k].after; n < stray_set::near_reach; ++n) visit(k, n + 1);
+      for (index_t n = axes[k].before; n < stray_set::near_reach; ++n) visit(k, -n - 1);
+    }
+  }
+
+  /// Throws index_error if one of these offsets is outside the reach.
+  void refuse(stray_set strays) const {
+    each_refused([&](int k, index_t offset) {
+      if ((strays.near & stray_set::bit_of(k, offset)) != 0) {
+        fail_for_offset(k, offset, axes[k].before, axes[k].after);
+      }
+    });
+    const index_t offset = strays.far_offset();
+    for (int k = 0; k != K && magnitude(offset) != stray_set::longest; ++k) {
+      if (k == strays.far_axis() && (offset < -axes[k].before || offset > axes[k].after)) {
+        fail_for_offset(k, offset, axes[k].before, axes[k].after);
+      }
+    }
+  }
+
+  window_axis axes[K > 0 ? K : 1];
+  Edge edge;
+  offset_check<K> check;
+};
+
+}  // namespace strata::inline STRATA_ABI::detail
