@@ -13,8 +13,7 @@ class decoded_chunks : immobile {
   decoded_chunks(chunked& array, index_t slots)
       : array_(array),
         slots_(slots),
-        file_(spill_store(std::make_shared<spill_file>(array.cache.directory), array.on_disk->type,
-                          array.shape)) {}
+        file_(spill_store(array.cache.spilled_blocks, array.on_disk->type, array.shape)) {}
 
   bool has(index_t number) const { return slot_of_.contains(number); }
 

@@ -66,7 +66,7 @@ class external_set<Record>::state {
     cache_state& cache = array_of(beside_).cache;
     if (!file_) file_ = std::make_shared<spill_file>(cache.directory);
     const auto bytes = static_cast<index_t>(records.size_bytes());
-    const index_t offset = file_->take(bytes);
+    const index_t offset = file_->take(bytes, false);
     file_->write(reinterpret_cast<const char*>(records.data()), offset, bytes);
     if (to.count == 0) to.offset = offset;
     to.count += std::ssize(records);
