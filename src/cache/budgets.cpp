@@ -1,29 +1,15 @@
-// Makes caches, with the budgets and the directory that options leave open.
-#include "budgets.hpp"
-
-#include <fstream>
+// Makes caches, and divides the default budgets among those that are alive.
+#include <bit>
+#include <strata/runtime/fork.hpp>
 
 #include "../store/draft.hpp"
-#include "state.hpp"
+#include "free_memory.hpp"
+#include "mover.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
 namespace fs = std::filesystem;
-
-index_t left_in_group(const fs::path& group, bool is_version_2) {
-  index_t limit = 0;
-  if (!(std::ifstream(group / (is_version_2 ? "memory.max" : "memory.limit_in_bytes")) >> limit))
-    return max_index;
-  std::ifstream facts(group / "memory.stat");
-  std::string key;
-  for (index_t bytes = 0; facts >> key >> bytes;) {
-    if (key == (is_version_2 ? "anon" : "total_rss") ||
-        key == (is_version_2 ? "shmem" : "total_shmem"))
-      limit -= bytes;
-  }
-  return greater<index_t>(limit, 0);
-}
 
 fs::path spill_directory(const fs::path& given) {
   if (given.empty()) {
@@ -38,35 +24,131 @@ fs::path spill_directory(const fs::path& given) {
   return resolved(name);
 }
 
-}  // namespace
+class sharing_cache;
 
-index_t left_by_cgroups(const fs::path& root) {
-  index_t left = max_index;
-  std::ifstream groups(root / "proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool is_version_2 = line.starts_with("0::");
-    if (!is_version_2 && line.find(":memory:") == std::string::npos) continue;
-    fs::path group = root / "sys/fs/cgroup" / (is_version_2 ? "" : "memory");
-    left = lesser(left, left_in_group(group, is_version_2));
-    for (const fs::path& step : fs::path(line.substr(line.find('/') + 1)))
-      left = lesser(left, left_in_group(group /= step, is_version_2));
+/// The live caches of this process that have a default budget. Its lock is taken before theirs.
+struct cache_registry {
+  /// The budgets that a new cache would get if it were the only one.
+  by_tier<index_t> whole_budgets() const;
+  /// Gives the caches equal shares. Returns those whose share has changed, for `apply`.
+  std::vector<sharing_cache*> divide();
+  /// Makes those caches adopt their shares. It releases the lock, since they may have to evict.
+  void apply(held_lock& held, const std::vector<sharing_cache*>& changed);
+
+  std::mutex lock;
+  std::condition_variable visit_ended;
+  std::vector<sharing_cache*> caches;
+};
+
+/// A cache with a default budget for at least one tier.
+class sharing_cache : public cache_state {
+ public:
+  using cache_state::cache_state;
+
+  ~sharing_cache() override {
+    held_lock held(registry.lock);
+    if (std::erase(registry.caches, this) == 0) return;
+    registry.visit_ended.wait(held, [&] { return visitors == 0; });
+    held.unlock();
+    // The memory goes back before the others may take it.
+    if (held_lock own = team.hold(); own) {
+      for (tier_pool& pool : pools) pool.share = 0;
+      mover{*this, own, "cache"}.adopt_shares();
+    }
+    held.lock();
+    registry.apply(held, registry.divide());
   }
-  return left;
+
+  /// Caches with the same number here take that tier from the same memory.
+  int memory_of(tier t) const { return t == tier::device && gpu_in_use() ? device : -1; }
+
+  cache_registry& registry = per_process<cache_registry>();
+  int visitors = 0;  // threads that use it in `apply`; under the registry's lock
+};
+
+by_tier<index_t> cache_registry::whole_budgets() const {
+  // What the other caches hold is to be divided too.
+  index_t on_host = free_host_memory(std::ssize(caches) + 1);
+  index_t on_device = gpu_in_use() ? free_device_memory() : 0;
+  for (sharing_cache* const cache : caches) {
+    const held_lock held = cache->team.hold();
+    for (const tier_pool& pool : cache->pools) {
+      const index_t bytes = pool.is_default ? pool.used + pool.idle : 0;
+      if (cache->memory_of(pool.where) < 0) on_host += bytes;
+      if (cache->memory_of(pool.where) == current_device()) on_device += bytes;
+    }
+  }
+  // Pinning takes half a second a GiB.
+  return {{gpu_in_use() ? on_device / 4 * 3 : on_host / 8, lesser(on_host / 8, index_t{2} << 30),
+           on_host / 2}};
 }
 
+std::vector<sharing_cache*> cache_registry::divide() {
+  struct group {
+    std::size_t count = 0;
+    index_t whole = max_index;
+  };
+  by_tier<std::map<int, group>> groups;
+  for (const sharing_cache* const cache : caches) {
+    for (const tier_pool& pool : cache->pools) {
+      if (!pool.is_default) continue;
+      group& g = groups[pool.where][cache->memory_of(pool.where)];
+      ++g.count;
+      g.whole = lesser(g.whole, pool.ceiling);
+    }
+  }
+  std::vector<sharing_cache*> changed;
+  for (sharing_cache* const cache : caches) {
+    const held_lock held = cache->team.hold();
+    bool differs = false;
+    for (tier_pool& pool : cache->pools) {
+      if (!pool.is_default) continue;
+      // With a power of two, most caches come and go without changing the others' budgets.
+      const group& g = groups[pool.where][cache->memory_of(pool.where)];
+      const index_t share = g.whole / static_cast<index_t>(std::bit_ceil(g.count));
+      differs = std::exchange(pool.share, share) != share || differs;
+    }
+    if (differs) changed.push_back(cache);
+  }
+  return changed;
+}
+
+void cache_registry::apply(held_lock& held, const std::vector<sharing_cache*>& changed) {
+  for (sharing_cache* const cache : changed) ++cache->visitors;
+  held.unlock();
+  for (sharing_cache* const cache : changed) {
+    held_lock own = cache->team.hold();
+    mover{*cache, own, "cache"}.adopt_shares();
+  }
+  held.lock();
+  for (sharing_cache* const cache : changed) --cache->visitors;
+  visit_ended.notify_all();
+}
+
+}  // namespace
+
 handle make_cache(const cache_options& options) {
-  const index_t on_host = lesser(available_on_host(), left_by_cgroups("/"));
-  index_t on_device = on_host / 8;
-#ifdef STRATA_CUDA
-  if (gpu_in_use()) on_device = free_on_device("cache") / 4 * 3;
-#endif
-  // Pinning takes half a second a GiB.
-  const by_tier<index_t> budgets{{options.device.value_or(on_device),
-                                  options.pinned.value_or(lesser(on_host / 8, index_t{2} << 30)),
-                                  options.host.value_or(on_host / 2)}};
+  const by_tier<std::optional<index_t>> given{{{options.device, options.pinned, options.host}}};
+  by_tier<index_t> budgets{};
+  for (const tier t : every_tier) budgets[t] = given[t].value_or(0);
   if (const index_t least = std::ranges::min(budgets); least < 0)
     fail<error>("cache: a budget is ", least, ", which is negative");
-  return handle(new cache_state(budgets, spill_directory(options.directory)));
+  const fs::path directory = spill_directory(options.directory);
+  limit_malloc_arenas();
+  if (options.device && options.pinned && options.host)
+    return handle(new cache_state(budgets, directory));
+
+  handle made;  // outlives the lock, which its destructor takes
+  cache_registry& registry = per_process<cache_registry>();
+  held_lock held(registry.lock);
+  const by_tier<index_t> whole = registry.whole_budgets();
+  for (const tier t : every_tier) budgets[t] = given[t].value_or(whole[t]);
+  auto* const cache = new sharing_cache(budgets, directory);
+  made = handle(cache);
+  for (const tier t : every_tier) cache->pools[t].is_default = !given[t];
+  registry.caches.push_back(cache);
+  registry.apply(held, registry.divide());
+  return made;
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

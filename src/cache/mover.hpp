@@ -30,6 +30,9 @@ struct mover {
   void free_foreign() noexcept;
   /// Waits until `bytes` may be held in place, and adds them to the claims. `what` needs them.
   void claim(tier t, index_t bytes, const char* what, bool may_wait);
+  /// Sets the default budgets to their shares, or to what is claimed if that is more, and gives up
+  /// the memory beyond them. The thread need not be a member.
+  void adopt_shares() noexcept;
   [[noreturn]] void refuse(tier t, index_t bytes, const char* what) const;
 
   // Chunks.
@@ -59,9 +62,12 @@ struct mover {
   decoded_chunks* decoded = nullptr;  // of the array that it reads, if a loop keeps them
 
  private:
-  chunk* victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable) const;
+  chunk* victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable,
+                bool must_go) const;
   bool clear_idle(tier_pool& pool, bool can_evict);
   void evict(chunk& c, tier t);
+  /// Finds room within the budget, and returns idle memory, or memory with no address yet.
+  memory make_room(tier t, index_t bytes, purpose why);
   bool has_room(tier t, index_t bytes) const;
   /// Memory through which the device's bytes go to and from the host's side.
   memory passage(index_t bytes, purpose why = purpose::needed);

@@ -59,6 +59,19 @@ class tier_pool : immobile {
                       memory_kind::host}[static_cast<int>(where)];
   }
 
+  /// For a thread that does not hold the lock.
+  index_t read_budget() const {
+    const held_lock lock = team_.hold();
+    return budget;
+  }
+
+  /// Raises the budget to `needed`, or as near as the ceiling allows. Returns whether it rose.
+  bool widen(index_t needed) {
+    if (lesser(needed, ceiling) <= budget) return false;
+    budget = lesser(needed, ceiling);
+    return true;
+  }
+
   void give_back(allocation a) {
     used -= a.bytes;
     idle += a.bytes;
@@ -94,8 +107,13 @@ class tier_pool : immobile {
   }
 
   const tier where;
-  const index_t budget;
-  index_t used = 0, idle = 0;  // together never above the budget
+  // A budget that the user gave never changes. A default one is this cache's share of what all
+  // default caches have. It rises towards the ceiling only while a call cannot do with less.
+  index_t budget;
+  index_t share = budget;
+  const index_t ceiling = budget;
+  bool is_default = false;
+  index_t used = 0, idle = 0;  // together above the budget only just after it fell
   index_t peak = 0, hits = 0, misses = 0, requests = 0;
   index_t claimed = 0;  // the most that running loops and leases may hold in place
   index_t leased = 0;   // the leases' part of that

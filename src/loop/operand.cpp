@@ -173,6 +173,15 @@ bool tiled_operand::covers(const patch& whole) const {
   return product(count, array.shape.rank) == product(whole.count, array.shape.rank);
 }
 
+void copy_placed(const char* call, loop_copier copier, int rank, int size, const placement& to,
+                 const placement& from) {
+  track tracks[2] = {track_at(to, rank, size, access::discard),
+                     track_at(from, rank, size, access::read)};
+  loop l{rank, {}, tracks, 2};
+  std::reverse_copy(to.extent.begin(), to.extent.begin() + rank, l.extent);
+  copier({call, l, false, false});
+}
+
 void check_tiered_overlap(const tiered_loop& l, std::vector<tiled_operand>& operands) {
   for (tiled_operand& written : operands) {
     if (!written.is_written()) continue;

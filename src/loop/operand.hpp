@@ -37,6 +37,8 @@ class tiled_operand {
   index_t period(int axis) const;
   /// Those from index `from` to the next border of a chunk.
   index_t to_border(int axis, index_t from) const;
+  /// The elements `step` apart, from the array's `index` along own axis `k`, that share a chunk.
+  index_t within_chunk(int k, index_t index, index_t step) const;
 
   /// The extents of what it needs for a tile, with the margins of windows.
   index_list region(const index_list& tile_extent) const;
@@ -57,6 +59,8 @@ class tiled_operand {
   const selection& of;
   chunked& array;
   access mode;
+  int rechunkings = 0;     // the passes that brought its elements into this array
+  bool leads = false;      // whether tiles follow its chunks even if another operand is written
   bool is_staged = false;  // whether it is gathered, since some tile crosses its chunks
   bool in_parts = false;   // whether small pieces are moved without their chunks
   index_list pieces{};     // the most that a cell has along each of its axes
@@ -64,10 +68,13 @@ class tiled_operand {
 
  private:
   index_t margins(int k) const { return use.before[k] + use.after[k]; }
-  index_t within_chunk(int k, index_t index, index_t step) const;
 
   std::array<int, max_rank> loop_axis_, own_axis_;  // -1 where it does not move
 };
+
+/// Copies elements of `size` bytes between two placements with the same extents.
+void copy_placed(const char* call, loop_copier copier, int rank, int size, const placement& to,
+                 const placement& from);
 
 /// Throws overlap_error unless written operands are disjoint from the others, or the very same
 /// elements as one that is read; those are then not discarded.

@@ -1,9 +1,25 @@
 #include "run.hpp"
 
+#include "rechunk.hpp"
 #include "supply.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
+
+/// A loop's place among the passes of one call. A call has several if it rechunks an operand.
+struct pass {
+  /// Pass `k` of `count` into which this one is split.
+  pass part(int k, int count) const {
+    pass result = *this;
+    result.first = first + (last - first) / count * k;
+    if (k + 1 < count) result.last = first + (last - first) / count * (k + 1);
+    return result;
+  }
+
+  index_t total, first, last;      // the call's progress in all, and before and after this pass
+  std::vector<int> rechunkings{};  // of each operand, if any has had one
+  bool is_copy = false;            // between a rechunked operand and its temporary
+};
 
 /// Refuses a loop whose results could never be saved.
 void check_can_save(const char* call, const tiled_operand& o) {
@@ -12,18 +28,20 @@ void check_can_save(const char* call, const tiled_operand& o) {
   const bool passes_host =
       o.use.where == tier::device && o.array.bytes > cache.capacity(tier::pinned);
   const index_t bytes = passes_host ? o.array.bytes : 0;
-  if (bytes + o.array.work_bytes > cache.pools[tier::host].budget)
+  if (bytes + o.array.work_bytes > cache.pools[tier::host].ceiling)
     mover{cache, lock, call}.refuse(
         tier::host,
         o.array.bytes + greater<index_t>(o.array.work_bytes - cache.reserve(tier::host), 0),
         "saving this loop's results");
 }
 
-std::vector<tiled_operand> operands_of(const tiered_loop& l) {
+std::vector<tiled_operand> operands_of(const tiered_loop& l, const pass& place) {
   std::vector<tiled_operand> operands;
   operands.reserve(l.uses.size());
   for (const tiered_use& use : l.uses) {
     tiled_operand& o = operands.emplace_back(use, l.rank);
+    if (!place.rechunkings.empty()) o.rechunkings = place.rechunkings[operands.size() - 1];
+    o.leads = place.is_copy && operands.size() == 1;
     // An ordered loop may stop early, and must leave the other elements as they were.
     if (l.ordered && o.mode == access::discard && !o.is_result()) o.mode = access::write;
     if (o.is_written() && o.array.on_disk->is_kept) check_can_save(l.call, o);
@@ -32,23 +50,6 @@ std::vector<tiled_operand> operands_of(const tiered_loop& l) {
   }
   check_tiered_overlap(l, operands);
   return operands;
-}
-
-/// Has an input's chunks decoded only once if the loop returns to them often, memory cannot hold
-/// them until then, and the disk easily can.
-void plan_decoding(const tiling& tiles, tiled_operand& o) {
-  if (o.is_written() || !o.in_parts || o.array.on_disk->serves_parts || tiles.visits(o) < 3) return;
-  const cache_state& cache = o.array.cache;
-  const index_t live = tiles.chunks_between_visits(o);
-  const auto holds_them = [&](tier t) {
-    return t >= o.use.where && live <= cache.pools[t].budget / 2 / o.array.bytes;
-  };
-  if (std::ranges::any_of(every_tier, holds_them)) return;
-  std::error_code unknown;
-  const auto disk =
-      static_cast<index_t>(std::filesystem::space(cache.directory, unknown).available);
-  const index_t room = disk / 2 / o.array.bytes;
-  if (live <= room) o.decoded = std::make_unique<decoded_chunks>(o.array, lesser(2 * live, room));
 }
 
 /// Makes the caches keep room to decode and encode the operands' chunks.
@@ -64,6 +65,7 @@ class work_reserves : immobile {
       // Running loops keep what they have claimed.
       if (const index_t more = bytes - cache.reserve(tier::host); more > 0) {
         mover m{cache, lock, call};
+        cache.pools[tier::host].widen(bytes + cache.pools[tier::host].leased);
         if (more + cache.pools[tier::host].leased > cache.capacity(tier::host))
           m.refuse(tier::host, more + (o.use.where == tier::host ? o.array.bytes : 0),
                    "decoding a chunk");
@@ -91,7 +93,34 @@ class work_reserves : immobile {
 
 class runner {
  public:
-  explicit runner(const tiered_loop& l) : loop_(l) {
+  runner(const tiered_loop& l, const pass& place) : loop_(l), pass_(place) {}
+
+  std::optional<rechunking> better_chunks() const {
+    return pass_.is_copy ? std::nullopt : plan_rechunking(loop_, tiles_, operands_);
+  }
+
+  bool run() {
+    open();
+    // A call that fails waits for its work too.
+    bool is_queued = loop_.on_gpu;
+    const on_exit wait([&] {
+      try {
+        if (is_queued) drain(loop_.call, this_thread.current);
+      } catch (const device_error&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
+      }
+    });
+    const bool finished = tiles_.for_each_stage([&](const stage& s) {
+      plan_.add(s);
+      return !plan_.is_full() || run_batch();
+    }) && run_batch();
+    if (std::exchange(is_queued, false)) wait_for_gpu(loop_.call);
+    if (finished) report(total_);
+    return finished;
+  }
+
+ private:
+  void open() {
+    const tiered_loop& l = loop_;
     for (tiled_operand& o : operands_) plan_decoding(tiles_, o);
     supply_.open();
     const memory_kind kind = l.on_gpu ? memory_kind::device : memory_kind::host;
@@ -115,25 +144,6 @@ class runner {
     }
   }
 
-  bool run() {
-    // A call that fails waits for its work too.
-    bool is_queued = loop_.on_gpu;
-    const on_exit wait([&] {
-      try {
-        if (is_queued) drain(loop_.call, this_thread.current);
-      } catch (const device_error&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
-      }
-    });
-    const bool finished = tiles_.for_each_stage([&](const stage& s) {
-      plan_.add(s);
-      return !plan_.is_full() || run_batch();
-    }) && run_batch();
-    if (std::exchange(is_queued, false)) wait_for_gpu(loop_.call);
-    if (finished) report(total_);
-    return finished;
-  }
-
- private:
   bool run_batch() {
     supply_.begin_batch();
     const bool finished =
@@ -186,21 +196,22 @@ class runner {
     placement staged = placements_[number_of(t)];
     staged.data += offset_of(t.elements.at, staged.stride) * size;
     staged.extent = t.elements.count;
-    track tracks[2] = {track_at(t.writes() ? in_chunk : staged, rank, size, access::discard),
-                       track_at(t.writes() ? staged : in_chunk, rank, size, access::read)};
-    loop l{rank, {}, tracks, 2};
-    std::reverse_copy(staged.extent.begin(), staged.extent.begin() + rank, l.extent);
-    t.operand->use.copier({loop_.call, l, false, false});
+    copy_placed(loop_.call, t.operand->use.copier, rank, size, t.writes() ? in_chunk : staged,
+                t.writes() ? staged : in_chunk);
   }
 
   void report(index_t done) {
     reported_ = done;
     if (!listeners_.empty()) supply_.catch_up();
-    for (const auto& listener : listeners_) listener(done, total_);
+    const index_t span = pass_.last - pass_.first;
+    const auto scaled = static_cast<index_t>(static_cast<long double>(done) * span / total_);
+    const index_t in_call = pass_.first + (span == total_ ? done : done == total_ ? span : scaled);
+    for (const auto& listener : listeners_) listener(in_call, pass_.total);
   }
 
   const tiered_loop& loop_;
-  std::vector<tiled_operand> operands_ = operands_of(loop_);
+  const pass& pass_;
+  std::vector<tiled_operand> operands_ = operands_of(loop_, pass_);
   work_reserves reserves_{loop_.call, operands_};
   tiling tiles_{loop_, operands_};
   schedule plan_{loop_, operands_};
@@ -215,8 +226,41 @@ class runner {
   index_t done_ = 0, reported_ = 0;
 };
 
+bool run_pass(const tiered_loop& l, const pass& place) {
+  std::optional<rechunking> change;
+  {
+    runner direct(l, place);
+    change = direct.better_chunks();
+    if (!change) return direct.run();
+  }
+  const bool reads = change->mode != access::discard;
+  const bool writes = change->mode != access::read;
+  const int count = 1 + (reads ? 1 : 0) + (writes ? 1 : 0);
+  const auto copy = [&](int k, bool goes_back) {
+    pass own = place.part(k, count);
+    own.rechunkings = {0, 1};
+    own.is_copy = true;
+    run_pass(change->copy_loop(l, goes_back), own);
+  };
+
+  tiered_loop changed = l;
+  changed.uses[change->operand].of = &change->stand_in;
+  changed.uses[change->operand].mode = change->mode;
+  pass middle = place.part(reads ? 1 : 0, count);
+  middle.rechunkings.resize(l.uses.size());
+  ++middle.rechunkings[change->operand];
+
+  if (reads) copy(0, false);
+  run_pass(changed, middle);
+  if (writes) copy(count - 1, true);
+  return true;  // only ordered loops stop early, and they are not rechunked
+}
+
 }  // namespace
 
-bool run_stages(const tiered_loop& l) { return runner(l).run(); }
+bool run_stages(const tiered_loop& l) {
+  const index_t total = product(l.extent, l.rank);
+  return run_pass(l, {total, 0, total});
+}
 
 }  // namespace strata::inline STRATA_ABI::detail

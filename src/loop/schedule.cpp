@@ -83,7 +83,7 @@ void schedule::resident_first() {
 }
 
 void schedule::find_fresh() {
-  for (auto& [key, begun] : begun_) begun.first_touch = -1;
+  ++batch_;
   for (index_t place = 0; place < std::ssize(touches); ++place) {
     touch& t = touches[place];
     const tiled_operand& o = *t.operand;
@@ -91,9 +91,9 @@ void schedule::find_fresh() {
     const patch whole = o.array.shape.whole(t.chunk);
     if (!o.covers(whole)) continue;
     const auto [found, is_first] = begun_.try_emplace(
-        {&o, t.chunk}, begun_chunk{place, product(whole.count, o.array.shape.rank)});
+        {&o, t.chunk}, begun_chunk{batch_, place, product(whole.count, o.array.shape.rank)});
     t.is_fresh = is_first && !t.as_part;
-    if (!is_first) t.follows = found->second.first_touch;
+    if (!is_first && found->second.batch == batch_) t.follows = found->second.first_touch;
     found->second.elements_left -= product(t.elements.count, o.of.rank);
     t.is_whole = is_first && found->second.elements_left == 0;
     if (found->second.elements_left == 0) begun_.erase(found);

@@ -55,12 +55,13 @@ class schedule {
 
   /// A chunk that is discarded whole, in several pieces.
   struct begun_chunk {
-    index_t first_touch, elements_left;
+    index_t batch, first_touch, elements_left;
   };
 
   const tiered_loop& loop_;
   const std::vector<tiled_operand>& operands_;
   std::map<std::pair<const tiled_operand*, index_t>, begun_chunk> begun_;
+  index_t batch_ = 0;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

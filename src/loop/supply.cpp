@@ -51,6 +51,7 @@ supply::~supply() {
       for (memory& each : windows_[k].buffers) note(m, each.users, a.where, end);
       a.cache->pools[a.where].claimed -= windows_[k].claimed;
       windows_.pop_back();
+      m.adopt_shares();
     });
   }
 }
@@ -106,6 +107,8 @@ void supply::request(std::size_t place) {
   if (d.pinned != nullptr) return;
   has_missed_ = true;
   catch_up();
+  d.is_deferred = o.use.where == tier::host && own_fetches_.takes(o.array.bytes);
+  if (d.is_deferred) return;
   with_cache(o.array.cache, [&](mover& m) {
     m.cache.team.post([this, &t, &d](held_lock& lock) {
       mover own{t.operand->array.cache, lock, loop_.call, t.operand->decoded.get()};
@@ -141,6 +144,10 @@ placement supply::obtain(std::size_t place) {
   const tiled_operand& o = *t.operand;
   delivery& d = deliveries_[place];
   char* const data = with_cache(o.array.cache, [&](mover& m) {
+    if (std::exchange(d.is_deferred, false)) {
+      m.decoded = o.decoded.get();
+      own_fetches_.time([&] { prepare(m, t, d); });
+    }
     if (d.is_awaited && awaited_ > 1) pace_.waited();
     while (d.is_awaited) m.cache.team.wait(m.lock);
     if (d.failure) std::rethrow_exception(d.failure);

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "../cache/mover.hpp"
+#include "fetch_timer.hpp"
 #include "pace.hpp"
 #include "schedule.hpp"
 
@@ -38,7 +39,8 @@ class supply : immobile {
 
  private:
   struct delivery {
-    bool is_awaited = false;  // from a worker
+    bool is_awaited = false;   // from a worker
+    bool is_deferred = false;  // until the loop needs it, and fetches it itself
     std::exception_ptr failure;
     chunk* pinned = nullptr;
     bool is_writing = false;
@@ -75,6 +77,7 @@ class supply : immobile {
   bool is_nested_ = false, has_missed_ = false;
   std::atomic<int> awaited_ = 0;  // deliveries
   pace pace_;
+  fetch_timer own_fetches_;
   std::atomic<bool> is_cancelled_ = false;
 };
 

@@ -24,10 +24,14 @@ tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
   for (const auto& [cache, t] : used) {
     const held_lock lock = cache->team.hold();
     index_t passage = 0;
+    index_t chunks = 0;
     for (const tiled_operand& o : operands) {
+      if (&o.array.cache == cache && o.use.where == t) chunks += o.array.bytes;
       if (&o.array.cache == cache && o.use.where == tier::device && t != tier::device)
         passage = greater(passage, o.array.bytes);
     }
+    // A default budget that many caches share is raised to what these chunks need.
+    cache->pools[t].widen(cache->reserve(t) + cache->pools[t].leased + passage + 2 * chunks);
     accounts.push_back({cache, t, cache->capacity(t) - cache->pools[t].leased - passage, passage});
   }
 
@@ -36,8 +40,9 @@ tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
   for (int axis = 0; axis < l.rank && l.accumulator_size == 0 && !l.ordered; ++axis) {
     const tiled_operand* const own = ruler(axis);
     for (const tiled_operand& o : operands) {
-      if (own != nullptr)
-        multiples[axis] = greater(multiples[axis], o.period(axis) / own->period(axis));
+      if (own == nullptr) continue;
+      const index_t rounding = own->leads ? own->period(axis) - 1 : 0;
+      multiples[axis] = greater(multiples[axis], (o.period(axis) + rounding) / own->period(axis));
     }
   }
   for (;;) {
@@ -45,7 +50,7 @@ tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
         cut(multiples) <= most_pieces && fits(2) &&
         std::ranges::max(accounts, {}, &account::buffers).buffers <= most_grown_bytes;
     index_t& largest = *std::ranges::max_element(multiples);
-    if (is_fine || largest == 1) break;
+    if (largest == 1 || (is_fine && !is_needlessly_large())) break;
     largest /= 2;
   }
   longest_cell_ = longest_;
@@ -55,7 +60,17 @@ tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
   for (tiled_operand& o : operands) {
     const grid& g = o.array.shape;
     o.in_parts = o.is_staged && g.bytes_in(g.extent) > accounts[account_of(&o)].available / 2;
+    // Chunks that were cut for these tiles are read whole, since their parts have short runs.
+    if (o.rechunkings > 0 && !o.use.is_window && visits(o) < 3) o.in_parts = false;
   }
+}
+
+bool tiling::orders_sums_by(const tiled_operand& o) const {
+  if (loop_.accumulator_size == 0 || longest_ != longest_cell_) return false;
+  for (int axis = 0; axis < loop_.rank; ++axis) {
+    if (ruler(axis) == &o) return true;
+  }
+  return false;
 }
 
 index_t tiling::visits(const tiled_operand& o) const {
@@ -91,6 +106,7 @@ std::size_t tiling::account_of(const tiled_operand* o) const {
 const tiled_operand* tiling::ruler(int axis) const {
   const tiled_operand* best = nullptr;
   const auto merit = [&](const tiled_operand& o) {
+    if (o.leads) return max_index;
     return o.is_written() && !o.is_result() ? o.period(axis) : 0;
   };
   for (const tiled_operand& o : operands_) {
@@ -126,7 +142,9 @@ index_t tiling::cut(const index_list& multiples) {
         runs[k] = greater(runs[k], std::ssize(o.runs(k, t)));
       }
     }
-    o.is_staged = product(runs, o.of.rank) != 1;
+    // A reduction's order follows strides, so an operand that was gathered is gathered still.
+    o.is_staged =
+        product(runs, o.of.rank) != 1 || (o.rechunkings > 0 && loop_.accumulator_size > 0);
     most = greater(most, product(runs, o.of.rank));
   }
   return most;
@@ -167,6 +185,21 @@ bool tiling::fits(int quarters) {
   return std::ranges::all_of(accounts, [&](const account& a) {
     return a.buffers == 0 || a.buffers <= (a.available - a.chunks) / 4 * quarters;
   });
+}
+
+/// Large cells save reads, but if all operands stay in host memory they only take fresh buffers.
+/// They need then be just large enough that copying a piece takes longer than planning it.
+bool tiling::is_needlessly_large() const {
+  constexpr index_t large_piece = 8 << 10;
+  std::vector<index_t> bytes(accounts.size());
+  for (const tiled_operand& o : operands_) {
+    const std::size_t k = account_of(&o);
+    const index_t whole = o.array.shape.bytes_in(o.array.shape.extent);
+    if (o.use.where != tier::host || whole > accounts[k].available / 2 - bytes[k]) return false;
+    if (o.is_staged && staging_bytes(o) / product(o.pieces, o.of.rank) < large_piece) return false;
+    bytes[k] += whole;
+  }
+  return true;
 }
 
 /// Smaller tiles would move each chunk so often that the loop seemed to hang.

@@ -44,6 +44,11 @@ class tiling {
   index_t visits(const tiled_operand& o) const;
   index_t chunks_between_visits(const tiled_operand& o) const;
 
+  /// The extents of the largest tile.
+  const index_list& tile_extent() const { return longest_; }
+  /// Whether other chunks for that operand would change the bits of a reduction.
+  bool orders_sums_by(const tiled_operand& o) const;
+
   index_t staging_bytes(const tiled_operand& o) const;
   index_t accumulator_bytes() const { return rows() * row_bytes(); }
   /// Where a stage's accumulators lie, in memory of that size.
@@ -62,6 +67,7 @@ class tiling {
   index_t cut(const index_list& multiples);
   /// Whether the buffers take at most that many quarters of what the chunks leave.
   bool fits(int quarters);
+  bool is_needlessly_large() const;
   bool is_finest() const;
   bool shrink();
   void keep_c_order();

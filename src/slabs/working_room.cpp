@@ -1,7 +1,7 @@
 // Sets a part of a cache's budget aside for the working memory of an algorithm.
 #include <strata/tiered/slab_library.hpp>
 
-#include "../cache/budgets.hpp"
+#include "../cache/free_memory.hpp"
 #include "../cache/mover.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -49,6 +49,7 @@ working_room reserve_chosen(const char* call, const tiered_leaves& leaves, tier 
   refuse_if_restricted(call, "use a tiered array");
   if (!leaves[0].array) return {{}, uncounted_room};
   cache_state& cache = array_of(leaves[0]).cache;
+  cache.check_usable(call);
   auto* const kept = new reservation(array_of(leaves[0]).share, where);
   working_room room{handle(kept), 0};
   held_lock lock = cache.team.hold();

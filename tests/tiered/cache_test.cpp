@@ -2,7 +2,7 @@
 #include <strata/zarr.hpp>
 #include <thread>
 
-#include "../../src/cache/budgets.hpp"
+#include "../../src/cache/free_memory.hpp"
 #include "../../src/loop/pace.hpp"
 #include "../support/tiered.hpp"
 

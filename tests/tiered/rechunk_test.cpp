@@ -1,4 +1,4 @@
-// A gibibyte between chunkings. It needs twice that of disk.
+// A gibibyte between chunkings. It needs three times that of disk.
 #include "../support/tiered.hpp"
 
 TEST_CASE("rows become columns within the budget") {
