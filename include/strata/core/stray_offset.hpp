@@ -30,8 +30,9 @@ struct alignas(8) stray_set {
   STRATA_HD static constexpr unsigned bits_on(int axis, unsigned offsets) {
     return axis < near_axes ? ((offsets & 0xfU) | (offsets >> 1 & 0xf0U)) << 8 * axis : 0;
   }
-  STRATA_HD static constexpr unsigned bit_of(int axis, index_t near_offset) {
-    return bits_on(axis, 1U << (near_offset + near_reach));
+  /// The bits of the near offsets on one axis that a reach leaves out.
+  static constexpr unsigned bits_outside(int axis, index_t before, index_t after) {
+    return bits_on(axis, 0xfU >> lesser(before, near_reach) | 0x1e0U << lesser(after, near_reach));
   }
   STRATA_HD static constexpr int code_of(int axis, index_t far_offset) {
     const index_t length = magnitude(clamped(far_offset, -longest, +longest));
@@ -45,33 +46,46 @@ struct alignas(8) stray_set {
   int far;
 };
 
+[[noreturn]] __attribute__((cold)) STRATA_RARE void fail_for_long_offset(index_t axis) {
+  fail<index_error>("window: an offset of ", stray_set::longest, " or more on axis ", axis,
+                    " of the window is outside its reach");
+}
+
+/// Names the first offset in `near`. `refused` has the bits of all near offsets outside the reach.
+[[noreturn]] STRATA_RARE void fail_for_near_offset(unsigned near, unsigned refused) {
+  const int bit = __builtin_ctz(near);
+  const int place = bit % 8;
+  const unsigned same_side = refused >> (bit / 4 * 4) & 0xfU;
+  const index_t reach = stray_set::near_reach - __builtin_popcount(same_side);
+  fail_for_offset(bit / 8, place < 4 ? place - 4 : place - 3, reach, reach);
+}
+
 /// Where a kernel leaves a stray offset for the host. One store writes a whole report, so those of
 /// different threads cannot mix. `near` and `far` are both 0 if there is none.
 struct alignas(16) stray_report {
   stray_set strays;
-  // With `near`, `before` has the bits of all near offsets outside the reach, from which the host
-  // works out the reach as far as it is near. With `far`, these are the reach on that axis.
+  // With `far`, the reach on that axis. With `near`, `before` has the bits of all near offsets
+  // outside the reach.
   unsigned before, after;
 };
 
 [[noreturn]] STRATA_RARE void fail_for_report(const stray_report& report) {
   const stray_set& strays = report.strays;
-  if (strays.near == 0) {
-    fail_for_offset(strays.far_axis(), strays.far_offset(), report.before, report.after);
-  }
-  const int bit = __builtin_ctz(strays.near);
-  const int axis = bit / 8;
-  const bool is_below = bit % 8 < stray_set::near_reach;
-  const unsigned side = report.before >> (bit / 4 * 4) & 0xfU;
-  const index_t reach = stray_set::near_reach - __builtin_popcount(side);
-  fail_for_offset(axis, bit % 8 - (is_below ? 4 : 3), reach, reach);
+  if (strays.near != 0) fail_for_near_offset(strays.near, report.before);
+  if (magnitude(strays.far_offset()) == stray_set::longest) fail_for_long_offset(strays.far_axis());
+  fail_for_offset(strays.far_axis(), strays.far_offset(), report.before, report.after);
 }
 
 #ifdef __CUDACC__
-/// Fills in a report and ends this thread. Unlike a trap, that leaves CUDA usable.
-STRATA_DEVICE void report_and_exit(stray_report* to, unsigned near, int far, index_t before,
-                                   index_t after) {
-  asm volatile("st.volatile.v4.b32 [%0], {%1, %2, %3, %4}; exit;" ::"l"(to), "r"(near), "r"(far),
+// Kernels report and do not trap, since CUDA cannot be used again after a trap.
+
+STRATA_DEVICE void report_near(stray_report* to, unsigned near, unsigned refused) {
+  *reinterpret_cast<uint4*>(to) = make_uint4(near, 0, refused, 0);
+}
+
+/// A far offset would read outside the array, so this ends the thread.
+STRATA_DEVICE void report_far_and_exit(stray_report* to, int far, index_t before, index_t after) {
+  asm volatile("st.volatile.v4.b32 [%0], {%1, %2, %3, %4}; exit;" ::"l"(to), "r"(0), "r"(far),
                "r"(static_cast<unsigned>(before)), "r"(static_cast<unsigned>(after)));
   __builtin_unreachable();
 }

@@ -76,8 +76,7 @@ template <class Function, class... Slots>
     if constexpr (is_window<Slot>) slot.refuse(strays);
   };
   (ask(argument_of<Slots>(b)), ...);
-  fail<index_error>("window: an offset of ", stray_set::longest, " or more on axis ",
-                    strays.far_axis(), " of the window is outside its reach");
+  fail_for_long_offset(strays.far_axis());
 }
 
 // What a loop does with the stray offsets of each call.

@@ -80,7 +80,9 @@ class brick<body<Function, Slots...>, Rank> {
     STRATA_UNROLL
     for (int u = 0; u < brick_calls; ++u) held[u].call(b, launch_.tracks, 0, true);
     STRATA_UNROLL
-    for (int u = 0; u < brick_calls; ++u) held[u].store(launch_.tracks);
+    for (int u = 0; u < brick_calls; ++u) held[u].store_unchecked(launch_.tracks);
+    STRATA_UNROLL
+    for (int u = 0; u < brick_calls; ++u) held[u].check_offsets();
   }
 
   STRATA_DEVICE void run_singly(const body_type& b) const {

@@ -81,14 +81,15 @@ struct pack {
   }
 };
 
-/// A window holds the offsets that it was given. They are checked with the stores, since a branch
+/// A window holds the offsets that it was given. They are checked after the stores, since a branch
 /// between a thread's calls would keep their loads from being in flight together.
 template <class Slot, int P, pack_kind Kind>
   requires is_window<Slot>
 struct pack<Slot, P, Kind> {
   STRATA_DEVICE void fetch(const auto*, const auto&) {}
   STRATA_DEVICE void settle(const auto*, const auto&) {}
-  STRATA_DEVICE void store(const auto*, const auto&) {
+  STRATA_DEVICE void store(const auto*, const auto&) {}
+  STRATA_DEVICE void check() const {
     if (slot_ != nullptr) slot_->check_in_kernel(used_);
   }
 
@@ -329,8 +330,14 @@ struct packs<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind>..
         as_lvalue(pack<Slots, P, Kind>::get(argument_of<Slots>(b), tracks, where, j, inside))...);
   }
   STRATA_DEVICE void store(const auto* tracks) {
+    store_unchecked(tracks);
+    check_offsets();
+  }
+  // The two halves of `store`, for a thread that stores several packs in a row.
+  STRATA_DEVICE void store_unchecked(const auto* tracks) {
     (pack<Slots, P, Kind>::store(tracks, where), ...);
   }
+  STRATA_DEVICE void check_offsets() const { (check_offsets_of<Slots>(), ...); }
   STRATA_DEVICE void apply(const body_type& b, const auto* tracks) {
     STRATA_UNROLL
     for (int j = 0; j < P; ++j) {
@@ -347,6 +354,11 @@ struct packs<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind>..
   place<Tracks> where;
 
  private:
+  template <class Slot>
+  STRATA_DEVICE void check_offsets_of() const {
+    if constexpr (is_window<Slot>) pack<Slot, P, Kind>::check();
+  }
+
   template <class Slot>
   STRATA_DEVICE bool is_inside(const Slot& slot, const auto* tracks, int j) const {
     bool inside = true;

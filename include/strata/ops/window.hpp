@@ -35,6 +35,12 @@ struct offset_check {
   index_t steps[clamped(K, 1, stray_set::near_axes)][2 * stray_set::near_reach + 1];
 };
 
+/// Whether kernels subtract the steps of negative offsets, or add negative steps. That changes only
+/// how ptxas orders the loads. On an H100, 7-point stencils of floats were 2% faster by
+/// subtracting, and those of doubles and bytes 1% to 11% slower.
+template <class T>
+inline constexpr bool subtracts_steps = sizeof(T) == 4;
+
 namespace isolated {
 
 /// What a function gets: `w(-1, 0, 1)` is the element at those offsets from the centre.
@@ -148,10 +154,12 @@ struct window {
     }
 #ifdef __CUDA_ARCH__
     if constexpr (A < stray_set::near_axes) {
-      if (stray_set::is_near(A, wanted)) {
-        address += wanted == 0 ? 0 : check_->steps[A][wanted + stray_set::near_reach];
-        return true;
-      }
+      // With no branch, which would keep a function's loops over offsets from being unrolled.
+      const bool is_near = stray_set::is_near(A, wanted);
+      const int entry = is_near ? static_cast<int>(wanted) : 0;
+      const index_t step = check_->steps[A][entry + stray_set::near_reach] & -index_t{entry != 0};
+      address += (subtracts_steps<T> && entry < 0 ? -step : step) + (wanted - entry) * axis.stride;
+      return true;
     }
 #endif
     address += allowed<A>(wanted) * axis.stride;
@@ -194,8 +202,9 @@ struct window {
                       << ((static_cast<unsigned>(offset) + stray_set::near_reach) & 31);
     const window_axis& axis = axes_[A];
 #ifdef __CUDA_ARCH__
-    if (!is_near && strays<A>(offset)) {
-      report_and_exit(check_->report, 0, stray_set::code_of(A, offset), axis.before, axis.after);
+    if ((int{!is_near} & int{static_cast<unsigned long>(offset) + axis.before >
+                             static_cast<unsigned long>(axis.before + axis.after)}) != 0) {
+      report_far_and_exit(check_->report, stray_set::code_of(A, offset), axis.before, axis.after);
     }
 #else
     if (__builtin_expect(long{allowed<A>(offset) != offset} & long{!is_near}, 0) != 0) {
@@ -251,11 +260,11 @@ struct window_argument : computed {
 #endif
   }
 
-  /// Ends a GPU thread whose calls have used a near offset outside the reach.
+  /// Reports the near offsets outside the reach that a GPU thread's calls have used.
   STRATA_HD void check_in_kernel(const offsets_used& used) const {
     const unsigned near = made::near_bits(used) & check.refused;
 #ifdef __CUDA_ARCH__
-    if (near != 0) report_and_exit(check.report, near, 0, check.refused, 0);
+    if (near != 0) report_near(check.report, near, check.refused);
 #else  // tests play kernels on the CPU
     refuse({near, used.far});
 #endif
@@ -267,27 +276,16 @@ struct window_argument : computed {
     for (int k = 0; k != lesser(K, stray_set::near_axes); ++k) {
       for (index_t offset = -stray_set::near_reach; offset <= stray_set::near_reach; ++offset) {
         const bool is_allowed = offset >= -axes[k].before && offset <= axes[k].after;
-        check.steps[k][offset + stray_set::near_reach] = is_allowed ? offset * axes[k].stride : 0;
+        const index_t count = subtracts_steps<T> ? magnitude(offset) : offset;
+        check.steps[k][offset + stray_set::near_reach] = is_allowed ? count * axes[k].stride : 0;
       }
-    }
-  }
-
-  /// Calls `visit(axis, offset)` for each near offset outside the reach.
-  template <class Visit>
-  void each_refused(const Visit& visit) const {
-    for (int k = 0; k != lesser(K, stray_set::near_axes); ++k) {
-      for (index_t n = axes[k].after; n < stray_set::near_reach; ++n) visit(k, n + 1);
-      for (index_t n = axes[k].before; n < stray_set::near_reach; ++n) visit(k, -n - 1);
     }
   }
 
   /// Throws index_error if one of these offsets is outside the reach.
   void refuse(stray_set strays) const {
-    each_refused([&](int k, index_t offset) {
-      if ((strays.near & stray_set::bit_of(k, offset)) != 0) {
-        fail_for_offset(k, offset, axes[k].before, axes[k].after);
-      }
-    });
+    if ((strays.near & check.refused) != 0)
+      fail_for_near_offset(strays.near & check.refused, check.refused);
     const index_t offset = strays.far_offset();
     for (int k = 0; k != K && magnitude(offset) != stray_set::longest; ++k) {
       if (k == strays.far_axis() && (offset < -axes[k].before || offset > axes[k].after)) {

@@ -66,6 +66,7 @@ class windows_operand : public operand_base {
       const int axis = along_.axis[k];
       const index_t n = centres.extents[axis];
       check_reach(v.shape(), axis, before[k], after[k], has_edges);
+      argument_.check.refused |= stray_set::bits_outside(k, before[k], after[k]);
       window_axis& a = argument_.axes[k];
       a = {v.strides()[axis] * index_t{sizeof(T)}, before[k], after[k], n, 0, 0, n - 1};
       if constexpr (std::is_same_v<Edge, edge_rule>) {
@@ -76,8 +77,6 @@ class windows_operand : public operand_base {
         offset += before[k] * centres.strides[axis];
       }
     }
-    argument_.each_refused(
-        [&](int k, index_t stray) { argument_.check.refused |= stray_set::bit_of(k, stray); });
     if (centres.size() == 0) offset = 0;
     centres_ = {unchecked{}, v.data() + offset, centres};
     whole_.origin = -offset * index_t{sizeof(T)};
