@@ -13,10 +13,10 @@ constexpr index_t mebibyte = 1 << 20;
 index_t chunk_bytes_for(const handle& cache, tier t) {
   if (!cache) return 8 * mebibyte;
   const auto& pools = state_of(cache).pools;
-  index_t most = lesser(pools[t].budget / 32, 16 * mebibyte);
-  if (t == tier::device) most = lesser(pools[t].budget / 16, 128 * mebibyte);
-  if (const index_t passage = pools[tier::pinned].budget; t == tier::device)
-    most = lesser(most, (passage > 0 ? passage : pools[tier::host].budget) / 8);
+  index_t most = lesser(pools[t].read_budget() / 32, 16 * mebibyte);
+  if (t == tier::device) most = lesser(pools[t].read_budget() / 16, 128 * mebibyte);
+  if (const index_t passage = pools[tier::pinned].read_budget(); t == tier::device)
+    most = lesser(most, (passage > 0 ? passage : pools[tier::host].read_budget()) / 8);
   return index_t{1} << log2_down(greater<index_t>(most, 64));
 }
 
@@ -24,8 +24,9 @@ index_t chunk_bytes_for(const handle& cache, tier t) {
 handle cache_for_one_pass(const store& s) {
   const index_t each = s.chunk_bytes() + s.work_bytes;
   const index_t wished = each * 4 * crew().size;
-  return handle(
-      new cache_state({{0, 0, clamped(wished, 2 * each, greater(2 * each, 1024 * mebibyte))}}, {}));
+  const index_t most =
+      wished > 16 * mebibyte ? lesser(free_host_memory() / 8, 1024 * mebibyte) : wished;
+  return handle(new cache_state({{0, 0, greater(lesser(wished, most), 2 * each)}}, {}));
 }
 
 selection whole_of(const handle& cache, store_ptr stored, open_path entry = {}) {
@@ -52,7 +53,7 @@ grid grid_of(const char* call, const element_request& elements, tuple_text exten
 void cut(const char* call, grid& g, const extent_list& given, const handle& cache, tier t,
          index_t most) {
   if (!given.extents.empty()) return cut_as_given(call, g, given.extents);
-  const index_t budget = cache ? state_of(cache).pools[t].budget : max_index;
+  const index_t budget = cache ? state_of(cache).pools[t].read_budget() : max_index;
   cut_evenly(g, lesser(most, chunk_bytes_for(cache, t)), index_t{1} << log2_down(budget / 4));
 }
 
@@ -120,7 +121,7 @@ selection create_array(const handle& cache, const file_request& wanted, tuple_te
 selection create_for_copy(const selection& source, const file_request& wanted, tuple_text extents,
                           const create_options& options) {
   // A smaller budget would cut the file into crumbs.
-  const index_t budget = source.array ? array_of(source).cache.pools[tier::host].budget : 0;
+  const index_t budget = source.array ? array_of(source).cache.pools[tier::host].read_budget() : 0;
   const handle cache = budget >= 2 * mebibyte ? array_of(source).share : handle();
   return create_draft(cache, wanted, extents, options, file_use::saving);
 }

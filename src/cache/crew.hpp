@@ -7,6 +7,8 @@
 #include <strata/tiered/library.hpp>
 #include <thread>
 
+#include "free_memory.hpp"
+
 namespace strata::inline STRATA_ABI::detail {
 
 using held_lock = std::unique_lock<std::mutex>;
@@ -48,8 +50,7 @@ class crew : immobile {
     bool nested_;
   };
 
-  /// More than the cores, since some wait for the disk or the bus.
-  const int size = clamped(team_size(max_index) + 2, 4, 64);
+  const int size = workers_for_a_cache();
 
   ~crew();
 

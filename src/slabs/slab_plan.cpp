@@ -87,7 +87,8 @@ bool suits(const cell_grid& grid, const tiered_leaves& leaves) {
     for (int k = 0; k < grid.rank; ++k) visits *= pieces_of(chunk[k], cell[k]);
     if (visits <= 2) return true;
     const chunked& array = array_of(leaf);
-    return array.shape.bytes_in(array.shape.extent) <= array.cache.pools[tier::host].budget / 4;
+    return array.shape.bytes_in(array.shape.extent) <=
+           array.cache.pools[tier::host].read_budget() / 4;
   });
 }
 

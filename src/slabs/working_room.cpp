@@ -85,10 +85,10 @@ working_room reserve_room_to_sort(const char* call, const tiered_leaves& leaves,
   const index_t lane = saturated_product(length, bytes_each);
   return reserve_chosen(call, leaves, where, [&](index_t taken, const tier_pool& pool) {
     const index_t needed = saturated_product(length, bytes_each + spare_each);
-    if (lane > uncounted_room && needed > pool.budget - taken) {
+    if (lane > uncounted_room && needed > pool.ceiling - taken) {
       fail<memory_error>(call, ": sorting a lane of ", length, " elements needs a ", pool.name(),
                          " budget of at least ", lesser(needed, max_index - taken) + taken,
-                         " bytes, but it is ", pool.budget,
+                         " bytes, but it is ", pool.ceiling,
                          "; raise the budget, or sort along a shorter axis or a slice");
     }
     return greater(lane, lesser(saturated_product(lanes, lane), usual_share(taken, pool)));

@@ -20,12 +20,14 @@ std::string cf_objection(const fs::path& path, const st::load_options& options =
   return message_of<st::io_error>([&] { cf_values<T>(path, options); });
 }
 
-/// Sets one element, and returns what the flush says.
+/// Sets one element, and returns what that or the flush says.
 std::string cf_write(const fs::path& path, index_t index, float value) {
   const auto a = cache_of(1_MiB).open<float, 1>(path);
   const floats before = elements(a);
-  st::fill(a.slice(st::range(index, index + 1)), value);
-  std::string said = message_of<st::io_error>([&] { a.flush(); });
+  std::string said = message_of<st::io_error>([&] {
+    st::fill(a.slice(st::range(index, index + 1)), value);
+    a.flush();
+  });
   if (said != "nothing thrown") st::fill(a.slice(st::range(index, index + 1)), before[index]);
   return said;
 }

@@ -76,11 +76,6 @@ STRATA_HD constexpr T greatest_of(const T& a, const T& b) {
   return (int{a < b} | int{is_nan(b)}) != 0 ? b : a;
 }
 
-template <class A, class B>
-STRATA_HD constexpr bool is_less(const A& a, const B& b) {
-  return less_by_value(a, b);
-}
-
 /// The order of sorting: NaN comes last.
 struct sorts_before {
   template <class A, class B>

@@ -57,7 +57,7 @@ STRATA_SIZE_LITERAL(_TiB, 40)
 #undef STRATA_SIZE_LITERAL
 }  // namespace literals
 
-/// The most bytes in each tier; one left out follows from the free memory.
+/// The most bytes in each tier. One left out is this cache's share of the free memory.
 struct cache_options {
   detail::byte_count device{}, pinned{}, host{};
   std::filesystem::path directory{};  ///< For spilled data; by default $TMPDIR, else /var/tmp.
@@ -66,7 +66,7 @@ struct cache_options {
 struct tier_stats {
   index_t hits, misses;  ///< Chunks looked for in this tier.
   index_t bytes;         ///< In use now.
-  index_t peak_bytes;    ///< The most ever held, with what was kept for reuse.
+  index_t peak_bytes;    ///< The most held, with what was kept for reuse; at most the budget.
   index_t budget;
 };
 
