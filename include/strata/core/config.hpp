@@ -56,6 +56,13 @@
                                     "no-split-loops", "no-tree-loop-distribute-patterns"))) inline
 #endif
 
+// Clang's `flatten` inlines only one level of calls, so each level of a stencil must ask for it.
+#if defined(__clang__) && !defined(__CUDACC__)
+#define STRATA_FLAT __attribute__((flatten))
+#else
+#define STRATA_FLAT
+#endif
+
 // The tag reaches the symbols of users' functions that only return a Strata type.
 #ifdef __CUDACC_RTC__
 #define STRATA_ABI_TAG

@@ -5,20 +5,21 @@
 #include "../plan/body.hpp"
 
 // GCC vectorises little at -O2, and would fuse multiplies and adds only where a target here brings
-// them in, so that results would differ from the user's own loops.
+// them in, so that results would differ from the user's own loops. Peeling unrolls a function's
+// short loops, as -O3 does.
 #if defined(__clang__)
 #define STRATA_VECTORISED __attribute__((flatten))
 #define STRATA_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #elif defined(__FMA__) || !defined(__x86_64__)
 #define STRATA_VECTORISED                                                       \
   __attribute__((flatten, optimize("tree-vectorize", "vect-cost-model=dynamic", \
-                                   "version-loops-for-strides", "align-loops=32")))
+                                   "version-loops-for-strides", "peel-loops", "align-loops=32")))
 #define STRATA_INDEPENDENT _Pragma("GCC ivdep")
 #else
 #define STRATA_VECTORISED                                                                         \
   __attribute__((                                                                                 \
       flatten, optimize("tree-vectorize", "vect-cost-model=dynamic", "version-loops-for-strides", \
-                        "align-loops=32", "fp-contract=off")))
+                        "peel-loops", "align-loops=32", "fp-contract=off")))
 #define STRATA_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 

@@ -14,7 +14,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// Returns false if the function did.
 template <class Function, class... Args>
-inline bool call_and_go_on(const Function& function, Args&... args) {
+STRATA_FLAT inline bool call_and_go_on(const Function& function, Args&... args) {
   if constexpr (std::is_void_v<decltype(function(args...))>) {
     function(args...);
     return true;
@@ -51,8 +51,8 @@ struct watched_call {
   }
 
  private:
-  static bool run_with(stray_set& strays, const Function& function, Args&... args,
-                       offset_watch<Args>&&... watches) {
+  STRATA_FLAT static bool run_with(stray_set& strays, const Function& function, Args&... args,
+                                   offset_watch<Args>&&... watches) {
     const bool goes_on = call_and_go_on(function, as_lvalue(watches.lend(args))...);
     int far = 0;
     ((far = greater(far, watches.strays(args).far)), ...);
@@ -63,7 +63,7 @@ struct watched_call {
 };
 
 template <class Function, class... Args>
-inline bool call_watching(stray_set& strays, const Function& function, Args&... args) {
+STRATA_FLAT inline bool call_watching(stray_set& strays, const Function& function, Args&... args) {
   return watched_call<Function, Args...>::run(strays, function, args...);
 }
 

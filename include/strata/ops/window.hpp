@@ -7,6 +7,13 @@
 #include "../core/stray_offset.hpp"
 #include "../plan/loop.hpp"
 
+// A read is long until its offsets are known, so clang would leave it out of line.
+#if defined(__clang__) && !defined(__CUDACC__)
+#define STRATA_READ __attribute__((always_inline, flatten))
+#else
+#define STRATA_READ
+#endif
+
 namespace strata::inline STRATA_ABI::detail {
 
 struct no_edges {};
@@ -75,13 +82,15 @@ struct window {
   window& operator=(const window&) = default;
 
   template <integer... I>
-  STRATA_HD T operator()(I... offsets) const {
+  STRATA_HD STRATA_READ T operator()(I... offsets) const {
     static_assert(sizeof...(I) == K, "A window needs one offset for each of its axes.");
     if constexpr (sizeof...(I) == K) return read(every_axis{}, static_cast<index_t>(offsets)...);
     __builtin_unreachable();
   }
 
-  STRATA_HD T operator()(const coords<K>& offsets) const { return read_at(every_axis{}, offsets); }
+  STRATA_HD STRATA_READ T operator()(const coords<K>& offsets) const {
+    return read_at(every_axis{}, offsets);
+  }
 
   /// The near offsets that were used, as the bits of a stray_set.
   STRATA_HD static unsigned near_bits(const offsets_used& used) {
@@ -117,12 +126,13 @@ struct window {
   }
 
   template <int... A>
-  STRATA_HD T read_at(std::integer_sequence<int, A...> all, const coords<K>& offsets) const {
+  STRATA_HD STRATA_FLAT T read_at(std::integer_sequence<int, A...> all,
+                                  const coords<K>& offsets) const {
     return read(all, offsets.values[A]...);
   }
 
   template <int... A>
-  STRATA_HD T read(std::integer_sequence<int, A...>, offset_on<A>... offsets) const {
+  STRATA_HD STRATA_FLAT T read(std::integer_sequence<int, A...>, offset_on<A>... offsets) const {
 #ifndef __CUDA_ARCH__
     if constexpr (checks_enabled) (check_at_once<A>(offsets, coords<K>(offsets...)), ...);
 #endif
@@ -137,7 +147,7 @@ struct window {
 
   /// Adds an offset to an address. Returns false if that meets a constant edge.
   template <int A>
-  STRATA_HD bool move_along(const char*& address, index_t wanted) const {
+  STRATA_HD STRATA_FLAT bool move_along(const char*& address, index_t wanted) const {
     const window_axis& axis = axes_[A];
     if constexpr (has_edges) {
       if (!inside_) {
@@ -196,7 +206,7 @@ struct window {
   }
 
   template <int A>
-  STRATA_HD void note(index_t offset) const {
+  STRATA_HD STRATA_FLAT void note(index_t offset) const {
     const bool is_near = stray_set::is_near(A, offset);
     used_->near[A] |= unsigned{is_near}
                       << ((static_cast<unsigned>(offset) + stray_set::near_reach) & 31);
@@ -300,3 +310,5 @@ struct window_argument : computed {
 };
 
 }  // namespace strata::inline STRATA_ABI::detail
+
+#undef STRATA_READ
