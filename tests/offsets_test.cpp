@@ -5,7 +5,7 @@ namespace {
 
 struct two_to_the_right {
   template <class Window>
-  STRATA_HD void operator()(int& out, Window w) const {
+  STRATA_HD void operator()(int& out, const Window& w) const {
     out = w(0, -1) + w(0, 2);
   }
 };
@@ -132,8 +132,9 @@ TEST_CASE("an axis that a radius shrank does not broadcast") {
   CHECK_THROWS_AS(into_two(st::windows(p, st::axes{0}, st::reach{0, 2})), st::shape_error);
   CHECK_THROWS_AS(st::map(shrunk, centre) + two, st::shape_error);
   CHECK_THROWS_AS(st::assign(st::serial, two, 2 * st::map(shrunk, centre)), st::shape_error);
-  CHECK_THROWS_AS(st::reduce(st::serial, 0, st::plus, two, shrunk, [](int y, auto) { return y; }),
-                  st::shape_error);
+  CHECK_THROWS_AS(
+      st::reduce(st::serial, 0, st::plus, two, shrunk, [](int y, const auto&) { return y; }),
+      st::shape_error);
   CHECK(elements(two) == ints(8, 5));
 
   // An axis that was 1 already still broadcasts.
