@@ -109,3 +109,11 @@ TEST_CASE("st::serial reduces in C order, and an exception reaches the caller") 
                              [](int x) { return x == 4 ? throw std::range_error("four") : x; }),
                   std::range_error);
 }
+
+TEST_CASE("a sum that outgrows its identity's type is an error, or goes into a wider out") {
+  const st::array<int, 1> a({3}, 1000000000);
+  CHECK(has(message_of<st::error>([&] { st::reduce(0, st::plus, a, itself{}); }), "3000000000"));
+  st::array<long, 0> out;
+  st::reduce_into(out, 0, st::plus, a, itself{});
+  CHECK(out.at() == 3000000000);
+}

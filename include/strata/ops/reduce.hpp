@@ -22,6 +22,27 @@ using wide_t = std::conditional_t<
     std::conditional_t<number<T> && !std::is_integral_v<T> && !complex_number<T> && sizeof(T) < 8,
                        double, T>>;
 
+/// What `reduce` gathers its result in. A sum of signed integers has 64 bits, so that an overflow
+/// of T can be reported.
+template <class T, class Op>
+using gathered_t = std::conditional_t<std::is_same_v<Op, addition> && signed_integer<T>, long, T>;
+
+/// Throws error if the identity's type T cannot hold the result.
+template <class T, class Gathered>
+T checked_result(const Gathered& result) {
+  if constexpr (!std::is_same_v<T, Gathered>) {
+    if (!fits_in<T>(result)) {
+      fail<error>("reduce: the sum ", result, " does not fit the identity's type ",
+                  number_type_name<T>().c_str(), ": write the identity as 0L");
+    }
+  }
+  return static_cast<T>(result);
+}
+
+template <class Accumulator, class Term>
+concept cuts_64_bits =
+    whole_number<Accumulator> && whole_number<Term> && sizeof(Accumulator) < 8 && sizeof(Term) == 8;
+
 /// What stands for `out` when the result is returned.
 template <class T>
 struct returned {
@@ -130,6 +151,9 @@ void checked_reduction(const char* call, const Executor& on, const Out& out, con
       static_assert(never<A>,
                     "An integer identity would round the function's floating results: write 0.0 or "
                     "0.0f.");
+    } else if constexpr (cuts_64_bits<A, term>) {
+      static_assert(never<A>,
+                    "The identity's type would cut the function's 64-bit results: write 0L.");
     } else if constexpr (!(std::is_aggregate_v<A> ? std::is_convertible_v<term, A>
                                                   : std::is_constructible_v<A, term>)) {
       static_assert(never<A>, "The function must return a value of the identity's type.");
@@ -143,7 +167,8 @@ template <class Executor, class Out, class T, class Op, class Function, class...
 void reduce_operands(const char* call, const Executor& on, const Out& out, const T& identity,
                      const Op& op, const Function& function, const Operands&... operands) {
   using R = std::remove_pointer_t<decltype(out.data())>;
-  using A = std::conditional_t<std::is_same_v<Op, addition>, wide_t<T>, T>;
+  using start = std::conditional_t<sizeof(R) == sizeof(long), gathered_t<T, Op>, T>;
+  using A = std::conditional_t<std::is_same_v<Op, addition>, wide_t<start>, T>;
   using held_op = std::remove_cvref_t<decltype(callable(op))>;
   const reducer<A, R, held_op, pass_on> r{static_cast<A>(identity), callable(op), {}};
   if constexpr (std::is_const_v<R>) {
@@ -184,19 +209,21 @@ inline namespace STRATA_BUILD {
 template <detail::executor Executor, class T, class Op, class First, class... Rest>
   requires(!detail::iterator_like<First>)
 T reduce(const Executor& on, const T& identity, const Op& op, First&& first, Rest&&... rest) {
-  T result = identity;
-  detail::split_and_reduce("reduce", on, detail::returned<T>{&result}, identity, op,
+  using gathered = detail::gathered_t<T, Op>;
+  gathered result = identity;
+  detail::split_and_reduce("reduce", on, detail::returned<gathered>{&result}, identity, op,
                            detail::indices_for<Rest...>(), first, rest...);
-  return result;
+  return detail::checked_result<T>(result);
 }
 
 template <class T, class Op, class First, class... Rest>
   requires(!detail::executor<T> && !detail::iterator_like<Op>)
 T reduce(const T& identity, const Op& op, First&& first, Rest&&... rest) {
-  T result = identity;
-  detail::split_and_reduce("reduce", nullptr, detail::returned<T>{&result}, identity, op,
+  using gathered = detail::gathered_t<T, Op>;
+  gathered result = identity;
+  detail::split_and_reduce("reduce", nullptr, detail::returned<gathered>{&result}, identity, op,
                            detail::indices_for<Rest...>(), first, rest...);
-  return result;
+  return detail::checked_result<T>(result);
 }
 
 /// Likewise, but overwrites `out`, whose axes of extent 1 are the reduced ones; at rank 0, all.

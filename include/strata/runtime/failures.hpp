@@ -5,6 +5,7 @@
 
 #include "exit_status.hpp"
 #include "queue.hpp"
+#include "stray_reports.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -29,6 +30,7 @@ class failures {
 
   /// Throws the oldest exception of that queue. Number 0 follows all queues, so it takes any.
   static void rethrow(index_t origin) {
+    stray_reports::rethrow(origin);
     if (count_.get() > 0) rethrow_oldest(origin);
   }
 
