@@ -10,6 +10,8 @@ project(
 fs = import('fs')
 with_cuda = add_languages('cuda', required: get_option('cuda'), native: false)
 
+unity_template = files('src/unity.in')
+
 if not meson.is_subproject()
   add_project_arguments('-Wpedantic', '-Wshadow', language: 'cpp')
 endif

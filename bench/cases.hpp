@@ -19,9 +19,11 @@ void run_sweep(Backend& backend) {
   run_cases<float>(backend, "/odd", twist::odd);
   run_cases<float>(backend, "/offset", twist::offset);
   run_cases<float>(backend, "/reversed", twist::reversed);
+#ifndef BENCH_FLOAT_ONLY
   run_cases<std::uint8_t>(backend, "/1-byte");
   run_cases<std::uint16_t>(backend, "/2-byte");
   run_cases<double>(backend, "/8-byte");
+#endif
 }
 
 }  // namespace bench

@@ -1,5 +1,11 @@
 # Strata is compiled as users compile it; the baseline and the peers get this processor's instructions.
-bench_args = []
+check_only = get_option('bench_check_only')
+# Without a GPU, little of what nvcc compiles is run, so only the C++ compiler optimises in such a build.
+level = check_only ? ['optimization=0'] : []
+host_args = check_only ? ['-O1', '-DBENCH_FLOAT_ONLY'] : []
+nvcc_args = cuda_args + (check_only ? ['-DBENCH_FLOAT_ONLY'] : [])
+
+bench_args = host_args
 bench_deps = [nvector_dep]
 peer_sources = ['peers/openmp.cpp', 'peers/openmp_series.cpp']
 peer_deps = [dependency('openmp'), dependency('threads')]
@@ -16,7 +22,7 @@ endforeach
 cpu_peers = static_library(
   'cpu-peers',
   peer_sources,
-  cpp_args: meson.get_compiler('cpp').get_supported_arguments(
+  cpp_args: host_args + meson.get_compiler('cpp').get_supported_arguments(
     '-march=native',
     '-Wno-maybe-uninitialized', # raised inside the peers' headers
   ),
@@ -34,13 +40,15 @@ if with_library
   bench_deps += dependency('libzstd')
 endif
 
-executable(
+programs = []
+programs += executable(
   'strata-bench',
   bench_sources,
   cpp_args: bench_args,
-  cuda_args: cuda_args,
+  cuda_args: nvcc_args,
   link_with: cpu_peers,
   dependencies: bench_deps,
+  override_options: level,
 )
 
 if mpi.found()
@@ -50,14 +58,18 @@ if mpi.found()
     cpp_args: meson.get_compiler('cpp').get_supported_arguments('-march=native'),
     dependencies: [mpi, openmp],
   )
-  executable('strata-bench-mpi', 'halo.cpp', link_with: by_hand, dependencies: [strata_dep, mpi])
+  programs += executable('strata-bench-mpi', 'halo.cpp', cpp_args: host_args, link_with: by_hand, dependencies: [strata_dep, mpi])
   if with_cuda
-    executable(
+    programs += executable(
       'strata-bench-mpi-cuda',
       [fs.copyfile('halo.cpp', 'halo.cu'), fs.copyfile('peers/halo.cpp', 'peer_halo.cu')],
       include_directories: 'peers',
-      cuda_args: cuda_args,
+      cuda_args: nvcc_args,
       dependencies: [strata_dep, mpi],
+      override_options: level,
     )
   endif
 endif
+
+# What scripts/bench builds.
+alias_target('benchmarks', programs)

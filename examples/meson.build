@@ -9,14 +9,9 @@ foreach name : names
   source = files(name / name + '.cpp')
   examples += {name + '-cpp': executable(name, source, dependencies: deps)}
   if with_cuda
-    examples += {
-      name + '-cuda': executable(
-        name + '-cuda',
-        fs.copyfile(source[0], name + '.cu'),
-        cuda_args: cuda_args,
-        dependencies: deps,
-      ),
-    }
+    include = '#include "@0@"\n'.format(meson.current_source_dir() / name / name + '.cpp')
+    source = configure_file(input: unity_template, output: name + '.cu', configuration: {'INCLUDES': include})
+    examples += {name + '-cuda': executable(name + '-cuda', source, cuda_args: cuda_args, dependencies: deps)}
   endif
 endforeach
 

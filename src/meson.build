@@ -2,12 +2,14 @@
 
 nvcc_language_args = ['--extended-lambda', '--expt-relaxed-constexpr']
 cuda_args = []
+has_gpu = false
 if with_cuda
+  smi = find_program('nvidia-smi', required: false)
+  has_gpu = smi.found() and run_command(smi, '-L', check: false).returncode() == 0
   arch = get_option('gpu_arch')
   if arch == 'auto'
     # Without a GPU to ask, nvcc's default is compiled for any newer card when the program starts.
-    smi = find_program('nvidia-smi', required: false)
-    arch = smi.found() and run_command(smi, '-L', check: false).returncode() == 0 ? 'native' : ''
+    arch = has_gpu ? 'native' : ''
   endif
   cuda_args = ['-std=c++20'] + nvcc_language_args
   if arch != ''
@@ -50,43 +52,58 @@ if with_library
       library_args += '-DSTRATA_' + name.to_upper()
     endif
   endforeach
-  library_sources = files(
-    'cache/allocation.cpp',
-    'cache/arrays.cpp',
-    'cache/blocks.cpp',
-    'cache/budgets.cpp',
-    'cache/crew.cpp',
-    'cache/flush.cpp',
-    'cache/movement.cpp',
-    'cache/state.cpp',
-    'jit/compiler.cpp',
-    'jit/disk_cache.cpp',
-    'jit/formula.cpp',
-    'jit/generate.cpp',
-    'jit/host_compiler.cpp',
-    'jit/includes.cpp',
-    'jit/module.cpp',
-    'jit/nvrtc.cpp',
-    'loop/entry.cpp',
-    'loop/operand.cpp',
-    'loop/run.cpp',
-    'loop/schedule.cpp',
-    'loop/supply.cpp',
-    'loop/tiling.cpp',
-    'store/block_file.cpp',
-    'store/chunking.cpp',
-    'store/codecs.cpp',
-    'store/convert.cpp',
-    'store/draft.cpp',
-    'store/netcdf.cpp',
-    'store/npy.cpp',
-    'store/open.cpp',
-    'store/spill.cpp',
-    'store/zarr.cpp',
-    'store/zarr_create.cpp',
-    'store/zarr_directory.cpp',
-    'store/zarr_metadata.cpp',
-  )
+  # The files of a group are compiled as one unity file, so their file-local names must differ.
+  library_groups = {
+    'cache': [
+      'cache/allocation.cpp',
+      'cache/arrays.cpp',
+      'cache/blocks.cpp',
+      'cache/budgets.cpp',
+      'cache/crew.cpp',
+      'cache/flush.cpp',
+      'cache/movement.cpp',
+      'cache/state.cpp',
+      'loop/entry.cpp',
+      'loop/operand.cpp',
+      'loop/run.cpp',
+      'loop/schedule.cpp',
+      'loop/supply.cpp',
+      'loop/tiling.cpp',
+    ],
+    'store': [
+      'store/block_file.cpp',
+      'store/chunking.cpp',
+      'store/codecs.cpp',
+      'store/convert.cpp',
+      'store/draft.cpp',
+      'store/netcdf.cpp',
+      'store/npy.cpp',
+      'store/open.cpp',
+      'store/spill.cpp',
+      'store/zarr.cpp',
+      'store/zarr_create.cpp',
+      'store/zarr_directory.cpp',
+      'store/zarr_metadata.cpp',
+    ],
+    'jit': [
+      'jit/compiler.cpp',
+      'jit/disk_cache.cpp',
+      'jit/formula.cpp',
+      'jit/generate.cpp',
+      'jit/host_compiler.cpp',
+      'jit/includes.cpp',
+      'jit/module.cpp',
+      'jit/nvrtc.cpp',
+    ],
+  }
+  library_sources = []
+  foreach group, paths : library_groups
+    includes = ''
+    foreach path : paths
+      includes += '#include "@0@"\n'.format(meson.current_source_dir() / path)
+    endforeach
+    library_sources += configure_file(input: unity_template, output: group + '-unity.cpp', configuration: {'INCLUDES': includes})
+  endforeach
   # It serves files with and without CUDA, whose symbols differ; a program links the half it uses.
   half_args = {'cpu': []}
   if with_cuda
@@ -101,8 +118,7 @@ if with_library
       include_directories: '../include',
       cpp_args: library_args + args,
       dependencies: [library_deps, openmp],
-      # Old versions of Meson lose count of the objects of a unity build.
-      override_options: ['cpp_std=c++20', 'unity_size=16', meson.version().version_compare('>=1.12') ? 'unity=on' : 'unity=off'],
+      override_options: ['cpp_std=c++20'],
       build_by_default: false,
     )
   endforeach

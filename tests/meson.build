@@ -1,11 +1,73 @@
+# The lists of tests come first. docs/building.md explains how to add to them.
+
+# doctest programs that the C++ compiler builds as NAME-cpp, and nvcc as NAME-cuda.
+# The files of a program are compiled as one unity file, so their file-local names must differ.
+kernel_tests = {
+  'core': ['array_test', 'foreach_test', 'overlap_test', 'npy_test'],
+  'operands': ['windows_test', 'parts_test', 'expression_test'],
+  'reductions': ['reduce_test', 'statistics_test'],
+  'algorithms': ['algorithm_test'],
+  'runtime': ['stream_test', 'pool_test', 'graph_test', 'profile_test'],
+  'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
+  'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
+  'big': ['big_test'],
+  'nvector': ['interop/nvector_test', 'interop/nvector_gpu_test'],
+  'interop': ['interop/iterator_test'] + (with_dlpack ? ['interop/dlpack_test'] : []) + (with_cuda ? ['interop/mdspan_test'] : []),
+}
+# doctest programs that only the C++ compiler builds, as NAME.
+host_tests = {
+  'host': ['view_test', 'print_test', 'cpu_test'],
+  'checks': ['checks_test'],
+}
+# Programs with a main of their own, which Python tests run.
+tool_sources = {}
+
+if with_library
+  kernel_tests += {
+    'tiered': ['tiered/loops_test', 'tiered/property_test', 'tiered/cache_test', 'tiered/blocks_test', 'tiered/saving_test'],
+  }
+  host_tests += {
+    'formats': ['tiered/formats_test'],
+    'rechunk': ['tiered/rechunk_test'],
+    'jit': ['jit/elementwise_test', 'jit/layouts_test'] + (with_cuda ? ['jit/cuda_test'] : []),
+  }
+  tool_sources += {
+    'tiered-tool': 'programs/tiered_tool.cpp',
+    'jit-tool': 'programs/jit_tool.cpp',
+  }
+endif
+
+# Optimising takes longer than most tests run, so programs are built at -O0 unless they are listed here.
+optimization = {
+  'layouts': '3', # these two check the inner loops as users compile them
+  'operand-layouts': '3',
+  'nvector': '1',
+  'jit': '1',
+  'rechunk': '1',
+  'tiered-tool': '1',
+  'big': '3',
+}
+# These need gibibytes of memory or disk.
+big_tests = ['big', 'rechunk', 'memory']
+# These take up to a minute to run on the CPU, so they are in the suite `slow`.
+slow_tests = ['big', 'rechunk']
+# These launch run-time kernels on the GPU from files that the C++ compiler builds.
+uses_cuda_memory = ['jit', 'jit-tool']
+
+# Without a GPU, a program from nvcc mostly repeats on the CPU what its twin tests. So only these are built and run:
+# the first always, and the second in the suite `slow`. That suite also compiles the kernels of all the others.
+fallback_tests = ['process', 'terrain']
+slow_fallback_tests = ['core', 'reductions', 'runtime', 'nvector', 'interop', 'tiered', 'dlpack']
+
 cpp = meson.get_compiler('cpp')
 python = find_program('python3')
 doctest = dependency('doctest', include_type: 'system')
 root = meson.project_source_root()
 include_flag = '-I' + root / 'include'
 check = files('programs/check.py')
-tiered = files('programs/tiered.py')
 sanitized = get_option('b_sanitize') not in ['none', '']
+builds = with_cuda ? ['cpp', 'cuda'] : ['cpp']
+gpu_tests = get_option('gpu_tests').require(with_cuda, error_message: 'gpu_tests needs nvcc').disable_auto_if(not has_gpu).allowed()
 
 test_env = {
   'OMP_WAIT_POLICY': 'passive', # tests ask for more threads than small machines have
@@ -13,146 +75,143 @@ test_env = {
   'LSAN_OPTIONS': 'suppressions=' + root / 'tests/support/leaks.txt', # LLVM's OpenMP leaks when teams change size
   'UBSAN_OPTIONS': 'halt_on_error=1',
 }
-# Tests that build whole programs as users do are slow, and run with `--setup all`.
-add_test_setup('usual', exclude_suites: 'consumers', is_default: true)
+test_defaults = {'env': test_env, 'timeout': 900}
+add_test_setup('usual', exclude_suites: 'slow', is_default: true)
 add_test_setup('all')
 
-doctest_main =  static_library('doctest-main', 'support/main.cpp', dependencies: doctest)
-
-runtime_tests = ['stream_test', 'pool_test', 'graph_test', 'profile_test']
-
-# Each of these is compiled by the C++ compiler and, where there is one, by nvcc.
-everywhere = {
-  'core': ['array_test', 'foreach_test', 'overlap_test', 'npy_test'],
-  'operands': ['windows_test', 'parts_test', 'expression_test'],
-  'reductions': ['reduce_test', 'statistics_test'],
-  'algorithms': ['algorithm_test'],
-  'runtime': runtime_tests,
-  'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
-  'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
-  'big': ['big_test'],
-  'nvector': ['interop/nvector_test', 'interop/nvector_gpu_test'],
-  'interop': ['interop/iterator_test'] + (with_dlpack ? ['interop/dlpack_test'] : []) + (with_cuda ? ['interop/mdspan_test'] : []),
-}
-if with_library
-  everywhere += {
-    'tiered': ['tiered/loops_test', 'tiered/property_test', 'tiered/cache_test', 'tiered/blocks_test', 'tiered/saving_test'],
+tools = {}
+foreach name, source : tool_sources
+  tools += {
+    name: executable(
+      name,
+      source,
+      dependencies: with_cuda and name in uses_cuda_memory ? strata_cuda_dep : strata_dep,
+      override_options: ['optimization=' + optimization.get(name, '0')],
+    ),
   }
-endif
-# Optimising takes longer than most tests run. nvcc's host code and sanitized builds repeat what the plain build
-# tests when fully optimised, so the first gets -O1, and the second gets it only for these.
-slow_to_run = ['layouts', 'operand-layouts', 'nvector']
-builds = with_cuda ? ['cpp', 'cuda'] : ['cpp']
-
-foreach build : builds
-  sources = {}
-  foreach name, stems : everywhere + {'process': ['programs/process']}
-    list = []
-    foreach stem : stems
-      list += build == 'cpp' ? files(stem + '.cpp') : fs.copyfile(stem + '.cpp', fs.name(stem) + '.cu')
-    endforeach
-    sources += {name: list}
-  endforeach
-
-  foreach name, list : sources
-    level = build == 'cuda' or name in slow_to_run ? '1' : '0'
-    program = executable(
-      name + '-' + build,
-      list,
-      include_directories: ['property', 'interop'],
-      # Masked elements of a pack are uninitialised on purpose.
-      cpp_args: (name.endswith('layouts') ? cpp.get_supported_arguments('-Wno-maybe-uninitialized') : [])
-      + (name == 'interop' and with_cuda ? cuda_header_args : []),
-      # At -O1, g++ suspects CUB's own code.
-      cuda_args: cuda_args + ['-DUSE_CUDA'] + (name in ['algorithms', 'interop'] ? ['-Xcompiler=-Wno-maybe-uninitialized'] : []),
-      link_with: name == 'process' ? [] : doctest_main,
-      dependencies: [nvector_dep, doctest],
-      override_options: (build == 'cuda' or sanitized) and name != 'big' ? ['optimization=' + level] : [],
-    )
-    if name == 'process'
-      test('process-' + build, python, args: [check, 'process', program, build])
-    else
-      test(
-        name + '-' + build,
-        program,
-        env: test_env,
-        workdir: root,
-        timeout: 600,
-        suite: name == 'big' ? 'big' : [],
-        is_parallel: name != 'big',
-      )
-    endif
-  endforeach
-  foreach way : sanitized ? [] : ['docs', 'subproject']
-    link = way == 'docs' and with_library ? ['-L' + fs.parent(libstrata.full_path()), library_links] : []
-    test(
-      way + '-' + build,
-      python,
-      args: [files('consumers/in_tree.py'), way, build, link],
-      depends: libstrata,
-      timeout: 900,
-      suite: way == 'docs' and build == 'cpp' ? [] : 'consumers',
-    )
-  endforeach
-  if get_option('examples')
-    test('terrain-' + build, python, args: [check, 'terrain', examples['terrain-' + build]])
-    foreach name : ['heat', 'return_periods', 'downscale'] # these check themselves
-      test(name + '-' + build, examples[name + '-' + build], env: test_env)
-    endforeach
-    if with_dlpack and not sanitized
-      test('dlpack-' + build, python, args: [check, 'dlpack', examples['dlpack-' + build]])
-    endif
-    if with_library
-      test('anomaly-' + build, python, args: [tiered, 'anomaly', examples['anomaly-' + build]], timeout: 600)
-    endif
-  endif
 endforeach
 
-foreach name, list : {'host': ['view_test.cpp', 'print_test.cpp', 'cpu_test.cpp'], 'checks': ['checks_test.cpp']}
-  program = executable(name, list, link_with: doctest_main, dependencies: [strata_dep, doctest])
-  test(name, program, env: test_env, timeout: 600)
-endforeach
-
-if with_library
-  foreach name : ['formats', 'rechunk']
-    program = executable(name, 'tiered' / name + '_test.cpp', link_with: doctest_main, dependencies: [strata_dep, doctest])
-    test(name, program, env: test_env, workdir: root, timeout: 600, suite: name == 'rechunk' ? 'big' : [])
-  endforeach
-  tool = executable('tiered-tool', 'programs/tiered_tool.cpp', dependencies: strata_dep, override_options: ['optimization=1'])
-  foreach name : ['zarr_python', 'killed', 'memory']
-    test(name, python, args: [tiered, name, tool], env: test_env, timeout: 600, suite: name == 'memory' ? 'big' : [])
-  endforeach
+# Python tests: each has a script and its arguments. A script that exits with 77 counts as skipped.
+misuse = files('misuse/check.py')
+syntax_only = cpp.cmd_array() + ['-std=c++20', '-fsyntax-only', include_flag]
+python_tests = {
+  'misuse-cpp': [misuse, 'cpp', syntax_only],
+  'misuse-tiered': [misuse, 'tiered', syntax_only],
+}
+if with_cuda
+  python_tests += {'misuse-cpp-with-cuda': [misuse, 'cpp-with-cuda', syntax_only, '-DSTRATA_CUDA', cuda_header_args]}
 endif
-
-# Run-time kernels are tested from files that the C++ compiler builds.
+if not sanitized
+  python_tests += {'scripts': [files('programs/scripts.py')]}
+endif
 if with_library
+  tiered = files('programs/tiered.py')
   jit = files('programs/jit.py')
-  jit_dep = with_cuda ? strata_cuda_dep : strata_dep
-  program = executable(
-    'jit',
-    ['jit/elementwise_test.cpp', 'jit/layouts_test.cpp'] + (with_cuda ? ['jit/cuda_test.cpp'] : []),
-    link_with: doctest_main,
-    dependencies: [jit_dep, doctest],
-    override_options: ['optimization=1'],
-  )
-  test('jit', program, env: test_env, timeout: 900)
-  tool = executable('jit-tool', 'programs/jit_tool.cpp', dependencies: jit_dep, override_options: ['optimization=0'])
-  sides = with_cuda ? ['cpu', 'gpu'] : ['cpu']
-  foreach side : sanitized ? [] : sides
-    test('jit-cache-' + side, python, args: [jit, 'cache', tool, side], env: test_env, timeout: 900)
-  endforeach
+  python_tests += {
+    'zarr_python': [tiered, 'zarr_python', tools['tiered-tool']],
+    'killed': [tiered, 'killed', tools['tiered-tool']],
+    'memory': [tiered, 'memory', tools['tiered-tool']],
+  }
   if get_option('examples')
-    test('calc', python, args: [jit, 'calc', examples['calc']], env: test_env, timeout: 600)
+    python_tests += {'calc': [jit, 'calc', examples['calc']]}
   endif
 endif
+
+foreach name, arguments : python_tests
+  suites = (name in big_tests ? ['big'] : []) + (name in slow_tests ? ['slow'] : [])
+  test(name, python, args: arguments, suite: suites, kwargs: test_defaults)
+endforeach
+
+# Programs for both compilers, each with the `arguments` of the Python script that runs it, if it needs one.
+twins = []
+
+doctest_main = static_library('doctest-main', 'support/main.cpp', dependencies: doctest, override_options: ['optimization=0'])
+# GCC takes the files of a unity file for headers, which must not use the types of an unnamed namespace.
+unity_args = cpp.get_id() == 'gcc' ? ['-Wno-subobject-linkage'] : []
+# Masked elements of a pack are uninitialised on purpose.
+quiet = cpp.get_id() == 'gcc' ? ['-Wno-maybe-uninitialized'] : []
+
+foreach name, stems : kernel_tests + host_tests + {'process': ['programs/process']}
+  includes = ''
+  foreach stem : stems
+    includes += '#include "@0@.cpp"\n'.format(meson.current_source_dir() / stem)
+  endforeach
+  foreach build : name in host_tests ? ['cpp'] : builds
+    level = optimization.get(name, '0')
+    if level == '3' and name != 'big' and (build == 'cuda' or sanitized)
+      level = '1' # the plain build checks what full optimisation does
+    endif
+    unity = name + (build == 'cpp' ? '-unity.cpp' : '-unity.cu')
+    program = executable(
+      name in host_tests ? name : name + '-' + build,
+      configure_file(input: unity_template, output: unity, configuration: {'INCLUDES': includes}),
+      cpp_args: unity_args + (name.endswith('layouts') ? quiet : []) + (name == 'interop' and with_cuda ? cuda_header_args : []),
+      cuda_args: cuda_args + ['-DUSE_CUDA', '-Xcompiler=-Wno-subobject-linkage'],
+      link_with: name == 'process' ? [] : doctest_main,
+      dependencies: [nvector_dep, doctest, with_cuda and name in uses_cuda_memory ? strata_cuda_dep : []],
+      override_options: ['optimization=' + level],
+    )
+    if name in host_tests
+      suites = (name in big_tests ? ['big'] : []) + (name in slow_tests ? ['slow'] : [])
+      test(name, program, workdir: root, suite: suites, priority: 1, kwargs: test_defaults)
+    else
+      arguments = name == 'process' ? [check, 'process', program, build] : []
+      twins += {'name': name, 'build': build, 'program': program, 'arguments': arguments}
+    endif
+  endforeach
+endforeach
+
+foreach build : get_option('examples') ? builds : []
+  # The examples with no script check themselves.
+  scripts = {'terrain': check, 'heat': [], 'return_periods': [], 'downscale': []}
+  scripts += with_dlpack and not sanitized ? {'dlpack': check} : {}
+  scripts += with_library ? {'anomaly': tiered} : {}
+  foreach name, script : scripts
+    program = examples[name + '-' + build]
+    twins += {'name': name, 'build': build, 'program': program, 'arguments': script.length() == 0 ? [] : [script, name, program]}
+  endforeach
+endforeach
+
+kernels_only = []
+foreach twin : twins
+  name = twin['name']
+  always = twin['build'] == 'cpp' or gpu_tests or name in fallback_tests
+  if always or name in slow_fallback_tests
+    is_doctest = name in kernel_tests
+    is_slow = twin['build'] == 'cpp' ? name in slow_tests : not always
+    test(
+      name + '-' + twin['build'],
+      twin['arguments'].length() == 0 ? twin['program'] : python,
+      args: twin['arguments'],
+      suite: (name in big_tests ? ['big'] : []) + (is_slow ? ['slow'] : []),
+      priority: is_doctest ? 1 : 0,
+      is_parallel: name != 'big' or not gpu_tests, # two at once would take 10 GiB
+      kwargs: test_defaults + (is_doctest ? {'workdir': root} : {}),
+    )
+  else
+    kernels_only += twin['program']
+  endif
+endforeach
 
 subdir('mpi')
 
-misuse = files('misuse/check.py')
-syntax_only = cpp.cmd_array() + ['-std=c++20', '-fsyntax-only', include_flag]
-test('misuse-cpp', python, args: [misuse, 'cpp', syntax_only], timeout: 600)
+foreach program : kernels_only
+  arguments = [check, 'kernels', meson.project_build_root(), program.name()]
+  test('kernels-' + program.name(), python, args: arguments, suite: 'slow', kwargs: test_defaults)
+endforeach
 
-test('misuse-tiered', python, args: [misuse, 'tiered', syntax_only], timeout: 600)
+# These compile as they run, so a sanitizer in this build would add nothing to them. The longest start first.
+slow = test_defaults + {'suite': 'slow', 'priority': 2}
+foreach build : sanitized ? [] : builds
+  in_tree = files('consumers/in_tree.py')
+  link = with_library ? ['-L' + fs.parent(libstrata.full_path()), library_links] : []
+  test('docs-' + build, python, args: [in_tree, 'docs', build, link], depends: libstrata, kwargs: slow)
+  test('subproject-' + build, python, args: [in_tree, 'subproject', build], kwargs: slow)
+  if with_library
+    side = build == 'cpp' ? 'cpu' : 'gpu'
+    test('jit-cache-' + side, python, args: [jit, 'cache', tools['jit-tool'], side], kwargs: slow)
+  endif
+endforeach
 
 if cpp.get_id() == 'clang' and sanitized
   fuzzers = {'npy_header': []}
@@ -166,23 +225,18 @@ if cpp.get_id() == 'clang' and sanitized
       cpp_args: '-fsanitize=fuzzer',
       link_args: '-fsanitize=fuzzer',
       dependencies: [headers_dep, library_deps],
+      override_options: ['optimization=1'],
     )
-    test('fuzz-' + name, python, args: [check, 'fuzz', name, fuzzer], timeout: 600)
+    test('fuzz-' + name, python, args: [check, 'fuzz', name, fuzzer], priority: 1, timeout: 900)
   endforeach
 endif
 
 if with_cuda
   nvcc = meson.get_compiler('cuda').cmd_array()
-  test('misuse-nvcc', python, args: [misuse, 'nvcc', nvcc, cuda_args, include_flag, '-c'], timeout: 600, suite: 'consumers')
+  test('misuse-nvcc', python, args: [misuse, 'nvcc', nvcc, cuda_args, include_flag, '-c'], kwargs: slow)
   if with_library
-    test('installed', python, args: files('consumers/installed.py'), timeout: 1800, suite: 'consumers')
+    test('installed', python, args: files('consumers/installed.py'), kwargs: slow + {'timeout': 1800})
   endif
-  test(
-    'misuse-cpp-with-cuda',
-    python,
-    args: [misuse, 'cpp-with-cuda', syntax_only, '-DSTRATA_CUDA', cuda_header_args],
-    timeout: 600,
-  )
 
   # Unoptimised, so that inline functions stay symbols that the linker may confuse.
   unoptimised = ['optimization=0']
@@ -204,6 +258,6 @@ if with_cuda
     'mixed-types-do-not-link',
     python,
     args: [check, 'mismatch', kernels, cpp.cmd_array(), '-std=c++20', include_flag],
-    timeout: 600,
+    kwargs: test_defaults,
   )
 endif

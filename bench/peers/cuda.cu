@@ -123,10 +123,12 @@ contender triad_graph(float* c, const float* a, const float* b, index_t n, int n
 }
 
 template void add_gpu_peers(const problem<float>&, contenders&);
-template void add_gpu_peers(const problem<std::uint8_t>&, contenders&);
 template index_t count_wrong_on_gpu(const problem<float>&, bool);
-template index_t count_wrong_on_gpu(const problem<double>&, bool);
+template void add_gpu_peers(const problem<std::uint8_t>&, contenders&);
 template index_t count_wrong_on_gpu(const problem<std::uint8_t>&, bool);
+#ifndef BENCH_FLOAT_ONLY
+template index_t count_wrong_on_gpu(const problem<double>&, bool);
 template index_t count_wrong_on_gpu(const problem<std::uint16_t>&, bool);
+#endif
 
 }  // namespace bench

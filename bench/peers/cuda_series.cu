@@ -127,8 +127,10 @@ index_t count_wrong_on_gpu(const series<T>& p, bool is_peer) {
 }
 
 template index_t count_wrong_on_gpu(const series<float>&, bool);
+#ifndef BENCH_FLOAT_ONLY
 template index_t count_wrong_on_gpu(const series<double>&, bool);
 template index_t count_wrong_on_gpu(const series<std::uint8_t>&, bool);
 template index_t count_wrong_on_gpu(const series<std::uint16_t>&, bool);
+#endif
 
 }  // namespace bench

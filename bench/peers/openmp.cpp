@@ -61,12 +61,14 @@ void serial_triad(float* c, const float* a, const float* b, index_t n) {
 }
 
 template contender openmp_loop(const problem<float>&);
-template contender openmp_loop(const problem<double>&);
-template contender openmp_loop(const problem<std::uint8_t>&);
-template contender openmp_loop(const problem<std::uint16_t>&);
 template index_t count_wrong_on_cpu(const problem<float>&, bool);
-template index_t count_wrong_on_cpu(const problem<double>&, bool);
+template contender openmp_loop(const problem<std::uint8_t>&);
 template index_t count_wrong_on_cpu(const problem<std::uint8_t>&, bool);
+#ifndef BENCH_FLOAT_ONLY
+template contender openmp_loop(const problem<double>&);
+template contender openmp_loop(const problem<std::uint16_t>&);
+template index_t count_wrong_on_cpu(const problem<double>&, bool);
 template index_t count_wrong_on_cpu(const problem<std::uint16_t>&, bool);
+#endif
 
 }  // namespace bench

@@ -102,12 +102,14 @@ index_t count_wrong_on_cpu(const series<T>& p, bool is_peer) {
 }
 
 template contender openmp_loop(const series<float>&);
+template index_t count_wrong_on_cpu(const series<float>&, bool);
+#ifndef BENCH_FLOAT_ONLY
 template contender openmp_loop(const series<double>&);
 template contender openmp_loop(const series<std::uint8_t>&);
 template contender openmp_loop(const series<std::uint16_t>&);
-template index_t count_wrong_on_cpu(const series<float>&, bool);
 template index_t count_wrong_on_cpu(const series<double>&, bool);
 template index_t count_wrong_on_cpu(const series<std::uint8_t>&, bool);
 template index_t count_wrong_on_cpu(const series<std::uint16_t>&, bool);
+#endif
 
 }  // namespace bench

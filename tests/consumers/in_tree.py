@@ -35,8 +35,37 @@ def extra_flags(source, build):
     return flags
 
 
+def fragments_as_function(page):
+    """The C++ blocks of a page, in turn in a function that has the name of the page as its namespace."""
+    outside = "".join(block for block in blocks(page, "cpp") if block.startswith("struct"))
+    inside = "".join(block for block in blocks(page, "cpp") if not block.startswith("struct"))
+    return f"namespace {page_name(page)} {{\n{outside}void run() {{\n{inside}}}\n}}\n"
+
+
+def page_name(page):
+    return "page_" + page.stem.replace("-", "_")
+
+
+def programs():
+    """Yields each source with its pages. Pages of fragments that name the same headers share a program, which
+    compiles sooner than several would, and which runs the page that its argument names."""
+    pages_by_headers = {}
+    for page in PAGES:
+        source = "".join(blocks(page, "cpp"))
+        if "int main" in source:
+            yield source, [page]
+        elif source:
+            named = frozenset(re.findall(r"<(strata/\w+\.hpp)>", page.read_text())) - {"strata/strata.hpp"}
+            pages_by_headers.setdefault(named, []).append(page)
+    for named, pages in pages_by_headers.items():
+        headers = ["algorithm", "cmath", "iostream", "string", "strata/strata.hpp", *sorted(named)]
+        head = "".join(f"#include <{header}>\n" for header in headers) + "namespace st = strata;\n"
+        calls = "".join(f'if (argv[1] == std::string("{page.stem}")) {page_name(page)}::run();\n' for page in pages)
+        yield f"{head}{''.join(map(fragments_as_function, pages))}int main(int, char** argv) {{\n{calls}}}\n", pages
+
+
 def docs(directory, build, *library):
-    """Each page's C++ blocks become one program: whole ones as they are, fragments in turn in a main."""
+    """Each page's C++ blocks compile with the README's line, run, and print what their comments say."""
     (directory / "strata").symlink_to(ROOT)
     os.environ["STRATA_CACHE_DIR"] = str(directory / "cache")
     compiler = "nvcc" if build == "cuda" else "g++"
@@ -45,37 +74,25 @@ def docs(directory, build, *library):
         line = line.replace("-arch=native", "")
     assert (DEMO / "demo.cpp").read_text() in blocks(PAGES[0], "cpp")
     left_out = []
-    for page in PAGES:
-        source = "".join(blocks(page, "cpp"))
-        if not source:
-            continue
-        if "int main" not in source:
-            headers = [
-                "algorithm",
-                "cmath",
-                "iostream",
-                "strata/strata.hpp",
-                *re.findall(r"<(strata/\w+\.hpp)>", page.read_text()),
-            ]
-            head = "".join(f"#include <{header}>\n" for header in headers) + "namespace st = strata;\n"
-            outside = "".join(block for block in blocks(page, "cpp") if block.startswith("struct"))
-            inside = "".join(block for block in blocks(page, "cpp") if not block.startswith("struct"))
-            source = f"{head}{outside}int main() {{\n{inside}}}\n"
+    for source, pages in programs():
         (directory / "demo.cpp").write_text(source)
         needs_library = re.search(r"<strata/(tiered|zarr|netcdf|jit|mpi)\.hpp>", source)
         needs_mpi = "<strata/mpi.hpp>" in source
         tools = ["nvcc"] * ("mdspan" in source) + ["mpirun"] * needs_mpi
         if (needs_library and not library) or not all(map(shutil.which, tools)):
-            left_out.append(page.name)
+            left_out += [page.name for page in pages]
             continue
         # The README's line runs as it is; the other pages compile sooner unoptimised.
-        own = line if page == PAGES[0] else line.replace("-O3", "-O0")
+        own = line if pages == PAGES[:1] else line.replace("-O3", "-O0")
         run(directory, *own.split(), *extra_flags(source, build), *(library if needs_library else []))
         if "foreach_aligned_gpu" in source and build == "cuda" and not shutil.which("nvidia-smi"):
             continue
-        printed = re.findall(r"std::cout.*// (.*)", source)
         starter = [sys.executable, ROOT / "tests/programs/ranks.py", "run", "3"] if needs_mpi else []
-        assert run(directory, *starter, "./demo").splitlines() == printed, page
+        for page in pages:
+            text = "".join(blocks(page, "cpp"))
+            arguments = [] if "int main" in text else [page.stem]
+            printed = run(directory, *starter, "./demo", *arguments).splitlines()
+            assert printed == re.findall(r"std::cout.*// (.*)", text), (page, printed)
     if left_out:
         print("Skipped for want of libstrata, MPI or an mdspan:", *left_out)
         sys.exit(77)

@@ -1,6 +1,6 @@
-"""Checks that each misuse in cases.tsv fails to compile with its one sentence.
+"""Checks that each misuse in the .tsv files of this folder fails to compile with its one sentence.
 
-Usage: check.py BUILD COMPILER [FLAG...]
+Usage: check.py BUILD COMPILER [FLAG...]. It tries the rows whose first column is BUILD.
 """
 
 import csv
@@ -9,10 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-PROGRAM = """#include <complex>
+# The header of Strata that the statements of each build may use.
+HEADERS = {"cpp": "algorithm", "cpp-with-cuda": "algorithm", "tiered": "tiered", "nvcc": "strata"}
+
+PRELUDE = """#include <complex>
 #include <iostream>
 #include <strata/{}.hpp>
-namespace st = strata;
+"""
+PROGRAM = """namespace st = strata;
 st::array<float, 2> make();
 struct model {{
   st::view<float, 2, st::device> member;
@@ -23,23 +27,50 @@ struct model {{
 """
 
 
-def errors_from(statement, build, command):
-    with tempfile.TemporaryDirectory() as directory:
-        source = Path(directory) / ("misuse.cu" if build == "nvcc" else "misuse.cpp")
-        source.write_text(PROGRAM.format({"nvcc": "strata", "tiered": "tiered"}.get(build, "algorithm"), statement))
-        result = subprocess.run([*command, source], capture_output=True, text=True, cwd=directory, check=False)
-    return [line for line in result.stderr.splitlines() if "error:" in line]
+def cases_of(build):
+    cases = []
+    for path in sorted(Path(__file__).parent.glob("*.tsv")):
+        for row in csv.reader(path.read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE):
+            if not row or row[0] == "build":
+                continue
+            assert len(row) == 3 and row[0] in HEADERS, f"{path.name} has a row that no build would try: {row}"
+            if row[0] == build:
+                cases.append((path.name, *row[1:]))
+    return cases
 
 
-def main(build, command):
-    with Path(__file__).with_name("cases.tsv").open() as table:
-        cases = [row for row in csv.reader(table, delimiter="\t", quoting=csv.QUOTE_NONE) if row[0] == build]
+def write_prelude(directory, build, command):
+    """Returns the flags that include it. GCC and clang use the precompiled header that they find beside it."""
+    prelude = directory / "prelude.hpp"
+    prelude.write_text(PRELUDE.format(HEADERS[build]))
+    if build != "nvcc":
+        compiler = [word for word in command if word != "-fsyntax-only"]
+        subprocess.run([*compiler, "-x", "c++-header", prelude, "-o", f"{prelude}.gch"], check=True)
+    return ["-include", prelude]
+
+
+def main(directory, build, command):
+    cases = cases_of(build)
     assert cases
-    assert errors_from("", build, command) == []
-    outcomes = [(statement, sentence, errors_from(statement, build, command)) for _, statement, sentence in cases]
-    wrong = [(text, errors) for text, sentence, errors in outcomes if len(errors) != 1 or sentence not in errors[0]]
-    assert not wrong, wrong
+    source = directory / ("misuse.cu" if build == "nvcc" else "misuse.cpp")
+    command = [*command, *write_prelude(directory, build, command), source]
+
+    def compile_with(statement):
+        source.write_text(PROGRAM.format(statement))
+        return subprocess.run(command, capture_output=True, text=True, cwd=directory, check=False)
+
+    control = compile_with("")
+    assert control.returncode == 0, control.stderr
+    faults = []
+    for table, statement, sentence in cases:
+        errors = [line for line in compile_with(statement).stderr.splitlines() if "error:" in line]
+        if len(errors) != 1 or sentence not in errors[0]:
+            faults += [f"{table}: {statement}", f'  should give one error, with "{sentence}". It gave {len(errors)}:']
+            faults += [f"  {line}" for line in errors]
+    print(f"Tried {len(cases)} statements.")
+    sys.exit("\n".join(faults) or None)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2:])
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), sys.argv[1], sys.argv[2:])

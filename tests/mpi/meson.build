@@ -4,26 +4,35 @@ endif
 
 ranks = files('../programs/ranks.py')
 stems = ['halo_test', 'reduce_test'] + (with_library ? ['files_test'] : [])
-mpi_main = static_library('mpi-main', 'main.cpp', dependencies: [doctest, mpi, headers_dep])
 mpi_env = test_env + {'ASAN_OPTIONS': test_env['ASAN_OPTIONS'] + ':detect_leaks=0'} # Open MPI leaks
+mpi_defaults = test_defaults + {'env': mpi_env, 'suite': 'mpi'}
+mpi_main = static_library('mpi-main', 'main.cpp', dependencies: [doctest, mpi, headers_dep], override_options: ['optimization=0'])
+
+includes = ''
+foreach stem : stems
+  includes += '#include "@0@.cpp"\n'.format(meson.current_source_dir() / stem)
+endforeach
 
 foreach build : builds
-  list = []
-  foreach stem : stems
-    list += build == 'cpp' ? files(stem + '.cpp') : fs.copyfile(stem + '.cpp', stem + '.cu')
-  endforeach
+  unity = build == 'cpp' ? 'mpi-unity.cpp' : 'mpi-unity.cu'
   program = executable(
     'mpi-' + build,
-    list,
-    cuda_args: cuda_args,
+    configure_file(input: unity_template, output: unity, configuration: {'INCLUDES': includes}),
+    cpp_args: unity_args,
+    cuda_args: cuda_args + ['-Xcompiler=-Wno-subobject-linkage'],
     link_with: mpi_main,
     dependencies: [strata_dep, doctest, mpi],
-    override_options: [build == 'cpp' and sanitized ? 'optimization=0' : 'optimization=1'],
+    override_options: ['optimization=0'],
   )
-  foreach count : ['1', '2', '3', '4', '6']
-    test(f'mpi-@build@-@count@', python, args: [ranks, 'run', count, program], env: mpi_env, timeout: 600, suite: 'mpi')
-  endforeach
-  if get_option('examples') and with_library
-    test('heat_mpi-' + build, python, args: [ranks, 'heat', examples['heat_mpi-' + build]], env: mpi_env, timeout: 600, suite: 'mpi')
+  heat = get_option('examples') and with_library ? [examples['heat_mpi-' + build]] : []
+  if build == 'cuda' and not gpu_tests
+    kernels_only += [program] + heat
+    continue
   endif
+  foreach count : ['1', '2', '3', '4', '6']
+    test(f'mpi-@build@-@count@', python, args: [ranks, 'run', count, program], kwargs: mpi_defaults)
+  endforeach
+  foreach example : heat
+    test('heat_mpi-' + build, python, args: [ranks, 'heat', example], kwargs: mpi_defaults)
+  endforeach
 endforeach

@@ -2,8 +2,10 @@
 
 import array
 import importlib.util
+import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -86,6 +88,21 @@ def mismatch(kernels, *compiler):
         main = Path(__file__).with_name("mixed_main.cpp")
         result = run(*compiler, "-DPASS_A_VIEW", main, kernels, "-o", Path(directory, "mixed"))
         assert "undefined reference to `add_one(strata::cpu_only::view" in result.stderr, result.stderr
+
+
+def kernels(build, target):
+    """Compiles only the kernels of a program, with the command that would compile all of it."""
+    commands = json.loads(Path(build, "compile_commands.json").read_text())
+    (entry,) = [entry for entry in commands if Path(entry["output"]).parent.name == f"{target}.p"]
+    words = shlex.split(entry["command"])
+    with tempfile.TemporaryDirectory() as directory:
+        cubin = Path(directory, "kernels.cubin")
+        words[words.index("-c")] = "-cubin"
+        words[words.index("-o") + 1] = cubin
+        if "-MF" in words:
+            words[words.index("-MF") + 1] = cubin.with_suffix(".d")
+        subprocess.run(words, cwd=entry["directory"], check=True)
+        assert b".text._ZN6strata" in cubin.read_bytes(), "nvcc compiled none of Strata's kernels"
 
 
 if __name__ == "__main__":
