@@ -1,6 +1,7 @@
 // Keeps a flush from committing a part of another thread's call.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "crew.hpp"
@@ -22,7 +23,9 @@ class call_order {
   };
   static bool is_in_a_loop() { return loops_ > 0 || current_tile != nullptr; }
 
-  ticket enter_at_once() { return *calls_.insert(next_++).first; }
+  ticket enter_at_once() {
+    return calls_.emplace(next_++, std::this_thread::get_id()).first->first;
+  }
 
   ticket enter_to_write(crew& team, held_lock& lock) {
     const ticket own = enter_at_once();
@@ -30,9 +33,14 @@ class call_order {
     return own;
   }
 
-  ticket enter_to_flush(crew& team, held_lock& lock) {
+  ticket enter_to_flush(const char* call, crew& team, held_lock& lock) {
+    if (is_in_a_loop() && has_writer_on_another_thread()) {
+      fail<error>(call,
+                  ": another thread is writing the array, and a call from within a loop cannot ",
+                  "wait for it; flush after the loop");
+    }
     const ticket own = *flushes_.insert(enter_at_once()).first;
-    while (!is_in_a_loop() && *calls_.begin() < own) team.wait_aside(lock);
+    while (!is_in_a_loop() && calls_.begin()->first < own) team.wait_aside(lock);
     return own;
   }
 
@@ -45,10 +53,17 @@ class call_order {
   bool has_any() const { return !calls_.empty(); }
 
  private:
+  bool has_writer_on_another_thread() const {
+    return std::ranges::any_of(calls_, [&](const auto& call) {
+      return call.second != std::this_thread::get_id() && !flushes_.contains(call.first);
+    });
+  }
+
   static inline thread_local constinit int loops_ = 0;
 
   ticket next_ = 0;
-  std::set<ticket> calls_, flushes_;
+  std::map<ticket, std::thread::id> calls_;
+  std::set<ticket> flushes_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

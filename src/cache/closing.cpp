@@ -1,5 +1,6 @@
 #include "closing.hpp"
 
+#include <atomic>
 #include <strata/runtime/exit_status.hpp>
 #include <unordered_set>
 
@@ -11,13 +12,19 @@ struct open_writers {
   std::unordered_set<chunked*> arrays;
 };
 
+std::atomic<bool> exits_with_failure = false;
+
 /// An exit with another status than 0 is like an exception: it publishes no new array.
+void note_status(int status, void*) {
+  if (status != 0 && !per_process<exit_state>().status_was_raised) exits_with_failure = true;
+}
+
 void close_all(int status, void*) {
-  const bool is_failing = status != 0 && !per_process<exit_state>().status_was_raised;
+  note_status(status, nullptr);
   auto& open = per_process<open_writers>();
   const std::scoped_lock hold(open.lock);
   for (chunked* array : open.arrays) {
-    array->close(is_failing);
+    array->close(exits_with_failure);
     array->on_disk->remove_hidden_files();
   }
 }
@@ -38,6 +45,14 @@ void forget_at_exit(chunked& array) {
   const std::scoped_lock hold(open.lock);
   open.arrays.erase(&array);
 }
+
+void watch_exit_status() {
+  // Handlers cannot be removed, so their number is bounded.
+  static std::atomic<index_t> handlers = 0;
+  if (++handlers <= 4096) ::on_exit(note_status, nullptr);
+}
+
+bool is_exiting_with_failure() { return exits_with_failure; }
 
 void close_before_cuda_ends() {
   [[maybe_unused]] static const int registered = ::on_exit(close_all, nullptr);

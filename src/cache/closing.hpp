@@ -11,6 +11,11 @@ namespace strata::inline STRATA_ABI::detail {
 void close_at_exit(chunked& array);
 void forget_at_exit(chunked& array);
 
+/// A static array's destructor runs before the exit handlers that are older than the array, and is
+/// not told the exit status. This adds a younger handler, which tells `is_exiting_with_failure`.
+void watch_exit_status();
+bool is_exiting_with_failure();
+
 /// Exit handlers run in reverse order. After work on the GPU, this makes sure that the arrays are
 /// closed while CUDA can still download their chunks.
 void close_before_cuda_ends();

@@ -48,7 +48,7 @@ void chunked::flush(const char* call) {
   cache.check_usable(call);
   held_lock lock = cache.team.hold();
   if (!on_disk->is_kept || is_scratch) return;
-  const call_order::ticket turn = calls.enter_to_flush(cache.team, lock);
+  const call_order::ticket turn = calls.enter_to_flush(call, cache.team, lock);
   const on_exit leave([&] { calls.leave(cache.team, turn); });
   try {
     commit_changes(call, lock);
@@ -56,16 +56,17 @@ void chunked::flush(const char* call) {
     was_failure_thrown = true;
     throw;
   }
-  is_torn = was_failure_thrown = false;
+  is_torn = has_last_call_failed = was_failure_thrown = false;
   // Later reads are to see what the file's other writers have committed.
-  if (on_disk->is_shared) forget_clean_chunks(false);
+  for (auto at = chunks.begin(); on_disk->is_shared && at != chunks.end();)
+    forget_if_clean((at++)->first);
 }
 
 void chunked::write_through(const char* call) {
   held_lock lock = cache.team.hold();
   const crew::member member(cache.team);
   save_dirty(*this, lock, call);
-  forget_clean_chunks(true);
+  for (auto at = unrounded_chunks.begin(); at != unrounded_chunks.end();) forget_if_clean(*at++);
 }
 
 void chunked::commit_changes(const char* call, held_lock& lock) {
@@ -89,15 +90,9 @@ void chunked::commit_changes(const char* call, held_lock& lock) {
   if (dirty_chunks.empty()) keep_reserve(false);
 }
 
-void chunked::forget_clean_chunks(bool only_written) {
-  for (auto at = chunks.begin(); at != chunks.end();) {
-    chunk& c = (at++)->second;
-    if (c.dirty || c.holders > 0 || c.pins != by_tier<int>{}) continue;
-    if (only_written && c.last_write == 0) continue;
-    const chunk_ref held(c);
-    c.copies = {};
-  }
-  cache.team.announce();
+void chunked::forget_if_clean(index_t number) {
+  const chunk_ref c(*this, number);
+  if (!c->dirty && c->holders == 1 && c->pins == by_tier<int>{}) c->copies = {};
 }
 
 void chunked::close(bool is_failing) noexcept {
@@ -109,11 +104,12 @@ void chunked::close(bool is_failing) noexcept {
     return abandon("the program ended before the new array was complete");
   if (!is_new && !calls.has_any() && dirty_chunks.empty() && writes == committed_) return;
 
-  const bool program_knows = was_failure_thrown || (is_failing && is_torn);
+  const bool is_half_done = is_new ? has_last_call_failed : is_failing && is_torn;
+  const bool program_knows = was_failure_thrown || is_half_done;
   std::string cause;
   if (calls.has_any()) {
     cause = "the program exited while a loop or a lease was writing it";
-  } else if (is_failing && is_torn) {
+  } else if (is_half_done) {
     cause = "an exception cut off a call that was writing it";
   } else {
     try {
@@ -126,6 +122,8 @@ void chunked::close(bool is_failing) noexcept {
     }
   }
   abandon(cause);
+  if (!is_new && writes > committed_ && on_disk->serves_parts)
+    cause += "; the file is partly updated, and now opens only with {.accept_interrupted = true}";
   std::fprintf(stderr, "strata: the changes to %s since its last flush are lost: %s\n",
                entry.path().c_str(), cause.c_str());
   if (!program_knows) fail_at_exit();

@@ -19,7 +19,7 @@ lease_turn::lease_turn(const char* call, handle block, holders& present, bool wr
   const auto is_in_the_way = [&](const lease_turn* other) { return is_blocked_by(*other); };
   while (std::ranges::any_of(present_, is_in_the_way)) {
     for (const lease_turn* other : present_) {
-      if (!other->belongs_to(asker_)) continue;
+      if (!other->belongs_to(asker_) && !is_within(*other)) continue;
       fail<error>(call, ": this thread holds a lease to ", other->writes_ ? "write" : "read",
                   " the block, which can have many readers or one writer");
     }

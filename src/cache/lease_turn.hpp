@@ -25,12 +25,17 @@ class lease_turn : public process_bound_as<lease_keeper> {
 
   bool is_blocked_by(const lease_turn& other) const { return writes_ || other.writes_; }
   bool belongs_to(pthread_t thread) const { return asker_ == thread || user() == thread; }
+  /// Whether `other` is held around the parallel loop in whose function this one is asked for.
+  bool is_within(const lease_turn& other) const {
+    return leader_ != pthread_t{} && other.leader_ != leader_ && other.belongs_to(leader_);
+  }
   bool waits_for(pthread_t thread, const registry& all, holders& visited) const;
 
   handle block_;
   holders& present_;
   bool writes_;
   pthread_t asker_ = pthread_self();
+  pthread_t leader_ = team_leader;  // if it was asked for in a parallel loop's function
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

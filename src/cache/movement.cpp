@@ -59,6 +59,8 @@ void mover::zero(const memory& m) {
 void mover::use_store(chunked& array, const patch& p, char* data, bool writes, fence after) {
   const memory work =
       array.work_bytes > 0 ? allocate(tier::host, array.work_bytes, purpose::work) : memory();
+  bool has_succeeded = false;
+  const on_exit count_failure([&] { array.store_failures += has_succeeded ? 0 : 1; });
   const index_t moved = unlocked(lock, [&] {
     after.wait(call);
     cache.precede(writes ? activity::writing : activity::reading);
@@ -66,6 +68,7 @@ void mover::use_store(chunked& array, const patch& p, char* data, bool writes, f
     char* const room = work ? work.data : small;
     return writes ? array.on_disk->write(p, data, room) : array.on_disk->read(p, data, room);
   });
+  has_succeeded = true;
   (writes ? cache.traffic.bytes_written : cache.traffic.bytes_read) += moved;
 }
 
@@ -77,6 +80,7 @@ void mover::write_back(chunk& c) {
             true, c.writes);
   c.dirty = false;
   c.last_write = ++array.writes;
+  if (array.on_disk->rounds_values) array.unrounded_chunks.insert(c.number);
 }
 
 bool mover::save(chunked& array, index_t number, bool waits) {

@@ -15,6 +15,7 @@ void refile(chunk& c) {
   c.filed_as = c.need;
   if (!c.dirty && std::exchange(c.is_listed, false)) c.array->dirty_chunks.erase(c.number);
   if (c.is_resident()) return;
+  c.array->unrounded_chunks.erase(c.number);
   c.array->last_write_gone = greater(c.array->last_write_gone, c.last_write);
   if (c.holders == 0) c.array->chunks.erase(index_t{c.number});
 }
@@ -60,7 +61,7 @@ void chunked::keep_reserve(bool wanted) {
 
 chunked::~chunked() {
   forget_at_exit(*this);
-  close(std::uncaught_exceptions() > exceptions_at_start_);
+  close(std::uncaught_exceptions() > exceptions_at_start_ || is_exiting_with_failure());
   held_lock lock = cache.team.hold();
   is_scratch = true;
   const auto is_held = [](const auto& each) { return each.second.holders > 0; };

@@ -150,17 +150,20 @@ class chunked : public process_bound {
   bool skips_host = false;
   bool is_closed_at_exit = false;
   std::unordered_map<index_t, chunk> chunks;
-  std::set<index_t> dirty_chunks;  // only if its store is kept
+  std::set<index_t> dirty_chunks;      // only if its store is kept
+  std::set<index_t> unrounded_chunks;  // written to a store that rounds, and perhaps in memory
   call_order calls;
   // Writes to the store are numbered, to know which ones a failed sync puts in doubt.
   index_t writes = 0, synced = 0;
   index_t last_write_gone = 0;  // of those whose elements have left memory
   bool is_torn = false;         // whether a call has failed halfway through it since the last flush
-  bool was_failure_thrown = false;  // whether the last call to write or flush it threw io_error
+  bool has_last_call_failed = false;  // of those that write it
+  index_t store_failures = 0;
+  bool was_failure_thrown = false;  // whether the last write or flush threw its store's io_error
 
  private:
   void commit_changes(const char* call, held_lock& lock);
-  void forget_clean_chunks(bool only_written);
+  void forget_if_clean(index_t number);
   void abandon(const std::string& cause);
 
   /// While it may have dirty chunks, the cache keeps room to encode one.

@@ -13,22 +13,26 @@ class writing_scope : immobile {
   explicit writing_scope(const tiered_loop& l) : writing_scope() {
     for (const tiered_use& use : l.uses) {
       chunked& array = array_of(*use.of);
-      if (use.mode != access::read && array.on_disk->is_kept) turns_.emplace(&array, std::nullopt);
+      if (use.mode != access::read && array.on_disk->is_kept) turns_[&array];
     }
     // All loops enter their arrays in the same order, so none waits for one that waits for it.
     for (auto& [array, turn] : turns_) {
       held_lock lock = array->cache.team.hold();
-      turn = array->calls.enter_to_write(array->cache.team, lock);
+      turn.ticket = array->calls.enter_to_write(array->cache.team, lock);
+      turn.earlier_failures = array->store_failures;
+      if (*turn.ticket == 0 && array->entry.use() == file_use::creating) watch_exit_status();
     }
   }
 
   ~writing_scope() {
     for (const auto& [array, turn] : turns_) {
       const held_lock lock = array->cache.team.hold();
-      if (turn) array->calls.leave(array->cache.team, *turn);
-      if (!has_written) continue;
-      array->is_torn = array->is_torn || !has_finished;
-      array->was_failure_thrown = has_failed_on_disk;
+      if (!turn.ticket) continue;
+      array->calls.leave(array->cache.team, *turn.ticket);
+      array->is_torn = array->is_torn || (has_written && !has_finished);
+      array->has_last_call_failed = !has_finished;
+      array->was_failure_thrown =
+          has_failed_on_disk && array->store_failures > turn.earlier_failures;
     }
   }
 
@@ -45,8 +49,30 @@ class writing_scope : immobile {
  private:
   writing_scope() = default;  // so that the destructor runs if the other one throws
 
-  std::map<chunked*, std::optional<call_order::ticket>> turns_;
+  struct array_turn {
+    std::optional<call_order::ticket> ticket;
+    index_t earlier_failures = 0;
+  };
+
+  std::map<chunked*, array_turn> turns_;
 };
+
+/// A .npy file is updated in place, so the loop's first write would end its reading halfway.
+void refuse_second_opening(const tiered_loop& l) {
+  for (const tiered_use& written : l.uses) {
+    const chunked& out = array_of(*written.of);
+    if (written.mode == access::read || !out.on_disk->is_kept || !out.on_disk->serves_parts)
+      continue;
+    for (const tiered_use& read : l.uses) {
+      const chunked& in = array_of(*read.of);
+      if (&in == &out || in.entry.path() != out.entry.path() ||
+          out.entry.use() != file_use::updating)
+        continue;
+      fail<overlap_error>(l.call, ": operands ", written.operand, " and ", read.operand,
+                          " are two openings of one .npy file; read and write through one array");
+    }
+  }
+}
 
 }  // namespace
 
@@ -61,6 +87,7 @@ index_t bytes_of(const tiered_loop& l) {
 
 bool run_tiles(const tiered_loop& l) {
   for (const tiered_use& use : l.uses) array_of(*use.of).cache.check_usable(l.call);
+  refuse_second_opening(l);
   writing_scope writing(l);
   const call_order::loop_scope in_loop;
   tiered_loop watched = l;

@@ -116,6 +116,10 @@ fs::path tree_update::latest(index_t number) const {
 }
 
 void tree_update::commit() {
+  if (!in_twin_.empty() && may_twin_be_stale()) {
+    rescue_foreign_files();
+    drop_twin();
+  }
   bool keeps_twin = !in_twin_.empty();
   reporting_as(tree_.name, [&] {
     if (staged_.size() == 1) {
@@ -154,6 +158,18 @@ void tree_update::commit() {
   keeps_twin ? update_twin(committed) : drop_twin();
 }
 
+/// Whether another program has added, replaced or removed a file since the last commit.
+bool tree_update::may_twin_be_stale() const {
+  // Looking at many folders is left out between commits that follow each other closely, since it
+  // would take longer than they do.
+  const auto count = std::ssize(mirrored_folders_);
+  const auto pause = std::chrono::steady_clock::now() - last_commit_;
+  if (count > 256 + staged_.size() && pause < count * std::chrono::microseconds(10)) return false;
+  return std::ranges::any_of(mirrored_folders_, [&](const std::string& folder) {
+    return file_version::at(under(tree_.root, folder)).modified > twin_updated_at_;
+  });
+}
+
 fs::path tree_update::deepest_common_folder() const {
   std::optional<std::string> common;
   staged_.for_each([&](index_t number) {
@@ -180,6 +196,7 @@ index_t tree_update::build_twin(const fs::path& folder) {
     fs::create_directories(under(twin(), key));
     copy_permissions(under(tree_.root, key), under(twin(), key));
     unsynced_in_twin_.add_parents(twin(), key / "entry");
+    mirrored_folders_.insert(key);
   };
   fs::remove_all(under(twin(), folder));
   add_folder(folder);
@@ -222,15 +239,20 @@ void tree_update::update_twin(const chunk_set& committed) noexcept {
   try {
     committed.for_each([&](index_t number) {
       const fs::path key = key_of_(number);
-      if (is_in_twin(key)) link_into_twin(tree_.root / key, key);
+      if (!is_in_twin(key)) return;
+      link_into_twin(tree_.root / key, key);
+      mirrored_folders_.insert(key.parent_path());
     });
+    tree_.name.check(::utimensat(AT_FDCWD, work_.c_str(), nullptr, 0) == 0);
+    twin_updated_at_ = file_version::at(work_).modified;
+    last_commit_ = std::chrono::steady_clock::now();
   } catch (const std::exception&) {
     drop_twin();  // the commit itself is done, and the next one makes a new twin
   }
 }
 
-/// A program that knows nothing of Strata's locks may have written a file while a twin was kept. A
-/// later swap then moved that file into the twin, from where it goes back to its place.
+/// Another program may have written a file at a moment that `may_twin_be_stale` misses. A later
+/// swap then moved that file into the twin, from where it goes back to its place.
 void tree_update::rescue_foreign_files() const try {
   if (in_twin_.empty() || !fs::exists(tree_.root)) return;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(twin())) {
@@ -246,6 +268,7 @@ void tree_update::rescue_foreign_files() const try {
 
 void tree_update::drop_twin() noexcept {
   in_twin_.clear();
+  mirrored_folders_.clear();
   std::error_code ignored;
   fs::remove_all(twin(), ignored);
 }

@@ -7,6 +7,7 @@
 // takes time in proportion to the chunks that change.
 #pragma once
 
+#include <chrono>
 #include <set>
 
 #include "chunk_set.hpp"
@@ -72,6 +73,7 @@ class tree_update : immobile {
   std::filesystem::path twin() const { return work_ / "twin"; }
 
   std::filesystem::path deepest_common_folder() const;
+  bool may_twin_be_stale() const;
   bool is_in_twin(std::filesystem::path key) const;
   index_t build_twin(const std::filesystem::path& folder);
   void link_into_twin(const std::filesystem::path& source, const std::filesystem::path& key);
@@ -87,6 +89,9 @@ class tree_update : immobile {
   index_t started_at_ = 0;      // when that was made, by the file system's clock
   chunk_set staged_;
   std::set<std::filesystem::path> in_twin_;  // the folders whose twins are complete
+  std::set<std::string> mirrored_folders_;   // those, and all folders in them
+  index_t twin_updated_at_ = 0;              // by the file system's clock
+  std::chrono::steady_clock::time_point last_commit_;
   unsynced_directories unsynced_{tree_.name}, unsynced_in_twin_{tree_.name};
 };
 

@@ -48,6 +48,7 @@ bool zarr_files::open_existing(const file_version& as_read, bool is_shared) {
   if (!version_.is_same_file(as_read)) return false;
   repair_tree(tree_);
   opened_at_ = greater(nanoseconds_now(), nanoseconds_in(metadata.status().st_ctim));
+  had_chunk_folder_ = ::access((tree_.root / "c").c_str(), F_OK) == 0;
   if (use_ == file_use::reading) return true;
 
   tree_.name.check(::access(tree_.root.c_str(), W_OK) == 0);
@@ -91,27 +92,24 @@ void zarr_files::check_read(index_t number, const input_file* in) {
   const std::shared_lock beside_others(commit_lock_);
   check_metadata();
   if (is_shared_ || is_draft_ || was_written(number)) return;
-  // Other programs leave the metadata alone when they write chunks, or delete those of one value.
+  if (in != nullptr) return check_not_modified(in->status(), opened_at_);
+  // Other programs delete the file of a chunk that holds only the fill value.
   struct stat status{};
-  if (in != nullptr) {
-    status = in->status();
-  } else if (use_ == file_use::reading) {
-    fs::path folder = fs::path(key_of_(number)).parent_path();
-    while (::stat((tree_.root / folder).c_str(), &status) != 0 && !folder.empty())
-      folder = folder.parent_path();
-    if (folder.empty() && tree_.has_chunk_folder) return;
-  }
-  if (changed_since_opening(status))
-    tree_.name.refuse("was changed by another writer while it was open");
+  fs::path folder = fs::path(key_of_(number)).parent_path();
+  while (::stat((tree_.root / folder).c_str(), &status) != 0 && !folder.empty())
+    folder = folder.parent_path();
+  if (folder.empty() && tree_.has_chunk_folder && !had_chunk_folder_) return;
+  check_not_modified(status, greater(opened_at_, committed_at_));
 }
 
-bool zarr_files::changed_since_opening(const struct stat& status) {
+/// Other programs leave the metadata alone when they write chunks, so only the times show it.
+void zarr_files::check_not_modified(const struct stat& status, index_t since) {
   const index_t modified = nanoseconds_in(status.st_mtim);
-  if (modified > nanoseconds_in(status.st_ctim)) return false;  // it was dated in the future
-  const std::scoped_lock hold(bookkeeping_lock_);
-  if (modified > opened_at_ && !std::exchange(knows_clock_, true))
-    opened_at_ += clock_lead_in(tree_.root.parent_path());
-  return modified > opened_at_;
+  const bool is_dated_ahead = modified > nanoseconds_in(status.st_ctim);
+  if (modified <= since || is_dated_ahead) return;
+  std::call_once(clock_is_known_, [&] { clock_lead_ = clock_lead_in(tree_.root.parent_path()); });
+  if (modified > since + clock_lead_)
+    tree_.name.refuse("was changed by another writer while it was open");
 }
 
 bool zarr_files::was_written(index_t number) {
@@ -129,6 +127,8 @@ void zarr_files::write_chunk(index_t number, byte_span bytes) {
   struct stat old{};
   const bool exists = ::stat(place.c_str(), &old) == 0;
   name.check(!exists || ::access(place.c_str(), W_OK) == 0);
+  if (exists && !is_shared_ && !is_draft_ && !was_written(number))
+    check_not_modified(old, opened_at_);
 
   std::unique_lock hold(bookkeeping_lock_);
   const fs::path path = update_ ? update_->begin_staging(number) : place;
@@ -166,7 +166,13 @@ void zarr_files::commit() {
     metadata.lock(lock_file::exclusive, lock_byte::commit);
     repair_tree(tree_);
     stamp_metadata(metadata);
-    update_->commit();
+    try {
+      update_->commit();
+    } catch (...) {
+      committed_at_ = nanoseconds_now();  // it may have made folders
+      throw;
+    }
+    committed_at_ = nanoseconds_now();
     // Without hard links, swapping the root has put a copy in the metadata's place.
     if (const file_version now = file_version::at(metadata_); !now.is_same_file(version_)) {
       version_ = now;

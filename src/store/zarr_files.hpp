@@ -46,7 +46,7 @@ class zarr_files : immobile {
  private:
   void check_metadata() const;
   void stamp_metadata(const file& metadata);
-  bool changed_since_opening(const struct stat& status);
+  void check_not_modified(const struct stat& status, index_t since);
   void publish_draft();
 
   tree_layout tree_;
@@ -54,7 +54,11 @@ class zarr_files : immobile {
   const file_use use_;
   bool is_shared_ = false, is_draft_ = false;
   std::filesystem::path metadata_;
-  file_version version_;  // of the metadata
+  file_version version_;                      // of the metadata
+  bool had_chunk_folder_ = false;             // at opening
+  index_t opened_at_ = 0, committed_at_ = 0;  // in nanoseconds
+  index_t clock_lead_ = 0;                    // of the file system's clock over ours
+  std::once_flag clock_is_known_;
   writer_lock lock_, lock_on_replaced_;
   std::unique_ptr<draft> draft_;
 
@@ -63,8 +67,6 @@ class zarr_files : immobile {
   std::optional<tree_update> update_;
   unsynced_directories unsynced_{tree_.name};
   chunk_set written_;
-  index_t opened_at_ = 0;  // in nanoseconds, by the file system's clock
-  bool knows_clock_ = false;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -121,11 +121,15 @@ void end(const fs::path& path, const words& given) {
   if (given[0] == "block") {
     b = cache.add(st::npy::load<float, 2>(path), {st::disk::persistent, path});
     st::fill(st::write<st::host>(b).view(), 5);
-  } else {
+  } else if (given[0] != "static") {
     a = given[0] == "open" ? cache.open<float, 2>(path)
                            : cache.create<float, 2>(path, {16, 1024}, {.overwrite = true});
-    st::fill(a, 5);
   }
+  if (given[0] == "static") {
+    static const floats kept = cache.create<float, 2>(path, {16, 1024}, {.overwrite = true});
+    a = kept;
+  }
+  if (!a.empty()) st::fill(a, 5);
   const std::string& how = given[1];
   if (how.starts_with("full")) {
     std::signal(SIGXFSZ, SIG_IGN);
@@ -138,6 +142,7 @@ void end(const fs::path& path, const words& given) {
   }
   if (how == "busy") st::foreach(st::serial, a, [](float&) { std::exit(0); });
   if (how.ends_with("exit")) std::exit(0);
+  if (given[0] == "static") a = {};
   if (how == "error") std::exit(7);
 }
 

@@ -160,10 +160,11 @@ def killed_at_every_step(here):
 def endings(here):
     """The data is on disk, or the exit status is not 0."""
     holders = [*itertools.product(["version3.zarr", "plain.npy"], ["open", "create"]), ("plain.npy", "block")]
+    holders += [("plain.npy", "static")]
     for (name, what), how in itertools.product(holders, ["return", "exit", "error", "full", "full-exit", "busy"]):
         path = make(here / name, 1)
         result = run("end", path, what, how)
-        is_saved = how in ("return", "exit") or (how == "error" and what != "create")
+        is_saved = how in ("return", "exit") or (how == "error" and what in ("open", "block"))
         assert rows_in(path) == [5 if is_saved else 1] * 16, (name, what, how, result)
         assert result.returncode == (7 if how == "error" else 0 if is_saved else 1), (name, what, how, result)
         assert (f"{path} since its last flush are lost" in result.stderr) == (result.returncode == 1), result

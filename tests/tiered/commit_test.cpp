@@ -72,6 +72,11 @@ TEST_CASE("a created array appears at its first flush or its normal end, and nev
     CHECK(on_disk(path) == ints(file_size, 7));
     CHECK_THROWS_AS(fill_and_fail(true), std::range_error);
     CHECK(on_disk(path) == ints(file_size, 1));
+    {
+      const stored_ints a = create_over(path);
+      CHECK_THROWS_AS(fail_near_the_end(a), std::range_error);
+    }
+    CHECK(on_disk(path) == ints(file_size, 1));
     create_over(path);
     CHECK(on_disk(path) == ints(file_size, 0));
     CHECK(here.entries() == 1);
@@ -106,8 +111,8 @@ TEST_CASE("unwinding commits an opened array, unless a call was cut off in it") 
 TEST_CASE("a persistent block that an exception cut off keeps its last saved elements") {
   const workspace here;
   const auto write_and_fail = [&] {
-    const auto b = st::cache().add(st::array<int, 2>(file_shape, 7),
-                                   {st::disk::persistent, here / "a.npy"});
+    const auto b =
+        st::cache().add(st::array<int, 2>(file_shape, 7), {st::disk::persistent, here / "a.npy"});
     const auto lease = st::write<st::host>(b);
     lease.view()(0, 0) = 8;
     throw std::range_error("stop");
@@ -178,8 +183,8 @@ TEST_CASE("shared writers keep each other's chunks, and are refused the same chu
 TEST_CASE("an array whose file changes under it throws, and never gives a mix") {
   const std::vector<std::function<void(const fs::path&, const fs::path&)>> changes{
       [](const fs::path& path, const fs::path& other) {  // rewritten in place
-        const fs::path part = fs::is_directory(path) ? "c/6/0" : "";
-        put(part.empty() ? path : path / part, text_in(part.empty() ? other : other / part));
+        if (!fs::is_directory(path)) return put(path, text_in(other));
+        for (const char* key : {"c/0/0", "c/6/0"}) put(path / key, text_in(other / key));
       },
       [](const fs::path& path, const fs::path& other) {  // replaced
         fs::remove_all(path);
@@ -203,8 +208,7 @@ TEST_CASE("an array whose file changes under it throws, and never gives a mix") 
       std::this_thread::sleep_for(std::chrono::milliseconds(11));  // a tick of the files' clock
       changes[k / 2](here / name, other);
       CHECK(is_refused([&] { a.at(6, 0); }, "while it was open"));
-      const bool kept_its_metadata = k / 2 == 0 && fs::is_directory(here / name);
-      if (writes && !kept_its_metadata) CHECK(is_refused([&] { a.flush(); }, "while it was open"));
+      if (writes) CHECK(is_refused([&] { a.flush(); }, "while it was open"));
     }
   }
 }
@@ -256,19 +260,34 @@ TEST_CASE("any series of commits leaves the right chunks, and nothing else") {
   }
 }
 
-TEST_CASE("a chunk that another program writes between two commits is kept") {
+TEST_CASE("what another program does to other chunks between two commits is kept") {
   const workspace here;
-  st::zarr::save(here / "a", st::array<int, 1>({40}), {.chunks = {1}, .compression = st::codec::raw});
+  st::zarr::save(here / "a", st::array<int, 1>({40}, 7),
+                 {.chunks = {1}, .compression = st::codec::raw});
+  const auto a = st::cache().open<int, 1>(here / "a");
+  st::fill(a.slice(st::range(0, 2)), 1);
+  a.flush();
+  std::this_thread::sleep_for(std::chrono::milliseconds(11));
+  put(here / "fives", std::string(4, '\5'));
+  fs::rename(here / "fives", here / "a/c/39");
+  fs::remove(here / "a/c/38");
+  CHECK(is_refused([&] { a.at(38); }, "was changed by another writer"));
+  st::fill(a.slice(st::range(2, 4)), 1);
+  a.flush();
+  const ints values = elements(st::zarr::load<int, 1>(here / "a"));
+  CHECK(ints{values[3], values[37], values[38], values[39]} == ints{1, 7, 0, 0x05050505});
+}
+
+TEST_CASE("a loop cannot read one opening of a .npy file and write another") {
+  const workspace here;
+  save_all(here / "a.npy", 7);
   {
-    const auto a = st::cache().open<int, 1>(here / "a");
-    st::fill(a.slice(st::range(0, 2)), 1);
-    a.flush();
-    std::this_thread::sleep_for(std::chrono::milliseconds(11));
-    put(here / "fives", std::string(4, '\5'));
-    fs::rename(here / "fives", here / "a/c/39");
-    st::fill(a.slice(st::range(2, 4)), 1);
+    const st::cache cache = half_a_file();
+    const auto in = cache.open<const int, 2>(here / "a.npy");
+    const auto out = cache.open<int, 2>(here / "a.npy");
+    CHECK_THROWS_AS(st::foreach(out, in, add_to{}), st::overlap_error);
   }
-  CHECK(st::zarr::load<int, 1>(here / "a")(39) == 0x05050505);
+  CHECK(on_disk(here / "a.npy") == ints(file_size, 7));
 }
 
 TEST_CASE("a flush commits no part of another thread's call") {

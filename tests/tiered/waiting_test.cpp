@@ -53,3 +53,35 @@ TEST_CASE("a thread does not wait for a lease that was moved to it") {
   const auto lease = std::async(std::launch::async, [&] { return st::write<st::host>(b); }).get();
   CHECK(has(message_of<st::error>([&] { (void)st::read<st::host>(b); }), "this thread holds"));
 }
+
+TEST_CASE("no thread of a loop waits for a lease that the loop's caller holds") {
+  const auto b = st::cache().add(st::array<int, 1>({1}));
+  const auto count_in_parallel = [&] {
+    st::foreach(st::cpu.threads(2), st::box(st::shape{64}),
+                [&](st::coords<1>) { ++st::write<st::host>(b).view()(0); });
+  };
+  count_in_parallel();
+  const auto lease = st::read<st::host>(b);
+  CHECK(has(message_of<st::error>(count_in_parallel), "this thread holds"));
+  CHECK(lease.view()(0) == 64);
+}
+
+TEST_CASE("a progress callback cannot flush half of another thread's call") {
+  const workspace here;
+  const auto a = st::cache().create<int, 2>(here / "a", {1, 1});
+  std::latch is_writing(1);
+  std::latch may_finish(1);
+  const std::jthread writer([&] {
+    st::foreach(st::serial, a, [&](int&) {
+      is_writing.count_down();
+      may_finish.wait();
+    });
+  });
+  is_writing.wait();
+  const st::cache other;
+  other.on_progress([&](index_t, index_t) { a.flush(); });
+  CHECK(
+      has(message_of<st::error>([&] { st::foreach(other.temporary<int, 2>({1, 1}), increment{}); }),
+          "another thread is writing"));
+  may_finish.count_down();
+}

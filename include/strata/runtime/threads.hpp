@@ -19,6 +19,9 @@ struct running_tile;
 /// The tile of a tiered loop that this thread is computing, if any. A team inherits its caller's.
 inline thread_local constinit const running_tile* current_tile = nullptr;
 
+/// The thread that started the team in which this one is working, and waits for it; else 0.
+inline thread_local constinit pthread_t team_leader{};
+
 /// The threads to use for work on that many bytes; `requested` is 0 to let the size decide.
 inline int team_size([[maybe_unused]] index_t bytes, [[maybe_unused]] int requested = 0) {
 #ifdef _OPENMP
@@ -47,13 +50,16 @@ void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
   if (threads > 1 && count > 1) {
     std::exception_ptr thrown;
     const running_tile* const tile = current_tile;
+    const pthread_t leader = pthread_self();
 #pragma omp parallel num_threads(threads)
     {
       const index_t team = omp_get_num_threads();
       const index_t me = omp_get_thread_num();
       const auto bound = [&](index_t k) { return count / team * k + lesser(k, count % team); };
       const running_tile* const outer_tile = current_tile;
+      const pthread_t outer_leader = team_leader;
       current_tile = tile;
+      team_leader = leader;
       try {
         if (bound(me) < bound(me + 1)) work(bound(me), bound(me + 1));
       } catch (...) {
@@ -61,6 +67,7 @@ void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
         if (!thrown) thrown = std::current_exception();
       }
       current_tile = outer_tile;
+      team_leader = outer_leader;
     }
     if (thrown) std::rethrow_exception(thrown);
     return;
