@@ -51,6 +51,10 @@ programs += executable(
   override_options: level,
 )
 
+if with_library
+  programs += executable('strata-bench-scaling', 'scaling.cpp', cpp_args: host_args, dependencies: strata_dep)
+endif
+
 if mpi.found()
   by_hand = static_library(
     'mpi-peer',

@@ -5,6 +5,7 @@
 kernel_tests = {
   'core': ['array_test', 'foreach_test', 'overlap_test', 'npy_test'],
   'operands': ['windows_test', 'parts_test', 'expression_test'],
+  'values': ['arithmetic_test', 'complex_test', 'offsets_test', 'parameters_test'],
   'reductions': ['reduce_test', 'statistics_test'],
   'algorithms': ['algorithm_test'],
   'runtime': ['stream_test', 'pool_test', 'graph_test', 'profile_test'],
@@ -25,14 +26,18 @@ tool_sources = {}
 if with_library
   kernel_tests += {
     'tiered': ['tiered/loops_test', 'tiered/property_test', 'tiered/cache_test', 'tiered/blocks_test', 'tiered/saving_test'],
+    'tiered-limits': ['tiered/values_test', 'tiered/stencil_test', 'tiered/limits_test', 'tiered/scaling_test'],
+    'tiered-algorithms': ['tiered/algorithms_test'],
   }
   host_tests += {
-    'formats': ['tiered/formats_test'],
+    'formats': ['tiered/formats_test', 'tiered/cf_test', 'tiered/netcdf_test'],
+    'commits': ['tiered/commit_test', 'tiered/waiting_test'],
     'rechunk': ['tiered/rechunk_test'],
     'jit': ['jit/elementwise_test', 'jit/layouts_test'] + (with_cuda ? ['jit/cuda_test'] : []),
   }
   tool_sources += {
     'tiered-tool': 'programs/tiered_tool.cpp',
+    'crash-tool': 'programs/crash_tool.cpp',
     'jit-tool': 'programs/jit_tool.cpp',
   }
 endif
@@ -41,6 +46,7 @@ endif
 optimization = {
   'layouts': '3', # these two check the inner loops as users compile them
   'operand-layouts': '3',
+  'host': '1', # unoptimised code has only one instruction set to test
   'nvector': '1',
   'jit': '1',
   'rechunk': '1',
@@ -50,7 +56,7 @@ optimization = {
 # These need gibibytes of memory or disk.
 big_tests = ['big', 'rechunk', 'memory']
 # These take up to a minute to run on the CPU, so they are in the suite `slow`.
-slow_tests = ['big', 'rechunk']
+slow_tests = ['big', 'rechunk', 'killed_at_every_step']
 # These launch run-time kernels on the GPU from files that the C++ compiler builds.
 uses_cuda_memory = ['jit', 'jit-tool']
 
@@ -109,9 +115,11 @@ if with_library
   jit = files('programs/jit.py')
   python_tests += {
     'zarr_python': [tiered, 'zarr_python', tools['tiered-tool']],
-    'killed': [tiered, 'killed', tools['tiered-tool']],
     'memory': [tiered, 'memory', tools['tiered-tool']],
   }
+  foreach name : ['killed_at_random', 'killed_at_every_step', 'endings', 'rivals', 'xarray_groups']
+    python_tests += {name: [files('programs/crashes.py'), name, tools['crash-tool']]}
+  endforeach
   if get_option('examples')
     python_tests += {'calc': [jit, 'calc', examples['calc']]}
   endif

@@ -12,8 +12,10 @@ from pathlib import Path
 # The header of Strata that the statements of each build may use.
 HEADERS = {"cpp": "algorithm", "cpp-with-cuda": "algorithm", "tiered": "tiered", "nvcc": "strata"}
 
-PRELUDE = """#include <complex>
+PRELUDE = """#define USE_CUDA
+#include <complex>
 #include <iostream>
+#include <strata/compat/nvector.h>
 #include <strata/{}.hpp>
 """
 PROGRAM = """namespace st = strata;

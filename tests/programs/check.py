@@ -26,6 +26,9 @@ def process(program, build):
     assert (silent.returncode, silent.stdout, silent.stderr) == (0, "cpu [7 7 7 7]\n", ""), silent
     stray = run(program, "out of range")
     assert stray.returncode == 3 and "index (4,) is outside shape (4,)" in stray.stdout, stray
+    unclaimed, forked = run(program, "unclaimed"), run(program, "fork")
+    assert unclaimed.returncode == 1 and "the disk is full" in unclaimed.stderr, unclaimed
+    assert forked.returncode == 0 and "no wait received" not in forked.stderr, forked
     profiled = run(program, profile="1")
     assert profiled.stderr.count("strata: profile") == 1 and re.search(r"sevens +foreach +1 ", profiled.stderr), (
         profiled

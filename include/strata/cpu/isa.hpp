@@ -132,6 +132,10 @@ struct multiversioned {
     mention_calls(args...);
     Loop::template run<isa::avx512>(args...);
   }
+#endif
+
+  // Unoptimised code gains nothing from wider vectors, and compiles faster without them.
+#if defined(__x86_64__) && defined(__OPTIMIZE__)
   static pointer compiled_for(isa set) {
 #if defined(__clang__) && !defined(__FMA__)
     // AVX-512 brings fused multiply-adds, which clang cannot be kept from in one function. The
