@@ -120,8 +120,9 @@ TEST_CASE_TEMPLATE("integers and reals compare by value", On, on_gpu, on_cpu) {
   using space = typename On::space;
   const auto i = holding<space>({16777217, 16777219, 16777220, greatest_int, 0});
   const auto f = holding<space>({16777216.0f, 16777220.0f, 16777220.0f, 0x1p31f, no_number});
-  // Each comparison gives one decimal digit.
-  CHECK(computed_on<On>(1000 * (i < f) + 100 * (i == f) + 10 * (i >= f) + (f < 16777217)) ==
+  // Each comparison gives one decimal digit. A scalar is rounded to the elements' type, as in
+  // NumPy.
+  CHECK(computed_on<On>(1000 * (i < f) + 100 * (i == f) + 10 * (i >= f) + (f == 16777217)) ==
         ints{11, 1000, 110, 1000, 0});
   CHECK(same_numbers(computed_on<On>(st::maximum(i, f)),
                      {16777217, 16777220, 16777220, 0x1p31, no_number}));

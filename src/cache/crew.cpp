@@ -8,10 +8,10 @@ struct membership {
   const crew* team;
   membership* next;
 };
-thread_local constinit membership* joined = nullptr;
+thread_local constinit membership* memberships = nullptr;
 
 membership** find_membership(const crew& team) {
-  membership** at = &joined;
+  membership** at = &memberships;
   while (*at != nullptr && (*at)->team != &team) at = &(*at)->next;
   return at;
 }
@@ -20,7 +20,7 @@ membership** find_membership(const crew& team) {
 
 crew::member::member(crew& team) : team_(team), nested_(*find_membership(team) != nullptr) {
   if (nested_) return;
-  joined = new membership{&team, joined};
+  memberships = new membership{&team, memberships};
   ++team.members_;
 }
 

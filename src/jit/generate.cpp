@@ -135,6 +135,12 @@ void write_type(std::ostream& out, int number, const slot_kind& slot, const decl
         << number << " gives " << known << ", but parameter " << number
         << " is an integer: declare it as " << known
         << " and cast it in the body, or convert the operand with st::cast\");";
+  } else if (!is_position && slot.role != slot_kind::scalar && slot.role != slot_kind::counter) {
+    out << at_parameter << "static_assert(!strata_glue::integer<" << declared
+        << "> || !strata_glue::integer<" << type << "> || sizeof(" << declared << ") >= sizeof("
+        << type << "), \"operand " << number << " gives " << known
+        << ", which might not fit parameter " << number
+        << ": widen that, or convert the operand with st::cast\");";
   } else if (is_position) {
     out << at_parameter << "static_assert(strata_glue::holds<" << declared << ">(" << p.limits.least
         << "L, " << p.limits.greatest << "L), \"parameter " << number

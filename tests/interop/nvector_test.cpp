@@ -262,3 +262,15 @@ TEST_CASE("nvector: a Vector follows its storage when that is replaced through d
   v.data().resize(5);
   CHECK(has(message_of<st::shape_error>([&] { v.reset(0); }), "cut to 5 elements"));
 }
+
+TEST_CASE("a Vector that a lambda has copied can only be read") {
+  nvector::Vector<int, 1> original(3, 4);
+  original(1) = 5;
+  const auto read_copy = [=] {
+    static_assert(!std::is_assignable_v<decltype(original(0)), int>);
+    static_assert(!std::is_assignable_v<decltype(original[0]), int>);
+    static_assert(!std::is_assignable_v<decltype(original.at(0)), int>);
+    return original(0) + original[1] + original.at(1);
+  };
+  CHECK(read_copy() == 13);
+}

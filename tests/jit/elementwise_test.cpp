@@ -149,6 +149,8 @@ TEST_CASE_TEMPLATE("a real for an integer parameter is refused", Space, st::host
   CHECK(has(message_of<compile_error>([&] { axpy(y, x, 1); }),
             "operand 2 gives float, but parameter 2 is an integer: declare it as float and cast"));
   CHECK(has(message_of<compile_error>([&] { axpy(y, y, 0.5); }), "operand 3 gives double"));
+  CHECK(has(message_of<compile_error>([&] { axpy(y, holding<Space>({1L, 2L}), 1); }),
+            "might not fit parameter 2"));
   CHECK(elements(y) == ints{0, 1});
 }
 

@@ -110,4 +110,17 @@ STRATA_HD T atomic_max(T& target, std::type_identity_t<T> value) {
     return detail::atomic_update(target, [=](T old) { return detail::greatest_of(old, value); });
 }
 
+#define STRATA_REFUSE_REALS(name)                                                        \
+  template <class T, class Real>                                                         \
+    requires std::is_integral_v<T> && std::is_floating_point_v<Real>                     \
+  STRATA_HD T name(T& target, Real) {                                                    \
+    static_assert(!std::is_integral_v<T>,                                                \
+                  "An integer target would round this real: convert it with st::cast."); \
+    return target;                                                                       \
+  }
+STRATA_REFUSE_REALS(atomic_add)
+STRATA_REFUSE_REALS(atomic_min)
+STRATA_REFUSE_REALS(atomic_max)
+#undef STRATA_REFUSE_REALS
+
 }  // namespace strata::inline STRATA_ABI

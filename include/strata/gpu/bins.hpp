@@ -31,7 +31,9 @@ struct spill_to_bins {
   /// As the reduction's last step.
   STRATA_HD bool operator()([[maybe_unused]] const label_sum<Sum>& a) const {
 #ifdef __CUDA_ARCH__
-    if (a.label >= 0) spill(bins + (blockIdx.x & copy_mask) * pitch + a.label, a.sum);
+    // After a stray window offset has ended a thread, its label may be anything.
+    if (static_cast<unsigned long>(a.label) < static_cast<unsigned long>(pitch))
+      spill(bins + (blockIdx.x & copy_mask) * pitch + a.label, a.sum);
 #endif
     return true;
   }

@@ -39,9 +39,19 @@ T checked_result(const Gathered& result) {
   return static_cast<T>(result);
 }
 
-template <class Accumulator, class Term>
-concept cuts_64_bits =
-    whole_number<Accumulator> && whole_number<Term> && sizeof(Accumulator) < 8 && sizeof(Term) == 8;
+/// Whether an integer accumulator would change some terms. A sum wraps around alike for either
+/// sign, but the least and the greatest depend on it.
+template <class Accumulator, class Term, class Op>
+constexpr bool changes_terms() {
+  if constexpr (!whole_number<Accumulator> || !whole_number<Term> || is_bool<Accumulator>) {
+    return false;
+  } else if constexpr (is_one_of<std::remove_const_t<Op>, extremum<false>, extremum<true>>) {
+    return integer_digits<Accumulator> < integer_digits<Term> ||
+           (signed_integer<Term> && !signed_integer<Accumulator>);
+  } else {
+    return sizeof(Accumulator) < 8 && sizeof(Term) == 8;
+  }
+}
 
 /// What stands for `out` when the result is returned.
 template <class T>
@@ -151,9 +161,10 @@ void checked_reduction(const char* call, const Executor& on, const Out& out, con
       static_assert(never<A>,
                     "An integer identity would round the function's floating results: write 0.0 or "
                     "0.0f.");
-    } else if constexpr (cuts_64_bits<A, term>) {
+    } else if constexpr (changes_terms<A, term, Op>()) {
       static_assert(never<A>,
-                    "The identity's type would cut the function's 64-bit results: write 0L.");
+                    "The identity's type cannot hold all of the function's results: write it in "
+                    "their type, as 0L.");
     } else if constexpr (!(std::is_aggregate_v<A> ? std::is_convertible_v<term, A>
                                                   : std::is_constructible_v<A, term>)) {
       static_assert(never<A>, "The function must return a value of the identity's type.");
@@ -175,6 +186,9 @@ void reduce_operands(const char* call, const Executor& on, const Out& out, const
     static_assert(never<R>, "The destination's elements are const.");
   } else if constexpr (std::is_integral_v<R> && number<T> && !std::is_integral_v<T>) {
     static_assert(never<R>, "An integer out would round the floating results.");
+  } else if constexpr (whole_number<R> && whole_number<T> && sizeof(R) < sizeof(T) &&
+                       sizeof(T) == 8) {
+    static_assert(never<R>, "A narrower integer out would cut the identity's 64-bit results.");
   } else if constexpr (executor<Executor>) {
     checked_reduction(call, on, out, r, function, operands...);
   } else if constexpr (std::is_void_v<

@@ -52,7 +52,7 @@ enum class weakness {
   promoted,  // the type that C++ computes in
   same,      // their own, for functions that choose among their arguments
   exact,     // itself, for functions that compute in reals
-  compared   // itself, and beside real elements too
+  compared   // itself; beside reals, a scalar that overflows them is no error
 };
 
 /// The type of a scalar S beside elements T.
@@ -63,12 +63,11 @@ constexpr auto* weak_type() {
     return static_cast<typename T::value_type*>(nullptr);
   } else if constexpr (std::is_floating_point_v<T> && complex_number<S>) {
     return static_cast<typename with_parts<S, T>::type*>(nullptr);
-  } else if constexpr (Kind == weakness::compared && whole_number<S>) {
-    return static_cast<S*>(nullptr);
   } else if constexpr (is_floating && complex_number<T> == complex_number<S>) {
     return static_cast<T*>(nullptr);
   } else if constexpr (!std::is_integral_v<T> || !std::is_integral_v<S> ||
-                       std::is_same_v<T, bool> || Kind == weakness::exact) {
+                       std::is_same_v<T, bool> || Kind == weakness::exact ||
+                       Kind == weakness::compared) {
     return static_cast<S*>(nullptr);
   } else {
     return static_cast<std::conditional_t<Kind == weakness::same, T, decltype(+T())>*>(nullptr);

@@ -14,11 +14,13 @@ namespace strata::inline STRATA_ABI::detail {
 class stray_reports {
  public:
   /// The report for kernels on a queue; null stands for `gpu`. Any stream may launch a graph, so
-  /// graphs use the report of `gpu`, which every wait reads.
+  /// graphs use the report of `gpu`, which every wait reads. So do wrapped streams, whose wait may
+  /// come through another wrapper.
   static stray_report* of([[maybe_unused]] const char* call, [[maybe_unused]] const queue* q) {
 #ifdef STRATA_CUDA
     static stray_report* const table = allocate(call);
-    return table + (q == nullptr || q->graph != nullptr ? 0 : place_of(q->number));
+    return table +
+           (q == nullptr || q->graph != nullptr || !q->owns_native ? 0 : place_of(q->number));
 #else
     return nullptr;
 #endif
@@ -68,6 +70,7 @@ class stray_reports {
     // The table is gone in a forked child, and after cudaDeviceReset.
     unsigned flags = 0;
     if (getpid() != owner_ || cudaHostGetFlags(&flags, table_) != cudaSuccess) return;
+    ignore_cuda(cudaDeviceSynchronize());
     try {
       rethrow(0);
     } catch (const index_error& e) {

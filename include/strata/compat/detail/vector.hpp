@@ -25,6 +25,11 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
   static constexpr bool converts_to = N == Dim && strata::detail::element_converts<Own, U> &&
                                       strata::detail::space_converts<decltype(find_space()), Space>;
 
+  /// A const Vector that can be copied may be the copy in a lambda's `[=]`, so it is only read.
+  using const_access = std::conditional_t<
+      !std::is_copy_constructible_v<Storage>, typename base::reference_type,
+      std::conditional_t<std::is_reference_v<typename base::reference_type>, const T&, T>>;
+
  public:
   using storage_type = Storage;
   using typename base::reference_type;
@@ -99,14 +104,25 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
     return base(storage_.begin(), this->slices());
   }
   template <class... I>
-  reference_type operator()(I... index) const {
+  reference_type operator()(I... index) {
     return *(storage_.begin() + strata::detail::compat::offset_in(this->slices(), index...));
   }
-  reference_type operator[](std::size_t offset) const {
+  template <class... I>
+  const_access operator()(I... index) const {
+    return *(storage_.begin() + strata::detail::compat::offset_in(this->slices(), index...));
+  }
+  reference_type operator[](std::size_t offset) {
+    return *(storage_.begin() + static_cast<long>(offset));
+  }
+  const_access operator[](std::size_t offset) const {
     return *(storage_.begin() + static_cast<long>(offset));
   }
   template <class... I>
-  reference_type at(I... index) const {
+  reference_type at(I... index) {
+    return as_view().at(index...);
+  }
+  template <class... I>
+  const_access at(I... index) const {
     return as_view().at(index...);
   }
   auto begin() const { return as_view().begin(); }
