@@ -266,11 +266,10 @@ TEST_CASE("nvector: a Vector follows its storage when that is replaced through d
 TEST_CASE("a Vector that a lambda has copied can only be read") {
   nvector::Vector<int, 1> original(3, 4);
   original(1) = 5;
-  const auto read_copy = [=] {
-    static_assert(!std::is_assignable_v<decltype(original(0)), int>);
-    static_assert(!std::is_assignable_v<decltype(original[0]), int>);
-    static_assert(!std::is_assignable_v<decltype(original.at(0)), int>);
-    return original(0) + original[1] + original.at(1);
-  };
-  CHECK(read_copy() == 13);
+  const auto copy = original;  // as in a lambda's [=]
+  static_assert(!std::is_assignable_v<decltype(copy(0)), int>);
+  static_assert(!std::is_assignable_v<decltype(copy[0]), int>);
+  static_assert(!std::is_assignable_v<decltype(copy.at(0)), int>);
+  original(0) = 9;
+  CHECK(copy(0) + copy[1] + copy.at(1) == 13);
 }
