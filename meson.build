@@ -16,6 +16,10 @@ if not meson.is_subproject()
   add_project_arguments('-Wpedantic', '-Wshadow', language: 'cpp')
 endif
 
+# At level 0 Meson gives nvcc -G, whose kernels are not those that users run. `plain` leaves only host code unoptimised.
+unoptimised = {'cpp': 'optimization=0', 'cuda': 'optimization=plain'}
+nvcc_options = get_option('optimization') == '0' and not get_option('debug') ? [unoptimised['cuda']] : []
+
 subdir('src')
 if not meson.is_subproject()
   subdir('packaging')

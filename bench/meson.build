@@ -1,7 +1,7 @@
 # Strata is compiled as users compile it; the baseline and the peers get this processor's instructions.
 check_only = get_option('bench_check_only')
 # Without a GPU, little of what nvcc compiles is run, so only the C++ compiler optimises in such a build.
-level = check_only ? ['optimization=0'] : []
+level = check_only ? [unoptimised['cuda']] : []
 host_args = check_only ? ['-O1', '-DBENCH_FLOAT_ONLY'] : []
 nvcc_args = cuda_args + (check_only ? ['-DBENCH_FLOAT_ONLY'] : [])
 

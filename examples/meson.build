@@ -11,7 +11,7 @@ foreach name : names
   if with_cuda
     include = '#include "@0@"\n'.format(meson.current_source_dir() / name / name + '.cpp')
     source = configure_file(input: unity_template, output: name + '.cu', configuration: {'INCLUDES': include})
-    examples += {name + '-cuda': executable(name + '-cuda', source, cuda_args: cuda_args, dependencies: deps)}
+    examples += {name + '-cuda': executable(name + '-cuda', source, cuda_args: cuda_args, dependencies: deps, override_options: nvcc_options)}
   endif
 endforeach
 
@@ -25,6 +25,6 @@ if with_dlpack
   examples += {'dlpack-cpp': shared_library('share', source, dependencies: headers_dep)}
   if with_cuda
     source = fs.copyfile(source[0], 'share.cu')
-    examples += {'dlpack-cuda': shared_library('share-cuda', source, cuda_args: cuda_args, dependencies: headers_dep)}
+    examples += {'dlpack-cuda': shared_library('share-cuda', source, cuda_args: cuda_args, dependencies: headers_dep, override_options: nvcc_options)}
   endif
 endif

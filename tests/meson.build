@@ -157,7 +157,7 @@ foreach name, stems : kernel_tests + host_tests + {'process': ['programs/process
       cuda_args: cuda_args + ['-DUSE_CUDA', '-Xcompiler=-Wno-subobject-linkage'],
       link_with: name == 'process' ? [] : doctest_main,
       dependencies: [nvector_dep, doctest, with_cuda and name in uses_cuda_memory ? strata_cuda_dep : []],
-      override_options: ['optimization=' + level],
+      override_options: [level == '0' ? unoptimised[build] : 'optimization=' + level],
     )
     if name in host_tests
       suites = (name in big_tests ? ['big'] : []) + (name in slow_tests ? ['slow'] : [])
@@ -247,16 +247,15 @@ if with_cuda
   endif
 
   # Unoptimised, so that inline functions stay symbols that the linker may confuse.
-  unoptimised = ['optimization=0']
   kernels = static_library(
     'mixed-kernels',
     'programs/mixed_kernels.cu',
     cuda_args: cuda_args,
     dependencies: strata_dep,
-    override_options: unoptimised,
+    override_options: [unoptimised['cuda']],
   )
   foreach kind, dep : {'plain': strata_dep, 'with-cuda': strata_cuda_dep}
-    main = static_library('mixed-' + kind, 'programs/mixed_main.cpp', dependencies: dep, override_options: unoptimised)
+    main = static_library('mixed-' + kind, 'programs/mixed_main.cpp', dependencies: dep, override_options: [unoptimised['cpp']])
     foreach order, halves : {'cpp-first': [main, kernels], 'cu-first': [kernels, main]}
       name = '-'.join(['mixed', kind, order])
       test(name, executable(name, link_whole: halves, link_language: 'cpp', dependencies: strata_cuda_dep))

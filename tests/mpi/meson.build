@@ -22,7 +22,7 @@ foreach build : builds
     cuda_args: cuda_args + ['-Xcompiler=-Wno-subobject-linkage'],
     link_with: mpi_main,
     dependencies: [strata_dep, doctest, mpi],
-    override_options: ['optimization=0'],
+    override_options: [unoptimised[build]],
   )
   heat = get_option('examples') and with_library ? [examples['heat_mpi-' + build]] : []
   if build == 'cuda' and not gpu_tests
