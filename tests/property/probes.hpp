@@ -186,7 +186,12 @@ void execute(const gpu_probe& on, const sd::job& j, const Function& f, const Slo
   note_snapshots(j, *on.seen);
   const sd::snapshots copies(j.call, j.l, j.any_aliased, device_snapshots<Rank>);
   sd::simplify(j.l);
-  probing_folder<Rank>(on).run(j.call, sd::make_body(sd::device_form(f), slots...), j.l);
+#ifdef __CUDACC__
+  const auto body = sd::make_body(sd::device_form(f), sd::for_kernel(j.call, slots)...);
+#else
+  const auto body = sd::make_body(sd::device_form(f), slots...);
+#endif
+  probing_folder<Rank>(on).run(j.call, body, j.l);
 }
 
 template <int Rank, class Reducer, bool Keeps, class... Arguments>
