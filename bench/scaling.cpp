@@ -115,6 +115,7 @@ work steps(setting& s, index_t n) {
 work many_arrays(setting& s, index_t n) {
   return [&s, n] {
     std::vector<cube> all;
+    all.reserve(n);
     for (index_t k = 0; k < n; ++k) all.push_back(s.time_steps(1));
   };
 }

@@ -90,10 +90,10 @@ TEST_CASE_TEMPLATE("a product overflows only if the whole does", On, on_gpu, on_
   const double tiny = 0x1p-1074;
   const auto rows = holding<space>(st::shape{7, 4}, doubles{huge, huge, tiny, -tiny,      //
                                                             huge, huge, huge, 0,          //
-                                                            tiny, tiny, tiny, -infinite,  //
+                                                            tiny, tiny, tiny, -HUGE_VAL,  //
                                                             huge, huge, 1,    1,          //
                                                             tiny, tiny, huge, 0x1p51,     //
-                                                            0,    1,    1,    infinite,   //
+                                                            0,    1,    1,    HUGE_VAL,   //
                                                             0,    1,    1,    no_number});
   CHECK(same_numbers(elements(st::prod(on, rows, 1)),
                      {-0x1p-102, 0, -infinite, infinite, tiny, no_number, no_number}));

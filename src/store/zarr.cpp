@@ -202,7 +202,7 @@ std::unique_ptr<zarr_store> draft_store(const file_name& at, const fs::path& hid
 }  // namespace
 
 fs::path array_path(const opening& o) {
-  const fs::path path = resolved(o);
+  fs::path path = resolved(o);
   std::error_code unknown;
   if (!fs::is_directory(path, unknown)) return path;
   return resolved({o.call(), path / fs::path(o.options.variable).relative_path()});

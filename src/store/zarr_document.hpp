@@ -48,10 +48,12 @@ inline std::string document_text(const json& document) {
     throw io_error("cannot have names that are not UTF-8");
   }
   for (const std::string_view word : bare_numbers) {
-    const std::string bare(word);
-    text = with_replaced(text, " \"" + bare + '"' + '\n', ' ' + bare + '\n');
-    text = with_replaced(text, " \"" + bare + "\",\n", ' ' + bare + ",\n");
-    text = with_replaced(text, "\"\\u0001" + bare + '"', '"' + bare + '"');
+    const auto between = [&](std::string before, const char* after) {
+      return before.append(word).append(after);
+    };
+    text = with_replaced(text, between(" \"", "\"\n"), between(" ", "\n"));
+    text = with_replaced(text, between(" \"", "\",\n"), between(" ", ",\n"));
+    text = with_replaced(text, between("\"\\u0001", "\""), between("\"", "\""));
   }
   return text;
 }

@@ -27,7 +27,8 @@ struct add_neighbours_across {
 }  // namespace
 
 TEST_CASE("ten times the chunks take about ten times the work") {
-  for (const std::string loop : {"read lanes", "update lanes", "update Zarr", "transpose"}) {
+  for (const std::string& loop :
+       std::array<std::string, 4>{"read lanes", "update lanes", "update Zarr", "transpose"}) {
     CAPTURE(loop);
     const auto work_for = [&](index_t n) {
       const workspace here;

@@ -1,5 +1,5 @@
 // The checks of windows on tiered arrays.
-#include "support/tiered.hpp"
+#include "../support/tiered.hpp"
 
 namespace {
 

@@ -17,7 +17,7 @@ TEST_CASE_TEMPLATE("the variance along an axis of a tiered array does not cancel
                    TIERED_SPACES) {
   const auto a = cache_of(64_KiB).temporary<double, 2, Space>({4, 3}, {.chunks = {2, 2}});
   st::copy(a, holding<st::host>(st::shape{4, 3}, doubles{1e15, 1e15 + 1, 1e15 + 1, 0, 3, 6, 1,
-                                                         infinite, 2, 1e300, 1e300, 1e300}));
+                                                         HUGE_VAL, 2, 1e300, 1e300, 1e300}));
   const doubles got = elements(st::var(a, 1));
   CHECK(got[0] == doctest::Approx(2.0 / 9).epsilon(1e-14));
   CHECK(got[1] == doctest::Approx(6).epsilon(1e-14));

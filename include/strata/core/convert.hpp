@@ -118,8 +118,10 @@ STRATA_HD constexpr bool less_by_value(const A& a, const B& b) {
     return less_by_value(as_builtin(a), as_builtin(b));
   } else {
     using common = decltype(a + b);
+    // NOLINTBEGIN(bugprone-signed-char-misuse): an int8 is a number here
     const auto x = static_cast<common>(a);
     const auto y = static_cast<common>(b);
+    // NOLINTEND(bugprone-signed-char-misuse)
     if constexpr (whole_number<A> && real_number<B>) {
       return (int{x < y} | (int{x == y} & int{rounding_error<B>(a) > 0})) != 0;
     } else if constexpr (real_number<A> && whole_number<B>) {
