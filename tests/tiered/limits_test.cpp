@@ -109,9 +109,9 @@ TEST_CASE("default caches together stay within ulimit -v and ulimit -d") {
 TEST_CASE("a default cache does with less when the system refuses it memory") {
   if (!can_limit_address_space()) return;
   // A cache that is made inside a parallel region has four workers, and prefetches eight chunks.
-  std::optional<st::cache> cache;
+  std::unique_ptr<st::cache> cache;
   st::detail::share(2, 2, [&](index_t first, index_t) {
-    if (first == 0) cache = default_cache();
+    if (first == 0) cache = std::make_unique<st::cache>(default_cache());
   });
   const auto zeros = cache->temporary<int, 2>({24, 10 << 20}, {.chunks = {1, 10 << 20}});
   const lowered_limit limit(RLIMIT_DATA, status_bytes("VmData") + 480_MiB);
@@ -171,6 +171,7 @@ TEST_CASE("2000 spilled temporaries need few descriptors") {
   const lowered_limit limit(RLIMIT_NOFILE, 1024);
   const st::cache cache = cache_of(16_KiB);
   std::vector<st::tiered_array<int, 2>> all;
+  all.reserve(2000);
   for (int k = 0; k < 2000; ++k) all.push_back(ones_in(cache, 4_KiB));
   CHECK(std::ranges::all_of(all, is_all_ones));
   for (auto& a : all) {
