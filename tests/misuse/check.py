@@ -66,7 +66,11 @@ def main(directory, build, command):
     faults = []
     for table, statement, sentence in cases:
         errors = [line for line in compile_with(statement).stderr.splitlines() if "error:" in line]
-        if len(errors) != 1 or sentence not in errors[0]:
+        if sentence == "(const)":  # each compiler refuses a write to a const element in its own words
+            is_right = errors and ("const" in errors[0] or "read-only" in errors[0])
+        else:
+            is_right = len(errors) == 1 and sentence in errors[0]
+        if not is_right:
             faults += [f"{table}: {statement}", f'  should give one error, with "{sentence}". It gave {len(errors)}:']
             faults += [f"  {line}" for line in errors]
     print(f"Tried {len(cases)} statements.")

@@ -174,7 +174,8 @@ def endings(here):
         assert synced[-2] == str(here), "the directory is synced last, after the rename"
     for name in ["version3.zarr", "plain.npy"]:
         path = make(here / name, 1)
-        succeed("fork", path)
+        # To a leak checker in the child, what the parent's other threads held looks lost.
+        succeed("fork", path, ASAN_OPTIONS="detect_leaks=0")
         assert rows_in(path) == [1] * 16 and rows_in(here / f"{name}.new") == [1] * 16
 
 

@@ -215,7 +215,12 @@ index_t resident_bytes(const char* key) {
 
 /// Makes the peak of the resident memory start again from now. False if that cannot be done.
 bool restart_peak_memory() {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef __has_feature
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define UNDER_CLANG_SANITIZER
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(UNDER_CLANG_SANITIZER)
   return false;
 #else
   malloc_trim(0);
