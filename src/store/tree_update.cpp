@@ -18,6 +18,14 @@ fs::path under(const fs::path& root, const fs::path& key) {
   return key.empty() ? root : root / key;
 }
 
+/// The folder that the swap note names, if there is a note and it points into the tree.
+std::optional<fs::path> noted_folder(const tree_layout& tree) {
+  std::error_code absent;
+  const fs::path folder = fs::read_symlink(tree.root / swap_note, absent);
+  if (absent || !folder.is_relative() || std::ranges::count(folder, "..") > 0) return std::nullopt;
+  return tree.root / folder;
+}
+
 /// Gives a directory the group and the permissions of another, if that exists.
 void copy_permissions(const fs::path& from, const fs::path& to) {
   struct stat status{};
@@ -66,17 +74,12 @@ fs::path tree_layout::work_directory() const {
 }
 
 void repair_tree(const tree_layout& tree) {
-  std::error_code absent;
-  const fs::path folder = fs::read_symlink(tree.root / swap_note, absent);
-  if (!absent && folder.is_relative() && std::ranges::count(folder, "..") == 0)
-    undo_cut_swap(tree.name, tree.root / folder);
+  if (const auto folder = noted_folder(tree)) undo_cut_swap(tree.name, *folder);
 }
 
 void remove_abandoned_work(const tree_layout& tree) {
+  if (const auto folder = noted_folder(tree)) remove_swap_leftover(*folder);
   std::error_code ignored;
-  const fs::path folder = fs::read_symlink(tree.root / swap_note, ignored);
-  if (!ignored && folder.is_relative() && std::ranges::count(folder, "..") == 0)
-    remove_swap_leftover(tree.root / folder);
   fs::remove(tree.root / swap_note, ignored);
   remove_swap_leftover(tree.root);
   fs::remove_all(tree.work_directory(), ignored);
