@@ -1,11 +1,11 @@
 // The CPU cases as a C++ compiler builds them, with no -march.
 #include <fstream>
 
-#include "cases.hpp"
-#include "cpu_backend.hpp"
+#include "cases/cases.hpp"
+#include "harness/cpu_backend.hpp"
 
 #ifndef STRATA_NO_LIBRARY
-#include "jit_cases.hpp"
+#include "cases/jit.hpp"
 #endif
 
 namespace bench {

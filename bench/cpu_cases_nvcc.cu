@@ -1,6 +1,6 @@
 // The CPU cases as nvcc builds them.
-#include "cases.hpp"
-#include "cpu_backend.hpp"
+#include "cases/cases.hpp"
+#include "harness/cpu_backend.hpp"
 
 namespace bench {
 

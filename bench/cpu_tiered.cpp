@@ -1,5 +1,5 @@
 // The tiered cases on the CPU.
-#include "tiered_cases.hpp"
+#include "cases/tiered.hpp"
 
 namespace bench {
 

@@ -1,9 +1,9 @@
 // The GPU cases.
-#include "cases.hpp"
-#include "runtime_cases.hpp"
+#include "cases/cases.hpp"
+#include "cases/runtime.hpp"
 
 #ifndef STRATA_NO_LIBRARY
-#include "jit_cases.hpp"
+#include "cases/jit.hpp"
 #endif
 
 namespace bench {

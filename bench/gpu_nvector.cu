@@ -1,7 +1,7 @@
 // Triad through the nvector layer, against Strata's own.
 #define USE_CUDA
-#include "elementwise_cases.hpp"
-#include "gpu_backend.hpp"
+#include "cases/elementwise.hpp"
+#include "harness/gpu_backend.hpp"
 #include "nvector.h"
 
 namespace bench {

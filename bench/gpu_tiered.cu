@@ -1,6 +1,6 @@
 // The tiered cases on the GPU, under a device budget of 2 GiB.
-#include "gpu_backend.hpp"
-#include "tiered_cases.hpp"
+#include "cases/tiered.hpp"
+#include "harness/gpu_backend.hpp"
 
 namespace bench {
 namespace {

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "harness.hpp"
+#include "harness/harness.hpp"
 
 namespace {
 

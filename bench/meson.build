@@ -29,7 +29,7 @@ cpu_peers = static_library(
   dependencies: peer_deps,
 )
 
-bench_sources = ['main.cpp', 'harness.cpp', 'report.cpp', 'cpu_cases.cpp']
+bench_sources = ['main.cpp', 'harness/harness.cpp', 'harness/report.cpp', 'cpu_cases.cpp']
 if with_cuda
   bench_args += '-DBENCH_CUDA'
   bench_sources += ['gpu_cases.cu', 'gpu_nvector.cu', 'cpu_cases_nvcc.cu', 'peers/cuda.cu', 'peers/cuda_series.cu']

@@ -6,9 +6,26 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1] / "include" / "strata"
-LEVELS = {"core": 0, "plan": 1, "runtime": 2, "cpu": 3, "gpu": 3, "ops": 4, "io": 5, "tiered": 6}
-LEVELS |= dict.fromkeys(["interop", "jit", "mpi"], 7) | {"compat": 9}
-PUBLIC = 8
+# From the bottom up. Folders on one line do not include each other.
+LAYERS = [
+    ["core"],
+    ["support"],
+    ["plan"],
+    ["runtime"],
+    ["cpu", "gpu"],
+    ["operands"],
+    ["loop"],
+    ["array"],
+    ["expr"],
+    ["reduce"],
+    ["algorithms", "io"],
+    ["tiered"],
+    ["interop", "jit", "mpi"],
+    ["the public headers"],
+    ["compat"],
+]
+LEVELS = {folder: level for level, folders in enumerate(LAYERS) for folder in folders}
+PUBLIC = LEVELS["the public headers"]
 # Headers of the neighbours that a layer is there to serve.
 NEIGHBOURS = {"cuda/std/mdspan"}
 

@@ -3,22 +3,22 @@
 # doctest programs that the C++ compiler builds as NAME-cpp, and nvcc as NAME-cuda.
 # The files of a program are compiled as one unity file, so their file-local names must differ.
 kernel_tests = {
-  'core': ['array_test', 'foreach_test', 'overlap_test', 'npy_test'],
-  'operands': ['windows_test', 'parts_test', 'expression_test'],
-  'values': ['arithmetic_test', 'complex_test', 'offsets_test', 'parameters_test'],
-  'reductions': ['reduce_test', 'statistics_test'],
-  'algorithms': ['algorithm_test'],
-  'runtime': ['stream_test', 'pool_test', 'graph_test', 'profile_test'],
+  'core': ['core/array_test', 'loops/foreach_test', 'loops/overlap_test', 'core/npy_test'],
+  'operands': ['loops/windows_test', 'loops/subarrays_test', 'numerics/expression_test'],
+  'values': ['numerics/arithmetic_test', 'core/complex_test', 'loops/offsets_test', 'loops/parameters_test'],
+  'reductions': ['numerics/reduce_test', 'numerics/statistics_test'],
+  'algorithms': ['numerics/algorithm_test'],
+  'runtime': ['runtime/stream_test', 'runtime/pool_test', 'runtime/graph_test', 'runtime/profile_test'],
   'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
   'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
-  'big': ['big_test'],
+  'big': ['core/big_test'],
   'nvector': ['interop/nvector_test', 'interop/nvector_gpu_test'],
   'interop': ['interop/iterator_test'] + (with_dlpack ? ['interop/dlpack_test'] : []) + (with_cuda ? ['interop/mdspan_test'] : []),
 }
 # doctest programs that only the C++ compiler builds, as NAME.
 host_tests = {
-  'host': ['view_test', 'print_test', 'cpu_test'],
-  'checks': ['checks_test'],
+  'host': ['core/view_test', 'core/print_test', 'loops/cpu_test'],
+  'checks': ['core/checks_test'],
 }
 # Programs with a main of their own, which Python tests run.
 tool_sources = {}
@@ -224,7 +224,7 @@ endforeach
 if cpp.get_id() == 'clang' and sanitized
   fuzzers = {'npy_header': []}
   if with_library
-    fuzzers += {'zarr': ['../src/store/zarr_metadata.cpp', '../src/store/codecs.cpp']}
+    fuzzers += {'zarr': ['../src/store/zarr/metadata.cpp', '../src/store/zarr/codecs.cpp']}
   endif
   foreach name, subjects : fuzzers
     fuzzer = executable(

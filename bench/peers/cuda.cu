@@ -11,7 +11,7 @@
 #include <cub/device/device_transform.cuh>
 #endif
 
-#include "../problem.hpp"
+#include "../harness/problem.hpp"
 
 namespace bench {
 namespace {

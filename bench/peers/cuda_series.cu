@@ -11,7 +11,7 @@
 #include <cub/device/device_segmented_reduce.cuh>
 #include <memory>
 
-#include "../series.hpp"
+#include "../harness/series.hpp"
 
 namespace bench {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <unsupported/Eigen/CXX11/Tensor>
 
-#include "../series.hpp"
+#include "../harness/series.hpp"
 
 namespace bench {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "../problem.hpp"
+#include "../harness/problem.hpp"
 
 namespace bench {
 

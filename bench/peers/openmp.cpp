@@ -1,5 +1,5 @@
 // The obvious loops, compiled for this very processor.
-#include "../problem.hpp"
+#include "../harness/problem.hpp"
 
 namespace bench {
 namespace {

@@ -2,7 +2,7 @@
 // double, without which they would stall.
 #include <algorithm>
 
-#include "../series.hpp"
+#include "../harness/series.hpp"
 
 namespace bench {
 namespace {

@@ -12,7 +12,7 @@
 #include <xtensor/xview.hpp>
 #endif
 
-#include "../series.hpp"
+#include "../harness/series.hpp"
 
 namespace bench {
 namespace {

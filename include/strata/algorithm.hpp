@@ -1,11 +1,11 @@
 // Sorting, scans, selection and counting, with NumPy's meanings.
 #pragma once
 
-#include "ops/bincount.hpp"
-#include "ops/cumsum.hpp"
-#include "ops/histogram.hpp"
-#include "ops/select.hpp"
-#include "ops/sort.hpp"
+#include "algorithms/bincount.hpp"
+#include "algorithms/cumsum.hpp"
+#include "algorithms/histogram.hpp"
+#include "algorithms/select.hpp"
+#include "algorithms/sort.hpp"
 #include "strata.hpp"
 
 #undef STRATA_WITHOUT_EXECUTOR
@@ -13,5 +13,5 @@
 // The algorithms on tiered arrays need libstrata and CUB, so only users of both headers get them.
 #define STRATA_DETAIL_HAS_ALGORITHMS
 #ifdef STRATA_DETAIL_HAS_TIERED
-#include "tiered/algorithms.hpp"
+#include "tiered/algorithms/algorithms.hpp"
 #endif

@@ -9,5 +9,5 @@
 // The algorithms on tiered arrays need libstrata and CUB, so only users of both headers get them.
 #define STRATA_DETAIL_HAS_TIERED
 #ifdef STRATA_DETAIL_HAS_ALGORITHMS
-#include "tiered/algorithms.hpp"
+#include "tiered/algorithms/algorithms.hpp"
 #endif

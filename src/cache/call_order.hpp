@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "crew.hpp"
+#include "worker_pool.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

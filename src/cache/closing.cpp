@@ -1,7 +1,7 @@
 #include "closing.hpp"
 
 #include <atomic>
-#include <strata/runtime/exit_status.hpp>
+#include <strata/support/exit_status.hpp>
 #include <unordered_set>
 
 namespace strata::inline STRATA_ABI::detail {

@@ -1,7 +1,7 @@
 // Makes an array's changes durable, at a flush and at the array's end.
-#include <strata/runtime/exit_status.hpp>
+#include <strata/support/exit_status.hpp>
 
-#include "mover.hpp"
+#include "chunk_mover.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <new>
-#include <strata/runtime/fork.hpp>
-#include <strata/tiered/library.hpp>
+#include <strata/support/fork.hpp>
+#include <strata/tiered/backend_api.hpp>
 
 namespace strata::inline STRATA_ABI::detail {
 

@@ -1,5 +1,5 @@
+#include "chunk_mover.hpp"
 #include "closing.hpp"
-#include "mover.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

@@ -5,8 +5,8 @@
 
 #include "../store/spill.hpp"
 #include "call_order.hpp"
+#include "memory/tier_pool.hpp"
 #include "process_bound.hpp"
-#include "tier_pool.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <strata/jit/library.hpp>
+#include <strata/jit/backend_api.hpp>
 
 namespace strata::inline STRATA_ABI::detail {
 

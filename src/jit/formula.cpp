@@ -3,7 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
-#include <strata/runtime/code.hpp>
+#include <strata/runtime/device/module_loader.hpp>
 
 #include "generate.hpp"
 

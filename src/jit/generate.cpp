@@ -253,7 +253,7 @@ source_unit formula_text::for_cpu(const body_kind& kind, bool ordered) const {
 }
 
 source_unit formula_text::for_gpu(const body_kind& kind, gpu_path path) const {
-  // In the order of gpu_path, as gpu/run.hpp has them.
+  // In the order of gpu_path, as gpu/kernel_table.hpp has them.
   const char* const kernels[] = {
       "rows_kernel<strata_v::rank, strata_v::pack, 1, strata::detail::pack_kind::whole",
       "rows_kernel<strata_v::rank, strata_v::pack, 1, strata::detail::pack_kind::masked",

@@ -3,9 +3,9 @@
 #include <elf.h>
 
 #include <atomic>
-#include <strata/runtime/code.hpp>
-#include <strata/runtime/memory.hpp>
-#include <strata/runtime/waiting.hpp>
+#include <strata/runtime/device/module_loader.hpp>
+#include <strata/runtime/memory/raw_alloc.hpp>
+#include <strata/runtime/stream/sync.hpp>
 
 #include "compiler.hpp"
 #include "files.hpp"

@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
-#include <strata/runtime/code.hpp>
+#include <strata/runtime/device/module_loader.hpp>
 
 #include "files.hpp"
 #endif

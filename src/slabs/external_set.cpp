@@ -2,7 +2,7 @@
 // a spill file as ordered runs, and each pass merges groups of runs into a new file.
 #include <algorithm>
 #include <queue>
-#include <strata/tiered/slab_library.hpp>
+#include <strata/tiered/algorithms/slab_api.hpp>
 
 #include "../cache/state.hpp"
 

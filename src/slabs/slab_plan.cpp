@@ -1,6 +1,6 @@
 // Cuts an operand into cells that follow its chunks, and groups or splits those into slabs.
 #include <algorithm>
-#include <strata/tiered/slab_library.hpp>
+#include <strata/tiered/algorithms/slab_api.hpp>
 
 #include "../cache/state.hpp"
 

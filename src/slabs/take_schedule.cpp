@@ -1,9 +1,9 @@
 // take_schedule. Along an axis, an element's address is its index. With no axis, addresses go cell
 // by cell, and in C order within each cell. Either way, a slab holds one range of addresses.
 #include <algorithm>
-#include <strata/tiered/slab_library.hpp>
+#include <strata/tiered/algorithms/slab_api.hpp>
 
-#include "../store/patch.hpp"
+#include "../store/chunk_grid.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {

@@ -1,8 +1,8 @@
 // Sets a part of a cache's budget aside for the working memory of an algorithm.
-#include <strata/tiered/slab_library.hpp>
+#include <strata/tiered/algorithms/slab_api.hpp>
 
-#include "../cache/free_memory.hpp"
-#include "../cache/mover.hpp"
+#include "../cache/chunk_mover.hpp"
+#include "../cache/memory/free_memory.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {

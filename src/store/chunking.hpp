@@ -1,7 +1,7 @@
 // Chunk shapes for arrays whose files or users leave the choice.
 #pragma once
 
-#include "patch.hpp"
+#include "chunk_grid.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

@@ -1,5 +1,5 @@
 // A store seen as another element type, or through its CF attributes.
-#include "cf_coder.hpp"
+#include "cf/coder.hpp"
 #include "store.hpp"
 
 namespace strata::inline STRATA_ABI::detail {

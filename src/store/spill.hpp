@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 #include <set>
-#include <strata/runtime/fork.hpp>
+#include <strata/support/fork.hpp>
 
 #include "store.hpp"
 

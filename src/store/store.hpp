@@ -4,8 +4,8 @@
 #include <memory>
 #include <strata/io/npy.hpp>
 
-#include "cf.hpp"
-#include "patch.hpp"
+#include "cf/attributes.hpp"
+#include "chunk_grid.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

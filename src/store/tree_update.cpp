@@ -1,6 +1,6 @@
 #include "tree_update.hpp"
 
-#include "draft.hpp"
+#include "atomic_publish.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {

@@ -1,6 +1,6 @@
 // A libFuzzer target: any bytes, as Zarr metadata of either version or as a shard, give an io_error
 // or something within the limits.
-#include "../../src/store/shard.hpp"
+#include "../../src/store/zarr/shard.hpp"
 
 namespace sd = strata::detail;
 using strata::index_t;

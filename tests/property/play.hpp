@@ -2,8 +2,8 @@
 #pragma once
 
 #include <memory>
-#include <strata/gpu/fold.hpp>
-#include <strata/plan/gpu_fold_plan.hpp>
+#include <strata/gpu/reduce.hpp>
+#include <strata/plan/gpu/reduce.hpp>
 #include <strata/strata.hpp>
 
 namespace property {

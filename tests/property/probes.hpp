@@ -5,9 +5,9 @@
 #include <doctest/doctest.h>
 
 #include <set>
-#include <strata/plan/gpu_brick_plan.hpp>
-#include <strata/plan/gpu_calls_plan.hpp>
-#include <strata/plan/gpu_fold_plan.hpp>
+#include <strata/plan/gpu/reduce.hpp>
+#include <strata/plan/gpu/stencil.hpp>
+#include <strata/plan/gpu/subarrays.hpp>
 #include <strata/strata.hpp>
 #include <string>
 

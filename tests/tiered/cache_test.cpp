@@ -2,8 +2,8 @@
 #include <strata/zarr.hpp>
 #include <thread>
 
-#include "../../src/cache/free_memory.hpp"
-#include "../../src/loop/pace.hpp"
+#include "../../src/cache/memory/free_memory.hpp"
+#include "../../src/tiling/thread_throttle.hpp"
 #include "../support/tiered.hpp"
 
 namespace {

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <thread>
 
-#include "../../src/cache/free_memory.hpp"
+#include "../../src/cache/memory/free_memory.hpp"
 #include "../../src/store/spill.hpp"
 #include "../support/tiered.hpp"
 

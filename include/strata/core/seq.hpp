@@ -1,7 +1,7 @@
 // Sorting and searching of a rank-1 view by one thread, on either side. NaN comes last.
 #pragma once
 
-#include "real.hpp"
+#include "numeric/real.hpp"
 #include "view.hpp"
 
 namespace strata::inline STRATA_ABI {

@@ -1,7 +1,7 @@
 // The kernels, for nvcc and NVRTC. Needs no standard header.
 #pragma once
 
-#include "fold.hpp"
+#include "reduce.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

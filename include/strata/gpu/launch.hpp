@@ -2,10 +2,10 @@
 // `kernels.find<path>(call)` gives it. A C++ compiler can build this.
 #pragma once
 
-#include "../plan/gpu_brick_plan.hpp"
-#include "../plan/gpu_calls_plan.hpp"
-#include "../plan/gpu_plan.hpp"
-#include "../runtime/buffer.hpp"
+#include "../plan/gpu/elementwise.hpp"
+#include "../plan/gpu/stencil.hpp"
+#include "../plan/gpu/subarrays.hpp"
+#include "../runtime/memory/temp_buffer.hpp"
 #include "variants.hpp"
 
 #ifdef STRATA_CUDA

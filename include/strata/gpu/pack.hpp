@@ -5,8 +5,8 @@
 // together. The compiler drops both for an output that the function always overwrites.
 #pragma once
 
-#include "../core/intrinsics.hpp"
-#include "../plan/gpu_launch.hpp"
+#include "../plan/gpu/kernel_params.hpp"
+#include "intrinsics.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

@@ -2,9 +2,9 @@
 // header.
 #pragma once
 
-#include "brick.hpp"
-#include "calls.hpp"
-#include "tile.hpp"
+#include "stencil.hpp"
+#include "subarrays.hpp"
+#include "transpose.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

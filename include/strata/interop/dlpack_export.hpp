@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "../ops/keep.hpp"
+#include "../operands/keep_alive.hpp"
 #include "dlpack_types.hpp"
 
 namespace strata::inline STRATA_ABI {

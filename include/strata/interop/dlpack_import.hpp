@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "../ops/owner.hpp"
+#include "../core/array_members.hpp"
 #include "dlpack_types.hpp"
 
 namespace strata::inline STRATA_ABI {

@@ -4,7 +4,7 @@
 #include <dlpack/dlpack.h>
 
 #include "../io/dtype.hpp"
-#include "../runtime/location.hpp"
+#include "../runtime/memory/pointer_space.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

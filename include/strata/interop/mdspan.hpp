@@ -6,8 +6,8 @@
 #include <utility>
 #include <version>
 
-#include "../ops/operand.hpp"
-#include "../runtime/location.hpp"
+#include "../operands/operand.hpp"
+#include "../runtime/memory/pointer_space.hpp"
 
 #ifdef __cpp_lib_mdspan
 #include <mdspan>

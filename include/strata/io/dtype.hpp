@@ -8,7 +8,7 @@
 #include <limits>
 #include <string>
 
-#include "../ops/signature.hpp"
+#include "../loop/signature.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "../runtime/sharing.hpp"
+#include "../support/ref_ptr.hpp"
 #include "file.hpp"
 
 namespace strata::inline STRATA_ABI::detail {

@@ -1,9 +1,9 @@
 // Loads and saves NumPy's .npy files.
 #pragma once
 
+#include "element_stream.hpp"
 #include "load_options.hpp"
 #include "open_files.hpp"
-#include "pieces.hpp"
 
 namespace strata::inline STRATA_ABI {
 namespace detail {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "../runtime/fork.hpp"
+#include "../support/fork.hpp"
 #include "file_lock.hpp"
 
 namespace strata::inline STRATA_ABI::detail {

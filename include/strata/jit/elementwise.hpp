@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../tiered/cache.hpp"
-#include "execute.hpp"
+#include "formula_work.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

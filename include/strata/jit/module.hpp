@@ -1,8 +1,8 @@
 // module: a whole CUDA source, compiled and loaded at run time.
 #pragma once
 
-#include "../ops/array.hpp"
-#include "library.hpp"
+#include "../array/array.hpp"
+#include "backend_api.hpp"
 
 namespace strata::jit::inline STRATA_ABI {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "../io/dtype.hpp"
+#include "../runtime/device/multi_process.hpp"
 #include "../runtime/devices.hpp"
-#include "../runtime/processes.hpp"
-#include "../runtime/waiting.hpp"
+#include "../runtime/stream/sync.hpp"
 #include "rank_group.hpp"
 
 namespace strata::inline STRATA_ABI::detail {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "../ops/reductions.hpp"
+#include "../reduce/named.hpp"
 #include "halo.hpp"
 
 namespace strata::inline STRATA_ABI {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "../ops/array.hpp"
-#include "../ops/indices.hpp"
+#include "../array/array.hpp"
+#include "../operands/indices.hpp"
 #include "decomposition.hpp"
 
 namespace strata::inline STRATA_ABI::detail {

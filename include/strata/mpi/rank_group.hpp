@@ -10,7 +10,7 @@
 #include <memory>
 #include <vector>
 
-#include "../runtime/backend.hpp"
+#include "../runtime/device/cuda_status.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

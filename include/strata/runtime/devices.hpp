@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "memory.hpp"
+#include "memory/raw_alloc.hpp"
 
 namespace strata::inline STRATA_ABI {
 

@@ -1,9 +1,9 @@
 // Leaves the runtime usable in the child of a fork, which has none of its parent's other threads.
 #pragma once
 
-#include "ledger.hpp"
-#include "operand_watch.hpp"
-#include "shelf.hpp"
+#include "memory/deferred_free.hpp"
+#include "memory/graph_operands.hpp"
+#include "profile_table.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

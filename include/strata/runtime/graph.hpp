@@ -1,8 +1,8 @@
 // graph: calls that are recorded once and replayed for the cost of one launch.
 #pragma once
 
-#include "operation.hpp"
-#include "prefetch.hpp"
+#include "call_scope.hpp"
+#include "memory/managed_prefetch.hpp"
 #include "stream.hpp"
 
 namespace strata::inline STRATA_ABI {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "ledger.hpp"
+#include "profile_table.hpp"
 
 #ifdef STRATA_CUDA
 // Its header defines a hundred functions in every file, which are not worth optimising.

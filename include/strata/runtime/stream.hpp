@@ -1,9 +1,9 @@
 // stream: an executor whose calls run in order, beside those of other streams.
 #pragma once
 
-#include "device_pool.hpp"
-#include "event.hpp"
-#include "executor.hpp"
+#include "memory/device_pool.hpp"
+#include "stream/event.hpp"
+#include "stream/executor.hpp"
 
 namespace strata::inline STRATA_ABI {
 

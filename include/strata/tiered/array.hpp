@@ -1,7 +1,7 @@
 // tiered_array: a chunked array in a cache, or a slice of one.
 #pragma once
 
-#include "library.hpp"
+#include "backend_api.hpp"
 
 namespace strata::inline STRATA_ABI {
 

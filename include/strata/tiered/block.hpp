@@ -1,7 +1,7 @@
 // block: a whole array that a cache moves as one, and the leases that hold it in place.
 #pragma once
 
-#include "library.hpp"
+#include "backend_api.hpp"
 
 namespace strata::inline STRATA_ABI {
 

@@ -1,7 +1,7 @@
 // copy, fill and to, where a tiered array is on either side.
 #pragma once
 
-#include "tiles.hpp"
+#include "run_tiles.hpp"
 
 namespace strata::inline STRATA_ABI {
 namespace detail {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../io/npy.hpp"
-#include "../ops/reductions.hpp"
+#include "../reduce/named.hpp"
 #include "copy.hpp"
 
 namespace strata::inline STRATA_ABI {

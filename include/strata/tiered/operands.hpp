@@ -1,8 +1,8 @@
 // Tiered arrays as operands. Each stands for the operand in memory that it becomes on a tile.
 #pragma once
 
-#include "../ops/parts.hpp"
-#include "../ops/windows.hpp"
+#include "../operands/subarrays.hpp"
+#include "../operands/windows.hpp"
 #include "array.hpp"
 
 namespace strata::inline STRATA_ABI {

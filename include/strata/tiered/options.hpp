@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "../io/element_stream.hpp"
 #include "../io/load_options.hpp"
-#include "../io/pieces.hpp"
 
 namespace strata::inline STRATA_ABI {
 namespace detail {

@@ -1,7 +1,7 @@
 // What generated sources use on both sides. Needs no standard header.
 #pragma once
 
-#include "../../../include/strata/core/complex.hpp"
+#include "../../../include/strata/core/numeric/complex.hpp"
 #include "../../../include/strata/plan/body.hpp"
 
 namespace st = strata;

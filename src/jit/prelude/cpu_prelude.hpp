@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "../../../include/strata/cpu/rows.hpp"
+#include "../../../include/strata/cpu/inner_loops.hpp"
 #include "common.hpp"
 
 #ifndef __device__

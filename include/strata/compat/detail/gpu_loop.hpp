@@ -4,7 +4,7 @@
 // compiled with what they see, and the planner is told the same by a kernel that runs once.
 #pragma once
 
-#include "../../runtime/location.hpp"
+#include "../../runtime/memory/pointer_space.hpp"
 #include "tuple_loops.hpp"
 
 namespace strata::inline STRATA_ABI::detail::compat {

@@ -1,0 +1,96 @@
+// What the algorithms share: dense inputs, working memory, and the choice of a back end.
+#pragma once
+
+#include "../cpu/sort_select.hpp"
+#include "../reduce/named.hpp"
+
+#ifdef __CUDACC__
+#include "../gpu/cub.hpp"
+#endif
+
+/// Declares `name(args...)`, which is `name(executor, args...)` with the executor for its operands.
+#define STRATA_WITHOUT_EXECUTOR(name)                                            \
+  template <detail::array_like First, class... Rest>                             \
+  auto name(First&& first, Rest&&... rest) {                                     \
+    return strata::name(detail::executor_for<First, Rest...>{}, first, rest...); \
+  }
+
+namespace strata::inline STRATA_ABI::detail {
+
+template <class A>
+struct space_in {
+  using type = void;
+};
+template <array_like A>
+struct space_in<A> {
+  using type = space_of<A>;
+};
+template <class... Args>
+using executor_for = default_executor<typename space_in<Args>::type...>;
+
+template <class Executor>
+using working_space = result_space<Executor, void>;
+template <class Executor, class T, int N>
+using working_array = array<T, N, working_space<Executor>>;
+/// The result of an algorithm whose input is X.
+template <class Executor, class X, class T, int N>
+using result_array = array<T, N, result_space<Executor, space_of<X>>>;
+
+template <class Operand>
+inline constexpr int tiered_leaf_count = Operand::is_tiered ? 1 : 0;
+template <class T, class Function, class... Operands>
+inline constexpr int tiered_leaf_count<expression<T, Function, Operands...>> =
+    (0 + ... + tiered_leaf_count<Operands>);
+
+/// A tiered array or an expression with one, which may not fit in memory. The algorithms leave
+/// these to tiered/algorithms/algorithms.hpp.
+template <class X>
+concept out_of_core = array_like<X> && (rank_of<X> > 0) &&
+                      (tiered_leaf_count<decltype(operand_for(std::declval<X&>()))> > 0);
+
+/// The CPU threads that an executor asks for; 0 lets the size decide.
+inline int threads_of(gpu_executor) { return 0; }
+inline int threads_of(cpu_executor on) { return on.thread_count; }
+inline int threads_of(serial_executor) { return 1; }
+
+template <class A>
+auto flat(A& dense) {
+  return view_of(dense).reshaped(shape{dense.size()});
+}
+
+inline namespace STRATA_BUILD {
+
+/// The elements of an array, a view or an expression in C order; a copy only if they are not yet.
+template <class Executor, class X>
+class dense_input {
+ public:
+  dense_input(const char* call, const Executor& on, X& x) {
+    check_spaces<Executor, space_of<X>>();
+    if constexpr (viewable<X>) {
+      elements = view_of(x);
+      if (elements.is_contiguous()) return;
+    }
+    memory_ = decltype(memory_)({x.size()}, uninitialized);
+    const auto copy = memory_.reshaped(x.shape());
+    if constexpr (viewable<X>) {
+      copy_views(call, on, copy, view_of(x));
+    } else {
+      loop_as(call, on, assigning{}, discard(copy), x);
+    }
+    elements = copy;
+  }
+
+  view<const value_t<X>, rank_of<X>, result_space<Executor, space_of<X>>> elements;
+
+ private:
+  result_array<Executor, X, value_t<X>, 1> memory_;
+};
+
+/// Ends an algorithm that called CUB, with foreach's rule for waiting.
+template <class... Spaces>
+void wait_if_visible(const char* call) {
+  operation(call, current_executor()).finish(host_could_see<Spaces...>(), checks_enabled);
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,139 @@
+// cumsum: running sums along an axis.
+#pragma once
+
+#include "common.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+struct running_sum {
+  template <class To, class From, class Total>
+  STRATA_HD void operator()(const To& to, const From& from, Total total,
+                            [[maybe_unused]] Total next, [[maybe_unused]] bool has_next) const {
+    using R = typename To::value_type;
+    constexpr bool rounds = std::is_floating_point_v<Total>;
+    [[maybe_unused]] bool rises = has_next;
+    [[maybe_unused]] bool falls = has_next;
+    for (index_t i = 0; i < from.size(); ++i) {
+      const auto term = static_cast<Total>(from(i));
+      total = total + term;
+      to(i) = static_cast<R>(total);
+      if constexpr (rounds) {
+        rises = rises && term >= 0;
+        falls = falls && term <= 0;
+      }
+    }
+    // The next stretch's start was rounded in another order. Sums that only rise must not pass it.
+    if constexpr (rounds) {
+      const auto limit = static_cast<R>(next);
+      for (index_t i = from.size() - 1;
+           i >= 0 && ((rises && limit < to(i)) || (falls && to(i) < limit)); --i)
+        to(i) = limit;
+    }
+  }
+};
+
+struct running_sum_in_place {
+  template <class Lane, class Total>
+  STRATA_HD void operator()(const Lane& lane, Total total, Total next, bool has_next) const {
+    running_sum{}(lane, lane, total, next, has_next);
+  }
+};
+
+/// `count` stretches of `length` elements of axis 1, from `first` on, as axes 1 and 2.
+template <class T, class Space>
+view<T, 4, Space> stretches(const view<T, 3, Space>& v, index_t first, index_t count,
+                            index_t length) {
+  const coords<3> s = v.strides();
+  return {v.data() + first * s[1],
+          {v.extent(0), count, length, v.extent(2)},
+          {s[0], length * s[1], s[1], s[2]}};
+}
+
+inline namespace STRATA_BUILD {
+
+/// Sums along axis 1. Long lanes are cut into stretches, each of which starts from the running sum
+/// of the others' totals. The cuts depend on the shape alone, so results are reproducible. With
+/// InPlace, `from` is `to`.
+template <bool InPlace = false, class Executor, class R, class T, class Space>
+void cumsum_lanes(const Executor& on, const view<R, 3, Space>& to,
+                  const view<const T, 3, Space>& from) {
+  using A = total_t<T>;
+  const auto [outer, n, inner] = from.shape();
+  const index_t enough_lanes = 1 << 16;
+  const index_t length = inner >= enough_lanes ? n : lesser<index_t>(n, 128);
+  const index_t count = (n - 1) / length;  // before the last stretch
+  working_array<Executor, A, 3> memory(count > 0 ? shape{outer, count + 1, inner} : shape{1, 1, 1});
+  const auto starts = memory.view();
+  if (count > 0) {
+    working_array<Executor, A, 3> totals({outer, count, inner}, uninitialized);
+    checked_reduction("cumsum", on, stretches(totals.view(), 0, count, 1), reducer_of<A>(A(), plus),
+                      pass_on{}, operand_of<false>(stretches(from, 0, count, length)));
+    cumsum_lanes(on, starts.slice(all, range(1, none)), totals.as_const());
+  }
+  const auto sum_up = [&](index_t first, index_t number, index_t size) {
+    const auto sums = lanes(stretches(to, first * length, number, size), 2);
+    const auto own = starts.as_const().slice(all, range(first, first + number));
+    const auto next = starts.as_const().slice(all, range(-number, none));
+    const bool has_next = first == 0 && count > 0;
+    if constexpr (InPlace) {
+      loop_as("cumsum", on, running_sum_in_place{}, sums, own, next, has_next);
+    } else {
+      loop_as("cumsum", on, running_sum{}, discard(sums),
+              lanes(stretches(from, first * length, number, size), 2), own, next, has_next);
+    }
+  };
+  if (count > 0) sum_up(0, count, length);
+  sum_up(count, 1, n - count * length);
+}
+
+/// Sums a dense view along an axis.
+template <class Executor, class T, int N, class Space>
+auto cumsum_dense(const Executor& on, const view<const T, N, Space>& x, int axis) {
+  array<sum_t<T>, N, Space> result(x.shape(), uninitialized);
+  if (x.empty()) return result;
+#ifdef __CUDACC__
+  if constexpr (Executor::on_gpu && std::is_integral_v<T>) {
+    if (gpu_in_use() && x.size() == x.extent(axis)) {
+      cumsum_on_gpu("cumsum", reinterpret_cast<total_t<T>*>(result.data()), x.data(), x.size());
+      wait_if_visible<Space>("cumsum");
+      return result;
+    }
+  }
+#endif
+  const shape<3> folded{-1, x.extent(axis), result.strides()[axis]};
+  cumsum_lanes(in_any_order(on), result.reshaped(folded), x.reshaped(folded));
+  return result;
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace detail
+
+inline namespace STRATA_BUILD {
+
+/// The running sums along an axis, in the type that `sum` gives. Throws index_error for a bad axis.
+template <detail::executor Executor, detail::array_like X, detail::integer I>
+auto cumsum(const Executor& on, X&& x, I axis) {
+  const int along = detail::checked_axis("cumsum", detail::saturated(axis), detail::rank_of<X>);
+  const detail::operation scope("cumsum", on);
+  if constexpr (detail::out_of_core<X>) {
+    return cumsum_tiered(detail::in_any_order(on), detail::operand_for(x), x.shape(), along);
+  } else {
+    return detail::cumsum_dense(on, detail::dense_input("cumsum", on, x).elements, along);
+  }
+}
+/// The running sums of all elements in C order, with rank 1.
+template <detail::executor Executor, detail::array_like X>
+auto cumsum(const Executor& on, X&& x) {
+  const detail::operation scope("cumsum", on);
+  if constexpr (detail::out_of_core<X>) {
+    return cumsum_tiered(detail::in_any_order(on), detail::operand_for(x), shape{x.size()}, 0);
+  } else {
+    const detail::dense_input input("cumsum", on, x);
+    return detail::cumsum_dense(on, detail::flat(input.elements), 0);
+  }
+}
+STRATA_WITHOUT_EXECUTOR(cumsum)
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI

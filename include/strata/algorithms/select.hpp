@@ -1,0 +1,244 @@
+// take, extract and searchsorted: elements by index or by condition, and indices by value.
+#pragma once
+
+#include "../core/seq.hpp"
+#include "common.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// An index that is outside an axis of `extent`, or else 0, which may stand for itself.
+struct stray_index {
+  index_t extent;
+  template <class I>
+  STRATA_HD index_t operator()(const I& index) const {
+    index_t i = saturated(index);
+    if constexpr (sizeof(I) > sizeof(index_t)) i = static_cast<I>(i) == index ? i : max_index;
+    return i >= -extent && i < extent ? 0 : i;
+  }
+};
+struct greater_stray {
+  STRATA_HD index_t operator()(index_t a, index_t b) const {
+    return a == 0 || b == 0 ? a + b : greater(a, b);
+  }
+};
+
+template <class B>
+struct take_element {
+  const B* data;
+  index_t extent, stride;
+  template <class I>
+  STRATA_HD void operator()(B& to, const I& index, index_t offset) const {
+    const auto i = static_cast<index_t>(index);
+    to = data[offset + (i < 0 ? i + extent : i) * stride];
+  }
+};
+
+/// A shape with one axis replaced by those of the indices.
+template <int N, int M>
+auto taken_shape(const shape<N>& extents, const shape<M>& indices, int axis) {
+  shape<greater(N - 1, 0) + M> result;
+  for (int k = 0; k != result.size(); ++k)
+    result[k] = k < axis ? extents[k] : k < axis + M ? indices[k - axis] : extents[k - M + 1];
+  return result;
+}
+
+/// Whether elements I can be indices; if not, compilation fails with the reason.
+template <class I>
+constexpr bool check_index_type() {
+  constexpr bool is_integer = std::is_integral_v<I> && !std::is_same_v<I, bool>;
+  static_assert(is_integer, "take needs integer indices: for a mask, use st::extract.");
+  return is_integer;
+}
+
+struct find_place {
+  template <class Sorted, class T>
+  STRATA_HD void operator()(index_t& place, const Sorted& sorted, const T& x) const {
+    place = seq::lower_bound(sorted, x);
+  }
+};
+
+struct flag_nonzero {
+  template <class T>
+  STRATA_HD void operator()(bool& flag, const T& x) const {
+    flag = is_nonzero(x);
+  }
+};
+
+inline namespace STRATA_BUILD {
+
+/// Calls `use` with a view of X, which is computed first if it is an expression.
+template <class Executor, class X, class Use>
+auto with_view(const char* call, const Executor& on, X& x, const Use& use) {
+  if constexpr (viewable<X>) {
+    return use(view_of(x).as_const());
+  } else {
+    return use(dense_input(call, on, x).elements);
+  }
+}
+
+/// Throws index_error unless all indices, an operand, are within an axis of a shape.
+template <class Executor, class Indices, int N>
+void check_indices(const Executor& on, const Indices& indices, const shape<N>& extents, int axis) {
+  static_assert(N > 0, "take needs an operand with at least one axis.");
+  const index_t extent = extents[axis];
+  index_t stray = 0;
+  checked_reduction("take", in_any_order(on), returned<index_t>{&stray},
+                    reducer_of<index_t>(stray, greater_stray{}), stray_index{extent}, indices);
+  if (stray != 0 || (extent == 0 && checked_count("take", indices.extents()) > 0)) {
+    fail<index_error>("take: index ", stray, " is out of range for axis ", axis, " of shape ",
+                      extents);
+  }
+}
+
+/// `take` by indices that have been checked.
+template <class Executor, class T, int Rank, int N, class Space, class I, int M, class IndexSpace>
+void take_into(const Executor& on, const view<T, Rank, Space>& result,
+               const view<const T, N, Space>& x, const view<const I, M, IndexSpace>& indices,
+               int axis) {
+  offsets_operand<Rank> in_x{{}, {result.shape(), {}}};
+  layout<Rank> in_indices{result.shape(), {}};
+  for (int k = 0; k != Rank; ++k) {
+    const bool is_index = k >= axis && k < axis + M;
+    in_x.of.strides[k] = is_index ? 0 : x.strides()[k < axis ? k : k - M + 1];
+    in_indices.strides[k] = is_index ? indices.strides()[k - axis] : 0;
+  }
+  loop_as("take", on, take_element<bits_t<T>>{as_bits(x).data(), x.extent(axis), x.strides()[axis]},
+          discard(as_bits(result)),
+          view<const I, Rank, IndexSpace>(unchecked{}, indices.data(), in_indices), in_x);
+}
+
+template <class Executor, class T, int N, class Space, class Indices>
+auto take_along(const Executor& on, const view<const T, N, Space>& x, Indices& indices, int axis) {
+  if constexpr (out_of_core<Indices>) {
+    return take_by_slabs(in_any_order(on), x, operand_for(indices), axis);
+  } else {
+    return with_view("take", on, indices, [&](const auto& at) {
+      check_indices(on, operand_of<false>(at), x.shape(), axis);
+      const auto extents = taken_shape(x.shape(), at.shape(), axis);
+      array<T, decltype(extents)::size(), Space> result(extents, uninitialized);
+      take_into(on, result.view(), x, at, axis);
+      return result;
+    });
+  }
+}
+
+/// The elements of a dense view whose flags are set.
+template <class Executor, class T, class Space, class FlagSpace>
+array<T, 1, Space> flagged([[maybe_unused]] const char* call, const Executor& on,
+                           const view<const T, 1, Space>& x,
+                           const view<const bool, 1, FlagSpace>& flags) {
+  array<T, 1, Space> result({strata::count_nonzero(on, flags)}, uninitialized);
+  if (result.empty()) return result;
+  auto* const to = as_bits(result.view()).data();
+#ifdef __CUDACC__
+  if constexpr (Executor::on_gpu) {
+    if (gpu_in_use()) {
+      select_on_gpu(call, to, as_bits(x).data(), flags.data(), x.size());
+      wait_if_visible<Space>(call);
+      return result;
+    }
+  }
+#endif
+
+  // Counting has waited for the stream.
+  select_on_cpu(to, as_bits(x).data(), flags.data(), x.size(), threads_of(on));
+  return result;
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace detail
+
+inline namespace STRATA_BUILD {
+
+/// `x` with one axis replaced by the axes of `indices`, which may be negative. Throws index_error
+/// for a bad axis or index.
+template <detail::executor Executor, detail::array_like X, detail::array_like Indices,
+          detail::integer I>
+auto take(const Executor& on, X&& x, Indices&& which, I axis) {
+  const int along = detail::checked_axis("take", detail::saturated(axis), detail::rank_of<X>);
+  const detail::operation scope("take", on);
+  if constexpr (!detail::check_index_type<detail::value_t<Indices>>()) {
+    return;
+  } else if constexpr (detail::out_of_core<X>) {
+    return take_tiered(detail::in_any_order(on), detail::operand_for(x), x.shape(),
+                       detail::operand_for(which), along);
+  } else {
+    return detail::with_view("take", on, x, [&](const auto& from) {
+      return detail::take_along(on, from, which, along);
+    });
+  }
+}
+/// The same, from all elements in C order.
+template <detail::executor Executor, detail::array_like X, detail::array_like Indices>
+auto take(const Executor& on, X&& x, Indices&& which) {
+  const detail::operation scope("take", on);
+  if constexpr (!detail::check_index_type<detail::value_t<Indices>>()) {
+    return;
+  } else if constexpr (detail::out_of_core<X>) {
+    return take_tiered(detail::in_any_order(on), detail::operand_for(x), shape{x.size()},
+                       detail::operand_for(which), 0);
+  } else {
+    const detail::dense_input input("take", on, x);
+    return detail::take_along(on, detail::flat(input.elements), which, 0);
+  }
+}
+STRATA_WITHOUT_EXECUTOR(take)
+
+/// The elements of `x`, in C order, where `condition` is not zero. Throws shape_error unless both
+/// have the same size.
+template <detail::executor Executor, detail::array_like Condition, detail::array_like X>
+auto extract(const Executor& on, Condition&& condition, X&& x) {
+  if (condition.size() != x.size()) {
+    detail::fail<shape_error>("extract: the condition has shape ", condition.shape(),
+                              ", but the elements have shape ", x.shape());
+  }
+  const detail::operation scope("extract", on);
+  if constexpr ((detail::out_of_core<Condition> && detail::rank_of<X> > 0) ||
+                detail::out_of_core<X>) {
+    return extract_tiered(detail::in_any_order(on), detail::operand_for(condition),
+                          detail::operand_for(x));
+  } else {
+    detail::working_array<Executor, bool, detail::rank_of<Condition>> flags(condition.shape(),
+                                                                            uninitialized);
+    detail::loop_as("extract", on, detail::flag_nonzero{}, strata::discard(flags), condition);
+    const detail::dense_input input("extract", on, x);
+    return detail::flagged("extract", on, detail::flat(input.elements),
+                           detail::flat(flags).as_const());
+  }
+}
+STRATA_WITHOUT_EXECUTOR(extract)
+
+/// For each element of `x`, the first index of `sorted` whose element is not less. Numbers of
+/// different types compare by value, and NaN comes last.
+template <detail::executor Executor, detail::array_like Sorted, detail::array_like X>
+auto searchsorted(const Executor& on, Sorted&& sorted, X&& x) {
+  static_assert(detail::rank_of<Sorted> == 1, "searchsorted needs a sorted operand of rank 1.");
+  const detail::operation scope("searchsorted", on);
+  if constexpr (detail::out_of_core<X>) {
+    check_result_of(detail::operand_for(x), "searchsorted", sizeof(index_t));
+  }
+  detail::result_array<Executor, X, index_t, detail::rank_of<X>> result(x.shape(), uninitialized);
+  if constexpr (detail::out_of_core<Sorted>) {
+    search_tiered(detail::in_any_order(on), result.view(), detail::operand_for(sorted),
+                  detail::operand_for(x));
+  } else {
+    detail::with_view("searchsorted", on, sorted, [&](const auto& known) {
+      detail::loop_as("searchsorted", on, detail::find_place{}, strata::discard(result),
+                      strata::lanes(known, 0), x);
+    });
+  }
+  return result;
+}
+/// The same for one number.
+template <detail::executor Executor, detail::array_like Sorted, detail::number T>
+index_t searchsorted(const Executor& on, Sorted&& sorted, const T& x) {
+  const detail::operation scope("searchsorted", on);
+  detail::working_array<Executor, T, 0> one(shape<0>(), uninitialized);
+  strata::fill(on, one, x);
+  return strata::searchsorted(on, sorted, one).at();
+}
+STRATA_WITHOUT_EXECUTOR(searchsorted)
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,197 @@
+// Copies between the GPU's memory and the host's, in any layout.
+//
+// The bus is fast only for dense runs of pinned memory. So ordinary memory goes in pieces through a
+// ring of pinned stages, which all cores fill or empty while other pieces cross. A device side with
+// gaps goes through a dense buffer, likewise by an ordinary loop.
+#pragma once
+
+#include "../loop/foreach.hpp"
+#include "raw_element.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// The bytes of a piece. Measured on an H100 against `upload` and `download` of strata-bench.
+struct transfer_tuning {
+  index_t least = 1 << 20;  // hides the cost of a call to CUDA
+  index_t most = 32 << 20;
+};
+
+inline constexpr transfer_tuning default_transfer_tuning;
+
+inline bool is_dense(const loop& l, const track& t) {
+  index_t expected = t.size;
+  for (int d = 0; d < l.rank; expected *= l.extent[d++]) {
+    if (l.extent[d] > 1 && t.stride[d] != expected) return false;
+  }
+  return true;
+}
+
+/// Runs a loop of two tracks that copies the second to the first.
+using loop_copier = void (*)(const job&);
+
+/// Copies in the GPU's memory with no kernel, as rectangles of evenly spaced rows.
+STRATA_RARE void copy_rectangles(const job& j) {
+  loop& l = j.l;
+  simplify(l);
+  const track& to = l.tracks[0];
+  const track& from = l.tracks[1];
+  if (j.any_aliased || (l.size() > 1 && from.stride[0] < from.size)) {
+    fail<device_error>(
+        j.call,
+        ": a copy between device views that reverses, repeats or overlaps needs a GPU "
+        "kernel, so compile this file with nvcc");
+  }
+  int axis = 0;
+  index_t bytes = to.size;
+  if (l.rank > 0 && to.stride[0] == bytes && from.stride[0] == bytes) bytes *= l.extent[axis++];
+  const index_t widest = (index_t{1} << 31) - 1;  // of CUDA's pitches
+  const auto is_pitch = [&](const track& t) {
+    return t.stride[axis] >= bytes && t.stride[axis] <= widest;
+  };
+  const bool stacks = axis < l.rank && is_pitch(to) && is_pitch(from);
+  const index_t rows = stacks ? l.extent[axis] : 1;
+  for (index_t k = 0, count = l.size() * to.size / (bytes * rows); k != count; ++k) {
+    char* first[] = {to.data + to.start, from.data + from.start};
+    for (index_t d = axis + int{stacks}, rest = k; rest != 0; rest /= l.extent[d++]) {
+      for (int side = 0; side != 2; ++side)
+        first[side] += rest % l.extent[d] * l.tracks[side].stride[d];
+    }
+    if (stacks) {
+      queue_rows(j.call, first[0], to.stride[axis], first[1], from.stride[axis], bytes, rows);
+    } else {
+      queue_copy(j.call, first[0], first[1], bytes);
+    }
+  }
+}
+
+class transfer {
+ public:
+  /// `l` has the destination's track and then the source's, with a copier for the side of each.
+  transfer(const char* call, loop& l, loop_copier at_destination, loop_copier at_source)
+      : call_(call), loop_(l), copiers_{at_destination, at_source} {}
+
+  /// `device_side` is the number of the track that is in device memory. Returns once ordinary
+  /// memory is no longer needed; with pinned memory, at once.
+  STRATA_RARE void run(int device_side, bool is_pinned,
+                       const transfer_tuning& tuning = default_transfer_tuning) {
+    uploads_ = device_side == 0;
+    follow(loop_, loop_.tracks + device_side);
+    const loop_copier on_device = copiers_[device_side];
+    if (on_device == nullptr) copiers_[device_side] = copy_rectangles;
+    if (is_pinned && is_dense(loop_, loop_.tracks[0]) && is_dense(loop_, loop_.tracks[1])) {
+      return queue_copy(call_, first_of(0), first_of(1), bytes());
+    }
+    if (is_pinned && on_device != nullptr) return on_device({call_, loop_, false, false});
+
+    refuse_if_restricted(call_, "wait, as this copy must without a GPU kernel");
+    if (uploads_) wait_for_gpu(call_);  // earlier work may write the source
+    const index_t eighth = index_t{1} << log2_up(bytes() / 8);
+    room_ = greater<index_t>(lesser(bytes(), clamped(eighth, tuning.least, tuning.most)),
+                             loop_.tracks[0].size);
+    move_pieces();
+    if (uploads_) return;
+    for (int k = 0; k < ring_size; ++k) deliver(next_in_ring());
+    wait_for_gpu(call_);
+  }
+
+ private:
+  static constexpr int ring_size = 3;
+
+  /// A piece of the loop, with one of its tracks replaced by dense memory.
+  struct piece {
+    void copy(const char* call, loop_copier copier) {
+      l.tracks = tracks;
+      copier({call, l, false, false});
+    }
+
+    loop l;
+    track tracks[2];
+  };
+
+  struct link {
+    pinned_stage stage;
+    piece arriving;
+    bool is_arriving = false;
+  };
+
+  index_t bytes() const { return loop_.size() * loop_.tracks[0].size; }
+  char* first_of(int side) const { return loop_.tracks[side].data + loop_.tracks[side].start; }
+  link& next_in_ring() { return ring_[turn_++ % ring_size]; }
+
+  piece with_dense(int side, char* memory) const {
+    piece p{loop_, {loop_.tracks[0], loop_.tracks[1]}};
+    track& t = p.tracks[side];
+    t.data = memory;
+    t.start = 0;
+    index_t stride = t.size;
+    for (int d = 0; d < loop_.rank; stride *= loop_.extent[d++]) t.stride[d] = stride;
+    return p;
+  }
+
+  STRATA_RARE void move_pieces() {
+    if (bytes() <= room_) return uploads_ ? upload(next_in_ring()) : download(next_in_ring());
+    int axis = loop_.rank - 1;
+    while (loop_.extent[axis] == 1) --axis;
+    visit_halves(loop_, axis, [&] { move_pieces(); });
+  }
+
+  /// Where the bus finds or leaves this piece on the device.
+  char* dense_on_device(int side) {
+    if (is_dense(loop_, loop_.tracks[side])) return first_of(side);
+    if (packed_.data() == nullptr) packed_ = buffer(call_, memory_kind::device, room_);
+    return packed_.data();
+  }
+
+  void upload(link& through) {
+    char* const staged = through.stage.claim(call_, room_);
+    with_dense(0, staged).copy(call_, copiers_[1]);
+    char* const there = dense_on_device(0);
+    queue_copy(call_, there, staged, bytes());
+    through.stage.hand_over(call_);
+    if (there == packed_.data()) with_dense(1, there).copy(call_, copiers_[0]);
+  }
+
+  void download(link& through) {
+    deliver(through);
+    char* const staged = through.stage.claim(call_, room_);
+    char* const there = dense_on_device(1);
+    if (there == packed_.data()) with_dense(0, there).copy(call_, copiers_[1]);
+    queue_copy(call_, staged, there, bytes());
+    through.stage.hand_over(call_);
+    through.arriving = with_dense(1, staged);
+    through.is_arriving = true;
+  }
+
+  void deliver(link& from) {
+    if (!from.is_arriving) return;
+    from.stage.claim(call_, room_);
+    from.arriving.copy(call_, copiers_[0]);
+    from.is_arriving = false;
+  }
+
+  const char* call_;
+  loop& loop_;
+  loop_copier copiers_[2];
+  bool uploads_ = false;
+  index_t room_ = 0;
+  link ring_[ring_size];
+  index_t turn_ = 0;
+  buffer packed_;
+};
+
+/// Copies with no kernel. `on_host` is null unless the host can reach both sides.
+inline void copy_without_kernel(const job& j, loop_copier on_host) {
+  simplify(j.l);
+  const track& to = j.l.tracks[0];
+  const track& from = j.l.tracks[1];
+  if (!is_dense(j.l, to) || !is_dense(j.l, from)) {
+    if (on_host == nullptr) return copy_rectangles(j);
+    wait_for_gpu(j.call);
+    return on_host(j);
+  }
+  if (to.address() == from.address()) return;
+  const snapshots copies(j.call, j.l, j.any_aliased, {memory_kind::device, queue_copy, nullptr});
+  queue_copy(j.call, to.data + to.start, from.data + from.start, j.l.size() * to.size);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

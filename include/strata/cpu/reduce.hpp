@@ -1,0 +1,347 @@
+// Runs one pass of a reduction on the CPU.
+#pragma once
+
+#include "../plan/cpu/reduce.hpp"
+#include "../plan/reducer.hpp"
+#include "launch.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// A reducer and a body with their types erased.
+struct cpu_reducer {
+  const void* reducer;
+  int accumulator_size, stored_size;
+  void (*clear)(const void* reducer, char* accumulators, index_t count);
+  /// Combines the lanes of `groups` groups, each of `lanes` rows of `width`, into their first rows.
+  void (*merge)(const void* reducer, char* accumulators, index_t groups, index_t lanes,
+                index_t width);
+  void (*deliver)(const void* body, const cursor*, index_t length, index_t rows, bool);
+  const cpu_kernel& accumulate;
+};
+
+/// Runs the tasks of a plan, one at a time.
+class task_runner {
+ public:
+  task_runner(const cpu_reducer& kernel, const loop& l, const cpu_fold_plan& plan,
+              const fold_target& target)
+      : kernel_(kernel),
+        loop_(l),
+        plan_(plan),
+        target_(target),
+        accumulators_("reduce", memory_kind::host, plan.accumulators * kernel.accumulator_size) {}
+
+  STRATA_RARE void run(index_t task) const {
+    loop box = loop_;
+    box.tracks = static_cast<track*>(__builtin_alloca(2 * sizeof(track) * box.track_count));
+    for (int k = 0; k < box.track_count; ++k) box.tracks[k] = loop_.tracks[k];
+    const index_t split = cut_to(task, box);
+
+    // The accumulators take the place of the results.
+    track pair[2] = {
+        result_track(box),
+        {accumulators_.data(), 0, {}, kernel_.accumulator_size, access::write, false, 0}};
+    index_t count = 1;
+    index_t width = 1;
+    for (int d = 0; d < box.rank; ++d) {
+      if (d == plan_.lane_axis) width = count;
+      if (d != plan_.lane_axis && is_reduced(loop_, d)) continue;
+      pair[1].stride[d] = count * kernel_.accumulator_size;
+      count *= d == plan_.lane_axis ? plan_.lanes : box.extent[d];
+    }
+    result_track(box) = pair[1];
+
+    kernel_.clear(kernel_.reducer, accumulators_.data(), count);
+    accumulate(box);
+    if (plan_.lanes > 1) {
+      kernel_.merge(kernel_.reducer, accumulators_.data(), count / (plan_.lanes * width),
+                    plan_.lanes, width);
+    }
+    pair[0].start += split * target_.split_step;
+    box.tracks = pair;
+    box.track_count = 2;
+    deliver(box);
+  }
+
+ private:
+  /// Cuts a copy of the loop down to a task, and returns which split of the reduced axes that is.
+  index_t cut_to(index_t task, loop& box) const {
+    index_t split = 0;
+    index_t splits = 1;
+    for (int d = 0; d < box.rank; ++d) {
+      const index_t count = divide_up(box.extent[d], plan_.box[d]);
+      const index_t index = task % count;
+      task /= count;
+      advance(box, d, index * plan_.box[d]);
+      box.extent[d] = lesser(plan_.box[d], box.extent[d] - index * plan_.box[d]);
+      if (!is_reduced(loop_, d)) continue;
+      split += index * splits;
+      splits *= count;
+    }
+    return split;
+  }
+
+  /// Runs the whole rounds of the lanes, as an axis of their own, and then what is left.
+  void accumulate(const loop& box) const {
+    const int axis = plan_.lane_axis;
+    const index_t rounds = axis < 0 ? 0 : box.extent[axis] / plan_.lanes;
+    const auto run_copy = [&](const auto& change) {
+      loop l = box;
+      l.tracks = box.tracks + box.track_count;
+      for (int k = 0; k < l.track_count; ++k) l.tracks[k] = box.tracks[k];
+      change(l);
+      if (l.size() == 0) return;
+      merge_axes(l);
+      run_blocks(kernel_.accumulate, l, 1, default_cpu_tuning);
+    };
+    if (rounds > 0) {
+      run_copy([&](loop& l) {
+        l.extent[axis] = plan_.lanes;
+        l.extent[l.rank] = rounds;
+        for (track& t : l) t.stride[l.rank] = t.stride[axis] * plan_.lanes;
+        result_track(l).stride[l.rank] = 0;
+        for (int d = l.rank++; d > axis + 1; --d) swap_axes(l, d, d - 1);
+      });
+    }
+    run_copy([&](loop& l) {
+      if (rounds == 0) return;
+      advance(l, axis, rounds * plan_.lanes);
+      result_track(l).start = 0;
+      l.extent[axis] -= rounds * plan_.lanes;
+    });
+  }
+
+  /// Stores the accumulators of a box whose tracks are the results' and theirs.
+  void deliver(loop& box) const {
+    track& to = box.tracks[0];
+    to.data = target_.data;
+    to.start *= kernel_.stored_size;
+    for (int d = 0; d < box.rank; ++d) {
+      if (to.stride[d] == 0) box.extent[d] = 1;
+      to.stride[d] *= kernel_.stored_size;
+    }
+    merge_axes(box);
+    pad_to_two_axes(box);
+    const cpu_kernel rows{kernel_.reducer, nullptr, kernel_.deliver, nullptr, nullptr};
+    const block_walker walker(rows, box,
+                              {cpu_path::dense, box.extent[0], box.extent[1], false, false});
+    walker.run(0, walker.count());
+  }
+
+  const cpu_reducer& kernel_;
+  const loop& loop_;
+  const cpu_fold_plan& plan_;
+  const fold_target& target_;
+  buffer accumulators_;
+};
+
+STRATA_RARE void run_tasks(const cpu_reducer& kernel, const loop& l, const cpu_fold_plan& plan,
+                           const fold_target& target, int threads) {
+  share(plan.tasks, team_for(l, threads), [&](index_t begin, index_t end) {
+    const task_runner runner(kernel, l, plan, target);
+    for (index_t task = begin; task < end; ++task) runner.run(task);
+  });
+}
+
+/// The loops of a cpu_reducer that depend on the reducer alone.
+template <class Reducer>
+struct reducer_loops {
+  using A = typename Reducer::accumulator;
+
+  STRATA_VECTORISED static void clear(const void* r, char* accumulators, index_t count) {
+    const A identity = static_cast<const Reducer*>(r)->identity;
+    for (index_t i = 0; i < count; ++i) reinterpret_cast<A*>(accumulators)[i] = identity;
+  }
+
+  STRATA_VECTORISED static void merge(const void* r, char* accumulators, index_t groups,
+                                      index_t lanes, index_t width) {
+    const auto op = static_cast<const Reducer*>(r)->op;
+    for (index_t group = 0; group < groups; ++group) {
+      A* const a = reinterpret_cast<A*>(accumulators) + group * lanes * width;
+      for (index_t half = lanes / 2 * width; half >= width; half /= 2) {
+        for (index_t i = 0; i < half; ++i) {
+          a[i] = static_cast<A>(op(std::as_const(a[i]), std::as_const(a[i + half])));
+        }
+      }
+    }
+  }
+
+  template <class Stored, bool Finishes>
+  STRATA_VECTORISED static void deliver(const void* r, const cursor* c, index_t length,
+                                        index_t rows, bool) {
+    const auto finish = static_cast<const Reducer*>(r)->finish;
+    const index_t step = c[0].step / index_t{sizeof(Stored)};
+    const index_t from_step = c[1].step / index_t{sizeof(A)};
+    for (index_t row = 0; row < rows; ++row) {
+      auto* const to = reinterpret_cast<Stored*>(c[0].data + c[0].at + row * c[0].row_step);
+      const A* const from = reinterpret_cast<A*>(c[1].data + c[1].at + row * c[1].row_step);
+      for (index_t i = 0; i < length; ++i) {
+        if constexpr (Finishes) {
+          to[i * step] = static_cast<Stored>(finish(from[i * from_step]));
+        } else {
+          to[i * step] = from[i * from_step];
+        }
+      }
+    }
+  }
+};
+
+template <class Function, class Op>
+struct accumulating {
+  Function function;
+  Op op;
+
+  template <class A, class... Args>
+  STRATA_INLINE void operator()(A& so_far, Args&... args) const {
+    const auto term = static_cast<A>(function(args...));
+    so_far = static_cast<A>(op(std::as_const(so_far), term));
+  }
+};
+
+/// The dense loop of a reduction that only reads. Where rows share their accumulators it takes
+/// several at a time, which saves loads and stores of those and keeps more streams in flight.
+template <class Body>
+struct stacked_rows;
+
+template <class Function, class Accumulator, class... Slots>
+struct stacked_rows<body<Function, Accumulator, Slots...>> {
+  using body_type = body<Function, Accumulator, Slots...>;
+  static constexpr int stack = 4;
+
+  template <isa Set>
+  STRATA_INLINE static void run(const void* b, const cursor* cursors, index_t length, index_t rows,
+                                bool) {
+    const body_type own = *static_cast<const body_type*>(b);
+    // Each takes a stretch of the rows: neighbouring short rows would confuse the prefetcher.
+    const index_t stretch = cursors[Accumulator::track].row_step == 0 ? rows / stack : 0;
+    cursor at[stack][body_type::tracks];
+    for (int r = 0; r != stack && stretch > 0; ++r) {
+      for (int k = 0; k != body_type::tracks; ++k) {
+        at[r][k] = {cursors[k].data, cursors[k].at + r * stretch * cursors[k].row_step,
+                    cursors[k].step, cursors[k].row_step};
+      }
+    }
+    for (index_t row = 0; row < stretch; ++row) {
+      STRATA_INDEPENDENT
+      for (index_t i = 0; i < length; ++i) {
+        held<Accumulator, true> so_far({}, at[0], i);
+        add_rows(own, so_far.get(), at, i, std::make_integer_sequence<int, stack>());
+        so_far.store();
+      }
+      for (int r = 0; r != stack; ++r) {
+        for (cursor& c : at[r]) c.at += c.row_step;
+      }
+    }
+    dense_rows<body_type>::template run<Set>(b, stretch > 0 ? at[stack - 1] : cursors, length,
+                                             rows - stack * stretch, false);
+  }
+
+ private:
+  template <class A>
+  STRATA_INLINE static void add_row(const body_type& b, A& so_far, const cursor* at, index_t i) {
+    b.function(so_far, held<Slots, true>(argument_of<Slots>(b), at, i).get()...);
+  }
+  template <class A, class Cursors, int... R>
+  STRATA_INLINE static void add_rows(const body_type& b, A& so_far, const Cursors& at, index_t i,
+                                     std::integer_sequence<int, R...>) {
+    (add_row(b, so_far, at[R], i), ...);
+  }
+};
+
+/// Reduces each row to a result, with the accumulator in registers.
+template <class Reducer, class Body>
+struct row_folder;
+
+template <class Reducer, class Function, class... Slots>
+struct row_folder<Reducer, body<Function, Slots...>> {
+  using A = typename Reducer::accumulator;
+  using R = typename Reducer::result;
+  using check = throw_at_once<body<Function, Slots...>>;
+  Reducer reducer;
+  body<Function, Slots...> terms;
+  fold_target target;
+
+  STRATA_VECTORISED static bool run(const void* self, const cursor* cursors, index_t length,
+                                    index_t rows) {
+    const row_folder own = *static_cast<const row_folder*>(self);
+    const check refuse{&static_cast<const row_folder*>(self)->terms};
+    cursor at[tracks + 1];
+    for (int k = 0; k != tracks + 1; ++k)
+      at[k] = {cursors[k].data, cursors[k].at, cursors[k].step, cursors[k].row_step};
+    // Several rows share the cost of one short loop.
+    for (; rows >= stack; rows -= stack)
+      own.fold(refuse, at, length, std::make_integer_sequence<int, stack>());
+    for (; rows > 0; --rows) own.fold(refuse, at, length, std::integer_sequence<int, 0>());
+    return true;
+  }
+
+ private:
+  static constexpr int tracks = body<Function, Slots...>::tracks;
+  static constexpr int stack =
+      body<Function, Slots...>::has_parts || body<Function, Slots...>::has_windows ? 1 : 4;
+
+  /// Folds the next rows, and moves on from them.
+  template <int... Row>
+  STRATA_INLINE void fold(check refuse, cursor* at, index_t length,
+                          std::integer_sequence<int, Row...>) const {
+    A so_far[] = {(void(Row), reducer.identity)...};
+    for (index_t i = 0; i < length; ++i) (add(refuse, so_far[Row], at, Row, i), ...);
+    const cursor& result = at[tracks];
+    if (target.finishes) {
+      ((reinterpret_cast<R*>(target.data)[result.at + Row * result.row_step] =
+            static_cast<R>(reducer.finish(std::as_const(so_far[Row])))),
+       ...);
+    } else {
+      ((reinterpret_cast<A*>(target.data)[result.at + Row * result.row_step] = so_far[Row]), ...);
+    }
+    for (int k = 0; k != tracks + 1; ++k) at[k].at += index_t{sizeof...(Row)} * at[k].row_step;
+  }
+
+  STRATA_INLINE void add(check refuse, A& so_far, const cursor* first, int row, index_t i) const {
+    cursor at[tracks + 1];
+    for (int k = 0; k != tracks; ++k)
+      at[k] = {first[k].data, first[k].at + row * first[k].row_step, first[k].step, 0};
+    const accumulating<const Function&, const decltype(reducer.op)&> update{terms.function,
+                                                                            reducer.op};
+    call_and_store(
+        refuse, [&](auto&... arguments) { update(so_far, arguments...); },
+        held<Slots, false>(argument_of<Slots>(terms), at, i, false)...);
+  }
+};
+
+STRATA_RARE void run_whole_rows(const cpu_kernel& kernel, const loop& l, int threads) {
+  threads = team_for(l, threads);
+  const index_t rows =
+      clamped<index_t>(largest_block(l, threads, {}) / l.extent[0], 1, l.extent[1]);
+  const block_walker walker(kernel, l, {cpu_path::strided, l.extent[0], rows, false, false});
+  share(walker.count(), threads, [&](index_t begin, index_t end) { walker.run(begin, end); });
+}
+
+/// Runs a planned loop on `threads` threads, or with 0 as many as it is worth.
+template <class Reducer, class Function, class... Slots>
+void fold_on_cpu(const Reducer& r, const body<Function, Slots...>& b, const loop& l,
+                 const cpu_fold_plan& plan, const fold_target& target, int threads,
+                 isa set = best_isa()) {
+  using body_type = body<Function, Slots...>;
+  using A = typename Reducer::accumulator;
+  using R = typename Reducer::result;
+  using loops = reducer_loops<Reducer>;
+  if (plan.direct) {  // which is never split
+    const row_folder<Reducer, body_type> folder{r, b, target};
+    return run_whole_rows({&folder, folder.run, nullptr, nullptr, nullptr}, l, threads);
+  }
+  const auto updates =
+      make_body(accumulating<Function, decltype(r.op)>{b.function, r.op},
+                slot<-1, body_type::tracks, element<A, access::write>>{}, argument_of<Slots>(b)...);
+  using updates_type = std::remove_const_t<decltype(updates)>;
+  using rows = std::conditional_t<body_type::has_windows || (is_written<Slots> || ...),
+                                  dense_rows<updates_type>, stacked_rows<updates_type>>;
+  const erased<updates_type, std::conditional_t<is_partial<body_type>, void, rows>> update(updates,
+                                                                                           set);
+  run_tasks({&r, sizeof(A), static_cast<int>(target.finishes ? sizeof(R) : sizeof(A)), loops::clear,
+             loops::merge,
+             target.finishes ? loops::template deliver<R, true> : loops::template deliver<A, false>,
+             update.kernel},
+            l, plan, target, threads);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

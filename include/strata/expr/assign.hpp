@@ -1,0 +1,77 @@
+// assign and eval: computing an expression into memory.
+#pragma once
+
+#include "../array/array.hpp"
+#include "scalar_promotion.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+template <class A>
+using space_of = typename std::remove_cvref_t<decltype(as_operand(std::declval<A&>()))>::space;
+
+/// Where a result goes: to the space of its input, or if that has none to the executor's.
+template <class Executor, class Space>
+using result_space = std::conditional_t<std::is_void_v<Space>,
+                                        std::conditional_t<Executor::on_gpu, device, host>, Space>;
+
+struct assigning {
+  template <class T, class U>
+  STRATA_HD void operator()(T& to, const U& from) const {
+    to = static_cast<T>(from);
+  }
+};
+
+}  // namespace detail
+
+inline namespace STRATA_BUILD {
+
+/// Sets `to` to an expression, array, view or number, broadcast and converted, as if all of it were
+/// read first. Throws shape_error or overlap_error, or error for a number that the elements cannot
+/// hold, before anything is changed.
+template <detail::executor Executor, detail::stored To, detail::term From>
+void assign(const Executor& on, To&& to, From&& from) {
+  using T = detail::value_t<To>;
+  if constexpr (!detail::check_conversion<T, detail::element_t<From>>()) {
+  } else if constexpr (detail::array_like<From> || !detail::number<T>) {
+    detail::loop_as("assign", on, detail::assigning{}, strata::discard(to), from);
+  } else {
+    const T value = detail::checked_scalar<T>("assign", from);
+    detail::loop_as("assign", on, detail::assigning{}, strata::discard(to), value);
+  }
+}
+
+template <detail::stored To, detail::term From>
+void assign(To&& to, From&& from) {
+  strata::assign(detail::default_executor<detail::space_of<To>, detail::space_of<From>>{}, to,
+                 from);
+}
+
+/// A new array with the elements of an expression, in the space of its operands.
+template <detail::executor Executor, detail::array_like From>
+auto eval(const Executor& on, From&& from) {
+  const detail::operation scope("eval", on);
+  using space = detail::result_space<Executor, detail::space_of<From>>;
+  array<detail::value_t<From>, detail::rank_of<From>, space> result(from.shape(), uninitialized);
+  detail::loop_as("eval", on, detail::assigning{}, strata::discard(result), from);
+  return result;
+}
+
+template <detail::array_like From>
+auto eval(From&& from) {
+  return strata::eval(detail::default_executor<detail::space_of<From>>{}, from);
+}
+
+}  // namespace STRATA_BUILD
+
+namespace detail {
+
+/// Prints as the array that the expression gives.
+template <class Traits, class T, class Function, class... Operands, class = this_build>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
+                                             const expression<T, Function, Operands...>& e) {
+  return out << strata::eval(e);
+}
+
+}  // namespace detail
+}  // namespace strata::inline STRATA_ABI

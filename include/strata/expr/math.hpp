@@ -1,0 +1,213 @@
+// The named functions that build expressions.
+#pragma once
+
+#include "integer_arithmetic.hpp"
+#include "scalar_promotion.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// What the C library computes a T in.
+template <class T>
+using real_t = std::conditional_t<std::is_floating_point_v<T>, T,
+                                  std::conditional_t<whole_number<T>, double, float>>;
+
+/// The type of `condition ? a : b`.
+template <class A, class B>
+using either_t = std::common_type_t<A, B>;
+
+/// Whether A is an integer type with more digits than B, which is float.
+template <class A, class B>
+concept outgrows_float = whole_number<A> && std::is_same_v<B, float> && sizeof(A) >= sizeof(B);
+
+/// The type for a choice between elements A and B. As in NumPy, it holds the values of both as far
+/// as any type does.
+template <class A, class B>
+using choice_t =
+    std::conditional_t<outgrows_float<A, B> || outgrows_float<B, A>, double,
+                       std::conditional_t<drops_sign<either_t<A, B>, A, B>, long, either_t<A, B>>>;
+
+template <bool Greatest>
+struct extremum_of_elements;
+
+template <bool Greatest>
+struct extremum {
+  template <class A, class B>
+    requires(!array_like<A> && !array_like<B>)
+  STRATA_HD constexpr auto operator()(const A& a, const B& b) const {
+    using T = either_t<A, B>;
+    if constexpr (complex_number<T>) {
+      static_assert(never<T>, "Only real numbers have a least and a greatest.");
+      return a;
+    } else if constexpr (std::is_unsigned_v<T> && (std::is_signed_v<A> || std::is_signed_v<B>)) {
+      // The greater is never negative, and the lesser fits the signed type.
+      using R = std::conditional_t<Greatest, T, std::make_signed_t<T>>;
+      return less_by_value(a, b) == Greatest ? static_cast<R>(b) : static_cast<R>(a);
+    } else if constexpr (Greatest) {
+      return greatest_of(static_cast<T>(a), static_cast<T>(b));
+    } else {
+      return least_of(static_cast<T>(a), static_cast<T>(b));
+    }
+  }
+
+  template <class A, class B>
+    requires terms<A, B>
+  auto operator()(A&& a, B&& b) const {
+    return binary<weakness::same>(Greatest ? "maximum" : "minimum",
+                                  extremum_of_elements<Greatest>{}, static_cast<A&&>(a),
+                                  static_cast<B&&>(b));
+  }
+};
+
+template <bool Greatest>
+struct extremum_of_elements {
+  template <class A, class B>
+  STRATA_HD auto operator()(const A& a, const B& b) const {
+    if constexpr (outgrows_float<A, B> || outgrows_float<B, A>) {
+      return extremum<Greatest>{}(static_cast<double>(a), static_cast<double>(b));
+    } else {
+      return extremum<Greatest>{}(a, b);
+    }
+  }
+};
+
+struct choose {
+  template <class C, class A, class B>
+  STRATA_HD choice_t<A, B> operator()(const C& condition, const A& a, const B& b) const {
+    using T = choice_t<A, B>;
+    return is_nonzero(condition) ? static_cast<T>(a) : static_cast<T>(b);
+  }
+};
+
+template <class U>
+struct convert {
+  template <class T>
+  STRATA_HD U operator()(const T& x) const {
+    return saturating_cast<U>(x);
+  }
+};
+
+struct absolute {
+  template <class T>
+  STRATA_HD auto operator()(const T& x) const {
+    if constexpr (std::is_unsigned_v<T>) {
+      return x;
+    } else if constexpr (std::is_integral_v<T>) {
+      return x < 0 ? integer_negate(x) : +x;
+    } else if constexpr (complex_number<T>) {
+      return real_hypot(x.real(), x.imag());
+    } else {
+      return static_cast<T>(real_fabs(static_cast<real_t<T>>(x)));
+    }
+  }
+};
+
+struct test_nan {
+  template <class T>
+  STRATA_HD bool operator()(const T& x) const {
+    return is_nan(x);
+  }
+};
+
+struct test_finite {
+  template <class T>
+  STRATA_HD bool operator()(const T& x) const {
+    return !is_nan(x - x);  // NOLINT(misc-redundant-expression): NaN for an infinity too
+  }
+};
+
+}  // namespace detail
+
+/// The lesser of two numbers, or NaN if either is; of arrays, views or expressions, an expression.
+/// Also an operation for `reduce`.
+STRATA_CONSTANT detail::extremum<false> minimum{};
+/// Likewise the greater.
+STRATA_CONSTANT detail::extremum<true> maximum{};
+
+/// The expression with the element of `a` where that of `condition` is not zero, else that of `b`.
+template <class C, class A, class B>
+  requires detail::terms<C, A, B>
+auto where(C&& condition, A&& a, B&& b) {
+  using enum detail::weakness;
+  return detail::make_expression("where", detail::choose{},
+                                 detail::frozen(static_cast<C&&>(condition)),
+                                 detail::beside<same, B>("where", static_cast<A&&>(a)),
+                                 detail::beside<same, A>("where", static_cast<B&&>(b)));
+}
+
+/// The expression with each element converted as `cast` converts a number.
+template <class U, detail::array_like A>
+auto cast(A&& a) {
+  return detail::make_expression("cast", detail::convert<U>{}, detail::frozen(static_cast<A&&>(a)));
+}
+
+#define STRATA_UNARY(name, function)                                     \
+  template <detail::array_like A>                                        \
+  auto name(A&& a) {                                                     \
+    return detail::make_expression(#name, detail::function{},            \
+                                   detail::frozen(static_cast<A&&>(a))); \
+  }                                                                      \
+  namespace detail {                                                     \
+  using strata::name;                                                    \
+  }
+
+// Complex elements have the function of that name that their type brings.
+#define STRATA_REAL(name)                                                                    \
+  namespace detail {                                                                         \
+  struct apply_##name {                                                                      \
+    template <class T>                                                                       \
+    STRATA_HD auto operator()(const T& x) const {                                            \
+      if constexpr (requires {                                                               \
+                      requires complex_number<T>;                                            \
+                      name(x);                                                               \
+                    }) {                                                                     \
+        return name(x);                                                                      \
+      } else if constexpr (complex_number<T>) {                                              \
+        static_assert(never<T>, "This function is not defined for these complex elements."); \
+        return x;                                                                            \
+      } else {                                                                               \
+        return real_##name(static_cast<real_t<T>>(x));                                       \
+      }                                                                                      \
+    }                                                                                        \
+  };                                                                                         \
+  }                                                                                          \
+  STRATA_UNARY(name, apply_##name)
+
+#define STRATA_REAL_OF_TWO(name)                                                              \
+  namespace detail {                                                                          \
+  struct apply_##name {                                                                       \
+    template <class A, class B>                                                               \
+    STRATA_HD auto operator()(const A& a, const B& b) const {                                 \
+      if constexpr (complex_number<A> || complex_number<B>) {                                 \
+        static_assert(never<A>, "This function is not defined for these complex elements.");  \
+        return a;                                                                             \
+      } else {                                                                                \
+        using T = either_t<real_t<A>, real_t<B>>;                                             \
+        return real_##name(static_cast<T>(a), static_cast<T>(b));                             \
+      }                                                                                       \
+    }                                                                                         \
+  };                                                                                          \
+  }                                                                                           \
+  template <class A, class B>                                                                 \
+    requires detail::terms<A, B>                                                              \
+  auto name(A&& a, B&& b) {                                                                   \
+    return detail::binary<detail::weakness::exact>(#name, detail::apply_##name{},             \
+                                                   static_cast<A&&>(a), static_cast<B&&>(b)); \
+  }                                                                                           \
+  namespace detail {                                                                          \
+  using strata::name;                                                                         \
+  }
+
+STRATA_UNARY(abs, absolute)
+STRATA_UNARY(isnan, test_nan)
+STRATA_UNARY(isfinite, test_finite)
+STRATA_EACH_REAL_FUNCTION(STRATA_REAL)
+STRATA_REAL_OF_TWO(pow)
+STRATA_REAL_OF_TWO(atan2)
+STRATA_REAL_OF_TWO(hypot)
+
+#undef STRATA_UNARY
+#undef STRATA_REAL
+#undef STRATA_REAL_OF_TWO
+
+}  // namespace strata::inline STRATA_ABI

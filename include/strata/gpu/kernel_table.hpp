@@ -1,0 +1,64 @@
+// Runs a loop on the GPU with the kernels that nvcc compiles for it. For nvcc only.
+#pragma once
+
+#include "../plan/gpu/reduce.hpp"
+#include "kernels.hpp"
+#include "launch.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+template <class... Parameters>
+const void* address_of(void (*kernel)(Parameters...)) {
+  return reinterpret_cast<const void*>(kernel);
+}
+
+/// A kernel with few registers runs more threads at once, which pays unless it has to spill.
+STRATA_RARE const void* unless_it_spills(const char* call, const void* tight, const void* roomy) {
+  return local_bytes(call, tight) <= local_bytes(call, roomy) ? tight : roomy;
+}
+
+template <class Body, class V>
+struct compiled_kernels {
+  template <gpu_path Path>
+  const void* find([[maybe_unused]] const char* call) const {
+    if constexpr (Path == gpu_path::aligned) {
+      return address_of(rows_kernel<V::rank, V::pack, 1, pack_kind::whole, Body>);
+    } else if constexpr (Path == gpu_path::rows) {
+      return address_of(rows_kernel<V::rank, V::pack, 1, pack_kind::masked, Body>);
+    } else if constexpr (Path == gpu_path::general) {
+      return address_of(rows_kernel<V::rank, 1, V::general_count, pack_kind::masked, Body>);
+    } else if constexpr (Path == gpu_path::tiles) {
+      return address_of(tiles_kernel<V::rank, V::pack, Body>);
+    } else if constexpr (Path == gpu_path::bricks) {
+      static const void* const kernel =
+          unless_it_spills(call, address_of(bricks_kernel<V::rank, resident_blocks, Body>),
+                           address_of(bricks_kernel<V::rank, 1, Body>));
+      return kernel;
+    } else {
+      return address_of(calls_kernel < V::rank, Path == gpu_path::staged_calls, Body >);
+    }
+  }
+};
+
+/// Queues a simplified loop of at most Rank axes.
+template <int Rank, class Body>
+void run_on_gpu(const char* call, const Body& b, loop& l,
+                const gpu_tuning& tuning = default_gpu_tuning) {
+  launch_loop<Rank>(call, compiled_kernels<Body, variants<Body, Rank>>(), b, l, tuning);
+}
+
+/// Queues one planned pass of a reduction.
+template <class V, class Reducer, class Body>
+void fold_on_gpu(const char* call, const Reducer& r, const Body& b, const loop& l,
+                 const gpu_fold_plan& plan, const fold_target& target) {
+  gpu_launch<Body::tracks + 1> full;
+  describe_fold(l, plan, full.grid, full.tracks);
+  const void* kernel = nullptr;
+  with_fold<V, Reducer, Body>(plan.across, plan.pack, plan.whole,
+                              [&]<class Fold>(Fold*) { kernel = address_of(fold_kernel<Fold>); });
+  launch_kernel(call, kernel, plan.blocks, V::threads, 0,
+                fold_launch<Reducer, Body, V::rank>{
+                    r, b, rows_launch<V::rank, Body::tracks + 1>(full), plan.grid, target});
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

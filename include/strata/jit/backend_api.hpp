@@ -1,0 +1,78 @@
+// What libstrata does for run-time kernels. Nothing here is a template.
+#pragma once
+
+#include <span>
+
+#include "../cpu/panel_walker.hpp"
+#include "../plan/gpu/grid.hpp"
+#include "../tiered/backend_api.hpp"
+#include "options.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+// Formulas: the text of an `elementwise`, with the code that has been compiled from it.
+
+/// An argument of a body, as the generated source needs to know it.
+struct slot_kind {
+  enum { element, discarded, scalar, position, counter } role;
+  const char* type;  // null for one that only the user's text can name
+  int size, alignment;
+};
+
+/// There is one for each type of body, so that its address identifies it.
+struct body_kind {
+  std::span<const slot_kind> slots;
+  int rank;
+  int size;
+};
+
+/// The indices that a parameter's type can hold.
+struct index_limits {
+  index_t least, greatest;
+};
+
+struct formula : counted {
+  std::vector<access> modes;         // of each parameter: read or write
+  std::vector<index_limits> limits;  // likewise
+};
+
+/// Throws compile_error if the parameters cannot be told apart.
+shared<formula> make_formula(std::string parameters, std::string text, jit::options options);
+
+struct cpu_code {
+  decltype(cpu_kernel::strided) strided;
+  decltype(cpu_kernel::dense) dense;  // null if it is ordered
+};
+
+// These compile on first use, and after that take no lock. The code is never unloaded.
+
+const cpu_code& cpu_code_of(formula& f, const body_kind& kind, bool ordered);
+/// Where no GPU is in use it only compiles, and returns null.
+const void* gpu_code_of(formula& f, const body_kind& kind, gpu_path path);
+
+/// Copies its second operand to its first.
+formula& copying_formula();
+/// Does what a byte_mover does, given the two offsets and then its members as integers.
+formula& moving_formula();
+
+// Modules.
+
+handle compile_module(std::string source, jit::options options);
+handle load_module(const std::filesystem::path& path, jit::options options);
+/// The value of a constant expression at the end of the source.
+index_t evaluate(const char* call, const handle& code, const std::string& expression);
+void set_constant(const handle& code, const std::string& name, const void* from, index_t bytes);
+
+struct kernel_record {
+  handle code;
+  std::string name;
+  const void* native = nullptr;
+  std::vector<index_t> parameter_sizes;
+};
+
+kernel_record find_kernel(const handle& code, const std::string& name);
+void launch(const kernel_record& kernel, const jit::launch_options& how,
+            std::span<const index_t> sizes, void** arguments);
+int suggest_block(const kernel_record& kernel, index_t shared_bytes);
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,189 @@
+// The operand that gives a function an element's neighbours.
+#pragma once
+
+#include "../core/axes.hpp"
+#include "../core/numeric/checked_scalar.hpp"
+#include "keep_alive.hpp"
+#include "window.hpp"
+
+namespace strata::inline STRATA_ABI {
+
+/// How far a window goes before and after its centre: integers, or a shape with one for each axis.
+template <class Before, class After>
+struct reach {
+  Before before;
+  After after;
+};
+
+template <class Before, class After>
+reach(Before, After) -> reach<Before, After>;
+
+namespace detail {
+
+template <int N>
+void check_reach(const shape<N>& extents, int axis, index_t before, index_t after, bool has_edges) {
+  const index_t n = extents[axis];
+  const bool fits = has_edges ? layout<N>{extents, {}}.size() == 0 || greater(before, after) <= n
+                              : lesser(before, after) < 0 || before <= n - after;
+  if (lesser(before, after) < 0 || !fits) {
+    fail<shape_error>("windows: a reach of ", before, " before and ", after, " after ",
+                      fits ? "is negative, on" : "is too large for", " axis ", axis, " of shape ",
+                      extents);
+  }
+}
+
+/// The axes that windows with no edge rule make shorter, as bits that count from the last axis.
+template <int K>
+unsigned axes_shrunk_by(const axis_set<K>& along, int rank, const shape<K>& before,
+                        const shape<K>& after) {
+  unsigned bits = 0;
+  for (int k = 0; k != K; ++k) {
+    if (before[k] != 0 || after[k] != 0) bits |= 1U << (rank - 1 - along.axis[k]);
+  }
+  return bits;
+}
+
+template <class T, int N, class Space, int K, class Edge>
+class windows_operand : public operand_base {
+  using argument = window_argument<T, K, Edge>;
+  static constexpr bool has_edges = argument::made::has_edges;
+
+ public:
+  static constexpr int rank = N;
+  using space = Space;
+  template <int>
+  using parameter = const typename argument::made;
+
+  windows_operand(const view<const T, N, Space>& v, const axes<K>& along, const shape<K>& before,
+                  const shape<K>& after, const Edge& edge)
+      : along_(checked_axes("windows", along, N)),
+        shrunk_(has_edges ? 0 : axes_shrunk_by(along_, N, before, after)),
+        whole_(footprint_of(v)),
+        argument_{{}, {}, edge, {}} {
+    layout<N> centres{v.shape(), v.strides()};
+    index_t offset = 0;
+    for (int k = 0; k != K; ++k) {
+      const int axis = along_.axis[k];
+      const index_t n = centres.extents[axis];
+      check_reach(v.shape(), axis, before[k], after[k], has_edges);
+      argument_.check.refused |= stray_set::bits_outside(k, before[k], after[k]);
+      window_axis& a = argument_.axes[k];
+      a = {v.strides()[axis] * index_t{sizeof(T)}, before[k], after[k], n, 0, 0, n - 1};
+      if constexpr (std::is_same_v<Edge, edge_rule>) {
+        if (edge == edge_rule::wrap) a = {a.stride, a.before, a.after, n, 1, n, -n};
+        if (edge == edge_rule::reflect) a = {a.stride, a.before, a.after, n, -1, 0, 2 * n - 2};
+      } else if constexpr (!has_edges) {
+        centres.extents[axis] -= before[k] + after[k];
+        offset += before[k] * centres.strides[axis];
+      }
+    }
+    if (centres.size() == 0) offset = 0;
+    centres_ = {unchecked{}, v.data() + offset, centres};
+    whole_.origin = -offset * index_t{sizeof(T)};
+  }
+
+  shape<N> extents() const { return centres_.shape(); }
+  unsigned shrunk_axes() const { return shrunk_; }
+
+  template <int Rank, bool>
+  argument bind(track* tracks) const {
+    describe<Rank>(*tracks, centres_, access::read);
+    tracks->whole = &whole_;
+    for (int k = 0; k != argument::tracks - 1; ++k) {
+      const int axis = along_.axis[k];
+      tracks[1 + k] = count_from(0);
+      tracks[1 + k].stride[N - 1 - axis] = centres_.shape()[axis] == 1 ? 0 : 1;
+    }
+    return argument_;
+  }
+
+  keeper owner;
+
+ private:
+  axis_set<K> along_;
+  unsigned shrunk_;
+  view<const T, N, Space> centres_;
+  footprint whole_;
+  argument argument_;
+};
+
+template <int K, class Radius>
+shape<K> radius_on_each_axis(const Radius& radius) {
+  shape<K> result;
+  if constexpr (std::is_same_v<Radius, shape<K>>) {
+    result = radius;
+  } else if constexpr (integer<Radius>) {
+    for (int k = 0; k != K; ++k) result[k] = saturated(radius);
+  } else {
+    static_assert(never<Radius>,
+                  "A radius must be an integer, an st::shape with one entry for each axis of the "
+                  "window, or an st::reach of those.");
+  }
+  return result;
+}
+
+template <int K, class Radius>
+reach<shape<K>, shape<K>> reach_of(const Radius& radius) {
+  const shape<K> both = radius_on_each_axis<K>(radius);
+  return {both, both};
+}
+template <int K, class Before, class After>
+reach<shape<K>, shape<K>> reach_of(const reach<Before, After>& given) {
+  return {radius_on_each_axis<K>(given.before), radius_on_each_axis<K>(given.after)};
+}
+
+template <class T, class Edge>
+  requires is_one_of<Edge, no_edges, edge_rule>
+Edge edge_for(Edge edge) {
+  return edge;
+}
+template <class T, class U>
+constant_edge<T> edge_for(const constant_edge<U>& edge) {
+  return {checked_scalar<T>("windows", edge.value)};
+}
+
+template <class E>
+concept edge_kind = requires(const E& e) { detail::edge_for<int>(e); };
+
+}  // namespace detail
+
+/// What a window finds beyond the ends of an axis that holds a b c d, as in `numpy.pad`.
+namespace edge {
+inline constexpr auto wrap = detail::edge_rule::wrap;        ///< c d | a b c d | a b
+inline constexpr auto nearest = detail::edge_rule::nearest;  ///< a a | a b c d | d d
+inline constexpr auto reflect = detail::edge_rule::reflect;  ///< c b | a b c d | c b
+
+template <class T>
+constexpr detail::constant_edge<T> constant(const T& value) {
+  return {value};
+}
+}  // namespace edge
+
+/// An operand whose parameter, `auto w`, reads around each element of `a` as `w(-1, 0)`, with one
+/// offset for each of `along`. `radius` is an integer, a shape, or a `reach` of either. Without an
+/// edge rule, the elements whose windows would leave `a` are left out of the operand's shape.
+/// Throws index_error for bad axes, shape_error for a radius that is negative or too large, and
+/// error for a constant that the elements cannot hold. A loop throws index_error for an offset
+/// outside the radius.
+template <detail::viewable A, int K, class Radius, detail::edge_kind Edge = detail::no_edges>
+auto windows(A&& a, const axes<K>& along, const Radius& radius, const Edge& rule = {}) {
+  using source = detail::view_t<A>;
+  using T = typename source::value_type;
+  using operand = detail::windows_operand<T, source::rank, typename source::space, K,
+                                          decltype(detail::edge_for<T>(rule))>;
+  const auto both = detail::reach_of<K>(radius);
+  operand result(detail::view_of(a), along, both.before, both.after, detail::edge_for<T>(rule));
+  result.owner = detail::keeper::of(static_cast<A&&>(a));
+  return result;
+}
+
+STRATA_NEEDS_MEMORY(windows)
+
+/// The same along every axis.
+template <detail::viewable A, class Radius, detail::edge_kind Edge = detail::no_edges>
+auto windows(A&& a, const Radius& radius, const Edge& rule = {}) {
+  return strata::windows(static_cast<A&&>(a), detail::every_axis<detail::view_t<A>::rank>(), radius,
+                         rule);
+}
+
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,95 @@
+// Shapes the bricks for a loop whose calls read each other's neighbours.
+//
+// A block's threads form rows along axis 0, layered along axis 2, and each makes a few calls along
+// axis 1. So most of what a call reads is in the block's L1 cache.
+#pragma once
+
+#include "grid.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Narrows each axis's `inside` to the indices at which a count track is from `first` to `last`.
+/// Such a track moves by 1 or -1, on one axis at most.
+STRATA_RARE void narrow_to(const loop& l, const track& t, index_t first, index_t last,
+                           span* inside) {
+  int d = 0;
+  while (d + 1 < l.rank && t.stride[d] == 0) ++d;
+  if (t.stride[d] == 0) {
+    if (t.start < first || t.start > last) inside[d].high = 0;
+    return;
+  }
+  inside[d].low = greater(inside[d].low, t.stride[d] > 0 ? first - t.start : t.start - last);
+  inside[d].high = lesser(inside[d].high, 1 + (t.stride[d] > 0 ? last - t.start : t.start - first));
+}
+
+template <class Slot>
+void narrow_for([[maybe_unused]] const Slot& slot, [[maybe_unused]] const loop& l,
+                [[maybe_unused]] span* inside) {
+  if constexpr (Slot::kind == role::edged_window) {
+    for (int k = 1; k != Slot::tracks; ++k) {
+      narrow_to(l, l.tracks[Slot::track + k], slot.first_inside(k), slot.last_inside(k), inside);
+    }
+  }
+}
+
+/// `inside` has, for each axis, the indices at which no window meets an edge.
+STRATA_RARE gpu_plan shape_bricks(const loop& l, const span* inside, int calls,
+                                  const gpu_tuning& tuning, gpu_grid& grid, gpu_track* tracks) {
+  grid.calls = calls;
+  grid.least_phase = warp_phase(l);
+  const index_t length = l.extent[0] + grid.least_phase;
+  grid.group_shift = log2_up(l.rank == 1 ? block_threads : lesser(length, tuning.brick_length));
+  const int row = 1 << grid.group_shift;
+  const int layers = block_threads / row;
+  const auto extent = [&](int d) { return d < l.rank ? static_cast<int>(l.extent[d]) : 1; };
+  brick_axis* const axes = grid.brick;
+  axes[0] = {extent(0), row, 0, 0};
+  axes[1] = {extent(1), 1, 0, 0};
+  axes[2] = {extent(2), 1, 0, 0};
+  if (l.rank == 1) {
+    axes[0] = {extent(0), row * calls, 0, row};
+  } else if (row >= 32 && extent(2) >= layers) {
+    axes[1] = {extent(1), calls, 0, 1};
+    axes[2] = {extent(2), layers, 1, 0};
+  } else {
+    axes[1] = {extent(1), layers * calls, 1, layers};
+  }
+
+  describe_tracks(l, 0, 0, 1, tracks);
+  grid.rank = 0;
+  grid.items = 1;
+  for (int d = 0; d < l.rank; ++d) {
+    add_grid_axis(l, d, divide_up(d == 0 ? length : l.extent[d], d < 3 ? axes[d].size : 1), grid,
+                  tracks);
+    const index_t count = inside[d].length() - (d < 3 ? axes[d].march * (calls - 1) : 0);
+    grid.plain[d] = {count > 0 ? static_cast<int>(inside[d].low) : 0,
+                     static_cast<unsigned>(greater<index_t>(count, 0))};
+  }
+  for (int d = l.rank; d < 3; ++d) grid.plain[d] = {0, 1};
+  for (gpu_track* t = tracks; t != tracks + l.track_count; ++t) {
+    t->across = t->layer = 0;
+    for (int d = 0; d < lesser(l.rank, 3); ++d) {
+      t->across += t->stride[d] * axes[d].march;
+      t->layer += t->stride[d] * axes[d].layer;
+      t->stride[d] *= axes[d].size;
+    }
+  }
+  return {gpu_path::bricks, grid.items, 0};
+}
+
+/// Plans one piece of a simplified loop.
+template <class Function, class... Slots>
+gpu_plan plan_bricks(const body<Function, Slots...>& b, const loop& l, const gpu_tuning& tuning,
+                     gpu_grid& grid, gpu_track* tracks) {
+  span inside[max_rank];
+  for (int d = 0; d < l.rank; ++d) inside[d] = {0, l.extent[d]};
+  (narrow_for(argument_of<Slots>(b), l, inside), ...);
+  const index_t march = clamped<index_t>(l.size() / tuning.enough_threads, 1, tuning.longest_march);
+  // A small loop is done sooner if no call waits for another.
+  const int together = l.size() * brick_calls >= tuning.enough_threads ? brick_calls : 1;
+  return shape_bricks(l, inside,
+                      body<Function, Slots...>::has_windows ? together : static_cast<int>(march),
+                      tuning, grid, tracks);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

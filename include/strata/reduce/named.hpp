@@ -1,0 +1,269 @@
+// The named reductions, with NumPy's result types and its rules for NaN and ties.
+#pragma once
+
+#include "../core/axes.hpp"
+#include "../expr/operators.hpp"
+#include "accumulators.hpp"
+#include "product.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// In place of axes: all of them, and the result is a value.
+struct to_value {};
+
+template <class Result, class A, class Op, class Finish = pass_on>
+reducer<A, Result, Op, Finish> reducer_of(const A& identity, const Op& op,
+                                          const Finish& finish = {}) {
+  return {identity, op, finish};
+}
+
+/// Strata's own functions do not care for order, and one thread gives the bits that many do.
+template <class Executor>
+auto in_any_order(const Executor& on) {
+  if constexpr (Executor::ordered) {
+    return cpu.threads(1);
+  } else {
+    return plain_executor<Executor>(on);
+  }
+}
+
+/// Whether an operand is a tiered array, or an expression with one.
+template <class Operand>
+inline constexpr bool reads_tiers = Operand::is_tiered;
+template <class Indices, class... Operands>
+inline constexpr bool reads_tiers<items<Indices, Operands...>> = (reads_tiers<Operands> || ...);
+template <composite Operand>
+inline constexpr bool reads_tiers<Operand> = reads_tiers<decltype(Operand::operands)>;
+
+inline namespace STRATA_BUILD {
+
+/// One call of a named reduction of X, an operand, over axes or `to_value`.
+template <class Executor, class X, class Over>
+class named_reduction {
+  using T = std::remove_const_t<typename X::template parameter<0>>;
+  using M = wide_t<mean_t<T>>;
+  static constexpr int rank = X::rank;
+  static constexpr bool gives_value = std::is_same_v<Over, to_value>;
+
+ public:
+  named_reduction(const char* call, const Executor& on, const X& x, const Over& over)
+      : scope_(call, on), call_(call), on_(on), x_(x), extents_(x.extents()) {
+    if constexpr (!gives_value) reduced_ = checked_axes(call, over, rank).bits;
+    for (int k = 0; k != rank; ++k) terms_ *= is_reduced(k) ? extents_[k] : 1;
+  }
+
+  auto sum() const { return run(reducer_of<sum_t<T>>(total_t<T>(), plus), pass_on{}); }
+  auto nansum() const { return run(reducer_of<sum_t<T>>(total_t<T>(), plus), nan_to_zero{}); }
+  auto prod() const {
+    using A = total_t<T>;
+    if constexpr (real_number<magnitude_t<T>>) {
+      return run(reducer_of<T>(scaled_product<A>{A(1), 0}, join_products{}, finish_product{}),
+                 start_product<A>{});
+    } else {
+      return run(reducer_of<sum_t<T>>(static_cast<A>(1), multiplication{}), pass_on{});
+    }
+  }
+  auto count_nonzero() const { return run(reducer_of<index_t>(0UL, plus), test_nonzero{}); }
+  auto any_of() const { return run(reducer_of<bool>(byte{0}, maximum), test_nonzero{}); }
+  auto all_of() const { return run(reducer_of<bool>(byte{1}, minimum), test_nonzero{}); }
+
+  auto min() const { return extreme<false>(); }
+  auto max() const { return extreme<true>(); }
+  auto nanmin() const { return extreme_number<false>(); }
+  auto nanmax() const { return extreme_number<true>(); }
+  auto argmin() const { return place_of_extreme<false>(); }
+  auto argmax() const { return place_of_extreme<true>(); }
+
+  auto mean() const { return mean_as<mean_t<T>>(); }
+  auto nanmean() const {
+    return run(reducer_of<mean_t<T>>(tally<M>{}, plus, average{}), tally_numbers<M>{});
+  }
+  auto var() const {
+    // Two passes keep every mean in memory, which no cache's budget would count.
+    if constexpr (reads_tiers<X> && !gives_value) {
+      return run(reducer_of<magnitude_t<mean_t<T>>>(moments<M>{}, join_moments{}, variance_of{}),
+                 start_moments<M>{});
+    } else {
+      return var_in_two_passes();
+    }
+  }
+
+ private:
+  using byte = unsigned char;
+
+  bool is_reduced(int axis) const { return (reduced_ >> axis & 1U) != 0; }
+  divide_by per_term() const { return {static_cast<double>(terms_)}; }
+
+  template <class Result>
+  auto mean_as() const {
+    return run(reducer_of<Result>(M(), plus, per_term()), pass_on{});
+  }
+
+  /// Finds the mean first, since a sum of squares would cancel.
+  auto var_in_two_passes() const {
+    const auto r = reducer_of<magnitude_t<mean_t<T>>>(magnitude_t<M>(), plus, per_term());
+    const auto centre = mean_as<M>();
+    if constexpr (gives_value) {
+      return run(r, squared_distance{}, as_operand(centre));
+    } else {
+      return run(r, squared_distance{}, operand_of<false>(with_reduced_axes(centre.view())));
+    }
+  }
+
+  void need_terms() const {
+    for (int k = 0; k != rank; ++k) {
+      if (!is_reduced(k) || extents_[k] != 0) continue;
+      fail<shape_error>(call_, ": axis ", k, " of shape ", extents_, " has no element to choose");
+    }
+  }
+
+  template <bool Greatest>
+  auto extreme() const {
+    need_terms();
+    return run(reducer_of<T>(bound<T, Greatest>(), extremum<Greatest>{}), pass_on{});
+  }
+
+  template <bool Greatest>
+  auto extreme_number() const {
+    if constexpr (std::is_integral_v<T>) {
+      return extreme<Greatest>();
+    } else {
+      need_terms();
+      return run(reducer_of<T>(static_cast<T>(__builtin_nanf("")), extremum_of_numbers<Greatest>{}),
+                 pass_on{});
+    }
+  }
+
+  template <bool Greatest>
+  auto place_of_extreme() const {
+    need_terms();
+    offsets_operand<rank> index{{}, {extents_, {}}};
+    for (index_t k = rank - 1, step = 1; k >= 0; --k) {
+      if (!is_reduced(static_cast<int>(k))) continue;
+      index.of.strides[k] = step;
+      step *= extents_[k];
+    }
+    return run(reducer_of<index_t>(found<T>{bound<T, Greatest>(), max_index},
+                                   first_extremum<Greatest>{}, index_of{}),
+               note_index{}, index);
+  }
+
+  /// A result with the reduced axes put back, of extent 1.
+  template <class U, int K, class Space>
+  view<U, rank, Space> with_reduced_axes(const view<U, K, Space>& result) const {
+    layout<rank> all;
+    for (int k = 0, kept = 0; k != rank; ++k) {
+      all.extents[k] = is_reduced(k) ? 1 : extents_[k];
+      all.strides[k] = is_reduced(k) ? 0 : result.strides().values[kept++];
+    }
+    return {unchecked{}, result.data(), all};
+  }
+
+  template <class Reducer, class Function, class... More>
+  auto run(const Reducer& r, const Function& function, const More&... more) const {
+    using R = typename Reducer::result;
+    if constexpr (gives_value) {
+      R result{};
+      checked_reduction(call_, on_, returned<R>{&result}, r, function, x_, more...);
+      return result;
+    } else {
+      static_assert(Over::size() <= rank, "There are more axes to reduce than the operand has.");
+      shape<greater(rank - Over::size(), 0)> kept;
+      for (int k = 0, count = 0; k != rank; ++k) {
+        if (!is_reduced(k)) kept.values[count++] = extents_[k];
+      }
+      array<R, decltype(kept)::size(), result_space<Executor, typename X::space>> result(
+          kept, uninitialized);
+      checked_reduction(call_, on_, with_reduced_axes(result.view()), r, function, x_, more...);
+      return result;
+    }
+  }
+
+  operation scope_;
+  const char* call_;
+  Executor on_;
+  X x_;
+  shape<rank> extents_;
+  unsigned reduced_ = ~0U;
+  index_t terms_ = 1;
+};
+
+}  // namespace STRATA_BUILD
+
+inline to_value as_axes() { return {}; }
+template <int K>
+axes<K> as_axes(const axes<K>& over) {
+  return over;
+}
+template <integer I>
+axes<1> as_axes(I axis) {
+  return axes<1>(axis);
+}
+
+template <class... Over>
+concept optional_axes = requires(const Over&... over) { detail::as_axes(over...); };
+
+}  // namespace detail
+
+inline namespace STRATA_BUILD {
+
+// `name([executor,] x)` is a value. `name([executor,] x, axes)` is an array without those axes in
+// the space of `x`, which is an array, a view or an expression. They throw index_error for bad
+// axes, and those that choose an element throw shape_error if there is none.
+#define STRATA_REDUCTION(name)                                                              \
+  template <detail::executor Executor, detail::array_like X, class... Over>                 \
+    requires detail::optional_axes<Over...>                                                 \
+  auto name(const Executor& on, X&& x, const Over&... over) {                               \
+    return detail::named_reduction(#name, detail::in_any_order(on), detail::operand_for(x), \
+                                   detail::as_axes(over...))                                \
+        .name();                                                                            \
+  }                                                                                         \
+  template <detail::array_like X, class... Over>                                            \
+    requires detail::optional_axes<Over...>                                                 \
+  auto name(X&& x, const Over&... over) {                                                   \
+    return strata::name(detail::default_executor<detail::space_of<X>>{}, x, over...);       \
+  }
+
+STRATA_REDUCTION(sum)
+STRATA_REDUCTION(prod)
+STRATA_REDUCTION(min)
+STRATA_REDUCTION(max)
+STRATA_REDUCTION(mean)
+STRATA_REDUCTION(var)
+STRATA_REDUCTION(any_of)
+STRATA_REDUCTION(all_of)
+STRATA_REDUCTION(count_nonzero)
+STRATA_REDUCTION(nansum)
+STRATA_REDUCTION(nanmean)
+STRATA_REDUCTION(nanmin)
+STRATA_REDUCTION(nanmax)
+STRATA_REDUCTION(argmin)
+STRATA_REDUCTION(argmax)
+#undef STRATA_REDUCTION
+
+/// The sum of the products of two rank-1 operands, with no conjugate. Integers are multiplied and
+/// added in 64 bits. Throws shape_error unless the operands have the same size.
+template <detail::executor Executor, detail::array_like X, detail::array_like Y>
+auto dot(const Executor& on, X&& x, Y&& y) {
+  static_assert(detail::rank_of<X> == 1 && detail::rank_of<Y> == 1,
+                "dot needs two operands of rank 1: for others, use st::sum(x * y).");
+  using R = detail::sum_t<decltype(detail::multiply{}(detail::value_t<X>(), detail::value_t<Y>()))>;
+  using A = detail::total_t<R>;
+  if (x.size() != y.size()) {
+    detail::fail<shape_error>("dot: the shapes ", x.shape(), " and ", y.shape(), " differ");
+  }
+  R result{};
+  detail::checked_reduction("dot", detail::in_any_order(on), detail::returned<R>{&result},
+                            detail::reducer_of<R>(A(), plus), detail::product_as<A>{},
+                            detail::operand_for(x), detail::operand_for(y));
+  return result;
+}
+
+template <detail::array_like X, detail::array_like Y>
+auto dot(X&& x, Y&& y) {
+  return strata::dot(detail::default_executor<detail::space_of<X>, detail::space_of<Y>>{}, x, y);
+}
+
+}  // namespace STRATA_BUILD
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,154 @@
+// Whether this process uses a GPU, which one, and how CUDA's errors are reported.
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "../../core/error.hpp"
+#include "../../support/ref_ptr.hpp"
+
+#ifdef STRATA_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+inline constexpr int most_devices = 64;
+
+#ifdef STRATA_CUDA
+
+using native_stream = cudaStream_t;
+using native_event = cudaEvent_t;
+using native_graph = cudaGraphExec_t;
+
+/// Set in the child of a process that uses a GPU. CUDA does not work there, and its locks may be
+/// held by threads that the child lacks.
+inline bool gpu_is_inherited = false;
+
+inline void refuse_inherited_gpu() {
+  if (!gpu_is_inherited) return;
+  fail<device_error>("fork: CUDA cannot be used in the child of a process that has used it; ",
+                     "fork before the first use of the GPU, or call exec");
+}
+
+/// Keeps an error from reaching the user's own CUDA calls.
+inline void ignore_cuda(cudaError_t status) {
+  if (status != cudaSuccess) cudaGetLastError();
+}
+
+inline void check_cuda(const char* call, cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // reported here, so not again to the user's own CUDA calls
+  fail<device_error>(call, ": ", cudaGetErrorName(status), ": ", cudaGetErrorString(status));
+}
+
+/// For the answer to a query.
+inline bool is_ready(const char* call, cudaError_t status) {
+  if (status == cudaErrorNotReady) return false;
+  check_cuda(call, status);
+  return true;
+}
+
+/// For the answer to an allocation that has set `memory`; null if there was no room.
+inline char* allocated(const char* call, cudaError_t status, void* const& memory) {
+  status == cudaErrorMemoryAllocation ? ignore_cuda(status) : check_cuda(call, status);
+  return status == cudaSuccess ? static_cast<char*>(memory) : nullptr;
+}
+
+/// The memory that each thread of a kernel needs beyond its registers.
+inline std::size_t local_bytes(const char* call, const void* kernel) {
+  cudaFuncAttributes attributes{};
+  check_cuda(call, cudaFuncGetAttributes(&attributes, kernel));
+  return attributes.localSizeBytes;
+}
+
+/// Null if there is a GPU to use.
+inline const char* why_no_gpu() {
+  int count = 0;
+  cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess) status = cudaFree(nullptr);  // makes a context, which can fail too
+  if (status == cudaSuccess) return nullptr;
+  cudaGetLastError();
+  return cudaGetErrorString(status);
+}
+
+STRATA_RARE bool choose_gpu() {
+  const char* variable = std::getenv("STRATA_BACKEND");  // NOLINT(concurrency-mt-unsafe)
+  const auto is = [&](const char* text) {
+    return std::strcmp(variable == nullptr ? "" : variable, text) == 0;
+  };
+  if (is("cpu")) return false;
+  if (!is("") && !is("gpu")) {
+    fail<device_error>("STRATA_BACKEND is \"", variable, "\", but must be gpu, cpu or unset");
+  }
+  static atomic_count uses_cuda;  // also while it starts, which takes seconds
+  uses_cuda.add(1);
+  pthread_atfork(nullptr, nullptr, [] { gpu_is_inherited = uses_cuda.get() > 0; });
+  const char* reason = why_no_gpu();
+  if (reason == nullptr) return true;
+  uses_cuda.add(-1);
+  if (is("gpu")) {
+    fail<device_error>("STRATA_BACKEND is gpu, but there is no usable GPU: ", reason);
+  }
+  std::fprintf(stderr, "strata: no usable GPU (%s); running on the CPU\n", reason);
+  return false;
+}
+
+inline bool gpu_in_use() {
+  if (gpu_is_inherited) return true;
+  static const bool chosen = choose_gpu();
+  return chosen;
+}
+
+STRATA_RARE int current_device() {
+  refuse_inherited_gpu();
+  int id = 0;
+  if (gpu_in_use()) check_cuda("device", cudaGetDevice(&id));
+  if (id >= most_devices) fail<device_error>("device ", id, " is beyond the first ", most_devices);
+  return id;
+}
+
+#else
+
+using native_stream = void*;
+using native_event = void*;
+using native_graph = void*;
+
+inline bool gpu_in_use() { return false; }
+inline int current_device() { return 0; }
+
+#endif
+
+/// Makes a device current for as long as it lives.
+class device_scope : immobile {
+ public:
+  device_scope() = default;
+  device_scope(const char* call, int device) { switch_to(call, device); }
+#ifdef STRATA_CUDA
+  ~device_scope() {
+    if (before_ >= 0 && !gpu_is_inherited) ignore_cuda(cudaSetDevice(before_));
+  }
+
+  void switch_to(const char* call, int device) {
+    const int current = current_device();
+    if (current == device) return;
+    check_cuda(call, cudaSetDevice(device));
+    before_ = current;
+  }
+
+ private:
+  int before_ = -1;
+#else
+  void switch_to(const char*, int) {}
+#endif
+};
+
+}  // namespace detail
+
+/// Whether the `gpu` executor runs on a GPU. Throws device_error if STRATA_BACKEND demands one in
+/// vain.
+inline bool has_gpu() { return detail::gpu_in_use(); }
+
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,72 @@
+// storage: the memory of an array.
+#pragma once
+
+#include "../../core/view.hpp"
+#include "allocator.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+template <class Space>
+inline constexpr memory_kind kind_of = std::is_same_v<Space, host>      ? memory_kind::host
+                                       : std::is_same_v<Space, pinned>  ? memory_kind::pinned
+                                       : std::is_same_v<Space, managed> ? memory_kind::managed
+                                                                        : memory_kind::device;
+
+class storage {
+ public:
+  storage() = default;
+
+  /// Throws memory_error.
+  STRATA_RARE storage(memory_kind kind, index_t bytes, bool zeroed) {
+    if (kind != memory_kind::host || !this_thread.in_callback)
+      refuse_if_restricted("array", "create an array");
+    if (bytes > 0) block_ = take_block("array", kind, bytes, zeroed);
+    block_.kind = kind;
+    count(1);
+  }
+
+  storage(storage&& other) noexcept { swap_values(block_, other.block_); }
+  storage& operator=(storage other) noexcept {
+    swap_values(block_, other.block_);
+    return *this;
+  }
+  storage(const storage&) = delete;
+
+  ~storage() {
+    if (block_.data != nullptr) drop_block(block_);
+    count(-1);
+  }
+
+  char* data() const { return block_.data; }
+  index_t bytes() const { return block_.bytes; }
+
+  /// Whether any array exists that both a kernel and the host can touch.
+  static bool any_shared() { return shared_count_.get() > 0; }
+
+ private:
+  void count(index_t change) const {
+    if (block_.kind == memory_kind::pinned || block_.kind == memory_kind::managed)
+      shared_count_.add(change);
+  }
+
+  static inline atomic_count shared_count_;
+  memory_block block_;
+};
+
+template <class T>
+T read_from_device(const T* element) {
+  cell<T> copy;
+  wait_for_gpu("at");
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) {
+    queue_copy("at", reinterpret_cast<char*>(&copy.value), reinterpret_cast<const char*>(element),
+               sizeof(T));
+    drain("at", this_thread.current);
+    return copy.value;
+  }
+#endif
+  memcpy_fixed<sizeof(T)>(&copy.value, element);
+  return copy.value;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,88 @@
+// Ordinary memory: aligned, in huge pages when large, and touched first by the threads that will
+// use it.
+#pragma once
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "../../core/error.hpp"
+#include "../../support/openmp.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+inline constexpr index_t host_alignment = 256;  // as CUDA's allocations
+inline constexpr index_t huge_page = 2 << 20;
+
+inline bool wants_huge_pages(index_t bytes) { return bytes >= 2 * huge_page; }
+
+/// Arrays that all began on a huge page would compete for the same cache sets, element by element.
+inline index_t next_stagger() {
+  static unsigned count = 0;
+  const index_t step = 4096 + host_alignment;
+  return __atomic_fetch_add(&count, 1U, __ATOMIC_RELAXED) % 16 * step;
+}
+
+/// The text after the colon on the first line of a kernel's file that starts with `key`, or none.
+STRATA_RARE message system_fact(const char* path, const char* key) {
+  char line[256];
+  char fact[256] = "";
+  if (std::FILE* file = std::fopen(path, "r")) {
+    while (*fact == '\0' && std::fgets(line, sizeof line, file) != nullptr) {
+      if (std::strncmp(line, key, std::strlen(key)) == 0)
+        std::sscanf(line, "%*[^:]: %255[^\n]", fact);
+    }
+    std::fclose(file);
+  }
+  return message(fact);
+}
+
+inline index_t total_on_host() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+inline index_t available_on_host() {
+  return std::strtol(system_fact("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10) * 1024;
+}
+
+[[noreturn]] STRATA_RARE void refuse_host_bytes(const char* call, index_t bytes, const char* kind) {
+  fail<memory_error>(call, ": cannot allocate ", bytes, " bytes of ", kind,
+                     " memory; the machine has ", available_on_host(), " free");
+}
+
+/// Null if there is no room.
+STRATA_RARE char* try_on_host(index_t bytes) {
+  const bool huge = wants_huge_pages(bytes);
+  const index_t stagger = huge ? next_stagger() : 0;
+  const std::size_t padded = static_cast<std::size_t>(bytes) + static_cast<std::size_t>(stagger);
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? huge_page : host_alignment, padded) != 0) return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (huge) madvise(memory, padded, MADV_HUGEPAGE);  // only advice, so failure does no harm
+#endif
+  return static_cast<char*>(memory) + stagger;
+}
+
+inline char* allocate_on_host(const char* call, index_t bytes) {
+  char* const data = try_on_host(bytes);
+  if (data == nullptr) refuse_host_bytes(call, bytes, "host");
+  return data;
+}
+
+inline void free_on_host(char* data, index_t bytes) noexcept {
+  std::free(wants_huge_pages(bytes) ? data - reinterpret_cast<index_t>(data) % huge_page : data);
+}
+
+inline void zero_on_host(char* data, index_t bytes) {
+  share(bytes, team_size(bytes), [&](index_t begin, index_t end) {
+    std::memset(data + begin, 0, static_cast<std::size_t>(end - begin));
+  });
+}
+
+STRATA_RARE void copy_on_host(char* to, const char* from, index_t bytes) {
+  share(bytes, team_size(bytes), [&](index_t begin, index_t end) {
+    std::memcpy(to + begin, from + begin, static_cast<std::size_t>(end - begin));
+  });
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

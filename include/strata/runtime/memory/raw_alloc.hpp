@@ -1,0 +1,102 @@
+// Blocks of every kind of memory, from the system and back. Without a GPU in use, all kinds are
+// ordinary memory.
+#pragma once
+
+#include "device_pool.hpp"
+#include "host_alloc.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+enum class memory_kind : unsigned char { host, pinned, managed, device };
+
+struct memory_block {
+  char* data = nullptr;
+  index_t bytes = 0;
+  memory_kind kind = memory_kind::host;
+  int device = 0;
+};
+
+/// Managed memory that the card cannot hold would crawl, or hang it.
+inline void check_managed_fits(const char* call, index_t bytes, index_t free_bytes) {
+  if (bytes <= free_bytes) return;
+  fail<memory_error>(call, ": ", bytes, " bytes of managed memory exceed the ", free_bytes,
+                     " free on the GPU; data larger than the card needs tiered arrays");
+}
+
+#ifdef STRATA_CUDA
+
+inline index_t free_on_device(const char* call) {
+  std::size_t available = 0;
+  std::size_t total = 0;
+  check_cuda(call, cudaMemGetInfo(&available, &total));
+  return static_cast<index_t>(available);
+}
+
+/// Pinned or managed memory, or null if there is no room.
+STRATA_RARE char* allocate_for_both_sides(const char* call, const memory_block& wanted) {
+  const auto size = static_cast<std::size_t>(wanted.bytes);
+  void* memory = nullptr;
+  if (wanted.kind == memory_kind::managed) {
+    if (wanted.bytes > free_on_device(call)) return nullptr;
+    return allocated(call, cudaMallocManaged(&memory, size, cudaMemAttachGlobal), memory);
+  }
+  // The driver would start to lock pages however absurd the size.
+  if (wanted.bytes > total_on_host()) return nullptr;
+  return allocated(call, cudaHostAlloc(&memory, size, cudaHostAllocPortable), memory);
+}
+
+#endif
+
+/// Queues a copy between any kinds of memory on the current stream, or without a GPU makes it now.
+/// The two must not overlap.
+STRATA_RARE void queue_copy([[maybe_unused]] const char* call, char* to, const char* from,
+                            index_t bytes) {
+  if (!gpu_in_use()) return copy_on_host(to, from, bytes);
+#ifdef STRATA_CUDA
+  check_cuda(call, cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault,
+                                   gpu_stream()));
+#endif
+}
+
+/// The same for rows that are evenly spaced, by at least their length. Needs the GPU.
+inline void queue_rows([[maybe_unused]] const char* call, [[maybe_unused]] char* to,
+                       [[maybe_unused]] index_t to_pitch, [[maybe_unused]] const char* from,
+                       [[maybe_unused]] index_t from_pitch, [[maybe_unused]] index_t bytes,
+                       [[maybe_unused]] index_t rows) {
+#ifdef STRATA_CUDA
+  check_cuda(call, cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, bytes, rows, cudaMemcpyDefault,
+                                     gpu_stream()));
+#endif
+}
+
+/// Throws the memory_error for a request that failed.
+[[noreturn]] STRATA_RARE void refuse_bytes(const char* call, memory_kind kind, index_t bytes) {
+#ifdef STRATA_CUDA
+  if (kind >= memory_kind::managed && gpu_in_use()) {
+    const index_t available = free_on_device(call);
+    if (kind == memory_kind::managed) check_managed_fits(call, bytes, available);
+    fail<memory_error>(call, ": cannot allocate ", bytes, " bytes on the GPU, which has ",
+                       available, " free");
+  }
+#endif
+  const char* const names[] = {"host", "pinned", "managed", "device"};
+  refuse_host_bytes(call, bytes, names[static_cast<int>(kind)]);
+}
+
+/// Frees a block that no work uses any more.
+STRATA_RARE void free_block([[maybe_unused]] const char* call, const memory_block& b) {
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) {
+    const device_scope there(call, b.device);
+    if (b.kind == memory_kind::device) {
+      return check_cuda(call,
+                        cudaFreeAsync(b.data, device_pool::of(call, b.device).supply()->native));
+    }
+    return check_cuda(call,
+                      b.kind == memory_kind::pinned ? cudaFreeHost(b.data) : cudaFree(b.data));
+  }
+#endif
+  free_on_host(b.data, b.bytes);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

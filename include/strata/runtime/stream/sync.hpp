@@ -1,0 +1,146 @@
+// Waiting for queued work, and host callbacks, whose exceptions a wait passes on.
+#pragma once
+
+#include "event_state.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// Callbacks that have run. They may own arrays and streams, which the thread that ran them cannot
+/// give back.
+class spent_callbacks {
+ public:
+  /// Takes over the only share.
+  static void add(shared<task>& work) {
+    const monitor::hold hold(lock_);
+    immortal<spent_callbacks>().list_.add(work);
+    work = {};
+    count_.add(1);
+  }
+
+  static void destroy() {
+    if (count_.get() > 0 && !this_thread.in_callback) take_all();
+  }
+
+ private:
+  friend class fork_handlers;
+
+  STRATA_RARE static list<shared<task>> take_all() {
+    list<shared<task>> taken;
+    const monitor::hold hold(lock_);
+    taken.swap(immortal<spent_callbacks>().list_);
+    count_.add(-count_.get());
+    return taken;
+  }
+
+  static inline monitor lock_;
+  static inline atomic_count count_;
+  list<shared<task>> list_;
+};
+
+/// Calls `function`, which may wait and must not throw. A callback would wait for itself, so there
+/// the call is left to the next wait of another thread.
+template <class Function>
+void call_outside_callbacks(const Function& function) {
+  if (!this_thread.in_callback) return function();
+  struct call_when_destroyed : task {
+    explicit call_when_destroyed(const Function& f) : function(f) {}
+    ~call_when_destroyed() override { function(); }
+    void run() override {}
+    Function function;
+  };
+  shared<task> later(new call_when_destroyed(function));
+  spent_callbacks::add(later);
+}
+
+/// A user's function, which may not call CUDA and so is refused all calls that might.
+struct callback : task {
+  void run() override {
+    this_thread.in_callback = true;
+    failures::run_and_keep(*work, origin);
+    this_thread.in_callback = false;
+    spent_callbacks::add(work);
+  }
+
+  shared<task> work;
+  index_t origin = 0;
+};
+
+inline void queue_callback(queue& q, shared<task> work) {
+  spent_callbacks::destroy();
+  const shared<callback> own(new callback);
+  own->work = static_cast<shared<task>&&>(work);
+  own->origin = q.number;
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) {
+    const auto run = [](void* given) {
+      auto* const c = static_cast<callback*>(given);
+      c->run();
+
+      drop_share(c);
+    };
+    cudaStream_t native = native_of(&q);
+    own->shares.add(1);
+    const cudaError_t status = cudaLaunchHostFunc(native, run, own.get());
+    if (status != cudaSuccess) own->shares.add(-1);
+    return check_cuda("then", status);
+  }
+#endif
+  follow_implicitly(q);
+  append(q, shared<task>(own.get()), true);
+}
+
+/// Waits for a queue, or with null for `gpu` and so for the streams before it.
+STRATA_RARE void drain([[maybe_unused]] const char* call, queue* q) {
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) check_cuda(call, cudaStreamSynchronize(native_of(q)));
+#endif
+  if (unfinished_tasks.get() > 0) {
+    queue& own = host_queue_of(q);
+    follow_implicitly(own);
+    ticket::for_all_of(own).wait();
+  }
+  spent_callbacks::destroy();
+}
+
+/// The same as a user's call does it.
+STRATA_RARE void wait_for(const char* call, queue* q) {
+  refuse_if_restricted(call, "wait");
+  drain(call, q);
+  failures::rethrow(q != nullptr ? q->number : 0);
+}
+
+/// Waits for the queue of the call in progress.
+inline void wait_for_gpu(const char* call) { wait_for(call, this_thread.current); }
+
+/// CUDA cannot wait for a whole device while any thread records a graph. So those threads take
+/// turns: a waiter holds this gate to read, and a recorder to write.
+class device_gate : immobile {
+ public:
+  explicit device_gate(bool records) {
+    records ? pthread_rwlock_wrlock(&lock_) : pthread_rwlock_rdlock(&lock_);
+  }
+  ~device_gate() { pthread_rwlock_unlock(&lock_); }
+
+ private:
+  static inline pthread_rwlock_t lock_ = PTHREAD_RWLOCK_INITIALIZER;
+};
+
+}  // namespace detail
+
+/// Waits for all work on the current device and on every stream. Throws device_error if any of it
+/// failed, or what a host callback threw.
+inline void sync() {
+  detail::refuse_if_restricted("sync", "wait");
+#ifdef STRATA_CUDA
+  if (has_gpu()) {
+    detail::refuse_inherited_gpu();
+    const detail::device_gate gate(false);
+    detail::check_cuda("sync", cudaDeviceSynchronize());
+  }
+#endif
+  for (const auto& q : detail::open_streams::all()) detail::drain("sync", q.get());
+  detail::wait_for("sync", nullptr);
+}
+
+}  // namespace strata::inline STRATA_ABI

@@ -1,0 +1,232 @@
+// Finding memory within the budgets, and evicting to make room.
+#include <strata/runtime/memory/blocking_copier.hpp>
+
+#include "chunk_mover.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+/// Whether dropping that copy leaves another that is as far from the device.
+bool is_spare(chunk& c, tier t) {
+  return t == tier::device ? c.on_host_side() != nullptr
+                           : c.copies[tier::pinned] && c.copies[tier::host];
+}
+
+}  // namespace
+
+void mover::refuse(tier t, index_t bytes, const char* what) const {
+  const tier_pool& pool = cache.pools[t];
+  const index_t beside = cache.reserve(t) + pool.leased;
+  fail<memory_error>(call, ": ", what, " needs a ", pool.name(), " budget of at least ",
+                     bytes + beside, " bytes, but it is ", pool.budget,
+                     pool.leased > 0 ? message("; leases hold ", pool.leased).c_str() : "");
+}
+
+void mover::claim(tier t, index_t bytes, const char* what, bool may_wait) {
+  tier_pool& pool = cache.pools[t];
+  while (bytes > 0 && pool.claimed + bytes > cache.capacity(t)) {
+    if (pool.widen(cache.reserve(t) + (may_wait ? pool.leased : pool.claimed) + bytes)) continue;
+    if (pool.leased + bytes > cache.capacity(t)) refuse(t, bytes, what);
+    if (!may_wait) refuse(t, bytes + pool.claimed - pool.leased, what);
+    cache.team.wait(lock);
+  }
+  pool.claimed += bytes;
+}
+
+void mover::adopt_shares() noexcept {
+  for (tier_pool& pool : cache.pools) {
+    if (!pool.is_default || (pool.budget == pool.share && pool.peak <= pool.share)) continue;
+    const index_t held = pool.claimed + cache.reserve(pool.where);
+    pool.budget = lesser(greater(pool.share, held), pool.ceiling);
+    while (pool.used + pool.idle > pool.budget) {
+      if (clear_idle(pool, false)) continue;
+      // Evicting could wait for a running loop. That loop evicts by itself, and again at its end.
+      const auto is_in_loop = [](const tier_pool& p) { return p.claimed > p.leased; };
+      if (std::ranges::any_of(cache.pools, is_in_loop)) break;
+      try {
+        const crew::member member(cache.team);
+        chunk* const next = victim(pool.where, max_index, {}, true);
+        if (next == nullptr) break;
+        evict(*next, pool.where);
+      } catch (const std::exception&) {
+        break;  // the chunk stays, and the next call that needs its room reports the failure
+      }
+    }
+    pool.peak = lesser(pool.peak, greater(pool.budget, pool.used + pool.idle));
+    cache.team.announce();
+  }
+}
+
+bool mover::has_room(tier t, index_t bytes) const {
+  return bytes <= cache.capacity(t) - cache.pools[t].claimed;
+}
+
+void mover::free(tier_pool& pool, allocation a) noexcept {
+  const crew::member member(cache.team);  // others may wait for this memory
+  const index_t bytes = a.bytes;
+  unlocked(lock, [&] {
+    try {
+      a.users.wait(call);
+      if (!a.is_foreign)
+        courier(call, cache.device).free({a.data, bytes, pool.kind(), cache.device});
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU reports itself
+    }
+    a = {};
+  });
+  pool.used -= bytes;
+  cache.team.announce();
+}
+
+void mover::free_foreign() noexcept {
+  for (tier_pool& pool : cache.pools) {
+    while (std::optional<allocation> a = pool.take_idle(0)) free(pool, std::move(*a));
+  }
+}
+
+/// The least urgent chunk whose eviction takes less work than that, or null. Unless one `must_go`,
+/// it looks at only a few: a tier may be full of chunks that all take too much work.
+chunk* mover::victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable,
+                     bool must_go) const {
+  index_t tries = must_go ? max_index : 16;
+  for (const auto& [need, c] : cache.pools[t].evictable) {
+    if (tries-- == 0) break;
+    if (!c->dirty || is_spare(*c, t)) return c;
+    if (c->array->work_bytes < work_below && !unwritable.contains(c->array)) return c;
+  }
+  return nullptr;
+}
+
+/// Frees some idle memory that is in the way, and returns whether it did. Fresh memory is slow to
+/// get, so a little that is still in demand is kept while a chunk can go instead.
+bool mover::clear_idle(tier_pool& pool, bool can_evict) {
+  const bool keeps = can_evict && pool.idle <= pool.budget / 8;
+  std::optional<allocation> a = pool.take_stale(keeps ? 8 * cache.team.size : 0);
+  if (a) free(pool, std::move(*a));
+  return a.has_value();
+}
+
+memory mover::allocate(tier t, index_t bytes, purpose why) {
+  tier_pool& pool = cache.pools[t];
+  cache.precede(activity::allocating);
+  ++pool.requests;
+  constexpr int most_failures = 8;
+  for (int failures = 0;;) {
+    memory room = make_room(t, bytes, why);
+    if (!room || room.data != nullptr || why == purpose::room) return room;
+    try {
+      room.data =
+          unlocked(lock, [&] { return courier(call, cache.device).allocate(pool.kind(), bytes); });
+      room.is_foreign = false;
+      return room;
+    } catch (const memory_error&) {
+      // Others have taken memory that was free when the default budget was set. Do with less.
+      const index_t held = pool.used + pool.idle - bytes;
+      const index_t least = pool.claimed + cache.reserve(t);
+      const index_t lower = greater(lesser(held, pool.budget) / 8 * 7, least);
+      if (!pool.is_default || lower >= pool.budget || lower < bytes + cache.reserve(t) ||
+          ++failures > most_failures)
+        throw;
+      pool.budget = pool.share = lower;
+    }
+  }
+}
+
+memory mover::make_room(tier t, index_t bytes, purpose why) {
+  tier_pool& pool = cache.pools[t];
+  // An array that cannot be written keeps its chunks, and fails only those who need their room.
+  std::set<const chunked*> unwritable;
+  std::exception_ptr failure;
+  for (;;) {
+    const index_t reserve = why == purpose::work ? 0 : cache.reserve(t);
+    if (bytes > pool.budget - reserve) {
+      if (why == purpose::optional) return {};
+      if (pool.widen(bytes + reserve)) continue;
+      refuse(t, why == purpose::work ? 0 : bytes, "a chunk");
+    }
+    if (pool.used + pool.idle > pool.budget && clear_idle(pool, false)) continue;
+    // Where it can, it leaves room for several threads to encode.
+    const index_t left = pool.budget - pool.used - bytes;
+    const index_t wished = clamped(pool.budget / 8, reserve, reserve * cache.team.size);
+    chunk* const next =
+        left < greater(wished, pool.idle)
+            ? victim(t, why == purpose::work ? bytes : max_index, unwritable, left < reserve)
+            : nullptr;
+    if (left >= (next != nullptr ? wished : reserve)) {
+      if (std::optional<allocation> a =
+              why == purpose::room ? std::nullopt : pool.take_idle(bytes)) {
+        memory reused(pool, std::move(*a));
+        if (!reused.users.markers.empty()) unlocked(lock, [&] { reused.users.wait(call); });
+        reused.users = {};
+        return reused;
+      }
+      if (left >= pool.idle) break;
+      if (clear_idle(pool, next != nullptr && why != purpose::room)) continue;
+    }
+    if (next != nullptr) {
+      const chunked* const array = next->array;
+      try {
+        evict(*next, t);
+      } catch (const io_error&) {
+        unwritable.insert(array);
+        failure = std::current_exception();
+      }
+    } else if (why == purpose::optional) {
+      return {};
+    } else if (!cache.team.wait_for_memory(lock)) {
+      if (failure) std::rethrow_exception(failure);
+      if (pool.widen(pool.used + bytes + reserve)) continue;
+      refuse(t, bytes + pool.used - pool.leased, "moving a chunk");
+    }
+  }
+  pool.used += bytes;
+  pool.peak = greater(pool.peak, pool.used + pool.idle);
+  return {pool, {nullptr, bytes, {}, true, {}}};
+}
+
+memory mover::passage(index_t bytes, purpose why) {
+  for (;;) {
+    for (const tier t : {tier::pinned, tier::host}) {
+      if (memory m = has_room(t, bytes) ? allocate(t, bytes, why) : memory()) return m;
+    }
+    if (why == purpose::optional) return {};
+    if (!cache.team.wait_for_memory(lock)) {
+      const auto widens = [&](tier t) {
+        return cache.pools[t].widen(cache.pools[t].claimed + cache.reserve(t) + bytes);
+      };
+      if (widens(tier::pinned) || widens(tier::host)) continue;
+      const tier t = cache.pools[tier::pinned].budget > 0 ? tier::pinned : tier::host;
+      refuse(t, bytes + cache.pools[t].claimed - cache.pools[t].leased,
+             "moving a chunk to or from the device");
+    }
+  }
+}
+
+void mover::evict(chunk& c, tier t) {
+  const busy_scope busy(c);
+  const chunked& array = *c.array;
+  const tier_pool& below = cache.pools[tier::host];
+  const bool must_keep = c.dirty && !array.is_scratch;
+  if (is_spare(c, t) || array.is_scratch) {
+  } else if (t == tier::device && must_keep && !array.skips_host) {
+    memory lower = passage(array.bytes);
+    copy(lower, c.copies[t], c.writes);
+    const tier there = lower.where();
+    c.copies[there] = std::move(lower);
+  } else {
+    // A clean chunk is worth a copy only into room that nothing else has.
+    const bool descends =
+        t == tier::pinned && !array.skips_host && has_room(tier::host, array.bytes) &&
+        (must_keep ||
+         below.used + array.bytes <= below.budget - below.budget / 8 - cache.reserve(tier::host));
+    if (memory lower = descends ? allocate(tier::host, array.bytes, purpose::optional) : memory()) {
+      copy(lower, c.copies[t], c.writes);
+      c.copies[tier::host] = std::move(lower);
+    } else if (must_keep) {
+      write_back(c);
+    }
+  }
+  c.copies[t] = {};
+  if (!c.is_resident()) c.dirty = false;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

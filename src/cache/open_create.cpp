@@ -1,0 +1,186 @@
+// Makes the arrays of a cache, and answers for the cache itself.
+#include "../store/atomic_publish.hpp"
+#include "../store/chunking.hpp"
+#include "closing.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+constexpr index_t mebibyte = 1 << 20;
+
+/// Small enough to leave room for prefetching, and large enough to hide a launch. Powers of two
+/// keep the chunks, and so the bits of sums, from following the free memory.
+index_t chunk_bytes_for(const handle& cache, tier t) {
+  if (!cache) return 8 * mebibyte;
+  const auto& pools = state_of(cache).pools;
+  index_t most = lesser(pools[t].read_budget() / 32, 16 * mebibyte);
+  if (t == tier::device) most = lesser(pools[t].read_budget() / 16, 128 * mebibyte);
+  if (const index_t passage = pools[tier::pinned].read_budget(); t == tier::device)
+    most = lesser(most, (passage > 0 ? passage : pools[tier::host].read_budget()) / 8);
+  return index_t{1} << log2_down(greater<index_t>(most, 64));
+}
+
+/// Enough for every worker to have a chunk in hand, if that stays modest.
+handle cache_for_one_pass(const store& s) {
+  const index_t each = s.chunk_bytes() + s.work_bytes;
+  const index_t wished = each * 4 * crew().size;
+  const index_t most =
+      wished > 16 * mebibyte ? lesser(free_host_memory() / 8, 1024 * mebibyte) : wished;
+  return handle(new cache_state({{0, 0, greater(lesser(wished, most), 2 * each)}}, {}));
+}
+
+selection whole_of(const handle& cache, store_ptr stored, open_path entry = {}) {
+  selection all{{}, stored->rank};
+  for (int k = 0; k < all.rank; ++k) {
+    all.base[k] = stored->order[k];
+    all.extent[k] = stored->extent[all.base[k]];
+    all.step[k] = 1;
+  }
+  handle owner = cache ? cache : cache_for_one_pass(*stored);
+  all.array = handle(new chunked(std::move(owner), std::move(stored), std::move(entry)));
+  if (array_of(all).entry.use() != file_use::reading) close_at_exit(array_of(all));
+  return all;
+}
+
+grid grid_of(const char* call, const element_request& elements, tuple_text extents) {
+  if (checked_count(call, extents) > max_index / 2 / elements.size)
+    fail<shape_error>(call, ": shape ", extents, " has more bytes than 64 bits can count");
+  grid g{extents.count, elements.size};
+  std::copy_n(extents.values, g.rank, g.extent.begin());
+  return g;
+}
+
+void cut(const char* call, grid& g, const extent_list& given, const handle& cache, tier t,
+         index_t most) {
+  if (!given.extents.empty()) return cut_as_given(call, g, given.extents);
+  const index_t budget = cache ? state_of(cache).pools[t].read_budget() : max_index;
+  cut_evenly(g, lesser(most, chunk_bytes_for(cache, t)), index_t{1} << log2_down(budget / 4));
+}
+
+/// A new array in a hidden file, with chunks that suit the cache.
+selection create_draft(const handle& cache, const file_request& wanted, tuple_text extents,
+                       const create_options& options, file_use use) {
+  refuse_if_restricted(wanted.call, "create a file");
+  const file_name name(wanted.call, wanted.path);
+  const element_request& elements = wanted.elements;
+  grid g = grid_of(wanted.call, elements, extents);
+  const bool is_npy = wanted.format == file_format::any ? suffix_of(wanted.path) == ".npy"
+                                                        : wanted.format == file_format::npy;
+  check_suffix(name, is_npy ? ".npy" : ".zarr");
+  if (is_npy) {
+    if (!options.chunks.extents.empty() || !options.dimension_names.empty())
+      name.refuse("a .npy file has neither chunks nor dimension names");
+    cut_into_slabs(g, chunk_bytes_for(cache, elements.where));
+  } else {
+    // A file may be read later under any budget, so it gets some hundreds of chunks if it can.
+    cut(wanted.call, g, options.chunks, cache, elements.where,
+        clamped(g.bytes_in(g.extent) / 256, mebibyte / 16, 16 * mebibyte));
+  }
+  if (!options.overwrite) refuse_existing(name);
+  open_path entry(name, use);
+  store_ptr made = is_npy ? create_npy(name, elements.type, g, options.overwrite, use)
+                          : create_zarr(name, elements.type, g, options, use);
+  return whole_of(cache, std::move(made), std::move(entry));
+}
+
+/// Drops a cache's progress callback, which may hold arrays, and so the cache.
+struct progress_owner : process_bound {
+  explicit progress_owner(handle of) : cache(std::move(of)) {}
+  ~progress_owner() override { report_progress(cache, nullptr); }
+
+  handle cache;
+};
+
+}  // namespace
+
+selection open_array(const handle& cache, const file_request& wanted, int rank, bool writes,
+                     const load_options& options) {
+  refuse_if_restricted(wanted.call, "open a file");
+  const opening o{{wanted.call, wanted.path},
+                  wanted.elements,
+                  rank,
+                  writes,
+                  options,
+                  chunk_bytes_for(cache, wanted.elements.where)};
+  undo_cut_swap(o, resolved(o));
+  const std::filesystem::path path = array_path(o);
+  undo_cut_swap(o, path);
+  // A load, which has no cache, is over too soon to be in anyone's way.
+  open_path entry = cache ? open_path({wanted.call, path}, o.use()) : open_path();
+  store_ptr stored = open_store(o, wanted.format);
+  if (o.use() == file_use::sharing)
+    stored = with_chunk_locks(o, locked_file_of(path), std::move(stored));
+  return whole_of(cache, std::move(stored), std::move(entry));
+}
+
+selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
+                       const create_options& options) {
+  return create_draft(cache, wanted, extents, options, file_use::creating);
+}
+
+selection create_for_copy(const selection& source, const file_request& wanted, tuple_text extents,
+                          const create_options& options) {
+  // A smaller budget would cut the file into crumbs.
+  const index_t budget = source.array ? array_of(source).cache.pools[tier::host].read_budget() : 0;
+  const handle cache = budget >= 2 * mebibyte ? array_of(source).share : handle();
+  return create_draft(cache, wanted, extents, options, file_use::saving);
+}
+
+std::filesystem::path draft_of(const selection& of) { return array_of(of).on_disk->draft_path(); }
+
+selection join_draft(const file_request& wanted, const std::filesystem::path& hidden) {
+  return whole_of({}, join_zarr({wanted.call, wanted.path}, hidden));
+}
+
+selection temporary_array(const handle& cache, const element_request& wanted, tuple_text extents,
+                          const temporary_options& options) {
+  const char* const call = "cache.temporary";
+  refuse_if_restricted(call, "create an array");
+  grid g = grid_of(call, wanted, extents);
+  cut(call, g, options.chunks, cache, wanted.where, max_index);
+  return whole_of(cache, spill_store(state_of(cache).spilled_blocks, wanted.type, g));
+}
+
+void flush(const selection& of) {
+  refuse_if_restricted("flush", "wait");
+  if (of.array) array_of(of).flush("flush");
+}
+
+void publish(const selection& of) {
+  flush(of);
+  array_of(of).on_disk->publish();
+}
+
+index_list chunk_extents(const selection& of) {
+  index_list extents{};
+  for (int k = 0; k < of.rank; ++k)
+    extents[k] = of.step[k] != 0 ? array_of(of).shape.chunk[of.base[k]] : 1;
+  return extents;
+}
+
+cache_stats stats_of(const handle& cache) {
+  cache_state& state = state_of(cache);
+  const held_lock lock = state.team.hold();
+  const auto of = [&](tier t) {
+    const tier_pool& pool = state.pools[t];
+    return tier_stats{pool.hits, pool.misses, pool.used, pool.peak, pool.budget};
+  };
+  cache_stats all = state.traffic;
+  all.device = of(tier::device);
+  all.pinned = of(tier::pinned);
+  all.host = of(tier::host);
+  return all;
+}
+
+void report_progress(const handle& cache, std::function<void(index_t, index_t)> to) {
+  const held_lock lock = state_of(cache).team.hold();
+  std::swap(state_of(cache).progress, to);
+}
+
+handle own_progress(const handle& cache) { return handle(new progress_owner(cache)); }
+
+void precede_activity(const handle& cache, std::function<void(activity)> hook) {
+  state_of(cache).hook = std::move(hook);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,101 @@
+// The grid of an array's chunks, and boxes of elements within them.
+#pragma once
+
+#include <strata/tiered/backend_api.hpp>
+
+namespace strata::inline STRATA_ABI::detail {
+
+inline index_t product(const index_list& extents, int rank) {
+  index_t count = 1;
+  for (int k = 0; k < rank; ++k) count *= extents[k];
+  return count;
+}
+
+/// The strides of elements in C order.
+inline index_list dense_strides(const index_list& extents, int rank) {
+  index_list strides{};
+  for (index_t k = rank - 1, step = 1; k >= 0; step *= extents[k--]) strides[k] = step;
+  return strides;
+}
+
+inline index_t offset_of(const index_list& index, const index_list& strides) {
+  index_t sum = 0;
+  for (int k = 0; k != max_rank; ++k) sum += index[k] * strides[k];
+  return sum;
+}
+
+/// `divide_up` for extents near the largest.
+inline index_t pieces_of(index_t whole, index_t piece) {
+  return whole == 0 ? 0 : (whole - 1) / piece + 1;
+}
+
+/// `count` elements from index `first` of an array, all in one chunk. In memory they lie at the
+/// start of dense extents `room`, which for a whole chunk are the chunk's own.
+struct patch {
+  index_t chunk;
+  index_list first, count, room;
+};
+
+struct grid {
+  int rank = 0;
+  int size = 0;  // of an element
+  index_list extent{}, chunk{};
+
+  index_t chunk_bytes() const { return bytes_in(chunk); }
+  index_t bytes_in(const index_list& extents) const { return product(extents, rank) * size; }
+
+  /// Chunks are numbered in C order.
+  index_t chunk_at(const index_list& index) const {
+    index_t number = 0;
+    for (int k = 0; k < rank; ++k)
+      number = number * pieces_of(extent[k], chunk[k]) + index[k] / chunk[k];
+    return number;
+  }
+
+  patch whole(index_t number) const {
+    patch p{number, {}, {}, chunk};
+    for (int k = rank - 1; k >= 0; --k) {
+      const index_t pieces = greater<index_t>(pieces_of(extent[k], chunk[k]), 1);
+      p.first[k] = number % pieces * chunk[k];
+      number /= pieces;
+      p.count[k] = lesser(chunk[k], extent[k] - p.first[k]);
+    }
+    return p;
+  }
+
+  /// The elements from the start of its chunk to an index.
+  index_t offset_in_chunk(index_list index) const {
+    for (int k = 0; k < rank; ++k) index[k] %= chunk[k];
+    return offset_of(index, dense_strides(chunk, rank));
+  }
+};
+
+/// Calls `visit(offset_a, offset_b, length)`, in elements, for each run that a box of `count`
+/// elements has in common at the starts of dense extents `a` and `b`.
+template <class Visit>
+void for_each_run(int rank, const index_list& count, const index_list& a, const index_list& b,
+                  const Visit& visit) {
+  int outer = rank;
+  index_t length = 1;
+  for (bool joins = true; joins && outer > 0;) {
+    length *= count[--outer];
+    joins = count[outer] == a[outer] && count[outer] == b[outer];
+  }
+  const index_list strides_a = dense_strides(a, rank);
+  const index_list strides_b = dense_strides(b, rank);
+  for (index_list at{};;) {
+    visit(offset_of(at, strides_a), offset_of(at, strides_b), length);
+    int k = outer - 1;
+    while (k >= 0 && ++at[k] == count[k]) at[k--] = 0;
+    if (k < 0) return;
+  }
+}
+
+/// Sets `count` elements to one of `size` bytes.
+inline void repeat_element(char* to, const char* element, int size, index_t count) {
+  if (count > 0) std::memcpy(to, element, size);
+  for (index_t done = 1; done < count; done *= 2)
+    std::memcpy(to + done * size, to, lesser(done, count - done) * size);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

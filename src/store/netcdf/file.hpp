@@ -1,0 +1,141 @@
+// A netCDF file, and the questions that libnetcdf answers about it.
+#pragma once
+
+#include "../atomic_publish.hpp"
+#include "classic.hpp"
+#include "library.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// One version of a file, which is opened whenever it is needed. The caller of any member but the
+/// constructor and the destructor has a `strata_netcdf::session`.
+class netcdf_file : public file_name, immobile {
+ public:
+  explicit netcdf_file(const file_name& name) : file_name(name), place_(resolved(name)) {
+    const input_file readable(call(), path());  // or else it says why not
+    version_ = file_version::at(place_);
+  }
+  ~netcdf_file() {
+    const strata_netcdf::session session;
+    strata_netcdf::session::close(version_.device, version_.inode);
+  }
+
+  /// The identifiers are valid until the session ends.
+  strata_netcdf::open_file open() const {
+    const strata_netcdf::file_key key{version_.device, version_.inode, version_.size,
+                                      version_.modified};
+    check_unchanged();
+    if (const auto* const found = strata_netcdf::session::find(key)) return *found;
+    const readable_file in(call(), place_);
+    classic_header::check(in);
+    expect(strata_netcdf::session::open(in.path_for_library().c_str(), key));
+    // If another file took the path meanwhile, it must not stay open under this one's key.
+    if (file_version::at(place_) != version_) {
+      strata_netcdf::session::close(key.device, key.inode);
+      refuse("was changed by another writer while it was opened");
+    }
+    return *strata_netcdf::session::find(key);
+  }
+
+  /// Refuses a file that is no longer the version which was opened first.
+  void check_unchanged() const {
+    const file_version now = file_version::at(place_);
+    if (now.is_same_file(version_) && now.size < version_.size)
+      refuse("was truncated while it was open");
+    version_.check_unchanged(*this, now);
+  }
+
+  void expect(int status) const {
+    if (status == NC_NOERR) return;
+    check_unchanged();
+    if (status == NC_EHDFERR) refuse("is truncated, damaged or locked by a writer (HDF5 failed)");
+    if (status == NC_ENOFILTER)
+      refuse("is compressed by a filter, such as zstd, whose plugin is not in HDF5_PLUGIN_PATH");
+    refuse(nc_strerror(status));
+  }
+
+  template <class T, class... Before>
+  T ask(int (*question)(Before...), auto... arguments) const {
+    T answer{};
+    expect(question(arguments..., &answer));
+    return answer;
+  }
+
+  std::string name_from(const auto& question, auto... arguments) const {
+    char name[NC_MAX_NAME + 1] = "";
+    expect(question(arguments..., name));
+    return name;
+  }
+
+  std::vector<index_t> shape_of(int group, int variable) const {
+    std::vector<int> axes(ask<int>(nc_inq_varndims, group, variable));
+    expect(nc_inq_vardimid(group, variable, axes.data()));
+    std::vector<index_t> extents;
+    extents.reserve(axes.size());
+    for (const int axis : axes)
+      extents.push_back(saturated(ask<std::size_t>(nc_inq_dimlen, group, axis)));
+    return extents;
+  }
+
+  /// An enumeration counts as its integer type. What is not a number has size 0.
+  dtype dtype_for(int group, nc_type type) const {
+    if (type > NC_MAX_ATOMIC_TYPE) {
+      int kind = 0;
+      nc_type base = NC_NAT;
+      expect(nc_inq_user_type(group, type, nullptr, nullptr, &base, nullptr, &kind));
+      type = kind == NC_ENUM ? base : NC_NAT;
+    }
+    if (type < NC_BYTE || type == NC_CHAR || type > NC_UINT64) return {};
+    const std::string_view kinds = " i iiffuuuiu";
+    constexpr std::array sizes{0, 1, 0, 2, 4, 4, 8, 1, 2, 4, 8, 8};
+    return {kinds[type], sizes[type]};
+  }
+
+  /// The last axis of a variable that is unlimited, or -1.
+  int last_unlimited_axis(int group, int variable) const {
+    std::vector<int> axes(ask<int>(nc_inq_varndims, group, variable));
+    expect(nc_inq_vardimid(group, variable, axes.data()));
+    int last = -1;
+    do {
+      int count = 0;
+      expect(nc_inq_unlimdims(group, &count, nullptr));
+      std::vector<int> unlimited(count);
+      expect(nc_inq_unlimdims(group, &count, unlimited.data()));
+      for (int k = last + 1; k < std::ssize(axes); ++k)
+        last = std::ranges::count(unlimited, axes[k]) > 0 ? k : last;
+    } while (nc_inq_grp_parent(group, &group) == NC_NOERR);
+    return last;
+  }
+
+  /// The names of the groups in one, each with a slash.
+  std::vector<std::string> groups_in(int group) const {
+    int count = 0;
+    expect(nc_inq_grps(group, &count, nullptr));
+    std::vector<int> inner(count);
+    expect(nc_inq_grps(group, &count, inner.data()));
+    std::vector<std::string> names;
+    names.reserve(inner.size());
+    for (const int each : inner) names.push_back(name_from(nc_inq_grpname, each) + '/');
+    return names;
+  }
+
+ private:
+  struct readable_file : input_file {
+    using input_file::input_file;
+
+    /// The path is absolute, since the library takes some others for addresses on the network. It
+    /// turns backslashes into slashes, so a path with one is given by its descriptor.
+    std::string path_for_library() const {
+      if (path().native().find('\\') == std::string::npos) return path();
+      std::string link = "/proc/self/fd/" + std::to_string(descriptor_);
+      if (::access(link.c_str(), F_OK) != 0)
+        refuse("has a backslash in its path, which libnetcdf cannot open without /proc");
+      return link;
+    }
+  };
+
+  std::filesystem::path place_;
+  file_version version_;
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

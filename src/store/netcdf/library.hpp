@@ -1,0 +1,117 @@
+// The process's use of libnetcdf: one thread at a time, and few open files.
+#pragma once
+
+#include <netcdf.h>
+#include <pthread.h>
+
+#include <mutex>
+
+#include "hdf5.hpp"
+
+namespace strata_netcdf {
+
+/// Names one version of one file.
+struct file_key {
+  dev_t device = 0;
+  ino_t inode = 0;
+  std::int64_t size = 0, modified = 0;
+
+  bool operator==(const file_key&) const = default;
+};
+
+struct open_file {
+  file_key key;
+  int id = -1;        // libnetcdf's
+  hdf5_id hdf5 = -1;  // negative for a classic file, and where HDF5 cannot be reached
+};
+
+/// libnetcdf is not thread-safe, so a thread calls it only while it has a session. Open files are
+/// shared by all arrays, and may be closed between sessions.
+class session {
+ public:
+  session() { begin(); }
+  session(const session&) = delete;
+  session& operator=(const session&) = delete;
+  ~session() { end(); }
+
+  /// The file, if it is open. It then counts as the most recently used.
+  static const open_file* find(const file_key& key) {
+    open_file* const last = files_.data() + count_;
+    open_file* const found = std::ranges::find(files_.data(), last, key, &open_file::key);
+    if (found == last) return nullptr;
+    std::rotate(files_.data(), found, found + 1);
+    return files_.data();
+  }
+
+  /// Opens a file that `find` did not find, and returns libnetcdf's status.
+  static int open(const char* path, const file_key& key) {
+    // HDF5 would take an older version that is still open for this one, and use its metadata.
+    close(key.device, key.inode);
+    if (count_ == most_open) nc_close(files_[--count_].id);
+    open_file opened{key};
+    const std::vector<hdf5_id> before = hdf5_files();
+    if (const int status = open_uncached(path, opened.id); status != NC_NOERR) return status;
+    for (const hdf5_id id : hdf5_files()) {
+      if (std::ranges::count(before, id) == 0) opened.hdf5 = id;
+    }
+    files_[count_++] = opened;
+    return NC_NOERR;
+  }
+
+  /// Closes whichever version of a file is open.
+  static void close(dev_t device, ino_t inode) {
+    for (int k = 0; k < count_; ++k) {
+      if (files_[k].key.device != device || files_[k].key.inode != inode) continue;
+      nc_close(files_[k].id);
+      std::copy(files_.begin() + k + 1, files_.begin() + count_, files_.begin() + k);
+      --count_;
+      return;
+    }
+  }
+
+ private:
+  /// An open file takes a descriptor and about 1 MB, which no budget counts.
+  static constexpr int most_open = 8;
+
+  static void begin() {
+    lock_.lock();
+    // HDF5 prints errors, even those that libnetcdf expects, unless each thread tells it not to.
+    if (hdf5().are_found) hdf5().set_error_printer(0, nullptr, nullptr);
+  }
+
+  static void end() {
+    // Errors left with a thread keep HDF5 from shutting down at exit.
+    if (hdf5().are_found) hdf5().clear_errors(0);
+    lock_.unlock();
+  }
+
+  /// Strata's cache holds the chunks, so HDF5 need not.
+  static int open_uncached(const char* path, int& id) {
+    std::size_t bytes = 0;
+    std::size_t slots = 0;
+    float preemption = 0;
+    const bool has_cache =
+        nc_initialize() == NC_NOERR && nc_get_chunk_cache(&bytes, &slots, &preemption) == NC_NOERR;
+    if (has_cache) nc_set_chunk_cache(1, 1, 1);
+    const int status = nc_open(path, NC_NOWRITE, &id);
+    if (has_cache) nc_set_chunk_cache(bytes, slots, preemption);
+    return status;
+  }
+
+  /// A child must not inherit the library in mid-call, nor share a file's position and lock with
+  /// its parent. So `fork` waits for the session in progress, and closes the files.
+  static void before_fork() {
+    lock_.lock();
+    while (count_ > 0) nc_close(files_[--count_].id);
+  }
+  static void after_fork() { lock_.unlock(); }
+
+  // None of these has a destructor that does anything, so arrays may outlive `main`.
+  static inline std::mutex lock_;
+  static inline std::array<open_file, most_open> files_;  // the most recently used first
+  static inline int count_ = 0;
+  [[gnu::used]] static inline const int watches_forks_ =
+      pthread_atfork(before_fork, after_fork, after_fork);
+};
+
+}  // namespace strata_netcdf

@@ -1,0 +1,198 @@
+// A variable of a netCDF file, read through libnetcdf.
+#include "../atomic_publish.hpp"
+#include "../chunking.hpp"
+
+#ifdef STRATA_NETCDF
+#include "attributes.hpp"
+#endif
+
+namespace strata::inline STRATA_ABI::detail {
+
+#ifdef STRATA_NETCDF
+namespace {
+
+class netcdf_store : public store {
+ public:
+  explicit netcdf_store(const opening& o) : file_(o) {
+    const strata_netcdf::session session;
+    const strata_netcdf::open_file opened = file_.open();
+    const int group = find(opened.id, o.options.variable);
+    const dtype held = file_.dtype_for(group, file_.ask<nc_type>(nc_inq_vartype, group, variable_));
+    if (held.size == 0) o.refuse("holds text or records in that variable, not numbers");
+    const std::vector<index_t> extents = file_.shape_of(group, variable_);
+    o.accept(held, extents);
+    describe(held, extents);
+    choose_chunks(group, o.chunk_bytes / greater(1, o.elements.size / size));
+    const netcdf_attributes attributes(file_, group, variable_);
+    if (o.options.decode_cf != false) cf = attributes.cf();
+    fill_ = attributes.fill();
+    find_written_part(opened, group);
+    file_.check_unchanged();
+  }
+
+  index_t read(const patch& p, char* to, char*) override {
+    patch part = p;
+    for (int k = 0; k < rank; ++k)
+      part.count[k] = clamped<index_t>(written_[k] - p.first[k], 0, p.count[k]);
+    // The elements arrive dense, at the end of the room, and then move forward to their rows.
+    char* const dense = to + bytes_in(p.room) - bytes_in(part.count);
+    if (may_skip_elements_) repeat_element(dense, fill_.data(), size, product(part.count, rank));
+    const index_t moved = read_dense(part, dense);
+    index_t end = 0;
+    const auto fill_to = [&](index_t next) {
+      if (part.count != p.count) repeat_element(to + end * size, fill_.data(), size, next - end);
+    };
+    const auto move_run = [&](index_t here, index_t there, index_t length) {
+      fill_to(here);
+      std::memmove(to + here * size, dense + there * size, length * size);
+      end = here + length;
+    };
+    if (bytes_in(part.count) > 0) for_each_run(rank, part.count, p.room, part.count, move_run);
+    fill_to(product(p.room, rank));
+    return moved;
+  }
+
+ private:
+  /// Returns the bytes that the patch takes on disk.
+  index_t read_dense(const patch& p, char* to) const {
+    const strata_netcdf::session session;
+    const strata_netcdf::open_file opened = file_.open();
+    if (bytes_in(p.count) == 0) return 0;
+    const int group = group_in(opened.id);
+    std::array<std::size_t, max_rank> first{};
+    std::array<std::size_t, max_rank> count{};
+    std::ranges::copy(p.first, first.begin());
+    std::ranges::copy(p.count, count.begin());
+    std::fill_n(count.begin(), stepped_axes_, 1);
+    const index_t rows = product(p.count, stepped_axes_);
+    for (index_t row = 0; row < rows; ++row) {
+      for (index_t k = stepped_axes_ - 1, rest = row; k >= 0; rest /= p.count[k--])
+        first[k] = p.first[k] + rest % p.count[k];
+      file_.expect(nc_get_vara(group, variable_, first.data(), count.data(),
+                               to + row * (bytes_in(p.count) / rows)));
+    }
+    file_.check_unchanged();
+    return serves_parts ? bytes_in(p.count) : bytes_of_chunks(opened, p);
+  }
+
+  /// The size on disk of the file's chunks in a patch, which is smaller if they are compressed.
+  index_t bytes_of_chunks(const strata_netcdf::open_file& opened, const patch& p) const {
+    const strata_netcdf::hdf5_dataset dataset(opened.hdf5, group_path_ + '/', name_);
+    if (!dataset) return bytes_in(p.count);
+    const grid inner{rank, size, p.count, file_chunk_};
+    index_t chunks = 1;
+    for (int k = 0; k < rank; ++k) chunks *= pieces_of(p.count[k], file_chunk_[k]);
+    index_t bytes = 0;
+    for (index_t number = 0; number < chunks; ++number) {
+      const patch one = inner.whole(number);
+      strata_netcdf::hdf5_index first{};
+      for (int k = 0; k < rank; ++k) first[k] = p.first[k] + one.first[k];
+      bytes += saturated(dataset.chunk_bytes(first));
+    }
+    return bytes;
+  }
+
+  /// A netCDF-4 variable may end before its unlimited axes do. Asked for more than there is, the
+  /// library fills in the rest, but in the right places only along the outermost axis that is read.
+  /// So reads keep to the written part. If HDF5 cannot tell that part, they step through the axes
+  /// before the last unlimited one.
+  void find_written_part(const strata_netcdf::open_file& opened, int group) {
+    written_ = extent;
+    const strata_netcdf::hdf5_dataset dataset(opened.hdf5, group_path_ + '/', name_);
+    if (strata_netcdf::hdf5_index extents{}; dataset && dataset.get_extents(extents) == rank) {
+      for (int k = 0; k < rank; ++k) written_[k] = saturated(extents[k]);
+    } else {
+      stepped_axes_ = greater(file_.last_unlimited_axis(group, variable_), 0);
+    }
+    int no_fill = 0;
+    file_.expect(nc_inq_var_fill(group, variable_, &no_fill, nullptr));
+    may_skip_elements_ = no_fill != 0 || stepped_axes_ > 0;
+  }
+
+  int group_in(int root) const {
+    int group = root;
+    if (!group_path_.empty() && nc_inq_grp_full_ncid(root, group_path_.c_str(), &group) != NC_NOERR)
+      file_.refuse("has no group \"" + group_path_ + '"');
+    return group;
+  }
+
+  /// Finds the variable and returns its group. With no name, it is the only variable that is not an
+  /// axis's coordinates.
+  int find(int root, const std::string& path) {
+    const std::size_t slash = path.rfind('/');
+    if (slash != std::string::npos) group_path_ = path.substr(0, slash);
+    const int group = group_in(root);
+    if (nc_inq_varid(group, path.substr(slash + 1).c_str(), &variable_) != NC_NOERR)
+      find_only_variable(group, path);
+    name_ = file_.name_from(nc_inq_varname, group, variable_);
+    return group;
+  }
+
+  void find_only_variable(int group, const std::string& path) {
+    std::string names;
+    int candidates = 0;
+    for (int k = 0; k < file_.ask<int>(nc_inq_nvars, group); ++k) {
+      const std::string other = file_.name_from(nc_inq_varname, group, k);
+      names += (k == 0 ? "" : ", ") + other;
+      if (nc_inq_dimid(group, other.c_str(), nullptr) == NC_NOERR) continue;
+      variable_ = k;
+      ++candidates;
+    }
+    if (path.empty() && candidates == 1) return;
+    for (const std::string& inner : file_.groups_in(group))
+      names += (names.empty() ? "" : ", ") + inner;
+    file_.refuse((path.empty() ? "needs {.variable = ...}" : "has no variable \"" + path + '"') +
+                 "; it holds " + (names.empty() ? "nothing" : names.substr(0, 400)));
+  }
+
+  /// Whole chunks of the file, and several together where those are small.
+  void choose_chunks(int group, index_t most) {
+    int storage = NC_CONTIGUOUS;
+    std::array<std::size_t, max_rank> own{};
+    file_.expect(nc_inq_var_chunking(group, variable_, &storage, own.data()));
+    serves_parts = storage != NC_CHUNKED;
+    if (serves_parts) return cut_into_slabs(*this, most);
+    double bytes = size;
+    grid in_chunks = *this;
+    for (int k = 0; k < rank; ++k) {
+      bytes *= double(own[k]);
+      file_chunk_[k] = greater<index_t>(saturated(own[k]), 1);
+      in_chunks.extent[k] = pieces_of(extent[k], file_chunk_[k]);
+    }
+    if (bytes < 1 || bytes > largest_chunk)
+      file_.refuse("has chunks beyond the limit of 2 GiB each");
+    in_chunks.size = 1;
+    constexpr index_t most_together = 256;  // HDF5 takes 10 KB for each chunk of a read
+    cut_evenly(
+        in_chunks,
+        lesser(lesser<index_t>(most, 256 << 10) / static_cast<index_t>(bytes), most_together),
+        max_index);
+    for (int k = 0; k < rank; ++k)
+      chunk[k] = lesser(in_chunks.chunk[k] * file_chunk_[k], greater<index_t>(extent[k], 1));
+    // HDF5 decodes in a buffer of its own, for which this keeps room.
+    work_bytes = static_cast<index_t>(bytes);
+  }
+
+  netcdf_file file_;
+  std::string group_path_, name_;
+  int variable_ = -1;
+  index_list file_chunk_{};
+  index_list written_{};            // the extents beyond which there is only the fill value
+  int stepped_axes_ = 0;            // the leading axes along which one call reads one index
+  bool may_skip_elements_ = false;  // whether the library may leave unwritten elements unset
+  element_bytes fill_{};
+};
+
+}  // namespace
+#endif
+
+store_ptr open_netcdf(const opening& o) {
+  if (o.writes) o.refuse("is a netCDF file, which is only read; open it with const elements");
+#ifdef STRATA_NETCDF
+  return std::make_unique<netcdf_store>(o);
+#else
+  o.refuse("needs netCDF, which this build of Strata lacks: -Dnetcdf=enabled adds it");
+#endif
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,64 @@
+// The .npy file of a block, which each write replaces in one step.
+#include "../store.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+class block_file : public store {
+ public:
+  explicit block_file(const file_name& at) : name_(at.call(), resolved(at)) {}
+
+  index_t read(const patch&, char* to, char*) override {
+    const input_file in(name_.call(), name_.path());
+    written_.value_or(file_version()).check_unchanged(name_, in.version_at_opening());
+    in.read(to, std::ssize(header()), bytes_in(extent));
+    in.check_unchanged();
+    return bytes_in(extent);
+  }
+
+  index_t write(const patch&, char* from, char*) override {
+    // A file that was deleted is made again, but one that another program wrote is left alone.
+    const file_version present = file_version::at(name_.path());
+    if (written_ && present != file_version()) written_->check_unchanged(name_, present);
+    replacement_file out(name_.call(), name_.path());
+    if (!written_) lock_ = {name_, name_.path(), file_use::saving};
+    const std::string text = header();
+    out.append(text.data(), std::ssize(text));
+    out.append(from, bytes_in(extent));
+    const writer_lock next(name_, out.temporary_path(), file_use::updating);
+    const auto note_new_file = [&] {
+      if (!out.temporary_path().empty()) return;
+      written_ = out.version();
+      lock_ = next;
+    };
+    try {
+      out.commit();
+    } catch (const io_error&) {
+      note_new_file();  // it may have its name, and only the directory's sync have failed
+      throw;
+    }
+    note_new_file();
+    return bytes_in(extent);
+  }
+
+ private:
+  std::string header() const {
+    return format_npy_header(type, {extent.begin(), extent.begin() + rank});
+  }
+
+  file_name name_;
+  std::optional<file_version> written_;  // by the last write
+  writer_lock lock_;
+};
+
+}  // namespace
+
+store_ptr saved_store(const file_name& at, dtype type, const grid& like) {
+  check_suffix(at, ".npy");
+  auto made = std::make_unique<block_file>(at);
+  static_cast<grid&>(*made) = like;
+  made->type = type;
+  return made;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,296 @@
+// A .npy file, read and updated in place. From its first write until the next commit its header
+// bears a mark, so that no reader takes a mix of old and new values for an array.
+#include <atomic>
+#include <mutex>
+#include <shared_mutex>
+#include <thread>
+
+#include "../atomic_publish.hpp"
+#include "../chunking.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Files beyond this many are opened anew for each use, to stay far below the usual limit of 1024.
+constexpr int most_kept_descriptors = 128;
+std::atomic<int> kept_descriptors = 0;
+
+void check_replaceable_file(const file_name& at, const fs::path& real) {
+  struct stat old{};
+  if (::stat(real.c_str(), &old) != 0) return;
+  if (!S_ISREG(old.st_mode)) at.refuse("exists, and is not a regular file");
+  at.check(::access(real.c_str(), W_OK) == 0);
+}
+
+/// Before Linux 6.13, all writes within one tick of the clock give a file the same time. Waiting
+/// for the tick to end makes sure that the next write gives it another.
+void wait_until_older_than_a_tick(const file_version& version) {
+  for (int waited = 0; waited < 10; ++waited) {
+    timespec now{};
+    ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    if (nanoseconds_in(now) != version.modified) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+class npy_store : public store {
+ public:
+  npy_store(file_name name, fs::path real, const npy_header& header, file_use use,
+            const file_version& version)
+      : name_(std::move(name)),
+        path_(std::move(real)),
+        use_(use),
+        swapped_(header.swapped),
+        start_(header.data_offset),
+        version_(version),
+        // The only writer takes over the mark of an update that was cut off, and so clears it.
+        is_marked_(header.unfinished_updates > 0 && use == file_use::updating) {
+    describe(header.type, header.shape, header.fortran_order);
+    serves_parts = true;
+    if (kept_descriptors >= most_kept_descriptors) return;
+    kept_ = descriptor();
+    ++kept_descriptors;
+  }
+
+  ~npy_store() override {
+    if (kept_) --kept_descriptors;
+  }
+
+  index_t read(const patch& p, char* to, char*) override {
+    const std::shared_lock beside_others(commit_lock_);
+    const std::shared_ptr<file> in = descriptor();
+    const index_t moved = for_runs(p, [&](index_t in_memory, index_t in_file, index_t bytes) {
+      in->read(to + in_memory, in_file, bytes);
+      make_native(type, swapped_, to + in_memory, bytes / size);
+    });
+    const std::scoped_lock hold(version_lock_);
+    check_version();
+    return moved;
+  }
+
+  index_t write(const patch& p, char* from, char* work) override {
+    if (swapped_) {
+      from = std::copy_backward(from, from + bytes_in(p.room), work + bytes_in(p.room));
+      swap_bytes(type, from, product(p.room, rank));
+    }
+    const std::shared_lock beside_others(commit_lock_);
+    const std::shared_ptr<file> out = descriptor();
+    const own_write writing(*this, *out);
+    mark(*out);
+    is_synced_ = false;
+    const index_t moved = for_runs(p, [&](index_t in_memory, index_t in_file, index_t bytes) {
+      out->write(from + in_memory, in_file, bytes);
+    });
+    if (!kept_) out->sync();  // a failure that shows only once the file is closed could be missed
+    return moved;
+  }
+
+  void sync() override {
+    const std::unique_lock alone(commit_lock_);
+    sync_elements();
+  }
+
+  void commit() override {
+    const std::unique_lock alone(commit_lock_);
+    sync_elements();
+    if (use_ == file_use::creating) publish_draft();
+    if (!is_marked_) return;
+    const std::shared_ptr<file> out = descriptor();
+    const own_write writing(*this, *out);
+    change_mark(*out, -1);
+    is_marked_ = false;
+    live_update_.reset();
+    is_synced_ = false;
+    sync_elements();
+  }
+
+  void publish() override {
+    const std::unique_lock alone(commit_lock_);
+    publish_draft();
+  }
+
+  void remove_hidden_files() override {
+    const std::unique_lock alone(commit_lock_);
+    unpublished.reset();
+  }
+
+  fs::path draft_path() const override {
+    const std::shared_lock beside_others(commit_lock_);
+    return unpublished ? path_ : fs::path();
+  }
+
+  std::unique_ptr<draft> unpublished;
+  writer_lock lock, lock_on_replaced;
+
+ private:
+  /// The scope of a write by this store, after which the file's new time is the one to expect.
+  class own_write : immobile {
+   public:
+    own_write(npy_store& s, const file& out) : store_(s), out_(out) {
+      const std::scoped_lock hold(s.version_lock_);
+      s.check_version();
+      ++s.writes_under_way_;
+    }
+    ~own_write() {
+      const std::scoped_lock hold(store_.version_lock_);
+      try {
+        if (--store_.writes_under_way_ == 0) store_.version_.modified = out_.version().modified;
+      } catch (const io_error&) {  // NOLINT(bugprone-empty-catch): the next check then fails
+      }
+    }
+
+   private:
+    npy_store& store_;
+    const file& out_;
+  };
+
+  std::shared_ptr<file> descriptor() const {
+    if (kept_) return kept_;
+    if (!version_.is_same_file(file_version::at(path_))) version_.check_unchanged(name_, {});
+    return std::make_shared<file>(name_, path_, use_ == file_use::reading ? O_RDONLY : O_RDWR);
+  }
+
+  /// Needs `version_lock_`. While this or other stores may be writing, the time says nothing.
+  void check_version() const {
+    file_version now = file_version::at(path_);
+    if (is_shared || writes_under_way_ > 0) now.modified = version_.modified;
+    version_.check_unchanged(name_, now);
+  }
+
+  void mark(const file& out) {
+    const std::scoped_lock hold(version_lock_);
+    if (unpublished) return;
+    if (!is_marked_) {
+      if (is_shared)
+        live_update_.emplace(name_, path_, O_RDONLY).lock(lock_file::shared, lock_byte::unfinished);
+      change_mark(out, 1);
+      is_marked_ = true;
+      is_mark_durable_ = false;
+    }
+    if (!is_mark_durable_) out.sync();
+    is_mark_durable_ = true;
+  }
+
+  /// Counts this store among the writers with an unfinished update, or takes it off the count.
+  void change_mark(const file& out, int change) const {
+    std::optional<lock_file> others;
+    if (is_shared)
+      others.emplace(name_, path_, O_RDWR).lock(lock_file::exclusive, lock_byte::commit);
+    char bytes[2];
+    out.read(bytes, npy_version::offset, 2);
+    npy_version version(bytes);
+    const int count = version.unfinished_updates + change;
+    if (count < 0) name_.refuse("was changed by another writer while it was open");
+    if (count > npy_version::most_updates) name_.refuse("has too many writers at once");
+    version.unfinished_updates = is_shared || change > 0 ? count : 0;
+    version.write_to(bytes);
+    out.write(bytes, npy_version::offset, 2);
+  }
+
+  void sync_elements() {
+    if (is_synced_) return;
+    descriptor()->sync();
+    is_synced_ = true;
+  }
+
+  void publish_draft() {
+    if (unpublished) {
+      const fs::path target = unpublished->target();
+      check_replaceable_file(name_, target);
+      descriptor()->sync();
+      lock_on_replaced = {};
+      lock_on_replaced = {name_, target, use_};  // the file there may be another one by now
+      unpublished->publish();
+      path_ = target;
+      lock_on_replaced = {};
+      unpublished.reset();
+    }
+    if (!is_name_durable_) sync_directory(name_, path_.parent_path());
+    is_name_durable_ = true;
+  }
+
+  template <class Move>
+  index_t for_runs(const patch& p, const Move& move) const {
+    const index_t first = offset_of(p.first, dense_strides(extent, rank));
+    for_each_run(rank, p.count, p.room, extent, [&](index_t here, index_t there, index_t length) {
+      move(here * size, start_ + (first + there) * size, length * size);
+    });
+    return bytes_in(p.count);
+  }
+
+  file_name name_;
+  fs::path path_;
+  file_use use_;
+  bool swapped_;
+  index_t start_;
+  std::shared_ptr<file> kept_;
+
+  mutable std::shared_mutex commit_lock_;  // reads and writes share it; a commit has it alone
+  std::atomic<bool> is_synced_ = true;
+  bool is_name_durable_ = false;
+
+  std::mutex version_lock_;  // guards what follows
+  file_version version_;
+  int writes_under_way_ = 0;
+  bool is_marked_;
+  bool is_mark_durable_ = true;
+  std::optional<lock_file> live_update_;  // tells other sharers that the mark is not a dead one
+};
+
+/// Sharers must cut the file alike whatever their budgets. Small slabs let them split it finely.
+index_t shared_slab_bytes(const grid& g) {
+  const index_t row = g.rank > 1 && g.extent[0] > 0 ? g.bytes_in(g.extent) / g.extent[0] : 0;
+  return clamped<index_t>(row, 4096, 1 << 20);
+}
+
+}  // namespace
+
+store_ptr open_npy(const opening& o) {
+  const fs::path real = resolved(o);
+  static_cast<void>(input_file(o.call(), o.path()));  // refuses what is not a regular file
+  const writer_lock lock(o, real, o.use());
+  if (o.writes) o.check(::access(real.c_str(), W_OK) == 0);
+  lock_file sharers(o, real, O_RDONLY);
+  if (o.options.shared) sharers.lock(lock_file::shared, lock_byte::commit);
+  const input_file in(o.call(), o.path());
+  const npy_header header = read_npy_header(in);
+  if (!o.options.shared || !sharers.is_locked_by_another(lock_byte::unfinished))
+    refuse_interrupted(o, header, o.options);
+  refuse_variable(o, o.options);
+  o.accept(header.type, header.shape);
+  wait_until_older_than_a_tick(in.version_at_opening());
+
+  auto result = std::make_unique<npy_store>(o, real, header, o.use(), in.version_at_opening());
+  result->lock = lock;
+  result->is_shared = o.options.shared;
+  cut_into_slabs(*result, o.use() == file_use::sharing
+                              ? shared_slab_bytes(*result)
+                              : o.chunk_bytes / greater(1, o.elements.size / header.type.size));
+  if (header.swapped && o.writes) result->work_bytes = result->chunk_bytes();
+  return result;
+}
+
+store_ptr create_npy(const file_name& at, dtype type, const grid& like, bool overwrite,
+                     file_use use) {
+  if (!overwrite) refuse_existing(at);
+  check_replaceable_file(at, at.path());
+  const writer_lock replaced(at, at.path(), use);
+  npy_header header{type, false, false, {like.extent.begin(), like.extent.begin() + like.rank}};
+  const std::string text = format_npy_header(type, header.shape);
+  header.data_offset = std::ssize(text);
+  auto hidden = std::make_unique<draft>(at, overwrite);
+  const file out(at, hidden->path(), O_WRONLY | O_CREAT | O_EXCL);
+  out.write(text.data(), 0, header.data_offset);
+  out.resize(header.data_offset + like.bytes_in(like.extent));
+
+  auto result = std::make_unique<npy_store>(at, hidden->path(), header, use, out.version());
+  result->chunk = like.chunk;
+  result->lock = {at, hidden->path(), use};
+  result->lock_on_replaced = replaced;
+  result->unpublished = std::move(hidden);
+  return result;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

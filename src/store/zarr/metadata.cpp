@@ -1,0 +1,217 @@
+#include <numeric>
+
+#include "values.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+std::vector<dtype> supported_types() {
+  std::vector<dtype> all;
+  for (const char kind : std::string_view("biufc")) {
+    for (int size = 1; size <= 16; size *= 2) {
+      if (dtype{kind, size}.is_supported()) all.push_back({kind, size});
+    }
+  }
+  return all;
+}
+
+/// Version 3 allows a name alone where there is nothing to configure.
+std::string name_of(const json& part, const char* key) {
+  const json& name = part.is_string() ? part : member(part, key);
+  if (!name.is_string()) refuse_value("codec or extension", part);
+  const std::string text = name.get<std::string>();
+  return text.starts_with("numcodecs.") ? text.substr(10) : text;
+}
+
+void add_byte_codec(const json& part, const std::string& name, const json& settings,
+                    zarr_metadata& m) {
+  const std::array names{"zstd", "gzip", "zlib", "blosc", "crc32c"};
+  const auto kind = std::ranges::find(names, name) - names.begin();
+  if (kind == std::ssize(names) || member(settings, "location") == "start")
+    refuse_value("codec", part.contains("id") ? part["id"]
+                          : part.is_object()  ? part["name"]
+                                              : part);
+  byte_codec c{static_cast<decltype(c.kind)>(kind)};
+  c.level = setting(settings, "level", c.kind == byte_codec::zstd ? 0 : 1);
+  c.checksum = member(settings, "checksum") == true;
+  if (c.kind == byte_codec::blosc) {
+    c.inner = settings.contains("cname") ? name_of(settings, "cname") : "lz4";
+    c.level = setting(settings, "clevel", 5);
+    c.element_size = clamped(setting(settings, "typesize", m.type.size), 1, 255);
+    c.block_size = greater(setting(settings, "blocksize", 0), 0);
+    c.shuffle = member(settings, "shuffle").is_string()
+                    ? choice(settings, "shuffle", {"noshuffle", "shuffle", "bitshuffle"})
+                    : setting(settings, "shuffle", 1);
+    if (c.shuffle < 0 || c.shuffle > 2) c.shuffle = m.type.size == 1 ? 2 : 1;
+  }
+  if (std::ssize(m.codecs) == zarr_codec_limit) throw io_error("has more than 8 codecs");
+  m.codecs.push_back(c);
+}
+
+/// zarr-python gives an array without elements chunks without elements; any others serve as well.
+std::vector<index_t> chunks_in(const json& object, const char* key, const zarr_metadata& m) {
+  std::vector<index_t> chunks = extents_in(object, key, std::ranges::count(m.shape, 0) > 0 ? 0 : 1);
+  std::ranges::replace(chunks, 0, 1);
+  return chunks;
+}
+
+void read_shape(const json& root, const json& chunking, const char* key, zarr_metadata& m) {
+  m.shape = extents_in(root, "shape", 0);
+  m.chunks = chunks_in(chunking, key, m);
+  if (m.shape.size() != m.chunks.size())
+    throw io_error("has shape " + shape_text(m.shape) + ", but chunks " + shape_text(m.chunks));
+  m.axes.resize(m.shape.size());
+  std::iota(m.axes.begin(), m.axes.end(), 0);
+}
+
+void check_chunk_size(const zarr_metadata& m) {
+  index_t bytes = m.type.size;
+  for (const index_t extent : m.chunks) {
+    if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > largest_chunk)
+      throw io_error("has chunks " + shape_text(m.chunks) + ", beyond the limit of 2 GiB each");
+  }
+}
+
+bool is_big_endian(const json& settings) {
+  return choice(settings, "endian", {"little", "big"}) == 1;
+}
+
+void transpose(const json& settings, zarr_metadata& m) {
+  const std::vector<index_t> order = extents_in(settings, "order", 0);
+  if (!std::ranges::is_permutation(order, m.axes))
+    refuse_value("transpose order", settings["order"]);
+  const std::vector<int> before = m.axes;
+  for (std::size_t k = 0; k != order.size(); ++k) m.axes[k] = before[order[k]];
+}
+
+void add_shards(const json& settings, zarr_metadata& m) {
+  if (m.shard) throw io_error("has shards inside shards, which are not supported");
+  shard_layout s{m.chunks, m.axes, 1, choice(settings, "index_location", {"end", "start"}) == 1};
+  const std::vector<index_t> inner = chunks_in(settings, "chunk_shape", m);
+  if (inner.size() != m.axes.size()) refuse_value("inner chunk_shape", settings["chunk_shape"]);
+  for (std::size_t k = 0; k != inner.size(); ++k) {
+    const index_t whole = std::exchange(m.chunks[m.axes[k]], inner[k]);
+    if (whole % inner[k] != 0) refuse_value("inner chunk_shape", settings["chunk_shape"]);
+    if (__builtin_mul_overflow(s.chunk_count, whole / inner[k], &s.chunk_count) ||
+        s.chunk_count > shard_chunk_limit)
+      throw io_error("has shards of more than " + std::to_string(shard_chunk_limit) + " chunks");
+  }
+  const json& codecs = required(settings, "index_codecs");
+  if (!codecs.is_array() || codecs.empty() || codecs.size() > 2 ||
+      name_of(codecs[0], "name") != "bytes" ||
+      (codecs.size() == 2 && name_of(codecs[1], "name") != "crc32c"))
+    refuse_value("index_codecs", codecs);
+  s.big_endian = is_big_endian(member(codecs[0], "configuration"));
+  s.has_checksum = codecs.size() == 2;
+  m.shard = s;
+}
+
+void read_codecs(const json& codecs, zarr_metadata& m) {
+  if (!codecs.is_array()) refuse_value("codecs", codecs);
+  enum { elements, bytes, shards } stage = elements;
+  for (const json& part : codecs) {
+    const std::string name = name_of(part, "name");
+    const json& settings = member(part, "configuration");
+    if (stage == shards) throw io_error("has a codec on whole shards, which is not supported");
+    if (stage == bytes) {
+      add_byte_codec(part, name, settings, m);
+    } else if (name == "transpose") {
+      transpose(settings, m);
+    } else if (name == "bytes") {
+      m.swapped = is_big_endian(settings) != (native_order == '>');
+      stage = bytes;
+    } else if (name == "sharding_indexed") {
+      add_shards(settings, m);
+      read_codecs(required(settings, "codecs"), m);
+      stage = shards;
+    } else {
+      refuse_value("codec", name);
+    }
+  }
+  if (stage == elements) throw io_error("has no codec from elements to bytes");
+}
+
+/// The specification lets a reader ignore an unknown key only if its value says so.
+void refuse_extensions(const json& root) {
+  const std::array known{
+      "attributes",  "chunk_grid", "chunk_key_encoding",   "codecs",
+      "data_type",   "fill_value", "dimension_names",      "node_type",
+      "zarr_format", "shape",      "storage_transformers", "consolidated_metadata"};
+  for (const auto& [key, value] : root.items()) {
+    if (std::ranges::find(known, key) == known.end() && member(value, "must_understand") != false)
+      refuse_value("extension", key);
+  }
+  const json& transformers = member(root, "storage_transformers");
+  if (!transformers.empty()) refuse_value("storage_transformers", transformers);
+}
+
+}  // namespace
+
+zarr_metadata parse_zarr3(std::string_view text, bool wants_cf) {
+  const json root = parse_json(text);
+  if (required(root, "zarr_format") != 3) refuse_value("zarr_format", root["zarr_format"]);
+  zarr_metadata m;
+  m.is_group = choice(root, "node_type", {"array", "group"}) == 1;
+  refuse_extensions(root);
+  if (m.is_group) return m;
+  for (const dtype type : supported_types()) {
+    if (required(root, "data_type") == type.name()) m.type = type;
+  }
+  if (m.type.size == 0) refuse_value("data_type", root["data_type"]);
+  const json& chunk_grid = required(root, "chunk_grid");
+  if (name_of(chunk_grid, "name") != "regular") refuse_value("chunk_grid", chunk_grid);
+  read_shape(root, member(chunk_grid, "configuration"), "chunk_shape", m);
+  const json& keys = required(root, "chunk_key_encoding");
+  m.has_prefix = name_of(keys, "name") == "default";
+  if (!m.has_prefix && name_of(keys, "name") != "v2") refuse_value("chunk_key_encoding", keys);
+  const char* const usual = m.has_prefix ? "/" : ".";
+  const char* const other = m.has_prefix ? "." : "/";
+  m.separator =
+      *(choice(member(keys, "configuration"), "separator", {usual, other}) == 0 ? usual : other);
+  read_fill(required(root, "fill_value"), m);
+  read_codecs(required(root, "codecs"), m);
+  check_chunk_size(m);
+  if (wants_cf) read_cf(member(root, "attributes"), m.cf);
+  return m;
+}
+
+zarr_metadata parse_zarr2(std::string_view text, std::string_view attributes) {
+  const json root = parse_json(text);
+  if (required(root, "zarr_format") != 2) refuse_value("zarr_format", root["zarr_format"]);
+  zarr_metadata m;
+  for (const dtype type : supported_types()) {
+    for (const char order : std::string_view("<>|")) {
+      if (required(root, "dtype") != std::string{order, type.kind} + std::to_string(type.size))
+        continue;
+      m.type = type;
+      m.swapped = order != '|' && order != native_order;
+    }
+  }
+  if (m.type.size == 0) refuse_value("dtype", root["dtype"]);
+  read_shape(root, root, "chunks", m);
+  check_chunk_size(m);
+  if (choice(root, "order", {"C", "F"}) == 1) std::ranges::reverse(m.axes);
+  m.separator = "./"[choice(root, "dimension_separator", {".", "/"})];
+  m.states_separator = !member(root, "dimension_separator").is_null();
+  // A filter that is a codec of bytes works as a compressor does; the others are refused.
+  for (const json& filter : member(root, "filters"))
+    add_byte_codec(filter, name_of(filter, "id"), filter, m);
+  if (const json& compressor = member(root, "compressor"); !compressor.is_null())
+    add_byte_codec(compressor, name_of(compressor, "id"), compressor, m);
+  const json& fill = member(root, "fill_value");
+  read_fill(fill, m);
+  const json given = attributes.empty() ? json::object() : parse_json(attributes);
+  if (!fill.is_null() && (m.type.kind == 'f' || m.type.is_integer())) {
+    // xarray keeps the _FillValue here.
+    const exact_number value = exact_value(m.type, m.fill.data());
+    if (given.contains("_ARRAY_DIMENSIONS")) {
+      m.cf.missing.push_back(value);
+    } else {
+      m.cf.plain_fill = value;
+    }
+  }
+  read_cf(given, m.cf);
+  return m;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,223 @@
+#include "chunk_mapping.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+/// What index `i` of a padded axis stands for: at most `count` elements that go in `direction`.
+struct stretch {
+  index_t index, direction, count;
+};
+
+stretch stretch_at(index_t i, index_t extent, padding edges) {
+  if (i >= 0 && i < extent) return {i, 1, extent - i};
+  const index_t most = i < 0 ? -i : max_index;
+  if (edges == padding::wrap) return {i < 0 ? i + extent : i - extent, 1, most};
+  if (edges != padding::reflect || extent == 1) return {i < 0 ? 0 : extent - 1, 0, most};
+  const index_t cycle = 2 * extent - 2;
+  const index_t phase = (i % cycle + cycle) % cycle;
+  return phase < extent - 1 ? stretch{phase, 1, lesser(most, extent - 1 - phase)}
+                            : stretch{cycle - phase, -1, lesser(most, cycle - phase)};
+}
+
+const selection& in_a_cache(const selection& of) {
+  if (!of.array) fail<error>("a tiered array is in no cache");
+  return of;
+}
+
+}  // namespace
+
+tiled_operand::tiled_operand(const tiered_use& given, int loop_rank)
+    : use(given), of(in_a_cache(*given.of)), array(array_of(of)), mode(given.mode) {
+  loop_axis_.fill(-1);
+  own_axis_.fill(-1);
+  for (int k = of.rank - 1, axis = loop_rank; k >= 0; --k) {
+    if ((use.inner >> k & 1U) != 0) continue;
+    --axis;
+    if (of.extent[k] - (use.edges == padding::none ? margins(k) : 0) == 1) continue;
+    loop_axis_[k] = axis;
+    own_axis_[axis] = k;
+  }
+}
+
+index_t tiled_operand::chunks_along(int k) const {
+  if (of.step[k] == 0) return 1;
+  return lesser(of.extent[k], pieces_of((of.extent[k] - 1) * magnitude(of.step[k]) + 1,
+                                        array.shape.chunk[of.base[k]]));
+}
+
+void tiled_operand::check_chunk_counts(const char* call) const {
+  constexpr index_t most_along_axis = 1 << 24;
+  constexpr index_t most_in_part = 1 << 20;
+  index_t in_part = 1;
+  for (int k = 0; k < of.rank; ++k) {
+    const index_t count = chunks_along(k);
+    if ((use.inner >> k & 1U) != 0) in_part *= count;
+    if (count <= most_along_axis && in_part <= most_in_part) continue;
+    fail<shape_error>(
+        call, ": operand ", use.operand, " has more than ",
+        count > most_along_axis ? most_along_axis : most_in_part,
+        count > most_along_axis ? " chunks along an axis" : " chunks in a lane or sub-view",
+        "; use larger chunks or a slice");
+  }
+}
+
+index_t tiled_operand::within_chunk(int k, index_t index, index_t step) const {
+  if (step == 0) return max_index;
+  const index_t size = array.shape.chunk[of.base[k]];
+  return step > 0 ? pieces_of(size - index % size, step) : index % size / -step + 1;
+}
+
+index_t tiled_operand::period(int axis) const {
+  const int k = own_axis_[axis];
+  if (k < 0 || of.step[k] == 0) return 0;
+  return lesser(of.extent[k], pieces_of(array.shape.chunk[of.base[k]], magnitude(of.step[k])));
+}
+
+index_t tiled_operand::to_border(int axis, index_t from) const {
+  const int k = own_axis_[axis];
+  const index_t centre = from + (use.edges == padding::none ? use.before[k] : 0);
+  return within_chunk(k, of.origin[of.base[k]] + centre * of.step[k], of.step[k]);
+}
+
+index_list tiled_operand::region(const index_list& tile_extent) const {
+  index_list extents{};
+  for (int k = 0; k < of.rank; ++k) {
+    extents[k] = (use.inner >> k & 1U) != 0
+                     ? of.extent[k]
+                     : (loop_axis_[k] >= 0 ? tile_extent[loop_axis_[k]] : 1) + margins(k);
+  }
+  return extents;
+}
+
+std::vector<run> tiled_operand::runs(int k, const loop_tile& t) const {
+  const index_t first = (loop_axis_[k] >= 0 ? t.first[loop_axis_[k]] : 0) -
+                        (use.edges == padding::none ? 0 : use.before[k]);
+  std::vector<run> all;
+  for (index_t at = 0, length = region(t.extent)[k]; at < length; at += all.back().count) {
+    const stretch s = stretch_at(first + at, of.extent[k], use.edges);
+    const index_t index = of.origin[of.base[k]] + s.index * of.step[k];
+    const index_t step = s.direction * of.step[k];
+    all.push_back({at, std::min({length - at, s.count, within_chunk(k, index, step)}), index, step,
+                   use.edges == padding::constant && s.direction == 0});
+  }
+  return all;
+}
+
+void tiled_operand::for_each_piece(const loop_tile& t,
+                                   const std::function<void(const piece&)>& visit) const {
+  std::array<std::vector<run>, max_rank> along;
+  for (int k = 0; k < of.rank; ++k) along[k] = runs(k, t);
+  if (product(region(t.extent), of.rank) == 0) return;
+  for (index_list digit{};;) {
+    piece p{{}, {}, {}, of.origin, false};
+    for (int k = 0; k < of.rank; ++k) {
+      const run& r = along[k][digit[k]];
+      p.at[k] = r.at;
+      p.count[k] = r.count;
+      p.step[k] = r.step;
+      if (of.step[k] != 0) p.index[of.base[k]] = r.index;
+      p.is_constant = p.is_constant || r.is_constant;
+    }
+    visit(p);
+    int k = of.rank - 1;
+    while (k >= 0 && ++digit[k] == std::ssize(along[k])) digit[k--] = 0;
+    if (k < 0) return;
+  }
+}
+
+placement tiled_operand::staged(const loop_tile& t, char* data) const {
+  placement p{data, region(t.extent), {}};
+  index_t stride = 1;
+  for (int base = max_rank - 1; base >= -1; --base) {
+    for (int k = 0; k < of.rank; ++k) {
+      if ((of.step[k] != 0 ? of.base[k] : -1) != base) continue;
+      p.stride[k] = std::exchange(stride, stride * p.extent[k]);
+    }
+  }
+  return p;
+}
+
+placement tiled_operand::placed(const piece& p, char* data, const index_list& first,
+                                const index_list& room) const {
+  const index_list strides = dense_strides(room, array.shape.rank);
+  placement result{data, p.count, {}};
+  for (int base = 0; base < array.shape.rank; ++base)
+    result.data += (p.index[base] - first[base]) * strides[base] * array.shape.size;
+  for (int k = 0; k < of.rank; ++k)
+    result.stride[k] = p.count[k] > 1 ? p.step[k] * strides[of.base[k]] : 1;
+  return result;
+}
+
+patch tiled_operand::hull(const piece& p) const {
+  patch box{array.shape.chunk_at(p.index), p.index, {}, {}};
+  box.count.fill(1);
+  for (int k = 0; k < of.rank; ++k) {
+    const index_t reach = (p.count[k] - 1) * p.step[k];
+    box.first[of.base[k]] += lesser<index_t>(reach, 0);
+    box.count[of.base[k]] += magnitude(reach);
+  }
+  box.room = box.count;
+  return box;
+}
+
+bool tiled_operand::covers(const patch& whole) const {
+  index_list count;
+  count.fill(1);
+  for (int k = 0; k < of.rank; ++k) {
+    if (magnitude(of.step[k]) != 1) continue;
+    const index_t base = of.base[k];
+    const index_t low = of.origin[base] + lesser<index_t>((of.extent[k] - 1) * of.step[k], 0);
+    if (low <= whole.first[base] && whole.first[base] + whole.count[base] <= low + of.extent[k])
+      count[base] = whole.count[base];
+  }
+  return product(count, array.shape.rank) == product(whole.count, array.shape.rank);
+}
+
+void copy_placed(const char* call, loop_copier copier, int rank, int size, const placement& to,
+                 const placement& from) {
+  track tracks[2] = {track_at(to, rank, size, access::discard),
+                     track_at(from, rank, size, access::read)};
+  loop l{rank, {}, tracks, 2};
+  std::reverse_copy(to.extent.begin(), to.extent.begin() + rank, l.extent);
+  copier({call, l, false, false});
+}
+
+void check_tiered_overlap(const tiered_loop& l, std::vector<tiled_operand>& operands) {
+  for (tiled_operand& written : operands) {
+    if (!written.is_written()) continue;
+    // The array's operands, as if it were dense bytes at address 0.
+    const grid& g = written.array.shape;
+    const index_list strides = dense_strides(g.extent, g.rank);
+    std::vector<track> tracks;
+    std::deque<footprint> wholes;
+    std::size_t own = 0;
+    for (const tiled_operand& o : operands) {
+      if (&o.array != &written.array || product(o.of.extent, o.of.rank) == 0) continue;
+      if (&o == &written) own = tracks.size();
+      track& t = tracks.emplace_back(
+          track{nullptr, offset_of(o.of.origin, strides), {}, 1, o.use.mode, false, o.use.operand});
+      footprint& whole = wholes.emplace_back(footprint{o.of.rank, {}, {}, 0, 0, false, 1});
+      for (int k = 0; k < o.of.rank; ++k) {
+        whole.extent[k] = o.of.extent[k];
+        whole.stride[k] = o.of.extent[k] > 1 ? o.of.step[k] * strides[o.of.base[k]] : 0;
+      }
+      for (int axis = 0; axis < l.rank; ++axis)
+        t.stride[axis] = o.moves_on(axis) ? whole.stride[o.own_axis(axis)] : 0;
+      if (o.use.inner != 0 || o.use.is_window || o.is_result()) t.whole = &whole;
+    }
+    if (tracks.size() < 2) continue;
+    loop all{l.rank, {}, tracks.data(), static_cast<int>(tracks.size())};
+    std::copy_n(l.extent.begin(), l.rank, all.extent);
+    check_overlap(l.call, all);
+    for (const track& t : tracks) {
+      if (t.aliased) {
+        fail<overlap_error>(
+            l.call, ": operand ", t.operand,
+            " is tiered and may overlap a written one; copy it to a temporary first");
+      }
+      if (&t != &tracks[own] && same_elements(all, t, tracks[own])) written.mode = access::write;
+    }
+  }
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

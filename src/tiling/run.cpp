@@ -1,0 +1,266 @@
+#include "run.hpp"
+
+#include "prefetcher.hpp"
+#include "rechunk.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+namespace {
+
+/// A loop's place among the passes of one call. A call has several if it rechunks an operand.
+struct pass {
+  /// Pass `k` of `count` into which this one is split.
+  pass part(int k, int count) const {
+    pass result = *this;
+    result.first = first + (last - first) / count * k;
+    if (k + 1 < count) result.last = first + (last - first) / count * (k + 1);
+    return result;
+  }
+
+  index_t total, first, last;      // the call's progress in all, and before and after this pass
+  std::vector<int> rechunkings{};  // of each operand, if any has had one
+  bool is_copy = false;            // between a rechunked operand and its temporary
+};
+
+/// Refuses a loop whose results could never be saved.
+void check_can_save(const char* call, const tiled_operand& o) {
+  cache_state& cache = o.array.cache;
+  held_lock lock = cache.team.hold();
+  const bool passes_host =
+      o.use.where == tier::device && o.array.bytes > cache.capacity(tier::pinned);
+  const index_t bytes = passes_host ? o.array.bytes : 0;
+  if (bytes + o.array.work_bytes > cache.pools[tier::host].ceiling)
+    mover{cache, lock, call}.refuse(
+        tier::host,
+        o.array.bytes + greater<index_t>(o.array.work_bytes - cache.reserve(tier::host), 0),
+        "saving this loop's results");
+}
+
+std::vector<tiled_operand> operands_of(const tiered_loop& l, const pass& place) {
+  std::vector<tiled_operand> operands;
+  operands.reserve(l.uses.size());
+  for (const tiered_use& use : l.uses) {
+    tiled_operand& o = operands.emplace_back(use, l.rank);
+    if (!place.rechunkings.empty()) o.rechunkings = place.rechunkings[operands.size() - 1];
+    o.leads = place.is_copy && operands.size() == 1;
+    // An ordered loop may stop early, and must leave the other elements as they were.
+    if (l.ordered && o.mode == access::discard && !o.is_result()) o.mode = access::write;
+    if (o.is_written() && o.array.on_disk->is_kept) check_can_save(l.call, o);
+    if (use.where == tier::device) o.array.cache.check_device(l.call);
+    o.check_chunk_counts(l.call);
+  }
+  check_tiered_overlap(l, operands);
+  return operands;
+}
+
+/// Makes the caches keep room to decode and encode the operands' chunks.
+class work_reserves : immobile {
+ public:
+  work_reserves(const char* call, const std::vector<tiled_operand>& operands) : work_reserves() {
+    for (const tiled_operand& o : operands) {
+      cache_state& cache = o.array.cache;
+      const index_t bytes = o.array.work_bytes;
+      if (bytes == 0) continue;
+      held_lock lock = cache.team.hold();
+      const crew::member member(cache.team);
+      // Running loops keep what they have claimed.
+      if (const index_t more = bytes - cache.reserve(tier::host); more > 0) {
+        mover m{cache, lock, call};
+        cache.pools[tier::host].widen(bytes + cache.pools[tier::host].leased);
+        if (more + cache.pools[tier::host].leased > cache.capacity(tier::host))
+          m.refuse(tier::host, more + (o.use.where == tier::host ? o.array.bytes : 0),
+                   "decoding a chunk");
+        m.claim(tier::host, more, "decoding a chunk", !member.is_nested());
+        cache.pools[tier::host].claimed -= more;
+      }
+      held_.emplace_back(&cache, bytes);
+      cache.work_sizes.insert(bytes);
+    }
+  }
+
+  ~work_reserves() {
+    for (const auto& [cache, entry] : held_) {
+      const held_lock lock = cache->team.hold();
+      cache->work_sizes.erase(cache->work_sizes.find(entry));
+      cache->team.announce();
+    }
+  }
+
+ private:
+  work_reserves() = default;  // so that the destructor runs if the other one throws
+
+  std::vector<std::pair<cache_state*, index_t>> held_;
+};
+
+class runner {
+ public:
+  runner(const tiered_loop& l, const pass& place) : loop_(l), pass_(place) {}
+
+  std::optional<rechunking> better_chunks() const {
+    return pass_.is_copy ? std::nullopt : plan_rechunking(loop_, tiles_, operands_);
+  }
+
+  bool run() {
+    open();
+    // A call that fails waits for its work too.
+    bool is_queued = loop_.on_gpu;
+    const on_exit wait([&] {
+      try {
+        if (is_queued) drain(loop_.call, this_thread.current);
+      } catch (const device_error&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
+      }
+    });
+    const bool finished = tiles_.for_each_stage([&](const stage& s) {
+      plan_.add(s);
+      return !plan_.is_full() || run_batch();
+    }) && run_batch();
+    if (std::exchange(is_queued, false)) wait_for_gpu(loop_.call);
+    if (finished) report(total_);
+    return finished;
+  }
+
+ private:
+  void open() {
+    const tiered_loop& l = loop_;
+    for (tiled_operand& o : operands_) plan_decoding(tiles_, o);
+    supply_.open();
+    const memory_kind kind = l.on_gpu ? memory_kind::device : memory_kind::host;
+    for (const tiled_operand& o : operands_) {
+      staging_.push_back(supply_.buffer(tiles_.account_of(&o), tiles_.staging_bytes(o)));
+      const bool has_constant = o.use.edges == padding::constant;
+      constants_.emplace_back(l.call, kind, has_constant ? o.array.shape.size : 0);
+      if (has_constant) constants_.back().set(l.call, o.use.constant);
+    }
+    const index_t bytes = tiles_.accumulator_bytes();
+    if (bytes <= tiling::small_accumulators) small_ = buffer(l.call, kind, bytes);
+    accumulators_ = bytes <= tiling::small_accumulators
+                        ? small_.data()
+                        : supply_.buffer(tiles_.account_of(nullptr), bytes);
+    const cache_state* last = nullptr;
+    for (const account& a : tiles_.accounts) {
+      const held_lock lock = a.cache->team.hold();
+      if (std::exchange(last, a.cache) != a.cache && a.cache->progress && l.rank > 0 &&
+          !supply_.is_nested())
+        listeners_.push_back(a.cache->progress);
+    }
+  }
+
+  bool run_batch() {
+    supply_.begin_batch();
+    const bool finished =
+        std::ranges::all_of(plan_.stages, [&](const planned_stage& s) { return run_stage(s); });
+    supply_.end_batch();
+    return finished;
+  }
+
+  bool run_stage(const planned_stage& s) {
+    loop_tile t{s.first, s.extent, placements_.data(), {}, s.combines, s.finishes};
+    if (accumulators_ != nullptr) t.accumulators = tiles_.accumulators(s, accumulators_);
+    for (std::size_t k = 0; k != operands_.size(); ++k) {
+      if (operands_[k].is_staged) placements_[k] = operands_[k].staged(t, staging_[k]);
+    }
+    std::size_t place = s.begin;
+    const auto next_is = [&](role_in_tile role) {
+      return place != s.end && plan_.touches[place].role == role;
+    };
+    for (; next_is(role_in_tile::gather); supply_.finish(place++)) {
+      const touch& own = plan_.touches[place];
+      copy(own, own.chunk >= 0
+                    ? supply_.obtain(place)
+                    : placement{constants_[number_of(own)].data(), own.elements.count, {}});
+    }
+    std::size_t held = place;
+    for (; next_is(role_in_tile::in_place); ++place)
+      placements_[number_of(plan_.touches[place])] = supply_.obtain(place);
+    const bool goes_on = loop_.run(t);
+    while (held != place) supply_.finish(held++);
+    for (; place != s.end; ++place) {
+      const auto write = [&](const placement& to) { copy(plan_.touches[place], to); };
+      if (plan_.touches[place].as_part) {
+        supply_.write_part(place, write);
+      } else {
+        write(supply_.obtain(place));
+        supply_.finish(place);
+      }
+    }
+    done_ += s.combines ? 0 : product(s.extent, loop_.rank);
+    if (done_ < total_ && done_ - reported_ > total_ / 1000) report(done_);
+    return goes_on;
+  }
+
+  std::size_t number_of(const touch& t) const { return t.operand - operands_.data(); }
+
+  /// Copies a piece between its chunk and the staging buffer, in the direction of its role.
+  void copy(const touch& t, const placement& in_chunk) const {
+    const int rank = t.operand->of.rank;
+    const int size = t.operand->array.shape.size;
+    placement staged = placements_[number_of(t)];
+    staged.data += offset_of(t.elements.at, staged.stride) * size;
+    staged.extent = t.elements.count;
+    copy_placed(loop_.call, t.operand->use.copier, rank, size, t.writes() ? in_chunk : staged,
+                t.writes() ? staged : in_chunk);
+  }
+
+  void report(index_t done) {
+    reported_ = done;
+    if (!listeners_.empty()) supply_.catch_up();
+    const index_t span = pass_.last - pass_.first;
+    const auto scaled = static_cast<index_t>(static_cast<long double>(done) * span / total_);
+    const index_t in_call = pass_.first + (span == total_ ? done : done == total_ ? span : scaled);
+    for (const auto& listener : listeners_) listener(in_call, pass_.total);
+  }
+
+  const tiered_loop& loop_;
+  const pass& pass_;
+  std::vector<tiled_operand> operands_ = operands_of(loop_, pass_);
+  work_reserves reserves_{loop_.call, operands_};
+  tiling tiles_{loop_, operands_};
+  schedule plan_{loop_, operands_};
+  supply supply_{loop_, tiles_, plan_};
+  std::vector<placement> placements_{operands_.size()};
+  std::vector<char*> staging_;
+  std::vector<buffer> constants_;
+  buffer small_;
+  char* accumulators_ = nullptr;
+  std::vector<std::function<void(index_t, index_t)>> listeners_;
+  const index_t total_ = product(loop_.extent, loop_.rank);
+  index_t done_ = 0, reported_ = 0;
+};
+
+bool run_pass(const tiered_loop& l, const pass& place) {
+  std::optional<rechunking> change;
+  {
+    runner direct(l, place);
+    change = direct.better_chunks();
+    if (!change) return direct.run();
+  }
+  const bool reads = change->mode != access::discard;
+  const bool writes = change->mode != access::read;
+  const int count = 1 + (reads ? 1 : 0) + (writes ? 1 : 0);
+  const auto copy = [&](int k, bool goes_back) {
+    pass own = place.part(k, count);
+    own.rechunkings = {0, 1};
+    own.is_copy = true;
+    run_pass(change->copy_loop(l, goes_back), own);
+  };
+
+  tiered_loop changed = l;
+  changed.uses[change->operand].of = &change->stand_in;
+  changed.uses[change->operand].mode = change->mode;
+  pass middle = place.part(reads ? 1 : 0, count);
+  middle.rechunkings.resize(l.uses.size());
+  ++middle.rechunkings[change->operand];
+
+  if (reads) copy(0, false);
+  run_pass(changed, middle);
+  if (writes) copy(count - 1, true);
+  return true;  // only ordered loops stop early, and they are not rechunked
+}
+
+}  // namespace
+
+bool run_stages(const tiered_loop& l) {
+  const index_t total = product(l.extent, l.rank);
+  return run_pass(l, {total, 0, total});
+}
+
+}  // namespace strata::inline STRATA_ABI::detail
