@@ -76,9 +76,9 @@ STRATA_INLINE bool call_and_store([[maybe_unused]] OnStray& on_stray, const Func
                                   Held&&... arguments) {
   bool goes_on = true;
   if constexpr (OnStray::watches) {
-    stray_set strays{};
+    call_strays strays{};
     goes_on = call_watching(strays, function, arguments.get()...);
-    on_stray(strays.near, strays.far);
+    on_stray(strays);
   } else if constexpr (std::is_void_v<decltype(function(arguments.get()...))>) {
     function(arguments.get()...);
   } else {
@@ -171,7 +171,7 @@ class row_walker<body<Function, Slots...>> {
       call_and_store(strays, body_.function,
                      held<Slots, true>(argument_of<Slots>(body_), cursors_, i)...);
     }
-    refuse_(strays.near, strays.far);
+    refuse_(strays.all());
   }
 
   /// The first index from `begin` on where the first streamed output starts a cache line.
@@ -254,7 +254,7 @@ class row_walker<body<Function, Slots...>> {
     for (index_t i = 0; i < group; ++i) {
       call_and_store(strays, body_.function, redirected<Slots>(buffers, begin, i)...);
     }
-    refuse_(strays.near, strays.far);
+    refuse_(strays.all());
     (send<Set, Slots>(buffers, begin), ...);
   }
 
@@ -338,7 +338,7 @@ struct dense_rows {
  private:
   template <class Function, class... Slots>
   static void call_first(const body<Function, Slots...>& b, const cursor* cursors) {
-    stray_set strays{};
+    call_strays strays{};
     call_watching(strays, b.function,
                   held<Slots, true>(argument_of<Slots>(b), cursors, 0).get()...);
   }

@@ -2,7 +2,7 @@
 //
 // A loop that may throw cannot be vectorised. So a window clamps each offset to its reach and notes
 // it, and the loop throws when the row is done. Where the offsets do not change from call to call,
-// the compiler moves all of that out of the loop but for one OR.
+// the compiler moves all of that out of the loop.
 #pragma once
 
 #include <type_traits>
@@ -23,11 +23,17 @@ STRATA_FLAT inline bool call_and_go_on(const Function& function, Args&... args) 
   }
 }
 
+/// The offsets of one call that left the reach of its windows.
+struct call_strays : stray_set {
+  bool is_constant;  // whether the compiler knows which offsets the call uses
+};
+
 /// Watches one argument during one call. Only windows need it.
 template <class Arg>
 struct offset_watch {
   Arg& lend(Arg& arg) { return arg; }
   stray_set strays(const Arg&) const { return {}; }
+  bool is_constant() const { return true; }
 };
 
 template <class Arg>
@@ -35,6 +41,10 @@ template <class Arg>
 struct offset_watch<Arg> {
   std::remove_const_t<Arg> lend(Arg& window) { return {window, &used}; }
   stray_set strays(const Arg& window) const { return window.strays_among(used); }
+  bool is_constant() const {
+    const unsigned bits = Arg::near_bits(used);
+    return __builtin_constant_p(bits) != 0;
+  }
 
   typename Arg::offsets_used used{};
 };
@@ -45,25 +55,26 @@ struct offset_watch<Arg> {
 template <class Function, class... Args>
 struct watched_call {
   /// Sets `strays` to the call's stray offsets. Returns false if the function did.
-  __attribute__((flatten)) static bool run(stray_set& strays, const Function& function,
+  __attribute__((flatten)) static bool run(call_strays& strays, const Function& function,
                                            Args&... args) {
     return run_with(strays, function, args..., offset_watch<Args>{}...);
   }
 
  private:
-  STRATA_FLAT static bool run_with(stray_set& strays, const Function& function, Args&... args,
+  STRATA_FLAT static bool run_with(call_strays& strays, const Function& function, Args&... args,
                                    offset_watch<Args>&&... watches) {
     const bool goes_on = call_and_go_on(function, as_lvalue(watches.lend(args))...);
     int far = 0;
     ((far = greater(far, watches.strays(args).far)), ...);
     strays.near = (0U | ... | watches.strays(args).near);
     strays.far = far;
+    strays.is_constant = (watches.is_constant() && ...);
     return goes_on;
   }
 };
 
 template <class Function, class... Args>
-STRATA_FLAT inline bool call_watching(stray_set& strays, const Function& function, Args&... args) {
+STRATA_FLAT inline bool call_watching(call_strays& strays, const Function& function, Args&... args) {
   return watched_call<Function, Args...>::run(strays, function, args...);
 }
 
@@ -71,6 +82,7 @@ STRATA_FLAT inline bool call_watching(stray_set& strays, const Function& functio
 template <class Function, class... Slots>
 [[noreturn]] __attribute__((cold, noinline)) void refuse_offset(const body<Function, Slots...>& b,
                                                                 unsigned near, int far) {
+  if (near == stray_set::unknown_near) fail<index_error>("window: an offset is outside its reach");
   const stray_set strays{near, far};
   const auto ask = [&]<class Slot>([[maybe_unused]] const Slot& slot) {
     if constexpr (is_window<Slot>) slot.refuse(strays);
@@ -86,9 +98,11 @@ struct throw_at_once {
   static constexpr bool watches = Body::has_windows;
   const Body* original;  // not the loop's local copy, whose address must not escape
 
-  STRATA_INLINE void operator()([[maybe_unused]] unsigned near, [[maybe_unused]] int far) const {
+  STRATA_INLINE void operator()([[maybe_unused]] const stray_set& strays) const {
     if constexpr (watches) {
-      if ((near | static_cast<unsigned>(far)) != 0) refuse_offset(*original, near, far);
+      if ((strays.near | static_cast<unsigned>(strays.far)) != 0) {
+        refuse_offset(*original, strays.near, strays.far);
+      }
     }
   }
 };
@@ -110,13 +124,30 @@ struct gather_strays<body<Function, Slots...>> {
                                     (has_two_axes_at_most<Slots> && ...);
   using bits = std::conditional_t<is_narrow, unsigned short, unsigned>;
 
-  STRATA_INLINE void operator()(unsigned more_near, int more_far) {
-    near |= static_cast<bits>(more_near);
-    far = greater(far, more_far);
+  STRATA_INLINE void operator()(const call_strays& strays) {
+    // GCC 12 takes a sum of a fixed value out of a loop, but not an OR. That OR would cost a
+    // 7-point stencil 3% of its speed.
+    if (strays.is_constant) {
+      constant_count_ += index_t{strays.near != 0};
+      constant_near_ = strays.near;
+    } else {
+      near_ |= static_cast<bits>(strays.near);
+    }
+    far_ = greater(far_, strays.far);
   }
 
-  bits near = 0;
-  int far = 0;
+  /// The stray offsets of all the calls so far.
+  STRATA_INLINE stray_set all() const {
+    // The compiler may have copied a call for each of its branches, with other constants in each.
+    const unsigned constants = constant_near_ != 0 ? constant_near_ : stray_set::unknown_near;
+    return {constant_count_ != 0 ? constants : near_, far_};
+  }
+
+ private:
+  bits near_ = 0;
+  int far_ = 0;
+  index_t constant_count_ = 0;
+  unsigned constant_near_ = 0;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail
