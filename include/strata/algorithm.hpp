@@ -8,8 +8,6 @@
 #include "algorithms/sort.hpp"
 #include "strata.hpp"
 
-#undef STRATA_WITHOUT_EXECUTOR
-
 // The algorithms on tiered arrays need libstrata and CUB, so only users of both headers get them.
 #define STRATA_DETAIL_HAS_ALGORITHMS
 #ifdef STRATA_DETAIL_HAS_TIERED

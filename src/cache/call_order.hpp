@@ -17,7 +17,7 @@ class call_order {
 
   /// While a thread is in a loop, as in a progress callback, its further calls do not wait: those
   /// ahead of them may be waiting for that loop.
-  struct loop_scope : immobile {
+  struct loop_scope : non_copyable {
     loop_scope() { ++loops_; }
     ~loop_scope() { --loops_; }
   };
@@ -27,13 +27,13 @@ class call_order {
     return calls_.emplace(next_++, std::this_thread::get_id()).first->first;
   }
 
-  ticket enter_to_write(crew& team, held_lock& lock) {
+  ticket enter_to_write(worker_pool& team, held_lock& lock) {
     const ticket own = enter_at_once();
     while (!is_in_a_loop() && !flushes_.empty() && *flushes_.begin() < own) team.wait_aside(lock);
     return own;
   }
 
-  ticket enter_to_flush(const char* call, crew& team, held_lock& lock) {
+  ticket enter_to_flush(const char* call, worker_pool& team, held_lock& lock) {
     if (is_in_a_loop() && has_writer_on_another_thread()) {
       fail<error>(call,
                   ": another thread is writing the array, and a call from within a loop cannot ",
@@ -44,7 +44,7 @@ class call_order {
     return own;
   }
 
-  void leave(crew& team, ticket own) {
+  void leave(worker_pool& team, ticket own) {
     calls_.erase(own);
     flushes_.erase(own);
     team.announce();

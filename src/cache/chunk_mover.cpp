@@ -7,9 +7,9 @@ namespace strata::inline STRATA_ABI::detail {
 namespace {
 
 /// Copies between a chunk and a dense part of it.
-void copy_part(const grid& g, const patch& p, char* whole, char* part, bool into_chunk) {
-  whole += g.offset_in_chunk(p.first) * g.size;
-  for_each_run(g.rank, p.count, g.chunk, p.room, [&](index_t in_chunk, index_t in_part, index_t n) {
+void copy_part(const grid& g, const chunk_box& p, char* whole, char* part, bool into_chunk) {
+  whole += g.offset_in_chunk(p.offset) * g.size;
+  for_each_run(g.rank, p.shape, g.chunk, p.room, [&](index_t in_chunk, index_t in_part, index_t n) {
     char* const ends[] = {whole + in_chunk * g.size, part + in_part * g.size};
     std::memcpy(ends[into_chunk ? 0 : 1], ends[into_chunk ? 1 : 0], n * g.size);
   });
@@ -33,30 +33,32 @@ void keep_only(chunk& c, tier t) {
 
 }  // namespace
 
-void mover::await_idle(const chunk& c) {
+void chunk_mover::await_idle(const chunk& c) {
   while (c.busy) cache.team.wait(lock);
 }
 
 // Fences are taken by value, since other threads extend the originals.
 
-void mover::copy(const memory& to, const memory& from, fence after) {
+void chunk_mover::copy(const memory& to, const memory& from, event_list after) {
   const bool uploads = to.where() == tier::device;
   const bool downloads = from.where() == tier::device;
   unlocked(lock, [&] {
     after.wait(call);
-    if (uploads || downloads) return courier(call, cache.device).copy(to.data, from.data, to.bytes);
+    if (uploads || downloads)
+      return blocking_copier(call, cache.device).copy(to.data, from.data, to.bytes);
     std::memcpy(to.data, from.data, to.bytes);
   });
   if (uploads) cache.traffic.bytes_uploaded += to.bytes;
   if (downloads) cache.traffic.bytes_downloaded += to.bytes;
 }
 
-void mover::zero(const memory& m) {
-  const memory_block all{m.data, m.bytes, cache.pools[m.where()].kind(), cache.device};
-  unlocked(lock, [&] { courier(call, cache.device).zero(all); });
+void chunk_mover::zero(const memory& m) {
+  const raw_allocation all{m.data, m.bytes, cache.pools[m.where()].kind(), cache.device};
+  unlocked(lock, [&] { blocking_copier(call, cache.device).zero(all); });
 }
 
-void mover::use_store(chunked& array, const patch& p, char* data, bool writes, fence after) {
+void chunk_mover::use_store(chunked& array, const chunk_box& p, char* data, bool writes,
+                            event_list after) {
   const memory work =
       array.work_bytes > 0 ? allocate(tier::host, array.work_bytes, purpose::work) : memory();
   bool has_succeeded = false;
@@ -72,7 +74,7 @@ void mover::use_store(chunked& array, const patch& p, char* data, bool writes, f
   (writes ? cache.traffic.bytes_written : cache.traffic.bytes_read) += moved;
 }
 
-void mover::write_back(chunk& c) {
+void chunk_mover::write_back(chunk& c) {
   chunked& array = *c.array;
   const memory through = c.on_host_side() == nullptr ? passage(array.bytes) : memory();
   if (through) copy(through, c.copies[tier::device], c.writes);
@@ -83,7 +85,7 @@ void mover::write_back(chunk& c) {
   if (array.on_disk->rounds_values) array.unrounded_chunks.insert(c.number);
 }
 
-bool mover::save(chunked& array, index_t number, bool waits) {
+bool chunk_mover::save(chunked& array, index_t number, bool waits) {
   const chunk_ref c(array, number);
   while (c->busy || (waits && c->writers > 0)) cache.team.wait(lock);
   if (c->writers > 0) return false;
@@ -94,7 +96,7 @@ bool mover::save(chunked& array, index_t number, bool waits) {
 }
 
 /// Fills a new copy of a busy chunk.
-void mover::load(chunk& c, const memory& to) {
+void chunk_mover::load(chunk& c, const memory& to) {
   chunked& array = *c.array;
   const bool uploads = to.where() == tier::device;
   if (!c.is_resident() && array.on_disk->is_blank(c.number)) return zero(to);
@@ -121,7 +123,7 @@ void mover::load(chunk& c, const memory& to) {
   c.copies[there] = std::move(through);
 }
 
-chunk* mover::pin_if_there(chunked& array, index_t number, tier t) {
+chunk* chunk_mover::pin_if_there(chunked& array, index_t number, tier t) {
   chunk* const c = array.find(number);
   if (c == nullptr || c->busy || !c->copies[t]) return nullptr;
   ++cache.pools[t].hits;
@@ -130,7 +132,7 @@ chunk* mover::pin_if_there(chunked& array, index_t number, tier t) {
   return c;
 }
 
-chunk& mover::fetch(chunked& array, index_t number, tier t) {
+chunk& chunk_mover::fetch(chunked& array, index_t number, tier t) {
   const chunk_ref c(array, number);
   while (c->busy || c->expected) cache.team.wait(lock);
   if (pin_if_there(array, number, t) != nullptr) return *c;
@@ -151,20 +153,20 @@ chunk& mover::fetch(chunked& array, index_t number, tier t) {
   return *c;
 }
 
-void mover::unpin(chunk& c, tier t, const urgency& need) {
+void chunk_mover::unpin(chunk& c, tier t, const urgency& need) {
   --c.pins[t];
   c.need = need;
   refile(c);
   cache.team.announce();
 }
 
-void mover::begin_writing(chunk& c, tier t) {
+void chunk_mover::begin_writing(chunk& c, tier t) {
   await_idle(c);
   ++c.writers;
   keep_only(c, t);
 }
 
-void mover::install(chunked& array, index_t number, memory elements, const urgency& need) {
+void chunk_mover::install(chunked& array, index_t number, memory elements, const urgency& need) {
   const chunk_ref c(array, number);
   const tier t = elements.where();
   while (c->busy || c->pins[t] > 0) cache.team.wait(lock);
@@ -175,7 +177,7 @@ void mover::install(chunked& array, index_t number, memory elements, const urgen
   cache.team.announce();
 }
 
-memory mover::read_part(chunked& array, const patch& p, tier t) {
+memory chunk_mover::read_part(chunked& array, const chunk_box& p, tier t) {
   const chunk_ref c(array, p.chunk);
   const auto pays = [&] {
     return !c->copies[t] && !c->expected &&
@@ -202,7 +204,7 @@ memory mover::read_part(chunked& array, const patch& p, tier t) {
   return to;
 }
 
-bool mover::write_part(chunked& array, const patch& p, const memory& elements) {
+bool chunk_mover::write_part(chunked& array, const chunk_box& p, const memory& elements) {
   const chunk_ref c(array, p.chunk);
   const tier t = elements.where();
   await_idle(*c);

@@ -21,7 +21,7 @@ enum class purpose {
 
 /// The thread must hold the lock and be a member of the crew. Members throw memory_error, io_error
 /// and device_error.
-struct mover {
+struct chunk_mover {
   // Memory.
 
   memory allocate(tier t, index_t bytes, purpose why = purpose::needed);
@@ -53,8 +53,8 @@ struct mover {
 
   // Parts of chunks, which bypass the tier. These decline where the whole chunk is as near.
 
-  memory read_part(chunked& array, const patch& p, tier t);
-  bool write_part(chunked& array, const patch& p, const memory& elements);
+  memory read_part(chunked& array, const chunk_box& p, tier t);
+  bool write_part(chunked& array, const chunk_box& p, const memory& elements);
 
   cache_state& cache;
   held_lock& lock;
@@ -72,8 +72,8 @@ struct mover {
   /// Memory through which the device's bytes go to and from the host's side.
   memory passage(index_t bytes, purpose why = purpose::needed);
   void load(chunk& c, const memory& to);
-  void copy(const memory& to, const memory& from, fence after);
-  void use_store(chunked& array, const patch& p, char* data, bool writes, fence after);
+  void copy(const memory& to, const memory& from, event_list after);
+  void use_store(chunked& array, const chunk_box& p, char* data, bool writes, event_list after);
   void await_idle(const chunk& c);
 };
 

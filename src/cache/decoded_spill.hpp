@@ -8,7 +8,7 @@ namespace strata::inline STRATA_ABI::detail {
 /// Keeps the latest chunks that were decoded, so that a loop can come back for parts of them. The
 /// copies need no updates, since what a loop has yet to read does not change. Members need the
 /// cache's lock and a busy chunk, and throw io_error.
-class decoded_chunks : immobile {
+class decoded_chunks : non_copyable {
  public:
   decoded_chunks(chunked& array, index_t slots)
       : array_(array),
@@ -27,7 +27,7 @@ class decoded_chunks : immobile {
       if (old != nullptr && old->busy) return;  // its copy may be in use
       slot_of_.erase(std::exchange(chunk_in_[slot], number));
     }
-    const patch whole = in_slot(array_.shape.whole(number), slot);
+    const chunk_box whole = in_slot(array_.shape.whole(number), slot);
     const index_t moved = unlocked(lock, [&] {
       array_.cache.precede(activity::writing);
       return file_->write(whole, elements, nullptr);
@@ -36,8 +36,8 @@ class decoded_chunks : immobile {
     slot_of_[number] = slot;
   }
 
-  void read(held_lock& lock, const patch& p, char* to) {
-    const patch part = in_slot(p, slot_of_.at(p.chunk));
+  void read(held_lock& lock, const chunk_box& p, char* to) {
+    const chunk_box part = in_slot(p, slot_of_.at(p.chunk));
     const index_t moved = unlocked(lock, [&] {
       array_.cache.precede(activity::reading);
       return file_->read(part, to, nullptr);
@@ -46,7 +46,7 @@ class decoded_chunks : immobile {
   }
 
  private:
-  static patch in_slot(patch p, index_t slot) {
+  static chunk_box in_slot(chunk_box p, index_t slot) {
     p.chunk = slot;
     return p;
   }

@@ -14,7 +14,7 @@ bool is_spare(chunk& c, tier t) {
 
 }  // namespace
 
-void mover::refuse(tier t, index_t bytes, const char* what) const {
+void chunk_mover::refuse(tier t, index_t bytes, const char* what) const {
   const tier_pool& pool = cache.pools[t];
   const index_t beside = cache.reserve(t) + pool.leased;
   fail<memory_error>(call, ": ", what, " needs a ", pool.name(), " budget of at least ",
@@ -22,7 +22,7 @@ void mover::refuse(tier t, index_t bytes, const char* what) const {
                      pool.leased > 0 ? message("; leases hold ", pool.leased).c_str() : "");
 }
 
-void mover::claim(tier t, index_t bytes, const char* what, bool may_wait) {
+void chunk_mover::claim(tier t, index_t bytes, const char* what, bool may_wait) {
   tier_pool& pool = cache.pools[t];
   while (bytes > 0 && pool.claimed + bytes > cache.capacity(t)) {
     if (pool.widen(cache.reserve(t) + (may_wait ? pool.leased : pool.claimed) + bytes)) continue;
@@ -33,7 +33,7 @@ void mover::claim(tier t, index_t bytes, const char* what, bool may_wait) {
   pool.claimed += bytes;
 }
 
-void mover::adopt_shares() noexcept {
+void chunk_mover::adopt_shares() noexcept {
   for (tier_pool& pool : cache.pools) {
     if (!pool.is_default || (pool.budget == pool.share && pool.peak <= pool.share)) continue;
     const index_t held = pool.claimed + cache.reserve(pool.where);
@@ -44,7 +44,7 @@ void mover::adopt_shares() noexcept {
       const auto is_in_loop = [](const tier_pool& p) { return p.claimed > p.leased; };
       if (std::ranges::any_of(cache.pools, is_in_loop)) break;
       try {
-        const crew::member member(cache.team);
+        const worker_pool::member member(cache.team);
         chunk* const next = victim(pool.where, max_index, {}, true);
         if (next == nullptr) break;
         evict(*next, pool.where);
@@ -57,18 +57,18 @@ void mover::adopt_shares() noexcept {
   }
 }
 
-bool mover::has_room(tier t, index_t bytes) const {
+bool chunk_mover::has_room(tier t, index_t bytes) const {
   return bytes <= cache.capacity(t) - cache.pools[t].claimed;
 }
 
-void mover::free(tier_pool& pool, allocation a) noexcept {
-  const crew::member member(cache.team);  // others may wait for this memory
+void chunk_mover::free(tier_pool& pool, allocation a) noexcept {
+  const worker_pool::member member(cache.team);  // others may wait for this memory
   const index_t bytes = a.bytes;
   unlocked(lock, [&] {
     try {
       a.users.wait(call);
       if (!a.is_foreign)
-        courier(call, cache.device).free({a.data, bytes, pool.kind(), cache.device});
+        blocking_copier(call, cache.device).free({a.data, bytes, pool.kind(), cache.device});
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU reports itself
     }
     a = {};
@@ -77,7 +77,7 @@ void mover::free(tier_pool& pool, allocation a) noexcept {
   cache.team.announce();
 }
 
-void mover::free_foreign() noexcept {
+void chunk_mover::free_foreign() noexcept {
   for (tier_pool& pool : cache.pools) {
     while (std::optional<allocation> a = pool.take_idle(0)) free(pool, std::move(*a));
   }
@@ -85,8 +85,8 @@ void mover::free_foreign() noexcept {
 
 /// The least urgent chunk whose eviction takes less work than that, or null. Unless one `must_go`,
 /// it looks at only a few: a tier may be full of chunks that all take too much work.
-chunk* mover::victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable,
-                     bool must_go) const {
+chunk* chunk_mover::victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable,
+                           bool must_go) const {
   index_t tries = must_go ? max_index : 16;
   for (const auto& [need, c] : cache.pools[t].evictable) {
     if (tries-- == 0) break;
@@ -98,14 +98,14 @@ chunk* mover::victim(tier t, index_t work_below, const std::set<const chunked*>&
 
 /// Frees some idle memory that is in the way, and returns whether it did. Fresh memory is slow to
 /// get, so a little that is still in demand is kept while a chunk can go instead.
-bool mover::clear_idle(tier_pool& pool, bool can_evict) {
+bool chunk_mover::clear_idle(tier_pool& pool, bool can_evict) {
   const bool keeps = can_evict && pool.idle <= pool.budget / 8;
   std::optional<allocation> a = pool.take_stale(keeps ? 8 * cache.team.size : 0);
   if (a) free(pool, std::move(*a));
   return a.has_value();
 }
 
-memory mover::allocate(tier t, index_t bytes, purpose why) {
+memory chunk_mover::allocate(tier t, index_t bytes, purpose why) {
   tier_pool& pool = cache.pools[t];
   cache.precede(activity::allocating);
   ++pool.requests;
@@ -114,8 +114,8 @@ memory mover::allocate(tier t, index_t bytes, purpose why) {
     memory room = make_room(t, bytes, why);
     if (!room || room.data != nullptr || why == purpose::room) return room;
     try {
-      room.data =
-          unlocked(lock, [&] { return courier(call, cache.device).allocate(pool.kind(), bytes); });
+      room.data = unlocked(
+          lock, [&] { return blocking_copier(call, cache.device).allocate(pool.kind(), bytes); });
       room.is_foreign = false;
       return room;
     } catch (const memory_error&) {
@@ -131,7 +131,7 @@ memory mover::allocate(tier t, index_t bytes, purpose why) {
   }
 }
 
-memory mover::make_room(tier t, index_t bytes, purpose why) {
+memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
   tier_pool& pool = cache.pools[t];
   // An array that cannot be written keeps its chunks, and fails only those who need their room.
   std::set<const chunked*> unwritable;
@@ -155,7 +155,7 @@ memory mover::make_room(tier t, index_t bytes, purpose why) {
       if (std::optional<allocation> a =
               why == purpose::room ? std::nullopt : pool.take_idle(bytes)) {
         memory reused(pool, std::move(*a));
-        if (!reused.users.markers.empty()) unlocked(lock, [&] { reused.users.wait(call); });
+        if (!reused.users.events.empty()) unlocked(lock, [&] { reused.users.wait(call); });
         reused.users = {};
         return reused;
       }
@@ -183,7 +183,7 @@ memory mover::make_room(tier t, index_t bytes, purpose why) {
   return {pool, {nullptr, bytes, {}, true, {}}};
 }
 
-memory mover::passage(index_t bytes, purpose why) {
+memory chunk_mover::passage(index_t bytes, purpose why) {
   for (;;) {
     for (const tier t : {tier::pinned, tier::host}) {
       if (memory m = has_room(t, bytes) ? allocate(t, bytes, why) : memory()) return m;
@@ -201,7 +201,7 @@ memory mover::passage(index_t bytes, purpose why) {
   }
 }
 
-void mover::evict(chunk& c, tier t) {
+void chunk_mover::evict(chunk& c, tier t) {
   const busy_scope busy(c);
   const chunked& array = *c.array;
   const tier_pool& below = cache.pools[tier::host];

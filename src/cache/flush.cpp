@@ -13,7 +13,7 @@ void save_dirty(chunked& array, held_lock& lock, const char* call) {
   std::exception_ptr failure;
   const auto try_to_save = [&](held_lock& own, index_t number, bool waits) {
     try {
-      return mover{cache, own, call}.save(array, number, waits);
+      return chunk_mover{cache, own, call}.save(array, number, waits);
     } catch (...) {
       if (!failure) failure = std::current_exception();
       return true;
@@ -64,13 +64,13 @@ void chunked::flush(const char* call) {
 
 void chunked::write_through(const char* call) {
   held_lock lock = cache.team.hold();
-  const crew::member member(cache.team);
+  const worker_pool::member member(cache.team);
   save_dirty(*this, lock, call);
   for (auto at = unrounded_chunks.begin(); at != unrounded_chunks.end();) forget_if_clean(*at++);
 }
 
 void chunked::commit_changes(const char* call, held_lock& lock) {
-  const crew::member member(cache.team);
+  const worker_pool::member member(cache.team);
   save_dirty(*this, lock, call);
   const index_t written = writes;
   try {

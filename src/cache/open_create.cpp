@@ -23,7 +23,7 @@ index_t chunk_bytes_for(const handle& cache, tier t) {
 /// Enough for every worker to have a chunk in hand, if that stays modest.
 handle cache_for_one_pass(const store& s) {
   const index_t each = s.chunk_bytes() + s.work_bytes;
-  const index_t wished = each * 4 * crew().size;
+  const index_t wished = each * 4 * worker_pool().size;
   const index_t most =
       wished > 16 * mebibyte ? lesser(free_host_memory() / 8, 1024 * mebibyte) : wished;
   return handle(new cache_state({{0, 0, greater(lesser(wished, most), 2 * each)}}, {}));

@@ -32,6 +32,6 @@ class process_bound_as : public Base {
   process_stamp made_in_;
 };
 
-using process_bound = process_bound_as<counted>;
+using process_bound = process_bound_as<ref_counted>;
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -28,7 +28,7 @@ cache_state::cache_state(const by_tier<index_t>& budgets, std::filesystem::path 
 
 cache_state::~cache_state() {
   held_lock lock = team.hold();
-  mover m{*this, lock, "cache"};
+  chunk_mover m{*this, lock, "cache"};
   for (tier_pool& pool : pools) {
     while (std::optional<allocation> a = pool.take_stale(0)) m.free(pool, std::move(*a));
   }
@@ -71,7 +71,7 @@ chunked::~chunked() {
     c->copies = {};
   }
   keep_reserve(false);
-  mover{cache, lock, "cache"}.free_foreign();
+  chunk_mover{cache, lock, "cache"}.free_foreign();
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

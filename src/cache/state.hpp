@@ -44,7 +44,7 @@ struct chunk {
   bool is_listed = false;  // among its array's `dirty_chunks`
   bool busy = false;       // whether a thread is moving it; then no other may change it
   bool expected = false;   // whether a thread is making room for it
-  fence writes;
+  event_list writes;
   index_t last_write = 0;  // to its store
   urgency need, filed_as;
   by_tier<bool> filed{};  // among the evictable
@@ -82,7 +82,7 @@ class cache_state : public process_bound {
     if (hook) hook(what);
   }
 
-  crew team;
+  worker_pool team;
   by_tier<tier_pool> pools;
   const int device = current_device();
   const std::filesystem::path directory;
@@ -182,7 +182,7 @@ inline chunked& array_of(const selection& of) { return static_cast<chunked&>(*of
 void refile(chunk& c);
 
 /// Keeps a chunk from being forgotten.
-class chunk_ref : immobile {
+class chunk_ref : non_copyable {
  public:
   explicit chunk_ref(chunk& c) : c_(c) { ++c.holders; }
   chunk_ref(chunked& array, index_t number) : chunk_ref(array.chunks[number]) {
@@ -202,7 +202,7 @@ class chunk_ref : immobile {
 };
 
 /// Makes a chunk busy that was not.
-class busy_scope : immobile {
+class busy_scope : non_copyable {
  public:
   explicit busy_scope(chunk& c) : c_(c) {
     c.busy = true;

@@ -5,12 +5,12 @@ namespace {
 
 /// A list that needs no destructor, since global arrays are dropped after a thread's variables.
 struct membership {
-  const crew* team;
+  const worker_pool* team;
   membership* next;
 };
 thread_local constinit membership* memberships = nullptr;
 
-membership** find_membership(const crew& team) {
+membership** find_membership(const worker_pool& team) {
   membership** at = &memberships;
   while (*at != nullptr && (*at)->team != &team) at = &(*at)->next;
   return at;
@@ -18,13 +18,14 @@ membership** find_membership(const crew& team) {
 
 }  // namespace
 
-crew::member::member(crew& team) : team_(team), nested_(*find_membership(team) != nullptr) {
+worker_pool::member::member(worker_pool& team)
+    : team_(team), nested_(*find_membership(team) != nullptr) {
   if (nested_) return;
   memberships = new membership{&team, memberships};
   ++team.members_;
 }
 
-crew::member::~member() {
+worker_pool::member::~member() {
   if (!nested_) {
     membership** const own = find_membership(team_);
     delete std::exchange(*own, (*own)->next);
@@ -33,26 +34,26 @@ crew::member::~member() {
   team_.announce();
 }
 
-crew::~crew() {
+worker_pool::~worker_pool() {
   if (const held_lock lock = hold(); !std::exchange(closing_, true)) work_to_do_.notify_all();
   for (std::thread& t : threads_) t.join();
 }
 
-void crew::post(job work) {
+void worker_pool::post(job work) {
   if (std::ssize(threads_) < size && std::ssize(threads_) <= running_ + std::ssize(jobs_))
     threads_.emplace_back([this] { this->work(); });
   jobs_.push_back(std::move(work));
   work_to_do_.notify_one();
 }
 
-void crew::announce() {
+void worker_pool::announce() {
   ++edition_;
   waiting_ = starving_ = 0;
   stuck_ = false;
   news_.notify_all();
 }
 
-bool crew::wait(held_lock& lock, bool starves) {
+bool worker_pool::wait(held_lock& lock, bool starves) {
   starving_ += starves ? 1 : 0;
   if (++waiting_ >= members_ && starving_ > 0 && (jobs_.empty() || running_ == size)) {
     stuck_ = true;
@@ -65,7 +66,7 @@ bool crew::wait(held_lock& lock, bool starves) {
   return false;
 }
 
-void crew::work() {
+void worker_pool::work() {
   held_lock lock = hold();
   for (;;) {
     work_to_do_.wait(lock, [&] { return closing_ || !jobs_.empty(); });

@@ -14,7 +14,7 @@ namespace strata::inline STRATA_ABI::detail {
 using held_lock = std::unique_lock<std::mutex>;
 
 template <class Function>
-class on_exit : immobile {
+class on_exit : non_copyable {
  public:
   explicit on_exit(Function f) : f_(std::move(f)) {}
   ~on_exit() { f_(); }
@@ -32,27 +32,27 @@ auto unlocked(held_lock& lock, const Work& work) {
 }
 
 /// All members but `hold` and the destructor need the lock.
-class crew : immobile {
+class worker_pool : non_copyable {
  public:
   /// Runs with the lock, and must not throw.
   using job = std::function<void(held_lock&)>;
 
   /// Counts the calling thread among those that may free memory or finish a move.
-  class member : immobile {
+  class member : non_copyable {
    public:
-    explicit member(crew& team);
+    explicit member(worker_pool& team);
     ~member();
     /// Whether the thread is inside another call, which therefore cannot end first.
     bool is_nested() const { return nested_; }
 
    private:
-    crew& team_;
+    worker_pool& team_;
     bool nested_;
   };
 
   const int size = workers_for_a_cache();
 
-  ~crew();
+  ~worker_pool();
 
   held_lock hold() { return held_lock(lock_); }
   void post(job work);

@@ -27,7 +27,7 @@ struct artefact {
   bool lists_its_files = false;  // whether the compiler itself reported all that it read
 };
 
-class compiler : immobile {
+class compiler : non_copyable {
  public:
   virtual ~compiler() = default;
   /// Tells apart all that the code depends on, besides the unit and its headers.

@@ -103,8 +103,8 @@ class compiled_formula : public formula {
 
 }  // namespace
 
-shared<formula> make_formula(std::string parameters, std::string text, jit::options options) {
-  return shared<formula>(
+ref_ptr<formula> make_formula(std::string parameters, std::string text, jit::options options) {
+  return ref_ptr<formula>(
       new compiled_formula({std::move(parameters), std::move(text), std::move(options)}));
 }
 
@@ -125,12 +125,12 @@ const void* gpu_code_of(formula& f, const body_kind& kind, gpu_path path) {
 
 formula& copying_formula() {
   static const auto* const own =
-      new shared(make_formula("auto& to, const auto& from", "to = from;", {}));
+      new ref_ptr(make_formula("auto& to, const auto& from", "to = from;", {}));
   return **own;
 }
 
 formula& moving_formula() {
-  static const auto* const own = new shared(
+  static const auto* const own = new ref_ptr(
       make_formula("long to_offset, long from_offset, long to, long from, int size",
                    "memcpy((char*)to + to_offset, (const char*)from + from_offset, size);", {}));
   return **own;

@@ -255,11 +255,12 @@ source_unit formula_text::for_cpu(const body_kind& kind, bool ordered) const {
 source_unit formula_text::for_gpu(const body_kind& kind, gpu_path path) const {
   // In the order of gpu_path, as gpu/kernel_table.hpp has them.
   const char* const kernels[] = {
-      "rows_kernel<strata_v::rank, strata_v::pack, 1, strata::detail::pack_kind::whole",
-      "rows_kernel<strata_v::rank, strata_v::pack, 1, strata::detail::pack_kind::masked",
-      "tiles_kernel<strata_v::rank, strata_v::pack",
-      "rows_kernel<strata_v::rank, 1, strata_v::general_count, strata::detail::pack_kind::masked",
-      "bricks_kernel<strata_v::rank, 1"};
+      "elementwise_kernel<strata_v::rank, strata_v::pack, 1, strata::detail::pack_kind::whole",
+      "elementwise_kernel<strata_v::rank, strata_v::pack, 1, strata::detail::pack_kind::masked",
+      "transpose_kernel<strata_v::rank, strata_v::pack",
+      "elementwise_kernel<strata_v::rank, 1, strata_v::general_count, "
+      "strata::detail::pack_kind::masked",
+      "stencil_kernel<strata_v::rank, 1"};
   const std::string kernel =
       std::string("strata::detail::") + kernels[static_cast<int>(path)] + ", strata_body>";
   const std::string sizes = "using strata_v = strata::detail::variants<strata_body, " +

@@ -32,7 +32,7 @@ class memory_file : public file {
   }
 };
 
-class workshop : immobile {
+class workshop : non_copyable {
  public:
   explicit workshop(const char* call) : call_(call) {
     const std::string base = environment("TMPDIR");

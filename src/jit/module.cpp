@@ -13,7 +13,7 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-struct module_state : counted {
+struct module_state : ref_counted {
   void load([[maybe_unused]] const char* call, [[maybe_unused]] const std::string& image) {
 #ifdef STRATA_CUDA
     if (!gpu_in_use()) return;
@@ -54,7 +54,7 @@ handle module_from_source(const char* call, std::string name, std::string source
   if (source.starts_with("\xEF\xBB\xBF")) source.erase(0, 3);
   if (source.find('\0') != std::string::npos)
     refuse_text(call, name + " has a zero byte; sources must be UTF-8");
-  const shared<module_state> made(new module_state);
+  const ref_ptr<module_state> made(new module_state);
   const source_unit& unit =
       made->unit.emplace(source_unit{call,
                                      std::move(name),
@@ -146,7 +146,7 @@ handle load_module(const std::filesystem::path& path, jit::options options) {
   }
   if (kind == ".cubin") check_cubin(in, bytes);
   if (kind == ".ptx" && bytes.find(".version") == std::string::npos) in.refuse("is not PTX");
-  const shared<module_state> made(new module_state);
+  const ref_ptr<module_state> made(new module_state);
   made->load(call, bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
   return handle(made.get());
 }

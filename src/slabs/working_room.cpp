@@ -13,12 +13,12 @@ constexpr index_t uncounted_room = 64 << 10;
 constexpr index_t largest_room = 256 << 20;
 
 /// Counts as a lease does: other calls do without these bytes, and never wait for them.
-class reservation : public counted {
+class reservation : public ref_counted {
  public:
   reservation(handle cache, tier where) : cache_(std::move(cache)), where_(where) {}
 
-  void acquire(mover& m, index_t bytes) {
-    const crew::member member(m.cache.team);
+  void acquire(chunk_mover& m, index_t bytes) {
+    const worker_pool::member member(m.cache.team);
     m.claim(where_, bytes, "working memory", !member.is_nested());
     m.cache.pools[where_].leased += bytes_ = bytes;
     room_ = m.allocate(where_, bytes, purpose::room);
@@ -31,7 +31,7 @@ class reservation : public counted {
     cache.pools[where_].claimed -= bytes_;
     cache.pools[where_].leased -= bytes_;
     cache.team.announce();
-    mover{cache, lock, "working memory"}.free_foreign();
+    chunk_mover{cache, lock, "working memory"}.free_foreign();
   }
 
  private:
@@ -61,7 +61,7 @@ working_room reserve_chosen(const char* call, const tiered_leaves& leaves, tier 
       taken += array_of(leaf).bytes + array_of(leaf).work_bytes;
   }
   room.bytes = greater(choose(taken, pool), uncounted_room);
-  mover m{cache, lock, call};
+  chunk_mover m{cache, lock, call};
   if (room.bytes > uncounted_room) kept->acquire(m, room.bytes);
   return room;
 }

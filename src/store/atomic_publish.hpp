@@ -23,7 +23,7 @@ void remove_swap_leftover(const std::filesystem::path& target);
 
 /// A hidden directory beside a target, in which what is to replace the target is made. It is
 /// removed with what it holds, which after `publish` is whatever was replaced.
-class draft : immobile {
+class draft : non_copyable {
  public:
   draft(const file_name& target, bool may_replace);
   ~draft();

@@ -29,11 +29,11 @@ inline index_t pieces_of(index_t whole, index_t piece) {
   return whole == 0 ? 0 : (whole - 1) / piece + 1;
 }
 
-/// `count` elements from index `first` of an array, all in one chunk. In memory they lie at the
-/// start of dense extents `room`, which for a whole chunk are the chunk's own.
-struct patch {
+/// A box of an array's elements that lies in one chunk. In memory those lie at the start of the
+/// dense extents `room`, which for a whole chunk are the chunk's own.
+struct chunk_box : dynamic_box {
   index_t chunk;
-  index_list first, count, room;
+  index_list room;
 };
 
 struct grid {
@@ -52,13 +52,13 @@ struct grid {
     return number;
   }
 
-  patch whole(index_t number) const {
-    patch p{number, {}, {}, chunk};
+  chunk_box whole(index_t number) const {
+    chunk_box p{{}, number, chunk};
     for (int k = rank - 1; k >= 0; --k) {
       const index_t pieces = greater<index_t>(pieces_of(extent[k], chunk[k]), 1);
-      p.first[k] = number % pieces * chunk[k];
+      p.offset[k] = number % pieces * chunk[k];
       number /= pieces;
-      p.count[k] = lesser(chunk[k], extent[k] - p.first[k]);
+      p.shape[k] = lesser(chunk[k], extent[k] - p.offset[k]);
     }
     return p;
   }

@@ -18,7 +18,7 @@ class chunk_locking_store : public store_wrapper {
     work_bytes += chunk_bytes();
   }
 
-  index_t read(const patch& p, char* to, char* work) override {
+  index_t read(const chunk_box& p, char* to, char* work) override {
     const index_t moved = stored_->read(p, to, work);
     const std::size_t hash = hash_of(p, to);
     const std::scoped_lock hold(lock_);
@@ -26,22 +26,22 @@ class chunk_locking_store : public store_wrapper {
     return moved;
   }
 
-  index_t write(const patch& p, char* from, char* work) override {
+  index_t write(const chunk_box& p, char* from, char* work) override {
     take_ownership(p, work);
     return stored_->write(p, from, work);
   }
 
  private:
-  std::size_t hash_of(const patch& p, const char* elements) const {
+  std::size_t hash_of(const chunk_box& p, const char* elements) const {
     std::size_t hash = 0;
-    for_each_run(rank, p.count, p.room, p.room, [&](index_t at, index_t, index_t length) {
+    for_each_run(rank, p.shape, p.room, p.room, [&](index_t at, index_t, index_t length) {
       hash = 31 * hash +
              std::hash<std::string_view>()({elements + at * size, elements + (at + length) * size});
     });
     return hash;
   }
 
-  void take_ownership(const patch& p, char* work) {
+  void take_ownership(const chunk_box& p, char* work) {
     std::unique_lock hold(lock_);
     if (owned_.contains(p.chunk)) return;
     if (!locks_.try_lock(lock_file::exclusive, lock_byte::first_chunk + p.chunk)) refuse_chunk(p);
@@ -56,10 +56,10 @@ class chunk_locking_store : public store_wrapper {
     owned_.insert(p.chunk);
   }
 
-  [[noreturn]] void refuse_chunk(const patch& p) const {
+  [[noreturn]] void refuse_chunk(const chunk_box& p) const {
     index_list first{}, extents{};
     for (int k = 0; k < rank; ++k) {
-      first[k] = p.first[order[k]];
+      first[k] = p.offset[order[k]];
       extents[k] = chunk[order[k]];
     }
     locks_.refuse(message("another writer has changed the chunk at ",

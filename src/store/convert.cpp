@@ -15,7 +15,7 @@ class converting_store : public store_wrapper {
     if (o.writes || !decodes_in_place()) work_bytes += stored_->chunk_bytes();
   }
 
-  index_t read(const patch& p, char* to, char* work) override {
+  index_t read(const chunk_box& p, char* to, char* work) override {
     char* const raw = decodes_in_place() ? to : work;
     const index_t moved = stored_->read(p, raw, decodes_in_place() ? work : rest_of(work));
     for_runs(p, [&](index_t at, index_t length) {
@@ -25,7 +25,7 @@ class converting_store : public store_wrapper {
   }
 
   /// The stored elements are read first, so that those which have not changed keep their bits.
-  index_t write(const patch& p, char* from, char* work) override {
+  index_t write(const chunk_box& p, char* from, char* work) override {
     bool is_plain = true;
     for_runs(p, [&](index_t at, index_t length) {
       is_plain = is_plain && coder_.stores_unchanged(from + at * size, length);
@@ -45,8 +45,8 @@ class converting_store : public store_wrapper {
   char* rest_of(char* work) const { return work + stored_->chunk_bytes(); }
 
   template <class Visit>
-  void for_runs(const patch& p, const Visit& visit) const {
-    for_each_run(rank, p.count, p.room, p.room,
+  void for_runs(const chunk_box& p, const Visit& visit) const {
+    for_each_run(rank, p.shape, p.room, p.room,
                  [&](index_t at, index_t, index_t length) { visit(at, length); });
   }
 

@@ -73,7 +73,7 @@ namespace {
 
 /// The right to a file of one's own, which a few large arrays in a process have at a time. Closing
 /// a file drops its pages at once, but ext4 and XFS may write them out before they punch a hole.
-class own_file_permit : immobile {
+class own_file_permit : non_copyable {
  public:
   explicit own_file_permit(bool is_wanted) : is_held_(is_wanted && ++held() <= most) {
     if (is_wanted && !is_held_) --held();
@@ -121,7 +121,7 @@ class spilled : public store {
     return !offsets_.contains(number);
   }
 
-  index_t read(const patch& p, char* to, char*) override {
+  index_t read(const chunk_box& p, char* to, char*) override {
     if (is_blank(p.chunk)) {
       std::fill_n(to, bytes_in(p.room), '\0');
       return 0;
@@ -131,14 +131,14 @@ class spilled : public store {
     });
   }
 
-  index_t write(const patch& p, char* from, char*) override {
+  index_t write(const chunk_box& p, char* from, char*) override {
     return for_runs(p, [&](index_t in_memory, index_t in_file, index_t bytes) {
       file_->write(from + in_memory, in_file, bytes);
     });
   }
 
  private:
-  index_t offset_of_chunk(const patch& p) {
+  index_t offset_of_chunk(const chunk_box& p) {
     const std::scoped_lock hold(lock_);
     if (!offsets_.contains(p.chunk))
       offsets_.emplace(p.chunk, file_->take(chunk_bytes(), bytes_in(p.room) < chunk_bytes()));
@@ -147,8 +147,8 @@ class spilled : public store {
 
   /// A whole chunk goes as one run, with what overhangs the array.
   template <class Move>
-  index_t for_runs(const patch& p, const Move& move) {
-    const index_t first = offset_of_chunk(p) + offset_in_chunk(p.first) * size;
+  index_t for_runs(const chunk_box& p, const Move& move) {
+    const index_t first = offset_of_chunk(p) + offset_in_chunk(p.offset) * size;
     for_each_run(rank, p.room, p.room, chunk, [&](index_t here, index_t there, index_t length) {
       move(here * size, first + there * size, length * size);
     });

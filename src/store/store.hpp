@@ -13,14 +13,14 @@ inline constexpr index_t largest_chunk = index_t{1} << 31;  // bytes, decoded
 
 /// Gives and takes elements in this machine's byte order. Any threads may use different chunks at
 /// once. Members throw io_error.
-class store : public grid, public immobile {
+class store : public grid, public non_copyable {
  public:
   virtual ~store() = default;
 
   /// These return the bytes moved on disk. `work` has `work_bytes`. Writing may change what lies in
   /// the patch's room but outside the array.
-  virtual index_t read(const patch& p, char* to, char* work) = 0;
-  virtual index_t write(const patch&, char*, char*) {
+  virtual index_t read(const chunk_box& p, char* to, char* work) = 0;
+  virtual index_t write(const chunk_box&, char*, char*) {
     fail<io_error>("flush: the file can only be read");
   }
   /// Makes what was written durable. If it throws, those writes may be lost.

@@ -46,7 +46,7 @@ void repair_tree(const tree_layout& tree);
 void remove_abandoned_work(const tree_layout& tree);
 
 /// One thread at a time may use it. What is not committed is dropped with it.
-class tree_update : immobile {
+class tree_update : non_copyable {
  public:
   using key_function = std::function<std::string(index_t)>;
 

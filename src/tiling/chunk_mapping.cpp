@@ -90,10 +90,10 @@ index_list tiled_operand::region(const index_list& tile_extent) const {
 }
 
 std::vector<run> tiled_operand::runs(int k, const loop_tile& t) const {
-  const index_t first = (loop_axis_[k] >= 0 ? t.first[loop_axis_[k]] : 0) -
+  const index_t first = (loop_axis_[k] >= 0 ? t.offset[loop_axis_[k]] : 0) -
                         (use.edges == padding::none ? 0 : use.before[k]);
   std::vector<run> all;
-  for (index_t at = 0, length = region(t.extent)[k]; at < length; at += all.back().count) {
+  for (index_t at = 0, length = region(t.shape)[k]; at < length; at += all.back().count) {
     const stretch s = stretch_at(first + at, of.extent[k], use.edges);
     const index_t index = of.origin[of.base[k]] + s.index * of.step[k];
     const index_t step = s.direction * of.step[k];
@@ -107,7 +107,7 @@ void tiled_operand::for_each_piece(const loop_tile& t,
                                    const std::function<void(const piece&)>& visit) const {
   std::array<std::vector<run>, max_rank> along;
   for (int k = 0; k < of.rank; ++k) along[k] = runs(k, t);
-  if (product(region(t.extent), of.rank) == 0) return;
+  if (product(region(t.shape), of.rank) == 0) return;
   for (index_list digit{};;) {
     piece p{{}, {}, {}, of.origin, false};
     for (int k = 0; k < of.rank; ++k) {
@@ -126,7 +126,7 @@ void tiled_operand::for_each_piece(const loop_tile& t,
 }
 
 placement tiled_operand::staged(const loop_tile& t, char* data) const {
-  placement p{data, region(t.extent), {}};
+  placement p{data, region(t.shape), {}};
   index_t stride = 1;
   for (int base = max_rank - 1; base >= -1; --base) {
     for (int k = 0; k < of.rank; ++k) {
@@ -148,29 +148,29 @@ placement tiled_operand::placed(const piece& p, char* data, const index_list& fi
   return result;
 }
 
-patch tiled_operand::hull(const piece& p) const {
-  patch box{array.shape.chunk_at(p.index), p.index, {}, {}};
-  box.count.fill(1);
+chunk_box tiled_operand::hull(const piece& p) const {
+  chunk_box box{{p.index, {}}, array.shape.chunk_at(p.index), {}};
+  box.shape.fill(1);
   for (int k = 0; k < of.rank; ++k) {
     const index_t reach = (p.count[k] - 1) * p.step[k];
-    box.first[of.base[k]] += lesser<index_t>(reach, 0);
-    box.count[of.base[k]] += magnitude(reach);
+    box.offset[of.base[k]] += lesser<index_t>(reach, 0);
+    box.shape[of.base[k]] += magnitude(reach);
   }
-  box.room = box.count;
+  box.room = box.shape;
   return box;
 }
 
-bool tiled_operand::covers(const patch& whole) const {
+bool tiled_operand::covers(const chunk_box& whole) const {
   index_list count;
   count.fill(1);
   for (int k = 0; k < of.rank; ++k) {
     if (magnitude(of.step[k]) != 1) continue;
     const index_t base = of.base[k];
     const index_t low = of.origin[base] + lesser<index_t>((of.extent[k] - 1) * of.step[k], 0);
-    if (low <= whole.first[base] && whole.first[base] + whole.count[base] <= low + of.extent[k])
-      count[base] = whole.count[base];
+    if (low <= whole.offset[base] && whole.offset[base] + whole.shape[base] <= low + of.extent[k])
+      count[base] = whole.shape[base];
   }
-  return product(count, array.shape.rank) == product(whole.count, array.shape.rank);
+  return product(count, array.shape.rank) == product(whole.shape, array.shape.rank);
 }
 
 void copy_placed(const char* call, loop_copier copier, int rank, int size, const placement& to,

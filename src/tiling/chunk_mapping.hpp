@@ -51,9 +51,9 @@ class tiled_operand {
   placement placed(const piece& p, char* data, const index_list& first,
                    const index_list& room) const;
   /// The least box around a piece.
-  patch hull(const piece& p) const;
+  chunk_box hull(const piece& p) const;
   /// Whether the operand has every element of a chunk.
-  bool covers(const patch& whole) const;
+  bool covers(const chunk_box& whole) const;
 
   const tiered_use& use;
   const selection& of;

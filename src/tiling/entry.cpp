@@ -8,7 +8,7 @@ namespace strata::inline STRATA_ABI::detail {
 namespace {
 
 /// The scope in which a loop writes arrays that are kept in files.
-class writing_scope : immobile {
+class writing_scope : non_copyable {
  public:
   explicit writing_scope(const tiered_loop& l) : writing_scope() {
     for (const tiered_use& use : l.uses) {

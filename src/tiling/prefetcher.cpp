@@ -3,18 +3,18 @@
 namespace strata::inline STRATA_ABI::detail {
 
 template <class Work>
-auto supply::with_cache(cache_state& cache, const Work& work) {
+auto chunk_prefetcher::with_cache(cache_state& cache, const Work& work) {
   held_lock lock = cache.team.hold();
-  mover m{cache, lock, loop_.call};
+  chunk_mover m{cache, lock, loop_.call};
   return work(m);
 }
 
-void supply::open() {
+void chunk_prefetcher::open() {
   const cache_state* last = nullptr;
   for (const account& a : tiles_.accounts) {
     window& w = windows_.emplace_back();
-    with_cache(*a.cache, [&](mover& m) {
-      const crew::member& member = w.member.emplace(a.cache->team);
+    with_cache(*a.cache, [&](chunk_mover& m) {
+      const worker_pool::member& member = w.member.emplace(a.cache->team);
       if (std::exchange(last, a.cache) != a.cache) {
         is_nested_ = is_nested_ || member.is_nested();
         ++a.cache->calls;
@@ -33,21 +33,21 @@ void supply::open() {
   }
 }
 
-char* supply::buffer(std::size_t account, index_t bytes) {
+char* chunk_prefetcher::buffer(std::size_t account, index_t bytes) {
   if (bytes == 0) return nullptr;
-  return with_cache(*tiles_.accounts[account].cache, [&](mover& m) {
+  return with_cache(*tiles_.accounts[account].cache, [&](chunk_mover& m) {
     return windows_[account]
         .buffers.emplace_back(m.allocate(tiles_.accounts[account].where, bytes))
         .data;
   });
 }
 
-supply::~supply() {
+chunk_prefetcher::~chunk_prefetcher() {
   end_batch();
   for (std::size_t k = windows_.size(); k-- > 0;) {
     const account& a = tiles_.accounts[k];
-    with_cache(*a.cache, [&](mover& m) {
-      shared<marker> end;
+    with_cache(*a.cache, [&](chunk_mover& m) {
+      ref_ptr<event_state> end;
       for (memory& each : windows_[k].buffers) note(m, each.users, a.where, end);
       a.cache->pools[a.where].claimed -= windows_[k].claimed;
       windows_.pop_back();
@@ -56,21 +56,21 @@ supply::~supply() {
   }
 }
 
-void supply::begin_batch() {
+void chunk_prefetcher::begin_batch() {
   plan_.settle();
   deliveries_.resize(plan_.touches.size());
   is_cancelled_ = false;
 }
 
-void supply::end_batch() noexcept {
+void chunk_prefetcher::end_batch() noexcept {
   is_cancelled_ = true;
   catch_up();
   // What is here goes first, since workers may be waiting for its memory.
   for (const bool waits : {false, true}) {
     for (std::size_t place = released_; place < requested_; ++place) {
-      with_cache(cache_of(place), [&](mover& m) {
+      with_cache(cache_of(place), [&](chunk_mover& m) {
         while (waits && deliveries_[place].is_awaited) m.cache.team.wait(m.lock);
-        shared<marker> end;
+        ref_ptr<event_state> end;
         if (!deliveries_[place].is_awaited) release(m, place, end, false);
       });
     }
@@ -81,12 +81,12 @@ void supply::end_batch() noexcept {
   plan_.clear();
 }
 
-index_t supply::cost(std::size_t place) const {
+index_t chunk_prefetcher::cost(std::size_t place) const {
   const touch& t = plan_.touches[place];
   return t.chunk < 0 ? 0 : t.operand->array.bytes;
 }
 
-void supply::look_ahead(std::size_t needed) {
+void chunk_prefetcher::look_ahead(std::size_t needed) {
   for (; requested_ < plan_.touches.size(); ++requested_) {
     window& w = window_of(requested_);
     const bool may = w.in_flight + cost(requested_) <= w.limit &&
@@ -97,21 +97,21 @@ void supply::look_ahead(std::size_t needed) {
   }
 }
 
-void supply::request(std::size_t place) {
+void chunk_prefetcher::request(std::size_t place) {
   const touch& t = plan_.touches[place];
   delivery& d = deliveries_[place];
   if (t.chunk < 0 || (t.as_part && t.writes())) return;
   const tiled_operand& o = *t.operand;
-  d.pinned = with_cache(o.array.cache,
-                        [&](mover& m) { return m.pin_if_there(o.array, t.chunk, o.use.where); });
+  d.pinned = with_cache(
+      o.array.cache, [&](chunk_mover& m) { return m.pin_if_there(o.array, t.chunk, o.use.where); });
   if (d.pinned != nullptr) return;
   has_missed_ = true;
   catch_up();
   d.is_deferred = o.use.where == tier::host && own_fetches_.takes(o.array.bytes);
   if (d.is_deferred) return;
-  with_cache(o.array.cache, [&](mover& m) {
+  with_cache(o.array.cache, [&](chunk_mover& m) {
     m.cache.team.post([this, &t, &d](held_lock& lock) {
-      mover own{t.operand->array.cache, lock, loop_.call, t.operand->decoded.get()};
+      chunk_mover own{t.operand->array.cache, lock, loop_.call, t.operand->decoded.get()};
       try {
         if (!is_cancelled_) prepare(own, t, d);
       } catch (...) {
@@ -125,7 +125,7 @@ void supply::request(std::size_t place) {
   });
 }
 
-void supply::prepare(mover& m, const touch& t, delivery& d) {
+void chunk_prefetcher::prepare(chunk_mover& m, const touch& t, delivery& d) {
   const tiled_operand& o = *t.operand;
   if (t.is_fresh) {
     // Its own memory, so that the old elements stay if the tile never runs.
@@ -137,13 +137,13 @@ void supply::prepare(mover& m, const touch& t, delivery& d) {
   if (!d.own) d.pinned = &m.fetch(o.array, t.chunk, o.use.where);
 }
 
-placement supply::obtain(std::size_t place) {
+placement chunk_prefetcher::obtain(std::size_t place) {
   if (awaited_ == 0) pace_.was_waited_for();
   look_ahead(place);
   const touch& t = plan_.touches[place];
   const tiled_operand& o = *t.operand;
   delivery& d = deliveries_[place];
-  char* const data = with_cache(o.array.cache, [&](mover& m) {
+  char* const data = with_cache(o.array.cache, [&](chunk_mover& m) {
     if (std::exchange(d.is_deferred, false)) {
       m.decoded = o.decoded.get();
       own_fetches_.time([&] { prepare(m, t, d); });
@@ -156,25 +156,26 @@ placement supply::obtain(std::size_t place) {
     d.is_writing = t.writes();
     return d.pinned->copies[o.use.where].data;
   });
-  const patch box =
+  const chunk_box box =
       t.as_part && d.pinned == nullptr ? o.hull(t.elements) : o.array.shape.whole(t.chunk);
-  return o.placed(t.elements, data, box.first, box.room);
+  return o.placed(t.elements, data, box.offset, box.room);
 }
 
-void supply::write_part(std::size_t place, const std::function<void(const placement&)>& write) {
+void chunk_prefetcher::write_part(std::size_t place,
+                                  const std::function<void(const placement&)>& write) {
   look_ahead(place);
   has_missed_ = true;
   catch_up();
   const touch& t = plan_.touches[place];
   const tiled_operand& o = *t.operand;
   delivery& d = deliveries_[place];
-  const patch box = o.hull(t.elements);
-  with_cache(o.array.cache, [&](mover& m) {
+  const chunk_box box = o.hull(t.elements);
+  with_cache(o.array.cache, [&](chunk_mover& m) {
     d.pinned = m.pin_if_there(o.array, t.chunk, o.use.where);
     if (d.pinned != nullptr) return;
     d.own = m.allocate(o.use.where, o.array.shape.bytes_in(box.room));
-    unlocked(m.lock, [&] { write(o.placed(t.elements, d.own.data, box.first, box.room)); });
-    shared<marker> end;
+    unlocked(m.lock, [&] { write(o.placed(t.elements, d.own.data, box.offset, box.room)); });
+    ref_ptr<event_state> end;
     note(m, d.own.users, o.use.where, end);
     const bool is_written = m.write_part(o.array, box, d.own);
     d.own = {};
@@ -184,7 +185,7 @@ void supply::write_part(std::size_t place, const std::function<void(const placem
   finish(place);
 }
 
-void supply::finish(std::size_t place) {
+void chunk_prefetcher::finish(std::size_t place) {
   if (requested_ == place) look_ahead(place);
   window_of(place).in_flight -= cost(place);
   finished_ = place + 1;
@@ -192,25 +193,27 @@ void supply::finish(std::size_t place) {
   if (has_missed_ || !loop_.on_gpu) catch_up();
 }
 
-void supply::catch_up() {
+void chunk_prefetcher::catch_up() {
   // A marker is made under the lock of the fences that get it, so that they get markers in order.
   while (released_ < finished_) {
-    with_cache(cache_of(released_), [&](mover& m) {
-      for (shared<marker> end; released_ < finished_ && &cache_of(released_) == &m.cache;)
+    with_cache(cache_of(released_), [&](chunk_mover& m) {
+      for (ref_ptr<event_state> end; released_ < finished_ && &cache_of(released_) == &m.cache;)
         release(m, released_++, end, true);
     });
   }
 }
 
 /// Adds the work queued so far to a fence. `end` is that point, once it has been needed.
-void supply::note(mover& m, fence& f, tier t, shared<marker>& end) const try {
+void chunk_prefetcher::note(chunk_mover& m, event_list& f, tier t, ref_ptr<event_state>& end) const
+    try {
   if (!loop_.on_gpu || t == tier::host) return;
-  if (!end) end = marker::at_end_of(m.call, this_thread.current);
+  if (!end) end = event_state::at_end_of(m.call, this_thread.current);
   extend(f, end);
 } catch (const device_error&) {  // NOLINT(bugprone-empty-catch): the loop's last wait reports it
 }
 
-void supply::release(mover& m, std::size_t place, shared<marker>& end, bool is_done) {
+void chunk_prefetcher::release(chunk_mover& m, std::size_t place, ref_ptr<event_state>& end,
+                               bool is_done) {
   const touch& t = plan_.touches[place];
   const tiled_operand& o = *t.operand;
   delivery& d = deliveries_[place];

@@ -11,12 +11,12 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// For the loop's own thread, which holds no lock.
-class supply : immobile {
+class chunk_prefetcher : non_copyable {
  public:
-  supply(const tiered_loop& l, const tiling& tiles, schedule& plan)
+  chunk_prefetcher(const tiered_loop& l, const tiling& tiles, schedule& plan)
       : loop_(l), tiles_(tiles), plan_(plan) {}
   /// Waits for the workers, and gives everything back.
-  ~supply();
+  ~chunk_prefetcher();
 
   /// Claims memory, waiting for other loops if it must. Throws memory_error.
   void open();
@@ -48,7 +48,7 @@ class supply : immobile {
   };
 
   struct window {
-    std::optional<crew::member> member;
+    std::optional<worker_pool::member> member;
     index_t claimed = 0, limit = 0, in_flight = 0;
     std::vector<memory> buffers;
   };
@@ -64,9 +64,9 @@ class supply : immobile {
   index_t cost(std::size_t place) const;
   void look_ahead(std::size_t needed);
   void request(std::size_t place);
-  static void prepare(mover& m, const touch& t, delivery& d);
-  void release(mover& m, std::size_t place, shared<marker>& end, bool is_done);
-  void note(mover& m, fence& f, tier t, shared<marker>& end) const;
+  static void prepare(chunk_mover& m, const touch& t, delivery& d);
+  void release(chunk_mover& m, std::size_t place, ref_ptr<event_state>& end, bool is_done);
+  void note(chunk_mover& m, event_list& f, tier t, ref_ptr<event_state>& end) const;
 
   const tiered_loop& loop_;
   const tiling& tiles_;
@@ -76,7 +76,7 @@ class supply : immobile {
   std::size_t requested_ = 0, finished_ = 0, released_ = 0;
   bool is_nested_ = false, has_missed_ = false;
   std::atomic<int> awaited_ = 0;  // deliveries
-  pace pace_;
+  thread_throttle pace_;
   fetch_timer own_fetches_;
   std::atomic<bool> is_cancelled_ = false;
 };

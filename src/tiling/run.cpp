@@ -29,7 +29,7 @@ void check_can_save(const char* call, const tiled_operand& o) {
       o.use.where == tier::device && o.array.bytes > cache.capacity(tier::pinned);
   const index_t bytes = passes_host ? o.array.bytes : 0;
   if (bytes + o.array.work_bytes > cache.pools[tier::host].ceiling)
-    mover{cache, lock, call}.refuse(
+    chunk_mover{cache, lock, call}.refuse(
         tier::host,
         o.array.bytes + greater<index_t>(o.array.work_bytes - cache.reserve(tier::host), 0),
         "saving this loop's results");
@@ -53,7 +53,7 @@ std::vector<tiled_operand> operands_of(const tiered_loop& l, const pass& place) 
 }
 
 /// Makes the caches keep room to decode and encode the operands' chunks.
-class work_reserves : immobile {
+class work_reserves : non_copyable {
  public:
   work_reserves(const char* call, const std::vector<tiled_operand>& operands) : work_reserves() {
     for (const tiled_operand& o : operands) {
@@ -61,10 +61,10 @@ class work_reserves : immobile {
       const index_t bytes = o.array.work_bytes;
       if (bytes == 0) continue;
       held_lock lock = cache.team.hold();
-      const crew::member member(cache.team);
+      const worker_pool::member member(cache.team);
       // Running loops keep what they have claimed.
       if (const index_t more = bytes - cache.reserve(tier::host); more > 0) {
-        mover m{cache, lock, call};
+        chunk_mover m{cache, lock, call};
         cache.pools[tier::host].widen(bytes + cache.pools[tier::host].leased);
         if (more + cache.pools[tier::host].leased > cache.capacity(tier::host))
           m.refuse(tier::host, more + (o.use.where == tier::host ? o.array.bytes : 0),
@@ -122,38 +122,38 @@ class runner {
   void open() {
     const tiered_loop& l = loop_;
     for (tiled_operand& o : operands_) plan_decoding(tiles_, o);
-    supply_.open();
+    prefetcher_.open();
     const memory_kind kind = l.on_gpu ? memory_kind::device : memory_kind::host;
     for (const tiled_operand& o : operands_) {
-      staging_.push_back(supply_.buffer(tiles_.account_of(&o), tiles_.staging_bytes(o)));
+      staging_.push_back(prefetcher_.buffer(tiles_.account_of(&o), tiles_.staging_bytes(o)));
       const bool has_constant = o.use.edges == padding::constant;
       constants_.emplace_back(l.call, kind, has_constant ? o.array.shape.size : 0);
       if (has_constant) constants_.back().set(l.call, o.use.constant);
     }
     const index_t bytes = tiles_.accumulator_bytes();
-    if (bytes <= tiling::small_accumulators) small_ = buffer(l.call, kind, bytes);
+    if (bytes <= tiling::small_accumulators) small_ = temp_buffer(l.call, kind, bytes);
     accumulators_ = bytes <= tiling::small_accumulators
                         ? small_.data()
-                        : supply_.buffer(tiles_.account_of(nullptr), bytes);
+                        : prefetcher_.buffer(tiles_.account_of(nullptr), bytes);
     const cache_state* last = nullptr;
     for (const account& a : tiles_.accounts) {
       const held_lock lock = a.cache->team.hold();
       if (std::exchange(last, a.cache) != a.cache && a.cache->progress && l.rank > 0 &&
-          !supply_.is_nested())
+          !prefetcher_.is_nested())
         listeners_.push_back(a.cache->progress);
     }
   }
 
   bool run_batch() {
-    supply_.begin_batch();
+    prefetcher_.begin_batch();
     const bool finished =
         std::ranges::all_of(plan_.stages, [&](const planned_stage& s) { return run_stage(s); });
-    supply_.end_batch();
+    prefetcher_.end_batch();
     return finished;
   }
 
   bool run_stage(const planned_stage& s) {
-    loop_tile t{s.first, s.extent, placements_.data(), {}, s.combines, s.finishes};
+    loop_tile t{{s.first, s.extent}, placements_.data(), {}, s.combines, s.finishes};
     if (accumulators_ != nullptr) t.accumulators = tiles_.accumulators(s, accumulators_);
     for (std::size_t k = 0; k != operands_.size(); ++k) {
       if (operands_[k].is_staged) placements_[k] = operands_[k].staged(t, staging_[k]);
@@ -162,24 +162,24 @@ class runner {
     const auto next_is = [&](role_in_tile role) {
       return place != s.end && plan_.touches[place].role == role;
     };
-    for (; next_is(role_in_tile::gather); supply_.finish(place++)) {
+    for (; next_is(role_in_tile::gather); prefetcher_.finish(place++)) {
       const touch& own = plan_.touches[place];
       copy(own, own.chunk >= 0
-                    ? supply_.obtain(place)
+                    ? prefetcher_.obtain(place)
                     : placement{constants_[number_of(own)].data(), own.elements.count, {}});
     }
     std::size_t held = place;
     for (; next_is(role_in_tile::in_place); ++place)
-      placements_[number_of(plan_.touches[place])] = supply_.obtain(place);
+      placements_[number_of(plan_.touches[place])] = prefetcher_.obtain(place);
     const bool goes_on = loop_.run(t);
-    while (held != place) supply_.finish(held++);
+    while (held != place) prefetcher_.finish(held++);
     for (; place != s.end; ++place) {
       const auto write = [&](const placement& to) { copy(plan_.touches[place], to); };
       if (plan_.touches[place].as_part) {
-        supply_.write_part(place, write);
+        prefetcher_.write_part(place, write);
       } else {
-        write(supply_.obtain(place));
-        supply_.finish(place);
+        write(prefetcher_.obtain(place));
+        prefetcher_.finish(place);
       }
     }
     done_ += s.combines ? 0 : product(s.extent, loop_.rank);
@@ -202,7 +202,7 @@ class runner {
 
   void report(index_t done) {
     reported_ = done;
-    if (!listeners_.empty()) supply_.catch_up();
+    if (!listeners_.empty()) prefetcher_.catch_up();
     const index_t span = pass_.last - pass_.first;
     const auto scaled = static_cast<index_t>(static_cast<long double>(done) * span / total_);
     const index_t in_call = pass_.first + (span == total_ ? done : done == total_ ? span : scaled);
@@ -215,11 +215,11 @@ class runner {
   work_reserves reserves_{loop_.call, operands_};
   tiling tiles_{loop_, operands_};
   schedule plan_{loop_, operands_};
-  supply supply_{loop_, tiles_, plan_};
+  chunk_prefetcher prefetcher_{loop_, tiles_, plan_};
   std::vector<placement> placements_{operands_.size()};
   std::vector<char*> staging_;
-  std::vector<buffer> constants_;
-  buffer small_;
+  std::vector<temp_buffer> constants_;
+  temp_buffer small_;
   char* accumulators_ = nullptr;
   std::vector<std::function<void(index_t, index_t)>> listeners_;
   const index_t total_ = product(loop_.extent, loop_.rank);

@@ -5,21 +5,21 @@ namespace {
 
 bool pays_as_part(const tiled_operand& o, const piece& p, bool writes) {
   const grid& g = o.array.shape;
-  const patch box = o.hull(p);
-  index_t cost = g.bytes_in(box.count);
+  const chunk_box box = o.hull(p);
+  index_t cost = g.bytes_in(box.shape);
   if (writes && (!o.array.on_disk->serves_parts || cost != product(p.count, o.of.rank) * g.size))
     return false;
   // A margin's chunk is wanted whole soon, and each run on disk costs as much as some bytes do.
   constexpr index_t bytes_for_a_run = 2048;
-  if (o.use.is_window && g.rank > 0) cost += product(box.count, g.rank - 1) * bytes_for_a_run;
-  return cost <= g.bytes_in(g.whole(box.chunk).count) / 2;
+  if (o.use.is_window && g.rank > 0) cost += product(box.shape, g.rank - 1) * bytes_for_a_run;
+  return cost <= g.bytes_in(g.whole(box.chunk).shape) / 2;
 }
 
 }  // namespace
 
 void schedule::add(const stage& s) {
   const std::size_t begin = touches.size();
-  const loop_tile t{s.first, s.extent};
+  const loop_tile t{{s.first, s.extent}};
   for (const role_in_tile role :
        {role_in_tile::gather, role_in_tile::in_place, role_in_tile::scatter}) {
     for (const tiled_operand& o : operands_) {
@@ -88,10 +88,10 @@ void schedule::find_fresh() {
     touch& t = touches[place];
     const tiled_operand& o = *t.operand;
     if (o.mode != access::discard) continue;
-    const patch whole = o.array.shape.whole(t.chunk);
+    const chunk_box whole = o.array.shape.whole(t.chunk);
     if (!o.covers(whole)) continue;
     const auto [found, is_first] = begun_.try_emplace(
-        {&o, t.chunk}, begun_chunk{batch_, place, product(whole.count, o.array.shape.rank)});
+        {&o, t.chunk}, begun_chunk{batch_, place, product(whole.shape, o.array.shape.rank)});
     t.is_fresh = is_first && !t.as_part;
     if (!is_first && found->second.batch == batch_) t.follows = found->second.first_touch;
     found->second.elements_left -= product(t.elements.count, o.of.rank);

@@ -10,9 +10,9 @@ namespace strata::inline STRATA_ABI::detail {
 /// OpenMP's threads spin between tiles, on the cores that workers need for decoding. So a loop that
 /// waits for its chunks takes fewer, and one that the workers wait for takes more again: each
 /// time that this proves wrong, after twice as long.
-class pace : immobile {
+class thread_throttle : non_copyable {
  public:
-  ~pace() { take(most_); }
+  ~thread_throttle() { take(most_); }
 
   void waited() {
     if (std::exchange(has_grown_, false)) patience_ *= 2;

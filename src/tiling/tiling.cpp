@@ -132,13 +132,13 @@ index_t tiling::cut(const index_list& multiples) {
   for (tiled_operand& o : operands_) {
     index_list& runs = o.pieces;
     loop_tile t;
-    t.extent.fill(1);
+    t.shape.fill(1);
     for (int k = 0; k < o.of.rank; ++k) runs[k] = std::ssize(o.runs(k, t));
     for (int axis = 0; axis < loop_.rank; ++axis) {
       const int k = o.own_axis(axis);
       for (std::size_t cell = 1; k >= 0 && cell < cuts_[axis].size(); ++cell) {
-        t.first[axis] = cuts_[axis][cell - 1];
-        t.extent[axis] = cuts_[axis][cell] - t.first[axis];
+        t.offset[axis] = cuts_[axis][cell - 1];
+        t.shape[axis] = cuts_[axis][cell] - t.offset[axis];
         runs[k] = greater(runs[k], std::ssize(o.runs(k, t)));
       }
     }

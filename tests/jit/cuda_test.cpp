@@ -34,7 +34,7 @@ template <class... Slots>
 void compile_variants(const elementwise& f, std::initializer_list<sd::gpu_path> all) {
   for (const sd::gpu_path path : all) {
     const auto compile = [&] {
-      sd::gpu_code_of(*sd::inside::of(f), sd::kind_of_body<3, Slots...>, path);
+      sd::gpu_code_of(*sd::internals::of(f), sd::kind_of_body<3, Slots...>, path);
     };
     CHECK(compilations_in(compile) == 1);
     CHECK(compilations_in(compile) == 0);
@@ -50,9 +50,9 @@ TEST_CASE("each kernel of a formula compiles on its own") {
                    slot<1, 1, element<__half, access::read>>, slot<2, 2, sd::scalar<double>>,
                    slot<3, 2, sd::position<3>>>(
       {"float& y, float x, double a, auto at", "y += a * std::exp(x) + max(at[0], 1L) * M_PI;"},
-      {aligned, rows, tiles, general});
+      {aligned, rows, transpose, general});
   compile_variants<slot<0, 0, sd::position<3>>>({"auto at", "if (at[0] < 0) printf(\"?\");"},
-                                                {bricks});
+                                                {stencil});
 }
 
 TEST_CASE("a formula has the same names on both back ends") {

@@ -274,7 +274,7 @@ TEST_CASE("a loop that waits for chunks gives up threads, and is ever slower to 
   const int before = omp_get_max_threads();
   omp_set_num_threads(2);
   {
-    st::detail::pace pace;
+    st::detail::thread_throttle pace;
     for (const int wanted : {1, 2, 4, 8}) {
       pace.waited();
       int calm = 0;

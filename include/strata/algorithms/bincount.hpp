@@ -17,9 +17,10 @@ struct host_team : executor_base {
   int threads;
 };
 template <int Rank, bool OnGpu, class Function, class... Slots>
-void execute(host_team<OnGpu> on, const job& j, const Function& function, const Slots&... slots) {
+void execute(host_team<OnGpu> on, const prepared_loop& j, const Function& function,
+             const Slots&... slots) {
   if constexpr (OnGpu) {
-    const job_scope scope(current_executor(), j);
+    const loop_scope scope(current_executor(), j);
     stand_in(j, loop_in_place_of_gpu{on.threads}, host_form(function), slots...);
   } else {
     execute<Rank>(cpu.threads(on.threads), j, function, slots...);
@@ -68,7 +69,7 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
   static_assert(std::is_integral_v<value_t<Labels>>,
                 "bincount needs integer labels: for others, use st::histogram.");
   if (count < 0) fail<shape_error>(call, ": the number of bins is ", count, ", which is negative");
-  const operation scope(call, on);
+  const call_scope scope(call, on);
   result_array<Executor, Labels, Sum, 1> result({count}, uninitialized);
   if (count == 0) return result;
   const bool on_gpu = Executor::on_gpu && gpu_in_use();
@@ -136,7 +137,7 @@ auto bincount(const Executor& on, Labels&& labels, Weights&& weights, I count) {
     return detail::sum_into_bins<double>("bincount", on, labels, weights, detail::saturated(count));
   }
 }
-STRATA_WITHOUT_EXECUTOR(bincount)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(bincount)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

@@ -8,25 +8,7 @@
 #include "../gpu/cub.hpp"
 #endif
 
-/// Declares `name(args...)`, which is `name(executor, args...)` with the executor for its operands.
-#define STRATA_WITHOUT_EXECUTOR(name)                                            \
-  template <detail::array_like First, class... Rest>                             \
-  auto name(First&& first, Rest&&... rest) {                                     \
-    return strata::name(detail::executor_for<First, Rest...>{}, first, rest...); \
-  }
-
 namespace strata::inline STRATA_ABI::detail {
-
-template <class A>
-struct space_in {
-  using type = void;
-};
-template <array_like A>
-struct space_in<A> {
-  using type = space_of<A>;
-};
-template <class... Args>
-using executor_for = default_executor<typename space_in<Args>::type...>;
 
 template <class Executor>
 using working_space = result_space<Executor, void>;
@@ -89,7 +71,7 @@ class dense_input {
 /// Ends an algorithm that called CUB, with foreach's rule for waiting.
 template <class... Spaces>
 void wait_if_visible(const char* call) {
-  operation(call, current_executor()).finish(host_could_see<Spaces...>(), checks_enabled);
+  call_scope(call, current_executor()).finish(host_could_see<Spaces...>(), checks_enabled);
 }
 
 }  // namespace STRATA_BUILD

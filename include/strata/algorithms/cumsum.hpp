@@ -115,7 +115,7 @@ inline namespace STRATA_BUILD {
 template <detail::executor Executor, detail::array_like X, detail::integer I>
 auto cumsum(const Executor& on, X&& x, I axis) {
   const int along = detail::checked_axis("cumsum", detail::saturated(axis), detail::rank_of<X>);
-  const detail::operation scope("cumsum", on);
+  const detail::call_scope scope("cumsum", on);
   if constexpr (detail::out_of_core<X>) {
     return cumsum_tiered(detail::in_any_order(on), detail::operand_for(x), x.shape(), along);
   } else {
@@ -125,7 +125,7 @@ auto cumsum(const Executor& on, X&& x, I axis) {
 /// The running sums of all elements in C order, with rank 1.
 template <detail::executor Executor, detail::array_like X>
 auto cumsum(const Executor& on, X&& x) {
-  const detail::operation scope("cumsum", on);
+  const detail::call_scope scope("cumsum", on);
   if constexpr (detail::out_of_core<X>) {
     return cumsum_tiered(detail::in_any_order(on), detail::operand_for(x), shape{x.size()}, 0);
   } else {
@@ -133,7 +133,7 @@ auto cumsum(const Executor& on, X&& x) {
     return detail::cumsum_dense(on, detail::flat(input.elements), 0);
   }
 }
-STRATA_WITHOUT_EXECUTOR(cumsum)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(cumsum)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

@@ -121,7 +121,7 @@ auto histogram(const Executor& on, X&& x, I bins, long double low, long double h
     detail::fail<shape_error>("histogram: there cannot be ", count, " bins");
   }
   const long double margin = low == high ? 0.5 : 0;
-  const detail::operation scope("histogram", on);
+  const detail::call_scope scope("histogram", on);
   array<edge, 1> on_host({count + 1}, uninitialized);
   auto find = detail::even_bins{count, low - margin, high + margin}.set_edges(on_host.data());
   const auto edges = strata::to<detail::working_space<Executor>>(on, on_host);
@@ -130,7 +130,7 @@ auto histogram(const Executor& on, X&& x, I bins, long double low, long double h
   auto labels = strata::map(x, find);
   return detail::sum_into_bins<index_t>("histogram", on, labels, 1, count);
 }
-STRATA_WITHOUT_EXECUTOR(histogram)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(histogram)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

@@ -157,7 +157,7 @@ template <detail::executor Executor, detail::array_like X, detail::array_like In
           detail::integer I>
 auto take(const Executor& on, X&& x, Indices&& which, I axis) {
   const int along = detail::checked_axis("take", detail::saturated(axis), detail::rank_of<X>);
-  const detail::operation scope("take", on);
+  const detail::call_scope scope("take", on);
   if constexpr (!detail::check_index_type<detail::value_t<Indices>>()) {
     return;
   } else if constexpr (detail::out_of_core<X>) {
@@ -172,7 +172,7 @@ auto take(const Executor& on, X&& x, Indices&& which, I axis) {
 /// The same, from all elements in C order.
 template <detail::executor Executor, detail::array_like X, detail::array_like Indices>
 auto take(const Executor& on, X&& x, Indices&& which) {
-  const detail::operation scope("take", on);
+  const detail::call_scope scope("take", on);
   if constexpr (!detail::check_index_type<detail::value_t<Indices>>()) {
     return;
   } else if constexpr (detail::out_of_core<X>) {
@@ -183,7 +183,7 @@ auto take(const Executor& on, X&& x, Indices&& which) {
     return detail::take_along(on, detail::flat(input.elements), which, 0);
   }
 }
-STRATA_WITHOUT_EXECUTOR(take)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(take)
 
 /// The elements of `x`, in C order, where `condition` is not zero. Throws shape_error unless both
 /// have the same size.
@@ -193,7 +193,7 @@ auto extract(const Executor& on, Condition&& condition, X&& x) {
     detail::fail<shape_error>("extract: the condition has shape ", condition.shape(),
                               ", but the elements have shape ", x.shape());
   }
-  const detail::operation scope("extract", on);
+  const detail::call_scope scope("extract", on);
   if constexpr ((detail::out_of_core<Condition> && detail::rank_of<X> > 0) ||
                 detail::out_of_core<X>) {
     return extract_tiered(detail::in_any_order(on), detail::operand_for(condition),
@@ -207,14 +207,14 @@ auto extract(const Executor& on, Condition&& condition, X&& x) {
                            detail::flat(flags).as_const());
   }
 }
-STRATA_WITHOUT_EXECUTOR(extract)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(extract)
 
 /// For each element of `x`, the first index of `sorted` whose element is not less. Numbers of
 /// different types compare by value, and NaN comes last.
 template <detail::executor Executor, detail::array_like Sorted, detail::array_like X>
 auto searchsorted(const Executor& on, Sorted&& sorted, X&& x) {
   static_assert(detail::rank_of<Sorted> == 1, "searchsorted needs a sorted operand of rank 1.");
-  const detail::operation scope("searchsorted", on);
+  const detail::call_scope scope("searchsorted", on);
   if constexpr (detail::out_of_core<X>) {
     check_result_of(detail::operand_for(x), "searchsorted", sizeof(index_t));
   }
@@ -233,12 +233,12 @@ auto searchsorted(const Executor& on, Sorted&& sorted, X&& x) {
 /// The same for one number.
 template <detail::executor Executor, detail::array_like Sorted, detail::number T>
 index_t searchsorted(const Executor& on, Sorted&& sorted, const T& x) {
-  const detail::operation scope("searchsorted", on);
+  const detail::call_scope scope("searchsorted", on);
   detail::working_array<Executor, T, 0> one(shape<0>(), uninitialized);
   strata::fill(on, one, x);
   return strata::searchsorted(on, sorted, one).at();
 }
-STRATA_WITHOUT_EXECUTOR(searchsorted)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(searchsorted)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

@@ -162,7 +162,7 @@ void sort(const Executor& on, V&& v, I axis = -1) {
   } else if constexpr (std::is_const_v<detail::element_in<V>>) {
     static_assert(detail::never<V>, "Sorting moves elements, but these are const.");
   } else {
-    const detail::operation scope("sort", on);
+    const detail::call_scope scope("sort", on);
     if constexpr (detail::tiered<V>) {
       if constexpr (detail::out_of_core<V>) sort_tiered(detail::in_any_order(on), v, along);
     } else {
@@ -170,14 +170,14 @@ void sort(const Executor& on, V&& v, I axis = -1) {
     }
   }
 }
-STRATA_WITHOUT_EXECUTOR(sort)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(sort)
 
 /// The indices that would sort along an axis; equal elements keep their order.
 template <detail::executor Executor, detail::array_like X, detail::integer I = int>
 auto argsort(const Executor& on, X&& x, I axis = -1) {
   constexpr int rank = detail::rank_of<X>;
   const int along = detail::checked_axis("argsort", detail::saturated(axis), rank);
-  const detail::operation scope("argsort", on);
+  const detail::call_scope scope("argsort", on);
   if constexpr (detail::out_of_core<X>) {
     return argsort_tiered(detail::in_any_order(on), detail::operand_for(x), along);
   } else {
@@ -189,12 +189,12 @@ auto argsort(const Executor& on, X&& x, I axis = -1) {
     return strata::to<space>(on, detail::with_axis_last(order.view(), along));
   }
 }
-STRATA_WITHOUT_EXECUTOR(argsort)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(argsort)
 
 /// The distinct elements in order, with one NaN last if there are any.
 template <detail::executor Executor, detail::array_like X>
 auto unique(const Executor& on, X&& x) {
-  const detail::operation scope("unique", on);
+  const detail::call_scope scope("unique", on);
   if constexpr (detail::out_of_core<X>) {
     return unique_tiered(detail::in_any_order(on), detail::operand_for(x));
   } else {
@@ -207,7 +207,7 @@ auto unique(const Executor& on, X&& x) {
     return result;
   }
 }
-STRATA_WITHOUT_EXECUTOR(unique)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(unique)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

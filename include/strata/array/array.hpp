@@ -23,7 +23,7 @@ inline constexpr detail::uninitialized_t uninitialized{};
 /// Elements in C order, in one memory space. It can be moved but not copied: `st::to` clones.
 /// Its members are those of `view`. Constructors throw shape_error and memory_error.
 template <class T, int N, class Space = host>
-class array : public detail::owner<T, N, Space> {
+class array : public detail::array_members<T, N, Space> {
   static_assert(!std::is_const_v<T>, "An array's element type cannot be const: use a const array.");
   static_assert(alignof(T) <= detail::host_alignment,
                 "Elements can be aligned to at most 256 bytes.");
@@ -89,7 +89,7 @@ class array : public detail::owner<T, N, Space> {
     return count * index_t{sizeof(T)};
   }
 
-  detail::storage memory_;
+  detail::array_storage memory_;
 };
 
 inline namespace STRATA_BUILD {
@@ -98,7 +98,8 @@ inline namespace STRATA_BUILD {
 template <class Space, detail::executor Executor, detail::viewable From>
 auto to(const Executor& on, From&& from) {
   using source = detail::view_t<From>;
-  const detail::operation scope("to", detail::executor_for_copy<Space, typename source::space>(on));
+  const detail::call_scope scope("to",
+                                 detail::executor_for_copy<Space, typename source::space>(on));
   array<typename source::value_type, source::rank, Space> result(from.shape(), uninitialized);
   detail::copy_views("to", on, result.view(), detail::view_of(from));
   return result;

@@ -49,23 +49,23 @@ index_t shape_copy(const char* call, loop& l, const shape<N>& to, const shape<M>
 inline namespace STRATA_BUILD {
 
 template <class Executor, class B, int Rank>
-void copy_loop_on(const Executor& on, const job& j) {
+void copy_loop_on(const Executor& on, const prepared_loop& j) {
   execute<Rank>(on, j, copy_bits{}, slot<0, 0, element<B, access::discard>>{},
                 slot<1, 1, element<B, access::read>>{});
 }
 
 template <class B, int Rank>
-void copy_on_cpu(const job& j) {
+void copy_on_cpu(const prepared_loop& j) {
   copy_loop_on<cpu_executor, B, Rank>(cpu, j);
 }
 template <class B, int Rank>
-void copy_on_gpu(const job& j) {
+void copy_on_gpu(const prepared_loop& j) {
   copy_loop_on<gpu_executor, B, Rank>(current_executor(), j);
 }
 
 /// Copies across the bus. A broadcast source crosses it once, and is repeated on arrival.
 template <class B, int N, bool Uploads>
-void copy_across(const job& j, bool is_pinned) {
+void copy_across(const prepared_loop& j, bool is_pinned) {
   constexpr loop_copier on_host = copy_on_cpu<B, N>;
   constexpr loop_copier on_device = has_kernels ? copy_on_gpu<B, N> : nullptr;
   constexpr loop_copier at_destination = Uploads ? on_device : on_host;
@@ -88,7 +88,7 @@ void copy_across(const job& j, bool is_pinned) {
   if (at_destination == nullptr || distinct.size() == j.l.size() || (is_pinned && !Uploads)) {
     return transfer(j.call, j.l, at_destination, at_source).run(Uploads ? 0 : 1, is_pinned);
   }
-  const buffer arrived(j.call, Uploads ? memory_kind::device : memory_kind::host, bytes);
+  const temp_buffer arrived(j.call, Uploads ? memory_kind::device : memory_kind::host, bytes);
   pair[0].data = arrived.data();
   j.l.tracks[1] = pair[0];
   j.l.tracks[1].mode = access::read;
@@ -98,12 +98,12 @@ void copy_across(const job& j, bool is_pinned) {
 
 /// Copies bits B in a loop of rank N.
 template <class B, int N, class To, class From, class Executor>
-void copy_job(const Executor& on, const job& j) {
+void copy_prepared(const Executor& on, const prepared_loop& j) {
   constexpr bool uses_host = is_one_of<host, To, From>;
   if constexpr (!Executor::on_gpu) {
     if constexpr (check_spaces<Executor, To, From>()) copy_loop_on<Executor, B, N>(on, j);
   } else {
-    operation scope(j.call, on, &j.l);
+    call_scope scope(j.call, on, &j.l);
     if (uses_host)
       refuse_if_restricted(j.call, "use host memory, which means waiting: use pinned memory");
     if constexpr (crosses_bus<To, From>) {
@@ -134,7 +134,7 @@ void copy_views(const char* call, const Executor& on, const view<T, N, To>& to,
     tracks[0].operand = 1;
     loop l{N, {}, tracks, 2};
     if (shape_copy(call, l, to.shape(), from.shape()) == 0) return;
-    copy_job<bits_t<T>, N, To, From>(
+    copy_prepared<bits_t<T>, N, To, From>(
         executor_for_copy<To, From>(on),
         {call, l, check_overlap(call, l), false, prefetcher_for<To, From>()});
   }

@@ -27,10 +27,10 @@ inline bool is_dense(const loop& l, const track& t) {
 }
 
 /// Runs a loop of two tracks that copies the second to the first.
-using loop_copier = void (*)(const job&);
+using loop_copier = void (*)(const prepared_loop&);
 
 /// Copies in the GPU's memory with no kernel, as rectangles of evenly spaced rows.
-STRATA_RARE void copy_rectangles(const job& j) {
+STRATA_RARE void copy_rectangles(const prepared_loop& j) {
   loop& l = j.l;
   simplify(l);
   const track& to = l.tracks[0];
@@ -109,7 +109,7 @@ class transfer {
   };
 
   struct link {
-    pinned_stage stage;
+    pinned_buffer stage;
     piece arriving;
     bool is_arriving = false;
   };
@@ -138,7 +138,7 @@ class transfer {
   /// Where the bus finds or leaves this piece on the device.
   char* dense_on_device(int side) {
     if (is_dense(loop_, loop_.tracks[side])) return first_of(side);
-    if (packed_.data() == nullptr) packed_ = buffer(call_, memory_kind::device, room_);
+    if (packed_.data() == nullptr) packed_ = temp_buffer(call_, memory_kind::device, room_);
     return packed_.data();
   }
 
@@ -176,11 +176,11 @@ class transfer {
   index_t room_ = 0;
   link ring_[ring_size];
   index_t turn_ = 0;
-  buffer packed_;
+  temp_buffer packed_;
 };
 
 /// Copies with no kernel. `on_host` is null unless the host can reach both sides.
-inline void copy_without_kernel(const job& j, loop_copier on_host) {
+inline void copy_without_kernel(const prepared_loop& j, loop_copier on_host) {
   simplify(j.l);
   const track& to = j.l.tracks[0];
   const track& from = j.l.tracks[1];
@@ -190,7 +190,7 @@ inline void copy_without_kernel(const job& j, loop_copier on_host) {
     return on_host(j);
   }
   if (to.address() == from.address()) return;
-  const snapshots copies(j.call, j.l, j.any_aliased, {memory_kind::device, queue_copy, nullptr});
+  const alias_copies copies(j.call, j.l, j.any_aliased, {memory_kind::device, queue_copy, nullptr});
   queue_copy(j.call, to.data + to.start, from.data + from.start, j.l.size() * to.size);
 }
 

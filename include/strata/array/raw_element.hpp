@@ -6,13 +6,13 @@
 namespace strata::inline STRATA_ABI::detail {
 
 template <int Size, int Alignment>
-struct __attribute__((may_alias)) bit_block {
+struct __attribute__((may_alias)) raw_element {
   unsigned_t<Alignment> units[Size / Alignment];
 };
 
 template <int Size, int Alignment>
 struct bits_of {
-  using type = bit_block<Size, Alignment>;
+  using type = raw_element<Size, Alignment>;
 };
 template <int Size>
 struct bits_of<Size, Size> {

@@ -22,7 +22,7 @@ constexpr void refuse_view_of_temporary() {
 namespace isolated {
 
 template <class T, int N, class Space>
-class owner {
+class array_members {
  public:
   using element_type = T;
   using value_type = std::remove_const_t<T>;
@@ -101,19 +101,19 @@ class owner {
   const_iterator begin() const { return view().begin(); }
   const_iterator end() const { return view().end(); }
 
-  owner(const owner&) = delete;
-  owner& operator=(const owner&) = delete;
+  array_members(const array_members&) = delete;
+  array_members& operator=(const array_members&) = delete;
 
  protected:
-  owner() = default;
-  owner(owner&& other) noexcept { swap_values(view_, other.view_); }
-  owner& operator=(owner&& other) & noexcept {
+  array_members() = default;
+  array_members(array_members&& other) noexcept { swap_values(view_, other.view_); }
+  array_members& operator=(array_members&& other) & noexcept {
     if (this == &other) return *this;
     view_ = other.view_;
     other.view_ = {};
     return *this;
   }
-  ~owner() = default;
+  ~array_members() = default;
 
   strata::view<T, N, Space> view_;
 
@@ -128,7 +128,7 @@ class owner {
 
 }  // namespace isolated
 
-using isolated::owner;
+using isolated::array_members;
 
 #undef STRATA_VIEW_MEMBER
 

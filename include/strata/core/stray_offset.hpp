@@ -21,7 +21,7 @@ struct alignas(8) stray_set {
   static constexpr int near_axes = 4;
   static constexpr index_t near_reach = 4;
   static constexpr index_t longest = (1 << 27) - 1;  // stands for all longer offsets too
-  static constexpr unsigned unknown_near = ~0U;  // some near offset, or all of them
+  static constexpr unsigned unknown_near = ~0U;      // some near offset, or all of them
 
   STRATA_HD static constexpr bool is_near(int axis, index_t offset) {
     return axis < near_axes && static_cast<unsigned long>(offset) + near_reach <= 2 * near_reach;

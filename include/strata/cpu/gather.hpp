@@ -7,8 +7,8 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// Copies `rows` rows of `length` elements to `to`, `pitch` bytes apart.
-using stage_function = void (*)(char* to, index_t pitch, const cursor& from, index_t length,
-                                index_t rows);
+using gather_function = void (*)(char* to, index_t pitch, const cursor& from, index_t length,
+                                 index_t rows);
 
 template <int Size>
 struct stager {
@@ -120,7 +120,7 @@ struct stager {
 /// The size of the elements that may be staged for a slot, or 0.
 template <class Slot>
 constexpr int staged_size() {
-  if constexpr (Slot::kind == role::part) {
+  if constexpr (Slot::kind == role::subarray) {
     return Slot::use == access::scratch ? 0 : sizeof(typename Slot::type);
   } else {
     return Slot::size;
@@ -128,7 +128,7 @@ constexpr int staged_size() {
 }
 
 template <class Slot>
-stage_function stager_for(isa set) {
+gather_function gather_for(isa set) {
   constexpr int size = staged_size<Slot>();
   if constexpr (size > 0 && size <= 8 && is_power_of_two(size)) {
     using versions = multiversioned<stager<size>, char*, index_t, const cursor&, index_t, index_t>;

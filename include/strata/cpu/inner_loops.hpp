@@ -123,9 +123,11 @@ class row_walker<body<Function, Slots...>> {
   }
 
   /// Whether the elements of every part are neighbours. If so, the compiler learns it.
-  STRATA_INLINE bool has_dense_parts() {
-    if (!((Slots::kind != role::part || cursors_[Slots::track + 1].at == 1) && ...)) return false;
-    ((Slots::kind == role::part ? void(cursors_[Slots::track + 1] = {nullptr, 1, 0, 0}) : void()),
+  STRATA_INLINE bool has_dense_subarrays() {
+    if (!((Slots::kind != role::subarray || cursors_[Slots::track + 1].at == 1) && ...))
+      return false;
+    ((Slots::kind == role::subarray ? void(cursors_[Slots::track + 1] = {nullptr, 1, 0, 0})
+                                    : void()),
      ...);
     return true;
   }
@@ -310,10 +312,10 @@ bool strided_rows(const void* b, const cursor* cursors, index_t length, index_t 
 
 /// The same for calls with parts, whose own loops vectorise where those are dense.
 template <class Body>
-STRATA_VECTORISED bool calls_in_rows(const void* b, const cursor* cursors, index_t length,
+STRATA_VECTORISED bool subarray_rows(const void* b, const cursor* cursors, index_t length,
                                      index_t rows) {
   row_walker<Body> walker(b, cursors);
-  if (walker.has_dense_parts()) return walk_rows(walker, length, rows);
+  if (walker.has_dense_subarrays()) return walk_rows(walker, length, rows);
   return strided_rows<Body>(b, cursors, length, rows);
 }
 

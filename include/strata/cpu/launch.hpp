@@ -10,7 +10,7 @@ template <class Slot>
 bool points_densely(const loop& l, cursor* cursors) {
   for (int k = 0; k != Slot::tracks; ++k) {
     const track& t = l.tracks[Slot::track + k];
-    if (needs_staging(t, {Slot::dense_step(k), false})) return false;
+    if (needs_gather(t, {Slot::dense_step(k), false})) return false;
     cursors[Slot::track + k] = {t.data, t.start, t.stride[0], 0};
   }
   return true;
@@ -21,7 +21,7 @@ bool points_densely(const loop& l, cursor* cursors) {
 template <class... Slots>
 bool is_one_short_row(const loop& l, int threads, const cpu_tuning& tuning,
                       [[maybe_unused]] cursor* cursors) {
-  return threads == 1 && l.rank == 1 && l.extent[0] <= tuning.block_elements &&
+  return threads == 1 && l.rank == 1 && l.extent[0] <= tuning.panel_elements &&
          (points_densely<Slots>(l, cursors) && ...);
 }
 
@@ -29,7 +29,7 @@ template <class Rows>
 using dense_versions = multiversioned<Rows, const void*, const cursor*, index_t, index_t, bool>;
 
 /// The cpu_kernel of a body. Rows is its vectorised loop, or void for none.
-template <class Body, class Rows = std::conditional_t<Body::has_parts, void, dense_rows<Body>>>
+template <class Body, class Rows = std::conditional_t<Body::has_subarrays, void, dense_rows<Body>>>
 class erased;
 
 template <class Function, class... Slots, class Rows>
@@ -39,15 +39,15 @@ class erased<body<Function, Slots...>, Rows> {
 
  public:
   erased(const body_type& b, isa set)
-      : kernel{&b, strided_rows<body_type>, nullptr, wishes_, stagers_} {
+      : kernel{&b, strided_rows<body_type>, nullptr, wishes_, gathers_} {
     if constexpr (vectorised) kernel.dense = dense_versions<Rows>::compiled_for(set);
-    if constexpr (body_type::has_parts) kernel.strided = calls_in_rows<body_type>;
+    if constexpr (body_type::has_subarrays) kernel.strided = subarray_rows<body_type>;
     (describe<Slots>(set), ...);
   }
   /// With loops that were compiled elsewhere.
   erased(const body_type& b, isa set, decltype(cpu_kernel::strided) strided,
          decltype(cpu_kernel::dense) dense)
-      : kernel{&b, strided, dense, wishes_, stagers_} {
+      : kernel{&b, strided, dense, wishes_, gathers_} {
     (describe<Slots>(set), ...);
   }
   erased(const erased&) = delete;
@@ -59,23 +59,24 @@ class erased<body<Function, Slots...>, Rows> {
  private:
   template <class Slot>
   void describe([[maybe_unused]] isa set) {
-    stage_function stage = nullptr;
-    if constexpr (vectorised || Slot::kind == role::part) stage = stager_for<Slot>(set);
+    gather_function stage = nullptr;
+    if constexpr (vectorised || Slot::kind == role::subarray) stage = gather_for<Slot>(set);
     for (int k = 0; k != Slot::tracks; ++k) {
       wishes_[Slot::track + k] = {Slot::dense_step(k), stage != nullptr};
-      stagers_[Slot::track + k] = stage;
+      gathers_[Slot::track + k] = stage;
     }
   }
 
   cpu_track wishes_[body_type::track_capacity];
-  stage_function stagers_[body_type::track_capacity];
+  gather_function gathers_[body_type::track_capacity];
 };
 
 /// The threads for a loop: `requested`, or with 0 as many as its bytes are worth.
 inline int team_for(const loop& l, int requested) {
   index_t bytes_a_call = 0;
   for (const track& t : l) {
-    bytes_a_call += t.size == 0 ? 8 : clamped<index_t>(t.part_bytes(), t.size, bytes_worth_a_team);
+    bytes_a_call +=
+        t.size == 0 ? 8 : clamped<index_t>(t.subarray_bytes(), t.size, bytes_worth_a_team);
   }
   return team_size(lesser(l.size(), bytes_worth_a_team) * bytes_a_call, requested);
 }
@@ -88,20 +89,20 @@ cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa
   using body_type = body<Function, Slots...>;
   threads = team_for(l, threads);
 
-  if constexpr (!body_type::has_parts) {
+  if constexpr (!body_type::has_subarrays) {
     cursor cursors[body_type::track_capacity];
     if (is_one_short_row<Slots...>(l, threads, tuning, cursors)) {
       dense_versions<dense_rows<body_type>>::compiled_for(set)(&b, cursors, l.extent[0], 1, false);
       return {cpu_path::dense, l.extent[0], 1, false, false};
     }
   }
-  return run_blocks(erased<body_type>(b, set).kernel, l, threads, tuning);
+  return run_panels(erased<body_type>(b, set).kernel, l, threads, tuning);
 }
 
 /// Runs a loop in the order of its axes; returns false as soon as the function does.
 template <class Body>
 bool run_in_order(const Body& b, loop& l) {
-  return run_blocks_in_order({&b, strided_rows<Body>, nullptr, nullptr, nullptr}, l);
+  return run_panels_in_order({&b, strided_rows<Body>, nullptr, nullptr, nullptr}, l);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -13,21 +13,23 @@ struct cpu_kernel {
   bool (*strided)(const void* body, const cursor*, index_t length, index_t rows);
   // Null if the calls have parts.
   void (*dense)(const void* body, const cursor*, index_t length, index_t rows, bool streams);
-  const cpu_track* wishes;        // for each track
-  const stage_function* stagers;  // likewise
+  const cpu_track* wishes;         // for each track
+  const gather_function* stagers;  // likewise
 };
 
 /// From one thread's scratch memory to the next one's; they share no cache line.
-inline index_t scratch_pitch(const track& t) { return round_up(t.part_bytes(), host_alignment); }
+inline index_t scratch_pitch(const track& t) {
+  return round_up(t.subarray_bytes(), host_alignment);
+}
 
 /// Gives each scratch track that has no memory yet some for every thread.
-STRATA_RARE buffer provide_scratch(const loop& l, int threads) {
+STRATA_RARE temp_buffer provide_scratch(const loop& l, int threads) {
   const auto needs = [&](const track& t) {
     return t.mode == access::scratch && t.data == nullptr ? scratch_pitch(t) * threads : 0;
   };
   index_t bytes = 0;
   for (const track& t : l) bytes += needs(t);
-  buffer memory("scratch", memory_kind::host, bytes);
+  temp_buffer memory("scratch", memory_kind::host, bytes);
   for (track& t : l) {
     if (needs(t) == 0) continue;
     bytes -= needs(t);
@@ -36,9 +38,9 @@ STRATA_RARE buffer provide_scratch(const loop& l, int threads) {
   return memory;
 }
 
-class block_walker {
+class panel_walker {
  public:
-  STRATA_PLAIN block_walker(const cpu_kernel& kernel, const loop& l, const cpu_plan& plan)
+  STRATA_PLAIN panel_walker(const cpu_kernel& kernel, const loop& l, const cpu_plan& plan)
       : kernel_(kernel), loop_(l), plan_(plan) {
     for (int d = 0; d < l.rank; ++d) {
       step_[d] = d == 0 ? plan.length : d == 1 ? plan.rows : 1;
@@ -57,18 +59,18 @@ class block_walker {
     for (index_t d = 0, rest = begin; rest != 0; rest /= blocks_[d++]) {
       index[d] = rest % blocks_[d] * step_[d];
     }
-    const buffer stage =
-        plan_.stages ? buffer("foreach", memory_kind::host, staging_bytes()) : buffer();
+    const temp_buffer stage =
+        plan_.gathers ? temp_buffer("foreach", memory_kind::host, staging_bytes()) : temp_buffer();
     const streaming_scope scope{plan_.path == cpu_path::streaming};
     for (index_t block = begin; block < end; ++block) {
       const index_t length = lesser(plan_.length, loop_.extent[0] - index[0]);
       const index_t rows = lesser(plan_.rows, loop_.extent[1] - index[1]);
       point_at(index, member, cursors);
-      if (plan_.path == cpu_path::strided && plan_.stages) {
+      if (plan_.path == cpu_path::strided && plan_.gathers) {
         run_gathered(cursors, cursors + loop_.track_count, length, stage.data());
       } else if (plan_.path == cpu_path::strided) {
         if (!kernel_.strided(kernel_.body, cursors, length, rows)) return false;
-      } else if (plan_.stages) {
+      } else if (plan_.gathers) {
         run_staged(cursors, cursors + loop_.track_count, length, rows, stage.data(), scope.streams);
       } else {
         kernel_.dense(kernel_.body, cursors, length, rows, scope.streams);
@@ -97,7 +99,7 @@ class block_walker {
 
   /// An odd number of cache lines, so that a column of the buffer spreads over the cache's sets.
   index_t pitch(const track& t) const {
-    const index_t bytes = t.whole != nullptr ? t.part_bytes() : plan_.piece * t.size;
+    const index_t bytes = t.whole != nullptr ? t.subarray_bytes() : plan_.piece * t.size;
     return (divide_up(bytes, cache_line) | 1) * cache_line;
   }
 
@@ -106,8 +108,8 @@ class block_walker {
     for (int k = 0; k < loop_.track_count; ++k) {
       const track& t = loop_.tracks[k];
       if (plan_.path == cpu_path::strided) {
-        if (needs_gathering(&t, kernel_.wishes[k])) bytes += pitch(t) * plan_.length;
-      } else if (needs_staging(t, kernel_.wishes[k])) {
+        if (needs_subarray_gather(&t, kernel_.wishes[k])) bytes += pitch(t) * plan_.length;
+      } else if (needs_gather(t, kernel_.wishes[k])) {
         bytes += pitch(t) * plan_.rows;
       }
     }
@@ -120,10 +122,10 @@ class block_walker {
     for (int k = 0; k < loop_.track_count; ++k) staged[k] = sources[k];
     for (int k = 0; k < loop_.track_count; ++k) {
       const track& t = loop_.tracks[k];
-      if (!needs_gathering(&t, kernel_.wishes[k])) continue;
+      if (!needs_subarray_gather(&t, kernel_.wishes[k])) continue;
       const cursor from{sources[k].data, sources[k].at, sources[k + 1].at * t.size, t.stride[0]};
       if (t.mode != access::discard) {
-        kernel_.stagers[k](stage, pitch(t), from, t.whole->part_size, length);
+        kernel_.stagers[k](stage, pitch(t), from, t.whole->subarray_size, length);
       }
       staged[k] = {stage, 0, pitch(t), 0};
       staged[k + 1].at = 1;
@@ -132,9 +134,9 @@ class block_walker {
     kernel_.strided(kernel_.body, staged, length, 1);
     for (int k = 0; k < loop_.track_count; ++k) {
       const track& t = loop_.tracks[k];
-      if (!t.is_written() || !needs_gathering(&t, kernel_.wishes[k])) continue;
+      if (!t.is_written() || !needs_subarray_gather(&t, kernel_.wishes[k])) continue;
       kernel_.stagers[k](sources[k].data + sources[k].at, sources[k + 1].at * t.size,
-                         {staged[k].data, 0, pitch(t), t.size}, length, t.whole->part_size);
+                         {staged[k].data, 0, pitch(t), t.size}, length, t.whole->subarray_size);
     }
   }
 
@@ -154,7 +156,7 @@ class block_walker {
       for (int k = 0; k < loop_.track_count; ++k) {
         const track& t = loop_.tracks[k];
         cursor& source = sources[k];
-        if (needs_staging(t, kernel_.wishes[k])) {
+        if (needs_gather(t, kernel_.wishes[k])) {
           const bool repeats = source.row_step == 0;
           if (t.mode != access::discard)
             kernel_.stagers[k](next, pitch(t), source, count, repeats ? 1 : rows);
@@ -168,7 +170,7 @@ class block_walker {
       kernel_.dense(kernel_.body, staged, count, rows, streams);
       for (int k = 0; k < loop_.track_count; ++k) {
         const track& t = loop_.tracks[k];
-        if (!t.is_written() || !needs_staging(t, kernel_.wishes[k])) continue;
+        if (!t.is_written() || !needs_gather(t, kernel_.wishes[k])) continue;
         // It runs backwards, so the piece's lowest element is the last that `at` has passed.
         kernel_.stagers[k](sources[k].data + sources[k].at + t.size, sources[k].row_step,
                            {staged[k].data, (count - 1) * t.size, -t.size, staged[k].row_step},
@@ -186,23 +188,23 @@ class block_walker {
 };
 
 /// Runs a simplified loop in any order.
-STRATA_RARE cpu_plan run_blocks(const cpu_kernel& kernel, loop& l, int threads,
+STRATA_RARE cpu_plan run_panels(const cpu_kernel& kernel, loop& l, int threads,
                                 const cpu_tuning& tuning) {
   const cpu_plan plan = kernel.dense == nullptr
-                            ? plan_calls_on_cpu(l, kernel.wishes, threads, tuning)
+                            ? plan_subarrays_on_cpu(l, kernel.wishes, threads, tuning)
                             : plan_cpu(l, kernel.wishes, threads, tuning);
-  const buffer scratch = provide_scratch(l, threads);
-  const block_walker walker(kernel, l, plan);
+  const temp_buffer scratch = provide_scratch(l, threads);
+  const panel_walker walker(kernel, l, plan);
   share(walker.count(), threads,
         [&](index_t begin, index_t end) { walker.run(begin, end, team_member(threads)); });
   return plan;
 }
 
 /// Runs a loop in the order of its axes; returns false as soon as the function does.
-inline bool run_blocks_in_order(const cpu_kernel& kernel, loop& l) {
+inline bool run_panels_in_order(const cpu_kernel& kernel, loop& l) {
   pad_to_two_axes(l);
-  const buffer scratch = provide_scratch(l, 1);
-  const block_walker walker(kernel, l, {cpu_path::strided, l.extent[0], l.extent[1], false, false});
+  const temp_buffer scratch = provide_scratch(l, 1);
+  const panel_walker walker(kernel, l, {cpu_path::strided, l.extent[0], l.extent[1], false, false});
   return walker.run(0, walker.count());
 }
 

@@ -13,7 +13,7 @@ struct cpu_reducer {
   int accumulator_size, stored_size;
   void (*clear)(const void* reducer, char* accumulators, index_t count);
   /// Combines the lanes of `groups` groups, each of `lanes` rows of `width`, into their first rows.
-  void (*merge)(const void* reducer, char* accumulators, index_t groups, index_t lanes,
+  void (*merge)(const void* reducer, char* accumulators, index_t groups, index_t turns,
                 index_t width);
   void (*deliver)(const void* body, const cursor*, index_t length, index_t rows, bool);
   const cpu_kernel& accumulate;
@@ -22,8 +22,8 @@ struct cpu_reducer {
 /// Runs the tasks of a plan, one at a time.
 class task_runner {
  public:
-  task_runner(const cpu_reducer& kernel, const loop& l, const cpu_fold_plan& plan,
-              const fold_target& target)
+  task_runner(const cpu_reducer& kernel, const loop& l, const cpu_reduce_plan& plan,
+              const reduce_target& target)
       : kernel_(kernel),
         loop_(l),
         plan_(plan),
@@ -43,18 +43,18 @@ class task_runner {
     index_t count = 1;
     index_t width = 1;
     for (int d = 0; d < box.rank; ++d) {
-      if (d == plan_.lane_axis) width = count;
-      if (d != plan_.lane_axis && is_reduced(loop_, d)) continue;
+      if (d == plan_.turn_axis) width = count;
+      if (d != plan_.turn_axis && is_reduced(loop_, d)) continue;
       pair[1].stride[d] = count * kernel_.accumulator_size;
-      count *= d == plan_.lane_axis ? plan_.lanes : box.extent[d];
+      count *= d == plan_.turn_axis ? plan_.turns : box.extent[d];
     }
     result_track(box) = pair[1];
 
     kernel_.clear(kernel_.reducer, accumulators_.data(), count);
     accumulate(box);
-    if (plan_.lanes > 1) {
-      kernel_.merge(kernel_.reducer, accumulators_.data(), count / (plan_.lanes * width),
-                    plan_.lanes, width);
+    if (plan_.turns > 1) {
+      kernel_.merge(kernel_.reducer, accumulators_.data(), count / (plan_.turns * width),
+                    plan_.turns, width);
     }
     pair[0].start += split * target_.split_step;
     box.tracks = pair;
@@ -82,8 +82,8 @@ class task_runner {
 
   /// Runs the whole rounds of the lanes, as an axis of their own, and then what is left.
   void accumulate(const loop& box) const {
-    const int axis = plan_.lane_axis;
-    const index_t rounds = axis < 0 ? 0 : box.extent[axis] / plan_.lanes;
+    const int axis = plan_.turn_axis;
+    const index_t rounds = axis < 0 ? 0 : box.extent[axis] / plan_.turns;
     const auto run_copy = [&](const auto& change) {
       loop l = box;
       l.tracks = box.tracks + box.track_count;
@@ -91,22 +91,22 @@ class task_runner {
       change(l);
       if (l.size() == 0) return;
       merge_axes(l);
-      run_blocks(kernel_.accumulate, l, 1, default_cpu_tuning);
+      run_panels(kernel_.accumulate, l, 1, default_cpu_tuning);
     };
     if (rounds > 0) {
       run_copy([&](loop& l) {
-        l.extent[axis] = plan_.lanes;
+        l.extent[axis] = plan_.turns;
         l.extent[l.rank] = rounds;
-        for (track& t : l) t.stride[l.rank] = t.stride[axis] * plan_.lanes;
+        for (track& t : l) t.stride[l.rank] = t.stride[axis] * plan_.turns;
         result_track(l).stride[l.rank] = 0;
         for (int d = l.rank++; d > axis + 1; --d) swap_axes(l, d, d - 1);
       });
     }
     run_copy([&](loop& l) {
       if (rounds == 0) return;
-      advance(l, axis, rounds * plan_.lanes);
+      advance(l, axis, rounds * plan_.turns);
       result_track(l).start = 0;
-      l.extent[axis] -= rounds * plan_.lanes;
+      l.extent[axis] -= rounds * plan_.turns;
     });
   }
 
@@ -122,20 +122,20 @@ class task_runner {
     merge_axes(box);
     pad_to_two_axes(box);
     const cpu_kernel rows{kernel_.reducer, nullptr, kernel_.deliver, nullptr, nullptr};
-    const block_walker walker(rows, box,
+    const panel_walker walker(rows, box,
                               {cpu_path::dense, box.extent[0], box.extent[1], false, false});
     walker.run(0, walker.count());
   }
 
   const cpu_reducer& kernel_;
   const loop& loop_;
-  const cpu_fold_plan& plan_;
-  const fold_target& target_;
-  buffer accumulators_;
+  const cpu_reduce_plan& plan_;
+  const reduce_target& target_;
+  temp_buffer accumulators_;
 };
 
-STRATA_RARE void run_tasks(const cpu_reducer& kernel, const loop& l, const cpu_fold_plan& plan,
-                           const fold_target& target, int threads) {
+STRATA_RARE void run_tasks(const cpu_reducer& kernel, const loop& l, const cpu_reduce_plan& plan,
+                           const reduce_target& target, int threads) {
   share(plan.tasks, team_for(l, threads), [&](index_t begin, index_t end) {
     const task_runner runner(kernel, l, plan, target);
     for (index_t task = begin; task < end; ++task) runner.run(task);
@@ -153,11 +153,11 @@ struct reducer_loops {
   }
 
   STRATA_VECTORISED static void merge(const void* r, char* accumulators, index_t groups,
-                                      index_t lanes, index_t width) {
+                                      index_t turns, index_t width) {
     const auto op = static_cast<const Reducer*>(r)->op;
     for (index_t group = 0; group < groups; ++group) {
-      A* const a = reinterpret_cast<A*>(accumulators) + group * lanes * width;
-      for (index_t half = lanes / 2 * width; half >= width; half /= 2) {
+      A* const a = reinterpret_cast<A*>(accumulators) + group * turns * width;
+      for (index_t half = turns / 2 * width; half >= width; half /= 2) {
         for (index_t i = 0; i < half; ++i) {
           a[i] = static_cast<A>(op(std::as_const(a[i]), std::as_const(a[i + half])));
         }
@@ -249,21 +249,21 @@ struct stacked_rows<body<Function, Accumulator, Slots...>> {
 
 /// Reduces each row to a result, with the accumulator in registers.
 template <class Reducer, class Body>
-struct row_folder;
+struct row_reducer;
 
 template <class Reducer, class Function, class... Slots>
-struct row_folder<Reducer, body<Function, Slots...>> {
+struct row_reducer<Reducer, body<Function, Slots...>> {
   using A = typename Reducer::accumulator;
   using R = typename Reducer::result;
   using check = throw_at_once<body<Function, Slots...>>;
   Reducer reducer;
   body<Function, Slots...> terms;
-  fold_target target;
+  reduce_target target;
 
   STRATA_VECTORISED static bool run(const void* self, const cursor* cursors, index_t length,
                                     index_t rows) {
-    const row_folder own = *static_cast<const row_folder*>(self);
-    const check refuse{&static_cast<const row_folder*>(self)->terms};
+    const row_reducer own = *static_cast<const row_reducer*>(self);
+    const check refuse{&static_cast<const row_reducer*>(self)->terms};
     cursor at[tracks + 1];
     for (int k = 0; k != tracks + 1; ++k)
       at[k] = {cursors[k].data, cursors[k].at, cursors[k].step, cursors[k].row_step};
@@ -277,7 +277,7 @@ struct row_folder<Reducer, body<Function, Slots...>> {
  private:
   static constexpr int tracks = body<Function, Slots...>::tracks;
   static constexpr int stack =
-      body<Function, Slots...>::has_parts || body<Function, Slots...>::has_windows ? 1 : 4;
+      body<Function, Slots...>::has_subarrays || body<Function, Slots...>::has_windows ? 1 : 4;
 
   /// Folds the next rows, and moves on from them.
   template <int... Row>
@@ -311,22 +311,22 @@ struct row_folder<Reducer, body<Function, Slots...>> {
 STRATA_RARE void run_whole_rows(const cpu_kernel& kernel, const loop& l, int threads) {
   threads = team_for(l, threads);
   const index_t rows =
-      clamped<index_t>(largest_block(l, threads, {}) / l.extent[0], 1, l.extent[1]);
-  const block_walker walker(kernel, l, {cpu_path::strided, l.extent[0], rows, false, false});
+      clamped<index_t>(largest_panel(l, threads, {}) / l.extent[0], 1, l.extent[1]);
+  const panel_walker walker(kernel, l, {cpu_path::strided, l.extent[0], rows, false, false});
   share(walker.count(), threads, [&](index_t begin, index_t end) { walker.run(begin, end); });
 }
 
 /// Runs a planned loop on `threads` threads, or with 0 as many as it is worth.
 template <class Reducer, class Function, class... Slots>
-void fold_on_cpu(const Reducer& r, const body<Function, Slots...>& b, const loop& l,
-                 const cpu_fold_plan& plan, const fold_target& target, int threads,
-                 isa set = best_isa()) {
+void reduce_on_cpu(const Reducer& r, const body<Function, Slots...>& b, const loop& l,
+                   const cpu_reduce_plan& plan, const reduce_target& target, int threads,
+                   isa set = best_isa()) {
   using body_type = body<Function, Slots...>;
   using A = typename Reducer::accumulator;
   using R = typename Reducer::result;
   using loops = reducer_loops<Reducer>;
   if (plan.direct) {  // which is never split
-    const row_folder<Reducer, body_type> folder{r, b, target};
+    const row_reducer<Reducer, body_type> folder{r, b, target};
     return run_whole_rows({&folder, folder.run, nullptr, nullptr, nullptr}, l, threads);
   }
   const auto updates =

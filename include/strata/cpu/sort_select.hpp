@@ -25,8 +25,9 @@ class row_sorter {
  public:
   row_sorter(const char* call, index_t length, int threads) : length_(length), threads_(threads) {
     if (is_short()) return;
-    keys_ = buffer(call, memory_kind::host, length * index_t{sizeof(Key)});
-    indices_ = buffer(call, memory_kind::host, Indexed ? length * index_t{sizeof(index_t)} : 0);
+    keys_ = temp_buffer(call, memory_kind::host, length * index_t{sizeof(Key)});
+    indices_ =
+        temp_buffer(call, memory_kind::host, Indexed ? length * index_t{sizeof(index_t)} : 0);
     places_.resize(threads);
   }
 
@@ -93,7 +94,7 @@ class row_sorter {
 
   index_t length_;
   int threads_;
-  buffer keys_, indices_;
+  temp_buffer keys_, indices_;
   std::vector<std::array<index_t, 256>> places_;
 };
 

@@ -74,7 +74,8 @@ struct watched_call {
 };
 
 template <class Function, class... Args>
-STRATA_FLAT inline bool call_watching(call_strays& strays, const Function& function, Args&... args) {
+STRATA_FLAT inline bool call_watching(call_strays& strays, const Function& function,
+                                      Args&... args) {
   return watched_call<Function, Args...>::run(strays, function, args...);
 }
 

@@ -50,7 +50,7 @@ void assign(To&& to, From&& from) {
 /// A new array with the elements of an expression, in the space of its operands.
 template <detail::executor Executor, detail::array_like From>
 auto eval(const Executor& on, From&& from) {
-  const detail::operation scope("eval", on);
+  const detail::call_scope scope("eval", on);
   using space = detail::result_space<Executor, detail::space_of<From>>;
   array<detail::value_t<From>, detail::rank_of<From>, space> result(from.shape(), uninitialized);
   detail::loop_as("eval", on, detail::assigning{}, strata::discard(result), from);

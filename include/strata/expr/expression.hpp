@@ -54,7 +54,7 @@ inline constexpr int rank_of = std::remove_cvref_t<A>::rank;
 
 template <class T, int N, class Space>
 struct kept_view : view_operand<const T, N, Space, false> {
-  keeper owner;
+  keep_alive owner;
 };
 
 // An operand as an expression holds it: read-only, and with a share in any temporary array.
@@ -64,7 +64,7 @@ auto frozen(A&& a) {
   using source = view_t<A>;
   const auto v = view_of(a).as_const();
   return kept_view<typename source::value_type, source::rank, typename source::space>{
-      {{}, v}, keeper::of(static_cast<A&&>(a))};
+      {{}, v}, keep_alive::of(static_cast<A&&>(a))};
 }
 
 template <class A>
@@ -80,7 +80,8 @@ auto frozen(const A& a) {
 }
 
 template <class T, int N, class Space, int R, bool Discards>
-parts_operand<const T, N, Space, R> frozen(const parts_operand<T, N, Space, R, Discards>& parts) {
+subarrays_operand<const T, N, Space, R> frozen(
+    const subarrays_operand<T, N, Space, R, Discards>& parts) {
   return {{}, parts.firsts, parts.inner, parts.whole, parts.owner};
 }
 

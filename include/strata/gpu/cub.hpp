@@ -19,7 +19,7 @@ template <class Algorithm>
 void run_cub(const char* call, const Algorithm& algorithm) {
   std::size_t bytes = 0;
   check_cuda(call, algorithm(nullptr, bytes));
-  const buffer memory(call, memory_kind::device, static_cast<index_t>(bytes) + 1);
+  const temp_buffer memory(call, memory_kind::device, static_cast<index_t>(bytes) + 1);
   check_cuda(call, algorithm(memory.data(), bytes));
 }
 
@@ -42,8 +42,8 @@ void sort_rows_on_gpu(const char* call, Key* keys, index_t* indices, index_t row
   const index_t size = rows * length;
   const index_t key_bytes = size * index_t{sizeof(Key)};
   const index_t index_bytes = Indexed ? size * index_t{sizeof(index_t)} : 0;
-  const buffer spare_keys(call, memory_kind::device, key_bytes);
-  const buffer spare_indices(call, memory_kind::device, index_bytes);
+  const temp_buffer spare_keys(call, memory_kind::device, key_bytes);
+  const temp_buffer spare_indices(call, memory_kind::device, index_bytes);
   cub::DoubleBuffer<Key> k(keys, reinterpret_cast<Key*>(spare_keys.data()));
   cub::DoubleBuffer<index_t> v(indices, reinterpret_cast<index_t*>(spare_indices.data()));
   const auto starts =

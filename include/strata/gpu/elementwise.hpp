@@ -44,8 +44,8 @@ STRATA_DEVICE void find_pack(const auto& launch, unsigned item, place<Tracks>& w
 
 /// Runs the body on Count packs, spaced so that a warp's accesses are neighbours.
 template <int Rank, int P, int Count, pack_kind Kind, class Body, int Tracks>
-STRATA_DEVICE void run_rows(const Body& b, const rows_launch<Rank, Tracks>& launch, unsigned block,
-                            unsigned thread) {
+STRATA_DEVICE void run_elementwise(const Body& b, const elementwise_params<Rank, Tracks>& launch,
+                                   unsigned block, unsigned thread) {
   packs<Body, P, Kind> held[Count];
   STRATA_UNROLL
   for (int u = 0; u < Count; ++u) {

@@ -22,20 +22,20 @@ struct compiled_kernels {
   template <gpu_path Path>
   const void* find([[maybe_unused]] const char* call) const {
     if constexpr (Path == gpu_path::aligned) {
-      return address_of(rows_kernel<V::rank, V::pack, 1, pack_kind::whole, Body>);
+      return address_of(elementwise_kernel<V::rank, V::pack, 1, pack_kind::whole, Body>);
     } else if constexpr (Path == gpu_path::rows) {
-      return address_of(rows_kernel<V::rank, V::pack, 1, pack_kind::masked, Body>);
+      return address_of(elementwise_kernel<V::rank, V::pack, 1, pack_kind::masked, Body>);
     } else if constexpr (Path == gpu_path::general) {
-      return address_of(rows_kernel<V::rank, 1, V::general_count, pack_kind::masked, Body>);
-    } else if constexpr (Path == gpu_path::tiles) {
-      return address_of(tiles_kernel<V::rank, V::pack, Body>);
-    } else if constexpr (Path == gpu_path::bricks) {
+      return address_of(elementwise_kernel<V::rank, 1, V::general_count, pack_kind::masked, Body>);
+    } else if constexpr (Path == gpu_path::transpose) {
+      return address_of(transpose_kernel<V::rank, V::pack, Body>);
+    } else if constexpr (Path == gpu_path::stencil) {
       static const void* const kernel =
-          unless_it_spills(call, address_of(bricks_kernel<V::rank, resident_blocks, Body>),
-                           address_of(bricks_kernel<V::rank, 1, Body>));
+          unless_it_spills(call, address_of(stencil_kernel<V::rank, resident_blocks, Body>),
+                           address_of(stencil_kernel<V::rank, 1, Body>));
       return kernel;
     } else {
-      return address_of(calls_kernel < V::rank, Path == gpu_path::staged_calls, Body >);
+      return address_of(subarray_kernel < V::rank, Path == gpu_path::shared_subarrays, Body >);
     }
   }
 };
@@ -49,16 +49,17 @@ void run_on_gpu(const char* call, const Body& b, loop& l,
 
 /// Queues one planned pass of a reduction.
 template <class V, class Reducer, class Body>
-void fold_on_gpu(const char* call, const Reducer& r, const Body& b, const loop& l,
-                 const gpu_fold_plan& plan, const fold_target& target) {
-  gpu_launch<Body::tracks + 1> full;
-  describe_fold(l, plan, full.grid, full.tracks);
+void reduce_on_gpu(const char* call, const Reducer& r, const Body& b, const loop& l,
+                   const gpu_reduce_plan& plan, const reduce_target& target) {
+  kernel_params<Body::tracks + 1> full;
+  describe_reduction(l, plan, full.grid, full.tracks);
   const void* kernel = nullptr;
-  with_fold<V, Reducer, Body>(plan.across, plan.pack, plan.whole,
-                              [&]<class Fold>(Fold*) { kernel = address_of(fold_kernel<Fold>); });
+  with_reduce_kernel<V, Reducer, Body>(
+      plan.across, plan.pack, plan.whole,
+      [&]<class Thread>(Thread*) { kernel = address_of(reduce_kernel<Thread>); });
   launch_kernel(call, kernel, plan.blocks, V::threads, 0,
-                fold_launch<Reducer, Body, V::rank>{
-                    r, b, rows_launch<V::rank, Body::tracks + 1>(full), plan.grid, target});
+                reduce_params<Reducer, Body, V::rank>{
+                    r, b, elementwise_params<V::rank, Body::tracks + 1>(full), plan.grid, target});
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

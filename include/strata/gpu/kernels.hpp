@@ -6,24 +6,24 @@
 namespace strata::inline STRATA_ABI::detail {
 
 template <int Rank, int P, int Count, pack_kind Kind, class Body>
-__global__ void __launch_bounds__(block_threads)
-    rows_kernel(const __grid_constant__ Body b,
-                const __grid_constant__ rows_launch<Rank, Body::track_capacity> launch) {
-  run_rows<Rank, P, Count, Kind>(b, launch, blockIdx.x, threadIdx.x);
+__global__ void __launch_bounds__(block_threads) elementwise_kernel(
+    const __grid_constant__ Body b,
+    const __grid_constant__ elementwise_params<Rank, Body::track_capacity> launch) {
+  run_elementwise<Rank, P, Count, Kind>(b, launch, blockIdx.x, threadIdx.x);
 }
 
 template <int Rank, int P, class Body>
 __global__ void __launch_bounds__(block_threads)
-    tiles_kernel(const __grid_constant__ Body b,
-                 const __grid_constant__ gpu_launch<Body::track_capacity> launch) {
-  extern __shared__ __align__(16) char strata_tile_memory[];
-  const tile<Body, Rank, P> work(launch, strata_tile_memory, blockIdx.x, threadIdx.x);
-  work.stage();
+    transpose_kernel(const __grid_constant__ Body b,
+                     const __grid_constant__ kernel_params<Body::track_capacity> launch) {
+  extern __shared__ __align__(16) char strata_shared_memory[];
+  const transpose_thread<Body, Rank, P> work(launch, strata_shared_memory, blockIdx.x, threadIdx.x);
+  work.load_shared();
   __syncthreads();
   work.compute(b);
-  if (work.stages_outputs()) {
+  if (work.has_shared_outputs()) {
     __syncthreads();
-    work.flush();
+    work.store_shared();
   }
 }
 
@@ -37,42 +37,43 @@ inline constexpr bool holds_resident_blocks = false;
 /// Its registers are limited so that Blocks share a multiprocessor.
 template <int Rank, int Blocks, class Body>
 __global__ void __launch_bounds__(block_threads, holds_resident_blocks ? Blocks : 1)
-    bricks_kernel(const __grid_constant__ Body b,
-                  const __grid_constant__ gpu_launch<Body::track_capacity> launch) {
-  brick<Body, Rank>(launch, blockIdx.x, threadIdx.x).run(b);
+    stencil_kernel(const __grid_constant__ Body b,
+                   const __grid_constant__ kernel_params<Body::track_capacity> launch) {
+  stencil_thread<Body, Rank>(launch, blockIdx.x, threadIdx.x).run(b);
 }
 
 // Only from a restricted parameter does the compiler learn that it may load read-only parts ahead
 // of the function's stores, so all of those are addressed from `inputs`.
-template <int Rank, bool Staged, class Body>
-__global__ void __launch_bounds__(calls_threads)
-    calls_kernel(const __grid_constant__ Body b,
-                 const __grid_constant__ gpu_launch<Body::track_capacity> launch,
-                 const char* __restrict__ inputs) {
-  extern __shared__ __align__(16) char strata_tile_memory[];
-  const calls<Body, Rank, Staged> work(launch, strata_tile_memory, blockIdx.x, threadIdx.x);
+template <int Rank, bool ViaShared, class Body>
+__global__ void __launch_bounds__(subarray_threads)
+    subarray_kernel(const __grid_constant__ Body b,
+                    const __grid_constant__ kernel_params<Body::track_capacity> launch,
+                    const char* __restrict__ inputs) {
+  extern __shared__ __align__(16) char strata_shared_memory[];
+  const subarray_thread<Body, Rank, ViaShared> work(launch, strata_shared_memory, blockIdx.x,
+                                                    threadIdx.x);
   const unsigned step = gridDim.x * launch.grid.calls;
   STRATA_ROLLED
   for (unsigned first = blockIdx.x * launch.grid.calls; first < launch.grid.items; first += step) {
-    if constexpr (Staged) {
-      work.stage(first);
+    if constexpr (ViaShared) {
+      work.load_shared(first);
       __syncthreads();
     }
     work.compute(b, first, inputs);
-    if constexpr (Staged) {
+    if constexpr (ViaShared) {
       __syncthreads();
-      work.flush(first);
+      work.store_shared(first);
       __syncthreads();
     }
   }
 }
 
-template <class Fold>
-__global__ void __launch_bounds__(Fold::threads)
-    fold_kernel(const __grid_constant__ typename Fold::launch_type launch) {
-  using shared_type = typename Fold::shared_type;
+template <class Thread>
+__global__ void __launch_bounds__(Thread::threads)
+    reduce_kernel(const __grid_constant__ typename Thread::launch_type launch) {
+  using shared_type = typename Thread::shared_type;
   __shared__ __align__(alignof(shared_type)) char shared[sizeof(shared_type)];
-  const Fold work(launch, reinterpret_cast<shared_type&>(shared), blockIdx.x, threadIdx.x);
+  const Thread work(launch, reinterpret_cast<shared_type&>(shared), blockIdx.x, threadIdx.x);
   work.gather();
   for (unsigned half = work.team_size() / 2; half > 0; half /= 2) {
     __syncthreads();

@@ -24,11 +24,11 @@ void launch_kernel(const char* call, const void* kernel, unsigned blocks, int th
 template <class V, class Kernels, class Body>
 void launch_packs(const char* call, const Kernels& kernels, const Body& b, const loop& l,
                   const gpu_tuning& tuning) {
-  gpu_launch<Body::track_capacity> full;
+  kernel_params<Body::track_capacity> full;
   const gpu_plan plan = plan_gpu(l, kernels_of<V>, tuning, full.grid, full.tracks);
-  if constexpr (V::tiles) {
-    if (plan.path == gpu_path::tiles) {
-      return launch_kernel(call, kernels.template find<gpu_path::tiles>(call), plan.blocks,
+  if constexpr (V::transposes) {
+    if (plan.path == gpu_path::transpose) {
+      return launch_kernel(call, kernels.template find<gpu_path::transpose>(call), plan.blocks,
                            block_threads, plan.shared_bytes, b, full);
     }
   }
@@ -39,31 +39,31 @@ void launch_packs(const char* call, const Kernels& kernels, const Body& b, const
   }
   if (plan.path == gpu_path::general) kernel = kernels.template find<gpu_path::general>(call);
   launch_kernel(call, kernel, plan.blocks, block_threads, 0, b,
-                rows_launch<V::rank, Body::track_capacity>(full));
+                elementwise_params<V::rank, Body::track_capacity>(full));
 }
 
 template <class Kernels, class Body>
 void launch_bricks(const char* call, const Kernels& kernels, const Body& b, const loop& l,
                    const gpu_tuning& tuning) {
-  gpu_launch<Body::track_capacity> launch;
-  const gpu_plan plan = plan_bricks(b, l, tuning, launch.grid, launch.tracks);
-  launch_kernel(call, kernels.template find<gpu_path::bricks>(call), plan.blocks, block_threads, 0,
+  kernel_params<Body::track_capacity> launch;
+  const gpu_plan plan = plan_stencil(b, l, tuning, launch.grid, launch.tracks);
+  launch_kernel(call, kernels.template find<gpu_path::stencil>(call), plan.blocks, block_threads, 0,
                 b, launch);
 }
 
 template <class V, class Kernels, class Body>
 void launch_calls(const char* call, const Kernels& kernels, const Body& b, const loop& l,
                   const gpu_tuning& tuning) {
-  gpu_launch<Body::track_capacity> launch;
-  const gpu_plan plan = plan_calls(l, tuning, launch.grid, launch.tracks);
-  const buffer scratch("scratch", memory_kind::device, plan.scratch_bytes);
+  kernel_params<Body::track_capacity> launch;
+  const gpu_plan plan = plan_subarrays(l, tuning, launch.grid, launch.tracks);
+  const temp_buffer scratch("scratch", memory_kind::device, plan.scratch_bytes);
   launch.grid.scratch = scratch.data();
-  const void* kernel = kernels.template find<gpu_path::calls>(call);
-  if constexpr (calls<Body, V::rank, true>::has_memory) {
-    if (plan.path == gpu_path::staged_calls)
-      kernel = kernels.template find<gpu_path::staged_calls>(call);
+  const void* kernel = kernels.template find<gpu_path::subarrays>(call);
+  if constexpr (subarray_thread<Body, V::rank, true>::has_memory) {
+    if (plan.path == gpu_path::shared_subarrays)
+      kernel = kernels.template find<gpu_path::shared_subarrays>(call);
   }
-  launch_kernel(call, kernel, plan.blocks, calls_threads, plan.shared_bytes, b, launch,
+  launch_kernel(call, kernel, plan.blocks, subarray_threads, plan.shared_bytes, b, launch,
                 plan.inputs);
 }
 
@@ -72,7 +72,7 @@ template <int Rank, class Kernels, class Body>
 void launch_loop(const char* call, const Kernels& kernels, const Body& b, loop& l,
                  const gpu_tuning& tuning) {
   using v = variants<Body, Rank>;
-  if constexpr (!Body::has_parts && v::pack > 1) {
+  if constexpr (!Body::has_subarrays && v::pack > 1) {
     if (is_flat(l, v::pack, tuning)) {
       const auto launch = plan_flat<v::rank, Body::tracks>(l, v::pack);
       return launch_kernel(call, kernels.template find<gpu_path::aligned>(call),
@@ -81,9 +81,9 @@ void launch_loop(const char* call, const Kernels& kernels, const Body& b, loop& 
     }
   }
   for_each_piece(l, tuning, [&] {
-    if constexpr (Body::has_parts) {
+    if constexpr (Body::has_subarrays) {
       launch_calls<v>(call, kernels, b, l, tuning);
-    } else if constexpr (v::bricks) {
+    } else if constexpr (v::is_stencil) {
       launch_bricks(call, kernels, b, l, tuning);
     } else {
       launch_packs<v>(call, kernels, b, l, tuning);

@@ -133,7 +133,7 @@ struct pack<Slot, P, Kind> {
       const auto& t = tracks[Slot::track];
       if constexpr (Kind == pack_kind::tiled && !is_written<Slot>) {
         const auto take = [&](int j, const char* staged) { set(j, staged); };
-        if (t.tile.origin >= 0) return in_shared(t, where, take);
+        if (t.patch.origin >= 0) return in_shared(t, where, take);
       }
       if (P > 1 && is_fetched(t)) {
         if (shift() != 0) shift_down();
@@ -164,7 +164,7 @@ struct pack<Slot, P, Kind> {
       const unsigned at = where.at[Slot::track];
       const auto put = [&](int j, char* to) { *reinterpret_cast<T*>(to) = cells_[j].value; };
       if constexpr (Kind == pack_kind::tiled) {
-        if (t.tile.origin >= 0) return in_shared(t, where, put);
+        if (t.patch.origin >= 0) return in_shared(t, where, put);
       }
       if constexpr (Kind == pack_kind::whole) {
         store_chunk(t.data + static_cast<int>(at));
@@ -203,13 +203,13 @@ struct pack<Slot, P, Kind> {
   template <class Visit>
   STRATA_DEVICE static void in_shared(const auto& t, const auto& where, const Visit& visit) {
     int at = where.staged[Slot::track];
-    if (where.first_skewed == P || t.tile.skew == 0) {
+    if (where.first_skewed == P || t.patch.skew == 0) {
       STRATA_UNROLL
-      for (int j = 0; j < P; ++j, at += t.tile.pitch) visit(j, where.shared + at);
+      for (int j = 0; j < P; ++j, at += t.patch.pitch) visit(j, where.shared + at);
     } else {
       STRATA_UNROLL
-      for (int j = 0; j < P; ++j, at += t.tile.pitch) {
-        if (j == where.first_skewed) at += t.tile.skew;
+      for (int j = 0; j < P; ++j, at += t.patch.pitch) {
+        if (j == where.first_skewed) at += t.patch.skew;
         visit(j, where.shared + at);
       }
     }

@@ -9,7 +9,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// Which kernels a reduction gets. Without Keeps, it has one result.
 template <class Reducer, class Body, int Rank, bool Keeps>
-struct fold_variants {
+struct reduce_variants {
   static constexpr int size = sizeof(typename Reducer::accumulator);
   static constexpr int shared_bytes = 48 << 10;
   static_assert(size * 32 <= shared_bytes,
@@ -30,34 +30,34 @@ struct fold_variants {
 };
 
 template <class Reducer, class Body, int Rank>
-struct fold_launch {
+struct reduce_params {
   Reducer reducer;
   Body body;
-  rows_launch<Rank, Body::tracks + 1> rows;
-  fold_grid grid;
-  fold_target target;
+  elementwise_params<Rank, Body::tracks + 1> rows;
+  reduce_grid grid;
+  reduce_target target;
 };
 
 template <class Reducer, class Body, int Rank, int Threads, int P, pack_kind Kind, bool Across>
-class fold {
+class reduce_thread {
   using A = typename Reducer::accumulator;
   using held_packs = packs<Body, P, Kind, Body::tracks + 1>;
   static constexpr int lanes = Across ? P : 1;
   /// Loaded at a time. More would hide more latency, but take the registers of other threads.
-  static constexpr int fold_packs = P == 1                                ? 4
-                                    : Body::tracks > 1                    ? 1
-                                    : Kind == pack_kind::whole && !Across ? 4
-                                                                          : 2;
+  static constexpr int packs_in_flight = P == 1                                ? 4
+                                         : Body::tracks > 1                    ? 1
+                                         : Kind == pack_kind::whole && !Across ? 4
+                                                                               : 2;
 
  public:
-  using launch_type = fold_launch<Reducer, Body, Rank>;
+  using launch_type = reduce_params<Reducer, Body, Rank>;
   using shared_type = cell<A>[lanes][Threads];
   static constexpr int threads = Threads;
 
-  STRATA_DEVICE fold(const launch_type& launch, shared_type& shared, unsigned block,
-                     unsigned thread)
+  STRATA_DEVICE reduce_thread(const launch_type& launch, shared_type& shared, unsigned block,
+                              unsigned thread)
       : launch_(launch), shared_(shared), thread_(thread) {
-    const fold_grid& grid = launch.grid;
+    const reduce_grid& grid = launch.grid;
     const unsigned teams = Threads >> grid.team_shift;
     split_ = grid.groups.quotient(block);
     member_ = (thread >> grid.member_shift) & ((1U << grid.team_shift) - 1);
@@ -67,7 +67,7 @@ class fold {
   }
 
   STRATA_DEVICE void gather() const {
-    const fold_grid& grid = launch_.grid;
+    const reduce_grid& grid = launch_.grid;
     const auto* tracks = launch_.rows.tracks;
     const unsigned team = 1U << grid.team_shift;
     const unsigned begin = split_ * grid.share;
@@ -77,21 +77,21 @@ class fold {
     for (int j = 0; j < lanes; ++j) so_far[j].value = launch_.reducer.identity;
 
     STRATA_ROLLED
-    for (unsigned first = begin + member_; first < end; first += fold_packs * team) {
-      held_packs held[fold_packs];
+    for (unsigned first = begin + member_; first < end; first += packs_in_flight * team) {
+      held_packs held[packs_in_flight];
       STRATA_UNROLL
-      for (int u = 0; u < fold_packs; ++u) {
+      for (int u = 0; u < packs_in_flight; ++u) {
         const unsigned term = first + u * team;
         find(result_ * grid.result_step + term * grid.term_step, held[u].where);
         if (term >= end) held[u].where.mask = 0;
         if (held[u].where.mask != 0) held[u].fetch(tracks);
       }
       STRATA_UNROLL
-      for (int u = 0; u < fold_packs; ++u) {
+      for (int u = 0; u < packs_in_flight; ++u) {
         if (held[u].where.mask != 0) held[u].settle(tracks);
       }
       STRATA_UNROLL
-      for (int u = 0; u < fold_packs; ++u) {
+      for (int u = 0; u < packs_in_flight; ++u) {
         if (held[u].where.mask != 0) take(held[u], so_far);
       }
     }
@@ -156,7 +156,7 @@ class fold {
 
   STRATA_DEVICE void deliver(const A& value, const auto& where, int j) const {
     using R = typename Reducer::result;
-    const fold_target& target = launch_.target;
+    const reduce_target& target = launch_.target;
     const index_t at = where.position(launch_.rows.tracks, Body::tracks, j);
     if (target.finishes) {
       reinterpret_cast<R*>(target.data)[at] = static_cast<R>(launch_.reducer.finish(value));
@@ -172,26 +172,28 @@ class fold {
 };
 
 template <class V, class Reducer, class Body, int P, bool Across, class Use>
-void with_fold_of(int pack, bool is_whole, const Use& use) {
+void with_reduce_kernel_of(int pack, bool is_whole, const Use& use) {
   if constexpr (P > V::narrow_pack) {
     if (pack < P)
-      return with_fold_of<V, Reducer, Body, V::narrow_pack, Across>(pack, is_whole, use);
+      return with_reduce_kernel_of<V, Reducer, Body, V::narrow_pack, Across>(pack, is_whole, use);
   }
   if constexpr (P > 1) {
-    using aligned = fold<Reducer, Body, V::rank, V::threads, P, pack_kind::whole, Across>;
+    using aligned = reduce_thread<Reducer, Body, V::rank, V::threads, P, pack_kind::whole, Across>;
     if (is_whole) return use(static_cast<aligned*>(nullptr));
   }
-  using any = fold<Reducer, Body, V::rank, V::threads, P, pack_kind::masked, (Across && P > 1)>;
+  using any =
+      reduce_thread<Reducer, Body, V::rank, V::threads, P, pack_kind::masked, (Across && P > 1)>;
   use(static_cast<any*>(nullptr));
 }
 
 /// Calls `use` with a null pointer to the `fold` that a plan asks for.
 template <class V, class Reducer, class Body, class Use>
-void with_fold(bool across, int pack, bool is_whole, const Use& use) {
+void with_reduce_kernel(bool across, int pack, bool is_whole, const Use& use) {
   if constexpr (V::keeps) {
-    if (across) return with_fold_of<V, Reducer, Body, V::pack_across, true>(pack, is_whole, use);
+    if (across)
+      return with_reduce_kernel_of<V, Reducer, Body, V::pack_across, true>(pack, is_whole, use);
   }
-  with_fold_of<V, Reducer, Body, V::pack_along, false>(pack, is_whole, use);
+  with_reduce_kernel_of<V, Reducer, Body, V::pack_along, false>(pack, is_whole, use);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -7,17 +7,18 @@
 namespace strata::inline STRATA_ABI::detail {
 
 template <class Body, int Rank>
-class brick;
+class stencil_thread;
 
 template <class Function, class... Slots, int Rank>
-class brick<body<Function, Slots...>, Rank> {
+class stencil_thread<body<Function, Slots...>, Rank> {
   using body_type = body<Function, Slots...>;
   using held_call = packs<body_type, 1, pack_kind::masked>;
   static constexpr int track_count = body_type::track_capacity;
   static constexpr int axis_count = lesser(Rank, 3);
 
  public:
-  STRATA_DEVICE brick(const gpu_launch<track_count>& launch, unsigned block, unsigned thread)
+  STRATA_DEVICE stencil_thread(const kernel_params<track_count>& launch, unsigned block,
+                               unsigned thread)
       : launch_(launch) {
     const brick_axis* axes = launch.grid.brick;
     const int layer = static_cast<int>(thread >> launch.grid.group_shift);
@@ -114,7 +115,7 @@ class brick<body<Function, Slots...>, Rank> {
     }
   }
 
-  const gpu_launch<track_count>& launch_;
+  const kernel_params<track_count>& launch_;
   unsigned at_[track_count];  // the tracks' offsets at the first call
   int index_[3];
   bool plain_ = true;

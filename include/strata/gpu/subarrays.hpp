@@ -8,18 +8,18 @@ namespace strata::inline STRATA_ABI::detail {
 
 template <class Slot>
 STRATA_HD constexpr access use_of() {
-  if constexpr (Slot::kind == role::part) {
+  if constexpr (Slot::kind == role::subarray) {
     return Slot::use;
   } else {
     return access::count;
   }
 }
 
-template <class Body, int Rank, bool Staged>
-class calls;
+template <class Body, int Rank, bool ViaShared>
+class subarray_thread;
 
-template <class Function, class... Slots, int Rank, bool Staged>
-class calls<body<Function, Slots...>, Rank, Staged> {
+template <class Function, class... Slots, int Rank, bool ViaShared>
+class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
   using body_type = body<Function, Slots...>;
   using held_call = packs<body_type, 1, pack_kind::masked>;
   static constexpr int track_count = body_type::track_capacity;
@@ -28,12 +28,12 @@ class calls<body<Function, Slots...>, Rank, Staged> {
   /// Whether there is anything that could be staged.
   static constexpr bool has_memory = ((use_of<Slots>() < access::count) || ...);
 
-  STRATA_DEVICE calls(const gpu_launch<track_count>& launch, char* shared, unsigned block,
-                      unsigned thread)
+  STRATA_DEVICE subarray_thread(const kernel_params<track_count>& launch, char* shared,
+                                unsigned block, unsigned thread)
       : launch_(launch), shared_(shared), block_(block), thread_(thread) {}
 
   /// Copies to shared memory the parts of the block's calls from number `first` on.
-  STRATA_DEVICE void stage(unsigned first) const {
+  STRATA_DEVICE void load_shared(unsigned first) const {
     (move_parts<Slots, true>(first), ...);
     wait_for_async_copies();
   }
@@ -49,13 +49,13 @@ class calls<body<Function, Slots...>, Rank, Staged> {
   }
 
   /// Copies the written parts back.
-  STRATA_DEVICE void flush(unsigned first) const { (move_parts<Slots, false>(first), ...); }
+  STRATA_DEVICE void store_shared(unsigned first) const { (move_parts<Slots, false>(first), ...); }
 
  private:
   template <class Slot>
   STRATA_DEVICE char* staged_part(unsigned call) const {
-    const part_place& part = launch_.tracks[Slot::track].part;
-    return shared_ + (part.origin + call * part.pitch) * pack_bytes;
+    const subarray_place& subarray = launch_.tracks[Slot::track].subarray;
+    return shared_ + (subarray.origin + call * subarray.pitch) * pack_bytes;
   }
 
   STRATA_DEVICE void find(unsigned item, place<track_count>& where) const {
@@ -78,10 +78,10 @@ class calls<body<Function, Slots...>, Rank, Staged> {
       const index_t at[2] = {t->start + before * index_t{sizeof(typename Slot::type)},
                              launch_.grid.calls};
       return slot.make(launch_.grid.scratch, at, false);
-    } else if constexpr (Slot::kind == role::part && Staged) {
+    } else if constexpr (Slot::kind == role::subarray && ViaShared) {
       const index_t at[2] = {0, 1};
       return slot.make(staged_part<Slot>(thread_), at, false);
-    } else if constexpr (Slot::kind == role::part) {
+    } else if constexpr (Slot::kind == role::subarray) {
       const index_t at[2] = {t->start + static_cast<int>(held.where.at[Slot::track]), t[1].start};
       return slot.make(Slot::use == access::read ? const_cast<char*>(inputs) : t->data, at, false);
     } else {
@@ -97,26 +97,26 @@ class calls<body<Function, Slots...>, Rank, Staged> {
       using T = typename Slot::type;
       constexpr int size = sizeof(T);
       const gpu_track& t = launch_.tracks[Slot::track];
-      const int group = 1 << t.part.group_shift;
+      const int group = 1 << t.subarray.group_shift;
       const int member = static_cast<int>(thread_) & (group - 1);
       const index_t step = launch_.tracks[Slot::track + 1].start * size;
       const unsigned count = lesser(launch_.grid.calls, launch_.grid.items - first);
       STRATA_ROLLED
-      for (unsigned c = thread_ >> t.part.group_shift; c < count;
-           c += calls_threads >> t.part.group_shift) {
+      for (unsigned c = thread_ >> t.subarray.group_shift; c < count;
+           c += subarray_threads >> t.subarray.group_shift) {
         place<track_count> where;
         find(first + c, where);
         char* const global = t.data + static_cast<int>(where.at[Slot::track]);
         char* const staged = staged_part<Slot>(c);
         int moved = 0;
         if (pack_bytes % size == 0 && step == size && low_bits(global) % pack_bytes == 0) {
-          moved = t.part.size * size / pack_bytes * pack_bytes / size;
+          moved = t.subarray.size * size / pack_bytes * pack_bytes / size;
           for (int i = member * pack_bytes; i < moved * size; i += group * pack_bytes) {
             move<chunk<pack_bytes>, In>(global + i, staged + i);
           }
         }
         char* element = global + (moved + member) * step;
-        for (int j = moved + member; j < t.part.size; j += group, element += group * step) {
+        for (int j = moved + member; j < t.subarray.size; j += group, element += group * step) {
           move<T, In>(element, staged + j * size);
         }
       }
@@ -139,7 +139,7 @@ class calls<body<Function, Slots...>, Rank, Staged> {
     }
   }
 
-  const gpu_launch<track_count>& launch_;
+  const kernel_params<track_count>& launch_;
   char* shared_;
   unsigned block_, thread_;
 };

@@ -21,17 +21,17 @@ struct variants<body<Function, Slots...>, Rank> {
   }();
 
   /// Windows read neighbours, and so most likely does a function that has only its position.
-  static constexpr bool bricks =
+  static constexpr bool is_stencil =
       body<Function, Slots...>::has_windows || (widest == 0 && ((Slots::tracks > 1) || ...));
 
   /// Elements in a pack: the widest argument fills one load.
-  static constexpr int pack = !bricks && widest > 0 && widest < pack_bytes &&
+  static constexpr int pack = !is_stencil && widest > 0 && widest < pack_bytes &&
                                       (is_power_of_two(Slots::size) && ...)
                                   ? pack_bytes / widest
                                   : 1;
   /// Shared memory keeps alignment only up to a chunk, and larger elements fill sectors unaided.
-  static constexpr bool tiles = Rank > 1 &&
-                                (0 + ... + int{is_element<Slots>}) > 1 && widest < 2 * pack_bytes;
+  static constexpr bool transposes =
+      Rank > 1 && (0 + ... + int{is_element<Slots>}) > 1 && widest < 2 * pack_bytes;
 
   /// Elements for each thread of the general kernel: enough loads in flight for an H100. With
   /// packs, more than one a thread was slower.

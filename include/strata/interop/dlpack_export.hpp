@@ -19,7 +19,7 @@ template <class Tensor, int N>
 struct exported {
   Tensor tensor{};
   std::int64_t extents[N + 1]{}, strides[N + 1]{};
-  keeper owner;
+  keep_alive owner;
 };
 
 }  // namespace detail
@@ -70,7 +70,7 @@ template <detail::managed_tensor Tensor = detail::newest_tensor, detail::viewabl
     t.version = {1, 0};
     t.flags = read_only ? detail::dlpack_read_only : 0;
   }
-  own->owner = detail::keeper::of(static_cast<A&&>(a));
+  own->owner = detail::keep_alive::of(static_cast<A&&>(a));
   return &own.release()->tensor;
 }
 

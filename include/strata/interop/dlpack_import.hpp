@@ -42,7 +42,7 @@ inline location location_of(const char* call, DLDevice device) {
 /// Another library's elements, with any strides, which it releases when it is destroyed; then it
 /// waits for queued work, unless Space is `host`. Its members are those of `array`.
 template <class T, int N, class Space = host>
-class dlpack_array : public detail::owner<T, N, Space> {
+class dlpack_array : public detail::array_members<T, N, Space> {
  public:
   /// Empty.
   dlpack_array() = default;

@@ -113,7 +113,7 @@ class writer_lock {
     // If the file is replaced before the lock is had, the lock is on the wrong one.
     while (use != file_use::reading && ::access(real.c_str(), R_OK) == 0) {
       const bool is_exclusive = use == file_use::updating || use == file_use::creating;
-      shared<holder> taken(new holder(name, real, is_exclusive ? O_RDWR : O_RDONLY));
+      ref_ptr<holder> taken(new holder(name, real, is_exclusive ? O_RDWR : O_RDONLY));
       if (!try_lock(taken->file, use))
         name.refuse("is open for writing elsewhere, and those changes or these would be lost");
       if (use == file_use::sharing && !taken->file.has_locks())
@@ -126,7 +126,7 @@ class writer_lock {
   }
 
  private:
-  struct holder : counted {
+  struct holder : ref_counted {
     holder(const file_name& name, const std::filesystem::path& real, int flags)
         : file(name, real, flags) {}
     ~holder() override {
@@ -145,7 +145,7 @@ class writer_lock {
            !f.is_locked_by_another(shares ? lock_byte::replacers : lock_byte::updaters);
   }
 
-  shared<holder> held_;
+  ref_ptr<holder> held_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -120,13 +120,13 @@ void save(const std::filesystem::path& path, const A& a) {
 template <class T, int N, class Space = host>
 array<T, N, Space> load(const detail::executor auto& on, const std::filesystem::path& path,
                         const load_options& options = {}) {
-  const detail::operation scope("npy::load", on);
+  const detail::call_scope scope("npy::load", on);
   return npy::load<T, N, Space>(path, options);
 }
 
 template <detail::viewable A>
 void save(const detail::executor auto& on, const std::filesystem::path& path, const A& a) {
-  const detail::operation scope("npy::save", on);
+  const detail::call_scope scope("npy::save", on);
   if (on.on_gpu) detail::wait_for_gpu("npy::save");
   npy::save(path, a);
 }

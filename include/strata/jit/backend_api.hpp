@@ -31,13 +31,13 @@ struct index_limits {
   index_t least, greatest;
 };
 
-struct formula : counted {
+struct formula : ref_counted {
   std::vector<access> modes;         // of each parameter: read or write
   std::vector<index_limits> limits;  // likewise
 };
 
 /// Throws compile_error if the parameters cannot be told apart.
-shared<formula> make_formula(std::string parameters, std::string text, jit::options options);
+ref_ptr<formula> make_formula(std::string parameters, std::string text, jit::options options);
 
 struct cpu_code {
   decltype(cpu_kernel::strided) strided;

@@ -127,7 +127,7 @@ bool run_formula([[maybe_unused]] const Given& on, formula& f, std::integer_sequ
 }
 
 template <class Given, class... Args>
-bool call_formula(const Given& on, const shared<formula>& f, Args&... args) {
+bool call_formula(const Given& on, const ref_ptr<formula>& f, Args&... args) {
   if constexpr (check_operands<Args&...>()) {
     return detail::run_formula(on, *f, indices_for<Args...>(), as_operand(args)...);
   } else {
@@ -169,9 +169,9 @@ class elementwise {
   ~elementwise() = default;
 
  private:
-  friend struct detail::inside;
+  friend struct detail::internals;
 
-  detail::shared<detail::formula> own_;
+  detail::ref_ptr<detail::formula> own_;
 };
 
 }  // namespace strata::jit::inline STRATA_ABI

@@ -59,15 +59,15 @@ struct loop_of_formula {
   int threads;
 
   template <class... Slots>
-  void operator()(const job& j, const Slots&... slots) const {
+  void operator()(const prepared_loop& j, const Slots&... slots) const {
     const auto b = make_body(compiled_elsewhere{}, slots...);
-    const snapshots copies(j.call, j.l, j.any_aliased, host_snapshots);
+    const alias_copies copies(j.call, j.l, j.any_aliased, host_copier);
     simplify(j.l);
     const int team = team_for(j.l, threads);
     if (cursor at[b.track_capacity]; is_one_short_row<Slots...>(j.l, team, default_cpu_tuning, at))
       return code->dense(&b, at, j.l.extent[0], 1, false);
     const erased<std::remove_const_t<decltype(b)>> rows(b, best_isa(), code->strided, code->dense);
-    run_blocks(rows.kernel, j.l, team, default_cpu_tuning);
+    run_panels(rows.kernel, j.l, team, default_cpu_tuning);
   }
 };
 
@@ -90,7 +90,7 @@ void launch_formula(const char* call, formula& f, loop& l, const Slots&... slots
 }
 
 template <int Rank>
-STRATA_RARE void take_by_formula(const char* call, const byte_mover& mover, loop& l) {
+STRATA_RARE void take_by_formula(const char* call, const element_copy& mover, loop& l) {
   launch_formula<Rank>(call, moving_formula(), l, slot<0, 0, counter>{}, slot<1, 1, counter>{},
                        slot<2, 2, scalar<long>>{{{}, reinterpret_cast<long>(mover.to)}},
                        slot<3, 2, scalar<long>>{{{}, reinterpret_cast<long>(mover.from)}},
@@ -110,11 +110,10 @@ struct compiling : executor_base {
   using has_own_copies = void;
 
   template <int Rank>
-  static constexpr snapshot_method own_snapshots{memory_kind::device, queue_copy,
-                                                 take_by_formula<Rank>};
+  static constexpr copier own_alias_copier{memory_kind::device, queue_copy, take_by_formula<Rank>};
 
   template <class B, int Rank>
-  static void own_copier(const job& j) {
+  static void own_copier(const prepared_loop& j) {
     execute<Rank>(compiling<gpu_executor>{{}, current_executor(), &copying_formula()}, j,
                   compiled_elsewhere{}, slot<0, 0, element<B, access::discard>>{},
                   slot<1, 1, element<B, access::read>>{});
@@ -126,13 +125,13 @@ struct compiling : executor_base {
 };
 
 template <int Rank, class Executor, class... Slots>
-bool execute(const compiling<Executor>& how, const job& j, compiled_elsewhere,
+bool execute(const compiling<Executor>& how, const prepared_loop& j, compiled_elsewhere,
              const Slots&... slots) {
 #ifdef STRATA_CUDA
   if constexpr (Executor::on_gpu) {
     if (gpu_in_use()) {
-      job_scope scope(how.on, j);
-      const snapshots copies(j.call, j.l, j.any_aliased, how.template own_snapshots<Rank>);
+      loop_scope scope(how.on, j);
+      const alias_copies copies(j.call, j.l, j.any_aliased, how.template own_alias_copier<Rank>);
       simplify(j.l);
       launch_formula<Rank>(j.call, *how.text, j.l, slots...);
       scope.finish(j.waits, checks_enabled);
@@ -141,12 +140,12 @@ bool execute(const compiling<Executor>& how, const job& j, compiled_elsewhere,
   }
 #endif
   const cpu_code& code = cpu_code_of(*how.text, kind_of_body<Rank, Slots...>, Executor::ordered);
-  job_scope scope(how.on, j);
+  loop_scope scope(how.on, j);
   if constexpr (Executor::ordered) {
-    const snapshots copies(j.call, j.l, j.any_aliased, host_snapshots);
+    const alias_copies copies(j.call, j.l, j.any_aliased, host_copier);
     merge_axes(j.l);
     const auto b = make_body(compiled_elsewhere{}, slots...);
-    return run_blocks_in_order({&b, code.strided, nullptr, nullptr, nullptr}, j.l);
+    return run_panels_in_order({&b, code.strided, nullptr, nullptr, nullptr}, j.l);
   } else if constexpr (Executor::on_gpu) {
     stand_in(j, loop_of_formula{&code, 0}, slots...);
     scope.finish(j.waits, false);

@@ -38,9 +38,9 @@ class kernel {
                      Args... args) const {
     constexpr index_t sizes[] = {sizeof(Args)..., 0};  // NOLINT(bugprone-sizeof-expression)
     void* addresses[] = {static_cast<void*>(&args)..., nullptr};
-    detail::operation scope("jit::kernel::launch", on);
+    detail::call_scope scope("jit::kernel::launch", on);
     detail::launch(own_, how, {sizes, sizeof...(Args)}, addresses);
-    scope.finish(detail::storage::any_shared(), detail::checks_enabled);
+    scope.finish(detail::array_storage::any_shared(), detail::checks_enabled);
   }
 
   detail::kernel_record own_;
@@ -101,7 +101,7 @@ class module {
 
   void set_bytes(const detail::gpu_executor& on, const std::string& name, const void* from,
                  index_t bytes) const {
-    const detail::operation scope("jit::module::set_constant", on);
+    const detail::call_scope scope("jit::module::set_constant", on);
     detail::set_constant(own_, name, from, bytes);
   }
 

@@ -7,7 +7,7 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// Moves an element of any size, so that the rare sparse snapshot adds no code for each type.
-struct byte_mover {
+struct element_copy {
   char* to;
   const char* from;
   int size;
@@ -17,21 +17,21 @@ struct byte_mover {
   }
 };
 
-inline auto body_of(const byte_mover& mover) {
+inline auto body_of(const element_copy& mover) {
   return make_body(mover, slot<0, 0, counter>{}, slot<1, 1, counter>{});
 }
 
 /// How one side takes snapshots.
-struct snapshot_method {
+struct copier {
   memory_kind kind;
   void (*copy_bytes)(const char* call, char* to, const char* from, index_t bytes);
-  void (*copy_elements)(const char* call, const byte_mover&, loop&);
+  void (*copy_elements)(const char* call, const element_copy&, loop&);
 };
 
 /// Points a loop's aliased tracks at copies, which it owns.
-class snapshots {
+class alias_copies {
  public:
-  snapshots(const char* call, const loop& l, bool any_aliased, const snapshot_method& method) {
+  alias_copies(const char* call, const loop& l, bool any_aliased, const copier& method) {
     if (any_aliased) take(call, l, method);
   }
 
@@ -48,10 +48,10 @@ class snapshots {
         host_alignment);
   }
 
-  STRATA_RARE void take(const char* call, const loop& l, const snapshot_method& method) {
+  STRATA_RARE void take(const char* call, const loop& l, const copier& method) {
     index_t bytes = 0;
     for (const track& t : l) bytes += t.aliased ? room_for(l, t) : 0;
-    memory_ = buffer(call, method.kind, bytes);
+    memory_ = temp_buffer(call, method.kind, bytes);
     char* next = memory_.data();
     for (track& t : l) {
       if (!t.aliased) continue;
@@ -70,7 +70,7 @@ class snapshots {
   }
 
   STRATA_RARE static void pack_into(const char* call, char* to, const loop& l, track& t,
-                                    const snapshot_method& method) {
+                                    const copier& method) {
     track offsets[2] = {count_from(0), count_from(0)};
     loop distinct{l.rank, {}, offsets, 2};
     index_t packed = t.size;
@@ -85,7 +85,7 @@ class snapshots {
     t.start = 0;
   }
 
-  buffer memory_;
+  temp_buffer memory_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

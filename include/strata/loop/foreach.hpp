@@ -48,7 +48,7 @@ slot<Index, Track, Argument> numbered(const Argument& argument, track* tracks, i
 /// Whether a call on the GPU must wait, because the host could see what it does.
 template <class... Spaces>
 bool host_could_see() {
-  if constexpr ((std::is_void_v<Spaces> && ...)) return storage::any_shared();
+  if constexpr ((std::is_void_v<Spaces> && ...)) return array_storage::any_shared();
   return (is_one_of<Spaces, host, pinned, managed> || ...);
 }
 
@@ -77,8 +77,9 @@ template <int Rank, class Space, class Executor, class Function, int... K, class
 bool run_leaves(const char* call, loop& l, const Executor& on, const Function& function,
                 [[maybe_unused]] std::integer_sequence<int, K...> all, const Uses&... uses) {
   const auto run = [&](const auto&... slots) {
-    const job j{call, l, check_overlap(call, l), host_could_see<Space, typename Uses::space...>(),
-                prefetcher_for<Space, typename Uses::space...>()};
+    const prepared_loop j{call, l, check_overlap(call, l),
+                          host_could_see<Space, typename Uses::space...>(),
+                          prefetcher_for<Space, typename Uses::space...>()};
     if constexpr ((Executor::is_tiered || ... || Uses::is_tiered)) {
       return execute_in_tiles<Rank>(on, j, function, all, list_of<Uses...>{{uses}...}, slots...);
     } else if constexpr (Executor::ordered) {

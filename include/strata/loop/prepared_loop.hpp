@@ -17,7 +17,7 @@ constexpr prefetcher prefetcher_for() {
 }
 
 /// A checked loop that is not empty, with its axes in C order.
-struct job {
+struct prepared_loop {
   const char* call;
   loop& l;
   bool any_aliased;
@@ -26,9 +26,9 @@ struct job {
 };
 
 /// A job with copies of all that it points to on the caller's stack.
-class saved_job {
+class saved_loop {
  public:
-  STRATA_RARE explicit saved_job(const job& j)
+  STRATA_RARE explicit saved_loop(const prepared_loop& j)
       : call_(j.call), loop_(j.l), any_aliased_(j.any_aliased) {
     for (const track& t : j.l) tracks_.add({t, t.whole != nullptr ? *t.whole : footprint{}});
   }
@@ -36,10 +36,10 @@ class saved_job {
   /// Running rearranges a loop, so each run has its own, in `room`.
   struct room {
     loop l;
-    list<track> tracks;
+    small_vector<track> tracks;
   };
 
-  STRATA_RARE job restored_in(room& r) const {
+  STRATA_RARE prepared_loop restored_in(room& r) const {
     for (const saved_track& t : tracks_)
       r.tracks.add(t.own).whole = t.own.whole != nullptr ? &t.whole : nullptr;
     r.l = loop_;
@@ -56,17 +56,17 @@ class saved_job {
   const char* call_;
   loop loop_;
   bool any_aliased_;
-  list<saved_track> tracks_;
+  small_vector<saved_track> tracks_;
 };
 
 /// Calls `work(j, arguments...)` in the order of the current queue, where there is no GPU.
 template <class Work, class... Arguments>
-void stand_in([[maybe_unused]] const job& j, [[maybe_unused]] const Work& work,
+void stand_in([[maybe_unused]] const prepared_loop& j, [[maybe_unused]] const Work& work,
               [[maybe_unused]] const Arguments&... arguments) {
 #ifndef __CUDA_ARCH__  // nvcc's device pass would instantiate all this, only to drop it
   if (runs_at_once()) return work(j, arguments...);
-  queue_on_host(make_task([saved = saved_job(j), work, arguments...] {
-    saved_job::room room;
+  queue_on_host(make_task([saved = saved_loop(j), work, arguments...] {
+    saved_loop::room room;
     work(saved.restored_in(room), arguments...);
   }));
 #endif

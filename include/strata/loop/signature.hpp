@@ -4,18 +4,11 @@
 
 #include <utility>
 
-#include "../operands/operand.hpp"
+#include "default_executor.hpp"
 #include "parameter_types.hpp"
 #include "submit.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
-
-/// The executor for operands in these spaces when none is given.
-template <class... Spaces>
-using default_executor =
-    std::conditional_t<is_one_of<device, Spaces...> ||
-                           (is_one_of<managed, Spaces...> && !is_one_of<host, Spaces...>),
-                       gpu_executor, cpu_executor>;
 
 /// Whether an executor can reach these spaces; if not, compilation fails with the reason.
 template <class Executor, class... Spaces>

@@ -14,44 +14,46 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-STRATA_RARE void take_on_host(const char*, const byte_mover& mover, loop& l) {
+STRATA_RARE void take_on_host(const char*, const element_copy& mover, loop& l) {
   run_in_order(body_of(mover), l);
 }
 
-inline constexpr snapshot_method host_snapshots{
+inline constexpr copier host_copier{
     memory_kind::host,
     [](const char*, char* to, const char* from, index_t bytes) { copy_on_host(to, from, bytes); },
     take_on_host};
 
 /// The scope of a job, with its managed operands on their way.
-struct job_scope : operation {
+struct loop_scope : call_scope {
   template <class Executor>
-  job_scope(const Executor& on, const job& j) : operation(j.call, on, &j.l) {
+  loop_scope(const Executor& on, const prepared_loop& j) : call_scope(j.call, on, &j.l) {
     if (j.prefetch != nullptr) j.prefetch(j.l, Executor::on_gpu);
   }
 };
 
 template <int Rank, class Function, class... Slots>
-bool execute(serial_executor on, const job& j, const Function& function, const Slots&... slots) {
-  const job_scope scope(on, j);
-  const snapshots copies(j.call, j.l, j.any_aliased, host_snapshots);
+bool execute(serial_executor on, const prepared_loop& j, const Function& function,
+             const Slots&... slots) {
+  const loop_scope scope(on, j);
+  const alias_copies copies(j.call, j.l, j.any_aliased, host_copier);
   merge_axes(j.l);
   return run_in_order(make_body(cpu_form<false>(function), slots...), j.l);
 }
 
 template <class Body>
-void execute_on_cpu([[maybe_unused]] const job& j, [[maybe_unused]] const Body& b,
+void execute_on_cpu([[maybe_unused]] const prepared_loop& j, [[maybe_unused]] const Body& b,
                     [[maybe_unused]] int threads) {
 #ifndef __CUDA_ARCH__  // nvcc's device pass would instantiate all this, only to drop it
-  const snapshots copies(j.call, j.l, j.any_aliased, host_snapshots);
+  const alias_copies copies(j.call, j.l, j.any_aliased, host_copier);
   simplify(j.l);
   run_on_cpu(b, j.l, threads);
 #endif
 }
 
 template <int Rank, class Function, class... Slots>
-void execute(cpu_executor on, const job& j, const Function& function, const Slots&... slots) {
-  const job_scope scope(on, j);
+void execute(cpu_executor on, const prepared_loop& j, const Function& function,
+             const Slots&... slots) {
+  const loop_scope scope(on, j);
   execute_on_cpu(j, make_body(cpu_form<false>(function), slots...), on.thread_count);
 }
 
@@ -60,7 +62,7 @@ struct loop_in_place_of_gpu {
   int threads;
 
   template <class Function, class... Slots>
-  void operator()(const job& j, const Function& function, const Slots&... slots) const {
+  void operator()(const prepared_loop& j, const Function& function, const Slots&... slots) const {
     execute_on_cpu(j, make_body(cpu_form<true>(function), slots...), threads);
   }
 };
@@ -76,19 +78,19 @@ inline constexpr bool has_kernels = true;
 
 #ifdef __CUDACC__
 template <int Rank>
-STRATA_RARE void take_on_gpu(const char* call, const byte_mover& mover, loop& l) {
+STRATA_RARE void take_on_gpu(const char* call, const element_copy& mover, loop& l) {
   run_on_gpu<Rank>(call, body_of(mover), l);
 }
 
 template <int Rank>
-inline constexpr snapshot_method gpu_snapshots{memory_kind::device, queue_copy, take_on_gpu<Rank>};
+inline constexpr copier gpu_copier{memory_kind::device, queue_copy, take_on_gpu<Rank>};
 
 /// An argument as a kernel on the current queue takes it.
 template <class Slot>
 decltype(auto) for_kernel([[maybe_unused]] const char* call, const Slot& slot) {
   if constexpr (is_window<Slot>) {
     Slot reporting = slot;
-    reporting.prepare_for_kernel(stray_reports::of(call, this_thread.current));
+    reporting.prepare_for_kernel(window_errors::of(call, this_thread.current));
     return reporting;
   } else {
     return slot;
@@ -97,11 +99,12 @@ decltype(auto) for_kernel([[maybe_unused]] const char* call, const Slot& slot) {
 #endif
 
 template <int Rank, class Function, class... Slots>
-void execute(gpu_executor on, const job& j, const Function& function, const Slots&... slots) {
-  job_scope scope(on, j);
+void execute(gpu_executor on, const prepared_loop& j, const Function& function,
+             const Slots&... slots) {
+  loop_scope scope(on, j);
 #ifdef __CUDACC__
   if (gpu_in_use()) {
-    const snapshots copies(j.call, j.l, j.any_aliased, gpu_snapshots<Rank>);
+    const alias_copies copies(j.call, j.l, j.any_aliased, gpu_copier<Rank>);
     simplify(j.l);
     run_on_gpu<Rank>(j.call, make_body(device_form(function), for_kernel(j.call, slots)...), j.l);
     return scope.finish(j.waits, checks_enabled);

@@ -42,7 +42,7 @@ class collective {
   rank_group& expect_same_call(const std::string& subject = "") const {
     rank_group* group = rank_group::find(call, comm);
     if (group == nullptr) {
-      const shared<rank_group> made(new rank_group(call, comm));
+      const ref_ptr<rank_group> made(new rank_group(call, comm));
       made->attach_to(call, comm);
       group = made.get();
       if (comm == MPI_COMM_WORLD) compare_calls_at_finalize();

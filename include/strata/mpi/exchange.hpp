@@ -14,7 +14,7 @@ struct exchanges;
 
 /// An exchange shares it, so that its array may be moved or dropped meanwhile.
 template <class T, int N, class Space>
-struct rank_block : immobile {
+struct rank_block : non_copyable {
   static constexpr bool is_for_gpu = default_executor<Space>::on_gpu;
 
   rank_block(const decomposition<N>& whole, int rank)
@@ -77,17 +77,17 @@ void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b,
 #ifdef STRATA_CUDA
   if constexpr (rank_block<T, N, Space>::is_for_gpu) {
     if (gpu_in_use()) {
-      const operation scope(call, queue);
+      const call_scope scope(call, queue);
       if (!packs) b.plan.received.upload(call);
       move_on(queue);
       if (packs) b.plan.sent.download(call);
       if (b.plan.packs.size() == 0) return;
-      if (packs || !std::is_same_v<Space, device>) return drain(call, queue_of(queue));
-      return b.plan.received.note_readers(call, queue_of(queue));
+      if (packs || !std::is_same_v<Space, device>) return drain(call, state_of(queue));
+      return b.plan.received.note_readers(call, state_of(queue));
     }
   }
 #endif
-  drain(call, queue_of(queue));
+  drain(call, state_of(queue));
   move_on(cpu);
 }
 
@@ -144,8 +144,8 @@ struct exchanges {
     if constexpr (check_spaces<Executor, Space>()) move_halo(all.call, on, *b, true);
     b->plan.post(all);
     b->is_exchanging = true;
-    shared<queue> stream;
-    if constexpr (Executor::on_gpu) stream = shared<queue>(queue_of(on));
+    ref_ptr<stream_state> stream;
+    if constexpr (Executor::on_gpu) stream = ref_ptr<stream_state>(state_of(on));
     b->unpack = [stream, side = plain_executor<Executor>(on)](const char* call,
                                                               rank_block<T, N, Space>& block) {
       if (!stream || !stream->is_closed) return move_halo(call, side, block, false);

@@ -63,7 +63,7 @@ void save(const Executor& on, const std::filesystem::path& path, const array<T, 
     out = {detail::unchecked{},
            detail::create_for_copy({}, file, detail::listed(whole),
                                    {given.chunks, given.compression, given.dimension_names, true})};
-    hidden = detail::draft_of(detail::inside::of(out));
+    hidden = detail::draft_of(detail::internals::of(out));
   });
   hidden = all.text_from(0, hidden);
   all.all_or_none([&] {
@@ -83,7 +83,7 @@ void save(const Executor& on, const std::filesystem::path& path, const array<T, 
     own.flush();
   });
   all.all_or_none([&] {
-    if (all.rank == 0) detail::publish(detail::inside::of(out));
+    if (all.rank == 0) detail::publish(detail::internals::of(out));
   });
 }
 

@@ -37,7 +37,7 @@ array<T, N> collect(const collective& all, const Executor& on, const mpi::array<
   view<const T, N> source;
   all.all_or_none([&] {
     result = array<T, N>(own.shape, uninitialized);
-    if constexpr (Executor::on_gpu) wait_for(all.call, queue_of(on));
+    if constexpr (Executor::on_gpu) wait_for(all.call, state_of(on));
     if constexpr (std::is_same_v<Space, device>) {
       source = (fetched = strata::to<host>(on, b.cells)).view();
     } else {

@@ -30,7 +30,7 @@ inline bool mpi_takes_device_memory() {
 }
 
 /// Packed faces. If MPI cannot reach them on the GPU, it is given a pinned copy.
-class face_buffer : immobile {
+class face_buffer : non_copyable {
  public:
   ~face_buffer() {
     try {
@@ -41,7 +41,7 @@ class face_buffer : immobile {
 
   void make(index_t bytes, bool by_kernel) {
     if (!by_kernel || bytes == 0) {
-      for_mpi = packed = (on_host_ = storage(memory_kind::host, bytes, false)).data();
+      for_mpi = packed = (on_host_ = array_storage(memory_kind::host, bytes, false)).data();
       return;
     }
     for_mpi = packed = on_device_.allocate("mpi::array", bytes);
@@ -60,8 +60,8 @@ class face_buffer : immobile {
   }
 
   /// Notes that the work queued so far on `q` reads the faces.
-  void note_readers(const char* call, queue* q) {
-    readers_.markers.add(marker::at_end_of(call, q));
+  void note_readers(const char* call, stream_state* q) {
+    readers_.events.add(event_state::at_end_of(call, q));
   }
   void await_readers(const char* call) { std::exchange(readers_, {}).wait(call); }
 
@@ -69,15 +69,15 @@ class face_buffer : immobile {
   char* for_mpi = nullptr;
 
  private:
-  storage on_host_;
+  array_storage on_host_;
   exportable_buffer on_device_;
-  pinned_stage stage_;
+  pinned_buffer stage_;
   index_t staged_bytes_ = 0;
-  fence readers_;
+  event_list readers_;
 };
 
 template <int N>
-class halo_plan : immobile {
+class halo_plan : non_copyable {
  public:
   /// For a dense block with its halo. With `by_kernel`, the GPU packs and unpacks.
   halo_plan(const decomposition<N>& d, int rank, const coords<N>& strides, int element_size,

@@ -36,7 +36,7 @@ struct grid_in_use {
 };
 
 /// It is kept as an attribute of the user's communicator, and of each array's own.
-class rank_group : public counted {
+class rank_group : public ref_counted {
  public:
   /// Collective.
   rank_group(const char* call, MPI_Comm users) { check_mpi(call, MPI_Comm_dup(users, &comm)); }
@@ -66,7 +66,7 @@ class rank_group : public counted {
   static int key() {
     static const int made = [] {
       const auto detach = [](MPI_Comm, int, void* group, void*) {
-        drop_share(static_cast<rank_group*>(group));
+        release_ref(static_cast<rank_group*>(group));
         return MPI_SUCCESS;
       };
       int own = MPI_KEYVAL_INVALID;

@@ -16,28 +16,28 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// A share in an array of any type, or in nothing.
-class keeper {
+class keep_alive {
  public:
   /// Takes over an array that is an rvalue, and ignores anything else.
   template <class A>
-  static keeper of(A&& a) {
-    keeper result;
+  static keep_alive of(A&& a) {
+    keep_alive result;
     if constexpr (!std::is_reference_v<A> && !std::is_copy_constructible_v<A>) {
       static_assert(!std::is_const_v<A>, "A const temporary array cannot be kept alive: name it.");
       if constexpr (!std::is_const_v<A>)
-        result.kept_ = shared<counted>(new kept<A>(static_cast<A&&>(a)));
+        result.kept_ = ref_ptr<ref_counted>(new kept<A>(static_cast<A&&>(a)));
     }
     return result;
   }
 
  private:
   template <class A>
-  struct kept : counted {
+  struct kept : ref_counted {
     explicit kept(A&& a) : value(static_cast<A&&>(a)) {}
     A value;
   };
 
-  shared<counted> kept_;
+  ref_ptr<ref_counted> kept_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

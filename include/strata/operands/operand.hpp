@@ -32,11 +32,11 @@ view<T, N, Space> view_of(const view<T, N, Space>& v) {
   return v;
 }
 template <class T, int N, class Space>
-view<T, N, Space> view_of(owner<T, N, Space>& a) {
+view<T, N, Space> view_of(array_members<T, N, Space>& a) {
   return a.view();
 }
 template <class T, int N, class Space>
-view<const T, N, Space> view_of(const owner<T, N, Space>& a) {
+view<const T, N, Space> view_of(const array_members<T, N, Space>& a) {
   return a.view();
 }
 

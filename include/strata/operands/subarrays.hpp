@@ -8,9 +8,9 @@ namespace strata::inline STRATA_ABI {
 namespace detail {
 
 template <class T, int R, class Space, access Use>
-struct part : computed {
+struct subarray : computed {
   using type = std::remove_const_t<T>;
-  static constexpr role kind = role::part;
+  static constexpr role kind = role::subarray;
   static constexpr access use = Use;
   static constexpr int tracks = 2;
 
@@ -44,7 +44,7 @@ index_t even_spacing(const layout<R>& of) {
 
 /// Sub-views of rank R of a view of rank N.
 template <class T, int N, class Space, int R, bool Discards = false>
-struct parts_operand : operand_base {
+struct subarrays_operand : operand_base {
   static constexpr int rank = N - R;
   using space = Space;
   template <int>
@@ -58,7 +58,7 @@ struct parts_operand : operand_base {
     constexpr access use = std::is_const_v<T> ? access::read
                            : Discards         ? access::discard
                                               : access::write;
-    part<T, R, Space, use> argument{{}, inner.extents, inner.strides};
+    subarray<T, R, Space, use> argument{{}, inner.extents, inner.strides};
     tracks[0] = tracks[1] = count_from(0);
     if (inner.size() == 0) return argument;
     describe<Rank>(tracks[0], firsts, use);
@@ -72,15 +72,16 @@ struct parts_operand : operand_base {
   view<T, rank, Space> firsts;  // the first element of each
   layout<R> inner;
   footprint whole;
-  keeper owner;
+  keep_alive owner;
 };
 
 template <class A, int R>
-auto parts_of(const char* call, A&& a, const axes<R>& along) {
+auto subarrays_of(const char* call, A&& a, const axes<R>& along) {
   using source = view_t<A>;
   constexpr int n = source::rank;
   static_assert(R <= n, "A lane or sub-view cannot have more axes than the view it is taken from.");
-  parts_operand<typename source::element_type, greater(n, R), typename source::space, R> result{};
+  subarrays_operand<typename source::element_type, greater(n, R), typename source::space, R>
+      result{};
   const source v = view_of(a);
   const axis_set<R> set = checked_axes(call, along, n);
   layout<greater(n - R, 0)> outer;
@@ -95,9 +96,9 @@ auto parts_of(const char* call, A&& a, const axes<R>& along) {
   }
   result.firsts = {unchecked{}, v.data(), outer};
   result.whole = footprint_of(v);
-  result.whole.part_size = result.inner.size();
+  result.whole.subarray_size = result.inner.size();
   result.whole.is_run = even_spacing(result.inner) != 0;
-  result.owner = keeper::of(static_cast<A&&>(a));
+  result.owner = keep_alive::of(static_cast<A&&>(a));
   return result;
 }
 
@@ -108,11 +109,11 @@ struct scratch_operand : operand_base {
   using parameter = const view<T, 1, managed>;
 
   template <int, bool>
-  part<T, 1, managed, access::scratch> bind(track* tracks) const {
+  subarray<T, 1, managed, access::scratch> bind(track* tracks) const {
     tracks[0] = {
         reinterpret_cast<char*>(given), 0, {}, sizeof(T), access::scratch, false, 0, &whole};
     tracks[1] = count_from(1);
-    return {{}, {whole.part_size}, {1}};
+    return {{}, {whole.subarray_size}, {1}};
   }
 
   footprint whole;
@@ -126,13 +127,13 @@ struct scratch_operand : operand_base {
 /// for bad axes.
 template <detail::viewable A, int R>
 auto subviews(A&& a, const axes<R>& along) {
-  return detail::parts_of("subviews", static_cast<A&&>(a), along);
+  return detail::subarrays_of("subviews", static_cast<A&&>(a), along);
 }
 
 /// The same for one axis.
 template <detail::viewable A, detail::integer I>
 auto lanes(A&& a, I axis) {
-  return detail::parts_of("lanes", static_cast<A&&>(a), axes{axis});
+  return detail::subarrays_of("lanes", static_cast<A&&>(a), axes{axis});
 }
 
 STRATA_NEEDS_MEMORY(subviews)
@@ -140,10 +141,10 @@ STRATA_NEEDS_MEMORY(lanes)
 
 /// Promises that the function writes every element of each lane or sub-view before it reads it.
 template <class T, int N, class Space, int R>
-auto discard(const detail::parts_operand<T, N, Space, R>& parts) {
+auto discard(const detail::subarrays_operand<T, N, Space, R>& parts) {
   static_assert(!std::is_const_v<T>,
                 "st::discard needs elements that can be written, but these are const.");
-  return detail::parts_operand<T, N, Space, R, true>{
+  return detail::subarrays_operand<T, N, Space, R, true>{
       {}, parts.firsts, parts.inner, parts.whole, parts.owner};
 }
 

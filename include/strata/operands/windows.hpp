@@ -97,7 +97,7 @@ class windows_operand : public operand_base {
     return argument_;
   }
 
-  keeper owner;
+  keep_alive owner;
 
  private:
   axis_set<K> along_;
@@ -173,7 +173,7 @@ auto windows(A&& a, const axes<K>& along, const Radius& radius, const Edge& rule
                                           decltype(detail::edge_for<T>(rule))>;
   const auto both = detail::reach_of<K>(radius);
   operand result(detail::view_of(a), along, both.before, both.after, detail::edge_for<T>(rule));
-  result.owner = detail::keeper::of(static_cast<A&&>(a));
+  result.owner = detail::keep_alive::of(static_cast<A&&>(a));
   return result;
 }
 

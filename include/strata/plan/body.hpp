@@ -27,7 +27,7 @@ enum class role : unsigned char {
   edged_window,
   // Many elements that belong to one call. Their strides are multiples of its second track, so a
   // back end may move them to other memory.
-  part
+  subarray
 };
 
 /// As a `dense_step`: the vectorised CPU loop takes whatever step the track has.
@@ -102,7 +102,7 @@ struct body : holder<Slots>... {
   static constexpr int track_capacity = tracks > 0 ? tracks : 1;
   static constexpr bool has_edges = ((Slots::kind == role::edged_window) || ...);
   static constexpr bool has_windows = (is_window<Slots> || ...);
-  static constexpr bool has_parts = ((Slots::kind == role::part) || ...);
+  static constexpr bool has_subarrays = ((Slots::kind == role::subarray) || ...);
 };
 
 template <class Function, class... Slots>

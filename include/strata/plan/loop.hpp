@@ -15,7 +15,7 @@ struct footprint {
   int rank;
   index_t extent[max_rank], stride[max_rank];  // strides in bytes
   index_t origin;                              // of index zero, from the track's first position
-  index_t part_size;                           // the elements of one call; 0 unless it is a part
+  index_t subarray_size;                       // the elements of one call; 0 unless it is a part
   bool is_run;                                 // whether those are evenly spaced
   int alignment;
 };
@@ -33,7 +33,7 @@ struct track {
   bool is_managed = false;
 
   bool is_memory() const { return mode != access::count && mode != access::scratch; }
-  index_t part_bytes() const { return whole == nullptr ? 0 : whole->part_size * size; }
+  index_t subarray_bytes() const { return whole == nullptr ? 0 : whole->subarray_size * size; }
   bool is_written() const { return mode == access::write || mode == access::discard; }
   index_t address() const { return reinterpret_cast<index_t>(data) + start; }
 };

@@ -19,7 +19,7 @@ struct reducer {
 };
 
 /// Where one pass of a reduction puts what it found.
-struct fold_target {
+struct reduce_target {
   char* data;
   bool finishes;       // whether it stores results, or accumulators for a further pass
   index_t split_step;  // accumulators from one split of the reduced axes to the next

@@ -180,7 +180,7 @@ class named_reduction {
     }
   }
 
-  operation scope_;
+  call_scope scope_;
   const char* call_;
   Executor on_;
   X x_;

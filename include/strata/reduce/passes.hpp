@@ -9,19 +9,19 @@ namespace strata::inline STRATA_ABI::detail {
 template <bool Ordered>
 struct cpu_folder {
   static constexpr bool ordered = Ordered;
-  static constexpr const snapshot_method& copies = host_snapshots;
+  static constexpr const copier& copies = host_copier;
   int threads;
 
   static int axis_to_halve(const loop&) { return -1; }
 
   template <class Reducer, class Body>
-  cpu_fold_plan plan(const Reducer& r, const Body&, loop& l) const {
-    return plan_cpu_fold(l, sizeof r.identity, {});
+  cpu_reduce_plan plan(const Reducer& r, const Body&, loop& l) const {
+    return plan_cpu_reduce(l, sizeof r.identity, {});
   }
   template <class Reducer, class Body>
-  void fold(const char*, const Reducer& r, const Body& b, const loop& l, const cpu_fold_plan& p,
-            const fold_target& target) const {
-    fold_on_cpu(r, b, l, p, target, threads);
+  void fold(const char*, const Reducer& r, const Body& b, const loop& l, const cpu_reduce_plan& p,
+            const reduce_target& target) const {
+    reduce_on_cpu(r, b, l, p, target, threads);
   }
   template <class Body>
   void run(const char*, const Body& b, loop& l) const {
@@ -37,20 +37,20 @@ struct cpu_folder {
 template <int Rank, bool Keeps>
 struct gpu_folder {
   static constexpr bool ordered = false;
-  static constexpr const snapshot_method& copies = gpu_snapshots<Rank>;
+  static constexpr const copier& copies = gpu_copier<Rank>;
 
   static int axis_to_halve(const loop& l) {
     return axis_to_split(l, default_gpu_tuning.offset_limit);
   }
 
   template <class Reducer, class Body>
-  gpu_fold_plan plan(const Reducer&, const Body&, loop& l) const {
-    return plan_gpu_fold(l, fold_kernels_of<fold_variants<Reducer, Body, Rank, Keeps>>, {});
+  gpu_reduce_plan plan(const Reducer&, const Body&, loop& l) const {
+    return plan_gpu_reduce(l, reduce_kernels_of<reduce_variants<Reducer, Body, Rank, Keeps>>, {});
   }
   template <class Reducer, class Body>
   void fold(const char* call, const Reducer& r, const Body& b, const loop& l,
-            const gpu_fold_plan& p, const fold_target& target) const {
-    fold_on_gpu<fold_variants<Reducer, Body, Rank, Keeps>>(call, r, b, l, p, target);
+            const gpu_reduce_plan& p, const reduce_target& target) const {
+    reduce_on_gpu<reduce_variants<Reducer, Body, Rank, Keeps>>(call, r, b, l, p, target);
   }
   template <class Body>
   void run(const char* call, const Body& b, loop& l) const {
@@ -63,7 +63,7 @@ struct gpu_folder {
 /// accumulator and a further pass reduces those, so the order of the terms is always the same.
 template <class Folder, class Reducer, class Body>
 void fold_loop(const char* call, const Folder& folder, const Reducer& r, const Body& b,
-               const loop& given, const fold_target& target) {
+               const loop& given, const reduce_target& target) {
   using A = typename Reducer::accumulator;
   track tracks[Body::tracks + 1];
   for (int k = 0; k <= Body::tracks; ++k) tracks[k] = given.tracks[k];
@@ -79,8 +79,8 @@ void fold_loop(const char* call, const Folder& folder, const Reducer& r, const B
   if (plan.splits == 1) return folder.fold(call, r, b, l, plan, target);
 
   further_pass next(l, sizeof(A), axis < 0 ? plan.splits : 2);
-  const buffer partials(call, Folder::copies.kind, next.bytes());
-  fold_target to{partials.data(), false, next.row()};
+  const temp_buffer partials(call, Folder::copies.kind, next.bytes());
+  reduce_target to{partials.data(), false, next.row()};
   if (axis < 0) {
     folder.fold(call, r, b, l, plan, to);
   } else {
@@ -113,17 +113,17 @@ STRATA_RARE void count_results(const loop& l) {
 
 /// Runs a checked reduction.
 template <class Folder, class Reducer, class Function, class... Slots>
-void fold_job(const Folder& folder, const job& j, const Reducer& r, const fold_target& out,
-              const Function& function, const Slots&... slots) {
+void fold_job(const Folder& folder, const prepared_loop& j, const Reducer& r,
+              const reduce_target& out, const Function& function, const Slots&... slots) {
   using A = typename Reducer::accumulator;
   using body_type = body<Function, Slots...>;
-  const snapshots copies(j.call, j.l, j.any_aliased, Folder::copies);
+  const alias_copies copies(j.call, j.l, j.any_aliased, Folder::copies);
   count_results(j.l);
   Folder::ordered ? merge_axes(j.l) : simplify(j.l);
-  if constexpr (Folder::ordered || body_type::has_parts) {
+  if constexpr (Folder::ordered || body_type::has_subarrays) {
     // These calls need a loop of their own kind, which leaves one term for each.
     further_pass next(j.l, sizeof(A), 0);
-    const buffer terms(j.call, Folder::copies.kind, next.bytes());
+    const temp_buffer terms(j.call, Folder::copies.kind, next.bytes());
     track& t = result_track(j.l);
     for (int d = 0; d < j.l.rank; ++d) t.stride[d] *= sizeof(A);
     t.data = terms.data();
@@ -142,12 +142,12 @@ void fold_job(const Folder& folder, const job& j, const Reducer& r, const fold_t
 /// Reduces a loop with no function. Its tracks are one of accumulators and the results', or with no
 /// terms only the results', which then get the identity.
 template <class Folder, class Reducer>
-void fold_accumulators(const Folder& folder, const job& j, const Reducer& r,
-                       const fold_target& out) {
+void fold_accumulators(const Folder& folder, const prepared_loop& j, const Reducer& r,
+                       const reduce_target& out) {
   using A = typename Reducer::accumulator;
   count_results(j.l);
   track tracks[2] = {*j.l.tracks, result_track(j.l)};
-  const buffer identity(j.call, Folder::copies.kind, j.l.track_count == 1 ? sizeof(A) : 0);
+  const temp_buffer identity(j.call, Folder::copies.kind, j.l.track_count == 1 ? sizeof(A) : 0);
   if (j.l.track_count == 1) {
     identity.set(j.call, &r.identity);
     tracks[0] = {identity.data(), 0, {}, sizeof(A), access::read, false, 0};
@@ -170,12 +170,12 @@ struct reducing : executor_base {
   bool returns;          // whether `out` is a variable of the caller's
   bool finishes = true;  // whether `out` gets results, or accumulators
 
-  fold_target target() const { return {out, finishes, 0}; }
+  reduce_target target() const { return {out, finishes, 0}; }
 };
 
 template <class Folder, class Reducer, class Op, class... Arguments>
-void fold_with(const Folder& folder, const job& j, const Reducer& r, const Op& op,
-               const fold_target& out, const Arguments&... arguments) {
+void fold_with(const Folder& folder, const prepared_loop& j, const Reducer& r, const Op& op,
+               const reduce_target& out, const Arguments&... arguments) {
   const reducer<typename Reducer::accumulator, typename Reducer::result, Op, decltype(r.finish)>
       for_side{r.identity, op, r.finish};
   if constexpr (sizeof...(Arguments) == 0) {
@@ -191,10 +191,10 @@ struct no_function {};
 template <bool Ordered, bool OnGpu>
 struct fold_on_host {
   int threads;
-  fold_target out;
+  reduce_target out;
 
   template <class Reducer, class Function, class... Slots>
-  void operator()([[maybe_unused]] const job& j, [[maybe_unused]] const Reducer& r,
+  void operator()([[maybe_unused]] const prepared_loop& j, [[maybe_unused]] const Reducer& r,
                   [[maybe_unused]] const Function& f,
                   [[maybe_unused]] const Slots&... slots) const {
 #ifndef __CUDA_ARCH__  // as in execute_on_cpu
@@ -209,31 +209,31 @@ struct fold_on_host {
 };
 
 template <int Rank, class Reducer, bool Keeps, class... Arguments>
-void execute(const reducing<serial_executor, Reducer, Keeps>& how, const job& j,
+void execute(const reducing<serial_executor, Reducer, Keeps>& how, const prepared_loop& j,
              const Arguments&... arguments) {
-  const job_scope scope(how.on, j);
+  const loop_scope scope(how.on, j);
   fold_on_host<true, false>{1, how.target()}(j, how.reducer, arguments...);
 }
 
 template <int Rank, class Reducer, bool Keeps, class... Arguments>
-void execute(const reducing<cpu_executor, Reducer, Keeps>& how, const job& j,
+void execute(const reducing<cpu_executor, Reducer, Keeps>& how, const prepared_loop& j,
              const Arguments&... arguments) {
-  const job_scope scope(how.on, j);
+  const loop_scope scope(how.on, j);
   fold_on_host<false, false>{how.on.thread_count, how.target()}(j, how.reducer, arguments...);
 }
 
 inline namespace STRATA_BUILD {
 
 template <int Rank, class Reducer, bool Keeps, class Function, class... Slots>
-void execute(const reducing<gpu_executor, Reducer, Keeps>& how, const job& j, const Function& f,
-             const Slots&... slots) {
-  job_scope scope(how.on, j);
+void execute(const reducing<gpu_executor, Reducer, Keeps>& how, const prepared_loop& j,
+             const Function& f, const Slots&... slots) {
+  loop_scope scope(how.on, j);
   if (how.returns) refuse_if_restricted(j.call, "wait for a value");
 #ifdef __CUDACC__
   if (gpu_in_use()) {
     constexpr int size = sizeof(typename Reducer::result);
-    pinned_stage mailbox;  // a kernel that leaves the value there is quicker than a copy
-    fold_target out = how.target();
+    pinned_buffer mailbox;  // a kernel that leaves the value there is quicker than a copy
+    reduce_target out = how.target();
     if (how.returns) out.data = mailbox.claim(j.call, size);
     const gpu_folder<Rank, Keeps> folder;
     if constexpr (std::is_same_v<Function, no_function>) {
@@ -244,7 +244,7 @@ void execute(const reducing<gpu_executor, Reducer, Keeps>& how, const job& j, co
     }
     scope.finish(j.waits || how.returns, checks_enabled);
     if (!how.returns) return;
-    if (queue_of(how.on) != nullptr) wait_for_gpu(j.call);
+    if (state_of(how.on) != nullptr) wait_for_gpu(j.call);
     return memcpy_fixed<size>(how.out, out.data);
   }
 #endif

@@ -14,19 +14,19 @@ namespace strata::inline STRATA_ABI::detail {
 inline gpu_executor current_executor() { return gpu_executor(this_thread.current); }
 
 /// Scopes nest. The outermost is the one reported, and the outermost with a loop gives the bytes.
-class operation : immobile {
+class call_scope : non_copyable {
  public:
   template <class Executor>
-  operation(const char* call, const Executor& on, const loop* l = nullptr) : call_(call) {
-    queue* q = this_thread.current;
-    if constexpr (std::is_base_of_v<gpu_executor, Executor>) q = queue_of(on);
+  call_scope(const char* call, const Executor& on, const loop* l = nullptr) : call_(call) {
+    stream_state* q = this_thread.current;
+    if constexpr (std::is_base_of_v<gpu_executor, Executor>) q = state_of(on);
     if (q != this_thread.current || this_thread.graph != nullptr || this_thread.in_callback ||
-        ledger::any_open()) {
+        profile_table::any_open()) {
       enter(q, Executor::on_gpu, l);
     }
   }
 
-  ~operation() {
+  ~call_scope() {
     if (entered_) leave();
   }
 
@@ -48,7 +48,7 @@ class operation : immobile {
   }
 
  private:
-  STRATA_RARE void enter(queue* q, bool on_gpu, const loop* l) {
+  STRATA_RARE void enter(stream_state* q, bool on_gpu, const loop* l) {
     if (on_gpu) refuse_in_callback(call_, "queue work");
     if ((q != nullptr ? q->graph : nullptr) != this_thread.graph) {
       fail<error>(call_, ": in a graph's body, every call must be on the body's stream and thread");
@@ -60,8 +60,9 @@ class operation : immobile {
     }
     outer_ = this_thread.current;
     if (q != nullptr && q != outer_) device_.switch_to(call_, q->device);
-    if (ledger::any_open() && measured_ == nullptr && this_thread.graph == nullptr) {
-      const shared<marker> begin = on_gpu ? marker::at_end_of(call_, q, true) : marker::now();
+    if (profile_table::any_open() && measured_ == nullptr && this_thread.graph == nullptr) {
+      const ref_ptr<event_state> begin =
+          on_gpu ? event_state::at_end_of(call_, q, true) : event_state::now();
       if (on_gpu) exit_report::precede_cuda();
       measured_ = own_ = new sample{label_path(), call_, 0, begin, {}};
       mark_ = __atomic_load_n(&mark_call, __ATOMIC_RELAXED);
@@ -85,8 +86,9 @@ class operation : immobile {
     if (own_ == nullptr) return;
     if (mark_ != nullptr) mark_(nullptr);
     try {
-      own_->end = on_gpu_ ? marker::at_end_of(call_, this_thread.current, true) : marker::now();
-      ledger::note(*own_);
+      own_->end =
+          on_gpu_ ? event_state::at_end_of(call_, this_thread.current, true) : event_state::now();
+      profile_table::note(*own_);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
     }
     delete own_;
@@ -115,7 +117,7 @@ class operation : immobile {
   static inline thread_local constinit sample* measured_ = nullptr;
   static inline thread_local constinit bool bytes_are_counted_ = false;
   const char* call_;
-  queue* outer_ = nullptr;
+  stream_state* outer_ = nullptr;
   sample* own_ = nullptr;
   void (*mark_)(const char*) = nullptr;
   device_scope device_;

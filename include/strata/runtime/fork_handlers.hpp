@@ -16,10 +16,10 @@ class fork_handlers {
  private:
   /// A thread that holds one of these locks takes only those that come after it.
   STRATA_RARE static void for_each_lock(void (monitor::*action)()) {
-    (ledger::lock_.*action)();
+    (profile_table::lock_.*action)();
     for (const memory_kind kind : {memory_kind::pinned, memory_kind::managed, memory_kind::device})
-      (shelf::of(kind).lock_.*action)();
-    for (monitor* lock : {&operand_watch::lock_, &spent_callbacks::lock_, &failures::lock_,
+      (deferred_free_list::of(kind).lock_.*action)();
+    for (monitor* lock : {&operand_watch::lock_, &spent_callbacks::lock_, &deferred_errors::lock_,
                           &open_streams::lock_, &host_progress})
       (lock->*action)();
   }
@@ -31,14 +31,14 @@ class fork_handlers {
     for_each_lock(&monitor::reset);
     if (unfinished_tasks.get() > 0) {
       abandon_tasks(host_queue_of(nullptr));
-      for (const shared<queue>& q : open_streams::all()) abandon_tasks(*q);
+      for (const ref_ptr<stream_state>& q : open_streams::all()) abandon_tasks(*q);
     }
-    failures::leave_reports_to_parent();
+    deferred_errors::leave_reports_to_parent();
   }
 
   /// Only the parent runs the work that was queued. The child's arrays lack its results, so the
   /// child's next wait throws.
-  STRATA_RARE static void abandon_tasks(queue& q) {
+  STRATA_RARE static void abandon_tasks(stream_state& q) {
     if (q.finished == q.submitted) return;
     unfinished_tasks.add(q.finished - q.submitted);
     q.finished = q.submitted;
@@ -48,7 +48,7 @@ class fork_handlers {
       fail<error>("fork: work was still queued, and the child lacks its results; ",
                   "call st::sync() before the fork");
     } catch (const error&) {
-      failures::keep_current(q.number);
+      deferred_errors::keep_current(q.number);
     }
   }
 };

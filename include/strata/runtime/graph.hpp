@@ -9,9 +9,9 @@ namespace strata::inline STRATA_ABI {
 namespace detail {
 
 /// While it lives, the calls of this thread on `q` go to `into`.
-class recorder : immobile {
+class recorder : non_copyable {
  public:
-  recorder(queue& q, recording& into) : queue_(q) {
+  recorder(stream_state& q, graph_state& into) : queue_(q) {
     into.device = q.device;
 #ifdef STRATA_CUDA
     if (gpu_in_use()) {
@@ -36,16 +36,16 @@ class recorder : immobile {
     this_thread.graph = nullptr;
 #ifdef STRATA_CUDA
     if (!gpu_in_use()) return;
-    recording& r = *queue_.graph;
+    graph_state& r = *queue_.graph;
     check_cuda("graph", cudaStreamEndCapture(queue_.native, &captured_));
     check_cuda("graph", cudaGraphInstantiateWithFlags(&r.native, captured_, 0));
     if (!r.temporaries.empty())
-      r.allocated = marker::at_end_of("graph", device_pool::of("graph", r.device).supply());
+      r.allocated = event_state::at_end_of("graph", device_pool::of("graph", r.device).supply());
 #endif
   }
 
  private:
-  [[maybe_unused]] queue& queue_;
+  [[maybe_unused]] stream_state& queue_;
 #ifdef STRATA_CUDA
   device_gate gate_{true};
   cudaGraph_t captured_ = nullptr;
@@ -53,21 +53,21 @@ class recorder : immobile {
 };
 
 /// Queues the calls on the current stream, after any earlier launch.
-inline void replay(const shared<recording>& r) {
+inline void replay(const ref_ptr<graph_state>& r) {
   const monitor::hold hold(r->launching.usable("graph"));
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
-    if (queue* wrapped = device_pool::wrapped_in_use(); wrapped != nullptr && r->allocated) {
+    if (stream_state* wrapped = device_pool::wrapped_in_use(); wrapped != nullptr && r->allocated) {
       r->allocated->hold_back("graph", wrapped);
     }
-    for (const memory_block& range : r->managed) prefetch_range(range, true, gpu_stream());
+    for (const raw_allocation& range : r->managed) prefetch_range(range, true, gpu_stream());
     return check_cuda("graph", cudaGraphLaunch(r->native, gpu_stream()));
   }
 #endif
-  queue& q = host_queue_of(this_thread.current);
+  stream_state& q = host_queue_of(this_thread.current);
   append_wait(q, r->last_launch);
   queue_on_host(make_task([r] {
-    for (const shared<task>& call : r->tasks) call->run();
+    for (const ref_ptr<task>& call : r->tasks) call->run();
   }));
   r->last_launch = ticket::for_all_of(q);
 }
@@ -82,9 +82,9 @@ class graph {
   /// error if one is not on `s`, must wait or creates an array, and passes on what the body throws.
   template <class Body>
     requires std::is_invocable_v<Body&, stream&>
-  explicit graph(Body&& body) : recording_(new detail::recording) {
+  explicit graph(Body&& body) : recording_(new detail::graph_state) {
     detail::refuse_if_restricted("graph", "create a graph");
-    const detail::shared<detail::queue> q = detail::new_queue();
+    const detail::ref_ptr<detail::stream_state> q = detail::new_queue();
     stream s(q);
     detail::recorder recorder(*q, *recording_);
     body(s);
@@ -106,8 +106,8 @@ class graph {
                           " uses has been destroyed or replaced; record the graph again");
     }
     const detail::device_scope there("graph", recording_->device);
-    detail::operation scope("graph", on);
-    if (detail::ledger::any_open()) scope.count_bytes(recording_->bytes);
+    detail::call_scope scope("graph", on);
+    if (detail::profile_table::any_open()) scope.count_bytes(recording_->bytes);
     detail::replay(recording_);
     scope.finish(recording_->host_could_see, detail::checks_enabled);
   }
@@ -116,7 +116,7 @@ class graph {
   detail::native_graph native_handle() const { return recording_ ? recording_->native : nullptr; }
 
  private:
-  detail::shared<detail::recording> recording_;
+  detail::ref_ptr<detail::graph_state> recording_;
 };
 
 }  // namespace strata::inline STRATA_ABI

@@ -54,8 +54,8 @@ class exit_report {
   STRATA_RARE static bool start() {
     const char* wish = std::getenv("STRATA_PROFILE");  // NOLINT(concurrency-mt-unsafe)
     if (wish == nullptr || *wish == '\0' || std::strcmp(wish, "0") == 0) return false;
-    whole_run_ = new ledger;
-    ledger::open(shared<ledger>(whole_run_));
+    whole_run_ = new profile_table;
+    profile_table::open(ref_ptr<profile_table>(whole_run_));
     return std::atexit(print) == 0;
   }
 
@@ -75,7 +75,7 @@ class exit_report {
     }
   }
 
-  static inline ledger* whole_run_ = nullptr;
+  static inline profile_table* whole_run_ = nullptr;
   static inline atomic_count printed_;
 };
 
@@ -84,18 +84,18 @@ inline const bool reports_at_exit = exit_report::start();
 }  // namespace detail
 
 /// Measures the calls of all threads for as long as it lives.
-class profile : detail::immobile {
+class profile : detail::non_copyable {
  public:
-  profile() : ledger_(new detail::ledger) {
+  profile() : ledger_(new detail::profile_table) {
     __atomic_store_n(&detail::mark_call, &detail::mark_range, __ATOMIC_RELAXED);
-    detail::ledger::open(ledger_);
+    detail::profile_table::open(ledger_);
   }
-  ~profile() { detail::ledger::close(*ledger_); }
+  ~profile() { detail::profile_table::close(*ledger_); }
 
   /// Waits for the calls so far, and returns a table with a row for each label and operation.
   std::string report() const {
     detail::refuse_if_restricted("report", "wait");
-    struct text : immobile {
+    struct text : non_copyable {
       ~text() {
         std::fclose(file);
         std::free(data);
@@ -110,12 +110,12 @@ class profile : detail::immobile {
   }
 
  private:
-  detail::shared<detail::ledger> ledger_;
+  detail::ref_ptr<detail::profile_table> ledger_;
 };
 
 /// Names this thread's calls for as long as it lives, in reports and as an NVTX range. Labels nest,
 /// and must die on the thread that made them.
-class label : detail::immobile {
+class label : detail::non_copyable {
  public:
   [[nodiscard]] explicit label(std::string_view name)
       : link_{std::string(name), detail::innermost_label} {

@@ -10,22 +10,22 @@ struct sample {
   message label{""};
   const char* call = nullptr;
   index_t bytes = 0;
-  shared<marker> begin, end;
+  ref_ptr<event_state> begin, end;
 };
 
-class ledger : public counted {
+class profile_table : public ref_counted {
  public:
   static bool any_open() { return open_count_.get() > 0; }
 
-  STRATA_RARE static void open(const shared<ledger>& l) {
+  STRATA_RARE static void open(const ref_ptr<profile_table>& l) {
     const monitor::hold hold(lock_);
     open_ledgers().add(l);
     open_count_.add(1);
   }
 
-  static void close(const ledger& l) {
+  static void close(const profile_table& l) {
     const monitor::hold hold(lock_);
-    shared<ledger>* at = open_ledgers().begin();
+    ref_ptr<profile_table>* at = open_ledgers().begin();
     while (at->get() != &l) ++at;
     open_ledgers().remove(at);
     open_count_.add(-1);
@@ -34,7 +34,7 @@ class ledger : public counted {
   /// Adds a call to every open ledger, without waiting for it.
   STRATA_RARE static void note(const sample& s) {
     const monitor::hold hold(lock_);
-    for (const shared<ledger>& l : open_ledgers()) {
+    for (const ref_ptr<profile_table>& l : open_ledgers()) {
       l->running_.add(s);
       if (l->running_.size() >= l->next_sweep_ && !this_thread.in_callback) l->sweep();
     }
@@ -42,10 +42,10 @@ class ledger : public counted {
 
   /// Waits for its calls, and prints a row for each name in the order in which they first finished.
   STRATA_RARE void report(std::FILE* out) {
-    fence ends;
+    event_list ends;
     {
       const monitor::hold hold(lock_);
-      for (const sample& s : running_) ends.markers.add(s.end);
+      for (const sample& s : running_) ends.events.add(s.end);
     }
     ends.wait("report");
     const monitor::hold hold(lock_);
@@ -72,11 +72,13 @@ class ledger : public counted {
     double seconds;
   };
 
-  static list<shared<ledger>>& open_ledgers() { return immortal<list<shared<ledger>>>(); }
+  static small_vector<ref_ptr<profile_table>>& open_ledgers() {
+    return immortal<small_vector<ref_ptr<profile_table>>>();
+  }
 
   /// Adds the finished calls to the rows.
   STRATA_RARE void sweep() {
-    list<sample> still;
+    small_vector<sample> still;
     for (const sample& s : running_) {
       if (!s.end->done("report")) {
         still.add(s);
@@ -101,8 +103,8 @@ class ledger : public counted {
 
   static inline monitor lock_;
   static inline atomic_count open_count_;
-  list<row> rows_;
-  list<sample> running_;
+  small_vector<row> rows_;
+  small_vector<sample> running_;
   index_t next_sweep_ = 0;
 };
 

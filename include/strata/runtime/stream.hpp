@@ -24,8 +24,8 @@ class stream : public detail::gpu_executor {
                                                                 options.priority));
       own_->owns_native = true;
       detail::open_streams::add(own_);
-      detail::queue* const supply = detail::device_pool::of("stream", own_->device).supply();
-      detail::marker::at_end_of("stream", supply)->hold_back("stream", own_.get());
+      detail::stream_state* const supply = detail::device_pool::of("stream", own_->device).supply();
+      detail::event_state::at_end_of("stream", supply)->hold_back("stream", own_.get());
       return;
     }
 #endif
@@ -65,13 +65,13 @@ class stream : public detail::gpu_executor {
   /// The point after the work queued so far.
   event record() const {
     event e;
-    e.marker_ = detail::marker::at_end_of("record", &usable("record", "record events"), true);
+    e.marker_ = detail::event_state::at_end_of("record", &usable("record", "record events"), true);
     return e;
   }
 
   /// Makes later work follow the event; the host does not wait.
   void wait(const event& e) const {
-    detail::queue& q = usable("wait", "wait");
+    detail::stream_state& q = usable("wait", "wait");
     if (e.marker_) e.marker_->hold_back("wait", &q);
   }
   /// Likewise for the events in the set now.
@@ -81,8 +81,8 @@ class stream : public detail::gpu_executor {
   }
   /// Likewise for what is queued now on another stream, or on `st::gpu`.
   void wait(const detail::gpu_executor& other) const {
-    detail::queue& q = usable("wait", "wait");
-    detail::marker::at_end_of("wait", queue_of(other))->hold_back("wait", &q);
+    detail::stream_state& q = usable("wait", "wait");
+    detail::event_state::at_end_of("wait", state_of(other))->hold_back("wait", &q);
   }
 
   /// Waits for the work queued so far. Also throws what a callback threw.
@@ -106,26 +106,27 @@ class stream : public detail::gpu_executor {
  private:
   friend class graph;
 
-  explicit stream(const detail::shared<detail::queue>& q) : gpu_executor(q.get()), own_(q) {}
+  explicit stream(const detail::ref_ptr<detail::stream_state>& q)
+      : gpu_executor(q.get()), own_(q) {}
 
-  static detail::shared<detail::queue> fresh_queue() {
+  static detail::ref_ptr<detail::stream_state> fresh_queue() {
     detail::refuse_if_restricted("stream", "create a stream");
     return detail::new_queue();
   }
 
-  detail::queue& usable(const char* call, const char* what) const {
+  detail::stream_state& usable(const char* call, const char* what) const {
     detail::refuse_if_restricted(call, what);
-    return *queue_of(*this);
+    return *state_of(*this);
   }
 
   void swap(stream& other) noexcept {
     detail::swap_values<gpu_executor>(*this, other);
-    const detail::shared<detail::queue> old = own_;
+    const detail::ref_ptr<detail::stream_state> old = own_;
     own_ = other.own_;
     other.own_ = old;
   }
 
-  detail::shared<detail::queue> own_;
+  detail::ref_ptr<detail::stream_state> own_;
 };
 
 }  // namespace strata::inline STRATA_ABI

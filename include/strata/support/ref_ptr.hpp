@@ -9,11 +9,11 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// The base of objects that are neither copied nor moved.
-struct immobile {
-  immobile() = default;
-  immobile(const immobile&) = delete;
-  immobile& operator=(const immobile&) = delete;
-  ~immobile() = default;
+struct non_copyable {
+  non_copyable() = default;
+  non_copyable(const non_copyable&) = delete;
+  non_copyable& operator=(const non_copyable&) = delete;
+  ~non_copyable() = default;
 };
 
 /// A count that any thread may read or change.
@@ -28,31 +28,31 @@ class atomic_count {
 };
 
 /// The base of what `shared` points to.
-struct counted : immobile {
-  virtual ~counted() = default;
+struct ref_counted : non_copyable {
+  virtual ~ref_counted() = default;
   atomic_count shares;
 };
 
-STRATA_RARE void drop_share(counted* object) {
+STRATA_RARE void release_ref(ref_counted* object) {
   if (object->shares.add(-1) == 0) delete object;
 }
 
 /// A share in an object made by `new`.
 template <class T>
-class shared {
+class ref_ptr {
  public:
-  shared() = default;
-  explicit shared(T* object) : object_(object) {
+  ref_ptr() = default;
+  explicit ref_ptr(T* object) : object_(object) {
     if (object_ != nullptr) object_->shares.add(1);
   }
-  shared(const shared& other) : shared(other.get()) {}
-  shared(shared&& other) noexcept { swap_values(object_, other.object_); }
-  shared& operator=(shared other) noexcept {
+  ref_ptr(const ref_ptr& other) : ref_ptr(other.get()) {}
+  ref_ptr(ref_ptr&& other) noexcept { swap_values(object_, other.object_); }
+  ref_ptr& operator=(ref_ptr other) noexcept {
     swap_values(object_, other.object_);
     return *this;
   }
-  ~shared() {
-    if (object_ != nullptr) drop_share(object_);
+  ~ref_ptr() {
+    if (object_ != nullptr) release_ref(object_);
   }
 
   T* get() const { return static_cast<T*>(object_); }
@@ -61,7 +61,7 @@ class shared {
   explicit operator bool() const { return object_ != nullptr; }
 
  private:
-  counted* object_ = nullptr;
+  ref_counted* object_ = nullptr;
 };
 
 /// The one T, which is never destroyed, so that users' global objects can rely on it.
@@ -72,9 +72,9 @@ T& immortal() {
 }
 
 /// A lock, with a condition that its holder can wait for.
-class monitor : immobile {
+class monitor : non_copyable {
  public:
-  class hold : immobile {
+  class hold : non_copyable {
    public:
     explicit hold(monitor& m) : m_(m) { m.lock(); }
     ~hold() { m_.unlock(); }

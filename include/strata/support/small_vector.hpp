@@ -21,18 +21,18 @@ STRATA_RARE void* with_room(void* items, index_t count, index_t size) {
 
 /// Items are moved by their bytes, so none may point into itself.
 template <class T>
-class list {
+class small_vector {
  public:
-  list() = default;
-  STRATA_RARE list(const list& other) : list() {
+  small_vector() = default;
+  STRATA_RARE small_vector(const small_vector& other) : small_vector() {
     for (const T& item : other) add(item);
   }
-  list(list&& other) noexcept { swap(other); }
-  list& operator=(list other) noexcept {
+  small_vector(small_vector&& other) noexcept { swap(other); }
+  small_vector& operator=(small_vector other) noexcept {
     swap(other);
     return *this;
   }
-  STRATA_RARE ~list() {
+  STRATA_RARE ~small_vector() {
     for (T& item : *this) item.~T();
     std::free(static_cast<void*>(items_));
   }
@@ -57,7 +57,7 @@ class list {
                  static_cast<std::size_t>(end() - item) * sizeof(T));
   }
 
-  void swap(list& other) noexcept {
+  void swap(small_vector& other) noexcept {
     swap_values(items_, other.items_);
     swap_values(size_, other.size_);
   }

@@ -25,7 +25,7 @@ class tiered_array : detail::tiered_base {
   tiered_array(detail::unchecked, detail::selection of) : own_(std::move(of)) {}
 
   template <detail::element_converts<T> U>
-  tiered_array(const tiered_array<U, N, Space>& other) : own_(detail::inside::of(other)) {}
+  tiered_array(const tiered_array<U, N, Space>& other) : own_(detail::internals::of(other)) {}
 
   tiered_array(const tiered_array&) = default;
   tiered_array(tiered_array&& other) noexcept : own_(std::exchange(other.own_, {})) {}
@@ -92,7 +92,7 @@ class tiered_array : detail::tiered_base {
   }
 
  private:
-  friend struct detail::inside;
+  friend struct detail::internals;
 
   static strata::shape<N> as_shape(const detail::index_list& extents) {
     strata::shape<N> result;

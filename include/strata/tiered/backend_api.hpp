@@ -9,17 +9,20 @@
 #include <array>
 #include <functional>
 
+#include "../core/index_box.hpp"
 #include "../io/dtype.hpp"
 #include "../runtime/memory/texture.hpp"
 #include "options.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-using handle = shared<counted>;
+using handle = ref_ptr<ref_counted>;
 using index_list = std::array<index_t, max_rank>;
+/// A box whose rank is kept beside it. Its axes are in C order.
+using dynamic_box = basic_box<index_list, index_list>;
 
 /// Strata's way to what its tiered arrays, blocks and caches hold.
-struct inside {
+struct internals {
   template <class Public>
   static const auto& of(const Public& object) {
     return object.own_;
@@ -154,8 +157,7 @@ inline track track_at(const placement& p, int rank, int size, access mode) {
 }
 
 /// A part of a loop, in C order.
-struct loop_tile {
-  index_list first{}, extent{};
+struct loop_tile : dynamic_box {
   const placement* operands = nullptr;  // what each use needs for it, windows with their margins
   // A reduction's tile leaves accumulators here. Rows of them, along a reduced axis, make another
   // tile, which `combines` them into the first row, or if it `finishes` into results.
@@ -194,7 +196,7 @@ void flush_block(const handle& block);
 
 /// What keeps a lease alive. The lease counts as held by the thread that asked for it, and by the
 /// one that last moved or used it.
-class lease_keeper : public counted {
+class lease_keeper : public ref_counted {
  public:
   void note_user() {
     const pthread_t self = pthread_self();
@@ -208,7 +210,7 @@ class lease_keeper : public counted {
 
 /// Lasts as long as `keeper`, which must be dropped where the current stream is still valid.
 struct lease_record {
-  shared<lease_keeper> keeper;
+  ref_ptr<lease_keeper> keeper;
   char* data = nullptr;
   unsigned long long texture = 0;
 };

@@ -33,7 +33,7 @@ class block {
   void flush() const { detail::flush_block(own_); }
 
  private:
-  friend struct detail::inside;
+  friend struct detail::internals;
 
   detail::handle own_;
   strata::shape<N> extents_;
@@ -44,7 +44,7 @@ class block {
 template <class View>
 class lease {
  public:
-  lease(detail::unchecked, detail::shared<detail::lease_keeper> keeper, const View& v)
+  lease(detail::unchecked, detail::ref_ptr<detail::lease_keeper> keeper, const View& v)
       : keeper_(std::move(keeper)), view_(v) {}
 
   lease(lease&& other) noexcept
@@ -70,7 +70,7 @@ class lease {
     if (keeper_) keeper_->note_user();
   }
 
-  detail::shared<detail::lease_keeper> keeper_;
+  detail::ref_ptr<detail::lease_keeper> keeper_;
   View view_;
 };
 
@@ -80,9 +80,9 @@ template <class U, class Space, class Executor, class T, int N>
 lease<view<U, N, Space>> lease_of(const char* call, const Executor& on, const block<T, N>& b) {
   static_assert(Executor::on_gpu || !std::is_same_v<Space, device>,
                 "A lease of device memory is for st::gpu or a stream.");
-  const operation scope(call, on);
+  const call_scope scope(call, on);
   lease_record record =
-      lease_block(call, inside::of(b), tier_of<Space>(), !std::is_const_v<U>, Executor::on_gpu);
+      lease_block(call, internals::of(b), tier_of<Space>(), !std::is_const_v<U>, Executor::on_gpu);
   return {unchecked{}, std::move(record.keeper), {reinterpret_cast<U*>(record.data), b.shape()}};
 }
 

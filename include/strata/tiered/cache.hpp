@@ -21,7 +21,7 @@ class progress_share {
   /// A copy of a callback, in which no cache has a share.
   template <class Callback>
   static Callback copy_without_shares(const Callback& callback) {
-    struct scope : immobile {
+    struct scope : non_copyable {
       scope() { copies_callback = true; }
       ~scope() { copies_callback = false; }
     } const copying;
@@ -82,7 +82,7 @@ class cache {
   /// as `block::set_policy` does; the array is then as it was.
   template <class T, int N, class Space>
   block<T, N> add(array<T, N, Space>&& a, const block_options& options = {}) const {
-    struct kept : detail::counted {
+    struct kept : detail::ref_counted {
       explicit kept(array<T, N, Space>& given) : elements(std::move(given)) {}
       array<T, N, Space> elements;
     };
@@ -112,7 +112,7 @@ class cache {
   }
 
  private:
-  friend struct detail::inside;
+  friend struct detail::internals;
 
   detail::handle own_;
   detail::progress_share progress_{own_};

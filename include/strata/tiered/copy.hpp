@@ -19,8 +19,9 @@ concept either_tiered = stored<To> && stored<From> && (tiered<To> || tiered<From
 inline namespace STRATA_BUILD {
 
 template <int Rank, class Executor, class B, class To, class From, class... Slots>
-void execute(const copying<Executor, B, To, From>& how, const job& j, copy_bits, const Slots&...) {
-  copy_job<B, Rank, To, From>(how.on, j);
+void execute(const copying<Executor, B, To, From>& how, const prepared_loop& j, copy_bits,
+             const Slots&...) {
+  copy_prepared<B, Rank, To, From>(how.on, j);
 }
 
 template <class Executor, class To, class From>
@@ -54,7 +55,7 @@ void fill_tiered(const char* call, const Executor& on, const tiered_array<T, N, 
   using B = bits_t<std::remove_const_t<T>>;
   set_bits<B> setter{};
   memcpy_fixed<sizeof(T)>(&setter.value, &value);
-  loop_as(call, on, setter, discard(tiered_array<B, N, Space>(unchecked{}, inside::of(to))));
+  loop_as(call, on, setter, discard(tiered_array<B, N, Space>(unchecked{}, internals::of(to))));
 }
 
 template <class Reducing, class Out>
@@ -105,7 +106,7 @@ void fill(const tiered_array<T, N, Space>& to, const Value& value) {
 
 template <class Space, detail::executor Executor, class T, int N, class From>
 auto to(const Executor& on, const tiered_array<T, N, From>& from) {
-  const detail::operation scope("to", detail::executor_for_copy<Space, From>(on));
+  const detail::call_scope scope("to", detail::executor_for_copy<Space, From>(on));
   array<std::remove_const_t<T>, N, Space> result(from.shape(), uninitialized);
   detail::copy_tiered("to", on, result, from);
   return result;

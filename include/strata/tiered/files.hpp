@@ -25,7 +25,7 @@ array<T, N, Space> load_whole(const char* call, const Executor& on,
                               const std::filesystem::path& path, file_format format,
                               const load_options& options) {
   const auto side = beside_host_tier<Space>(on);
-  const operation scope(call, side);
+  const call_scope scope(call, side);
   if constexpr (std::is_same_v<Space, device> && !has_kernels) {
     // Only a kernel can put a chunk into a part of a device array.
     return strata::to<device>(side, load_whole<T, N, host>(call, cpu, path, format, options));
@@ -48,16 +48,16 @@ void save_whole(const char* call, const Executor& on, const std::filesystem::pat
   if constexpr (std::is_same_v<typename A::space, device> && !has_kernels && !tiered<A>) {
     save_whole(call, cpu, path, format, strata::to<host>(side, a), options);
   } else {
-    const operation scope(call, side);
+    const call_scope scope(call, side);
     const auto extents = a.shape();
     selection source;
-    if constexpr (tiered<A>) source = inside::of(a);
+    if constexpr (tiered<A>) source = internals::of(a);
     const tiered_array<T, A::rank> out(
         unchecked{},
         create_for_copy(source, {call, path, format, request_for<T, host>()}, listed(extents),
                         {options.chunks, options.compression, options.dimension_names, true}));
     copy_tiered(call, side, out, a);
-    publish(inside::of(out));
+    publish(internals::of(out));
   }
 }
 

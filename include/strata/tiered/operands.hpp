@@ -25,7 +25,7 @@ template <int R, bool Discards>
 struct as_parts {
   template <class View>
   auto operator()(const View& v) const {
-    auto parts = parts_of("lanes", v, along);
+    auto parts = subarrays_of("lanes", v, along);
     if constexpr (Discards) {
       return strata::discard(parts);
     } else {

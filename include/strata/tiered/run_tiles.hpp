@@ -48,8 +48,8 @@ inline loop loop_on(const loop_tile& t, const loop& whole, track* room) {
   part.tracks = room;
   std::copy(whole.begin(), whole.end(), room);
   for (int k = 0; k != whole.rank; ++k) {
-    advance(part, whole.rank - 1 - k, t.first[k]);
-    part.extent[whole.rank - 1 - k] = t.extent[k];
+    advance(part, whole.rank - 1 - k, t.offset[k]);
+    part.extent[whole.rank - 1 - k] = t.shape[k];
   }
   return part;
 }
@@ -95,7 +95,7 @@ unsigned reduced_axes([[maybe_unused]] const Reducing& how, const loop& l) {
   unsigned bits = 0;
   for (int k = 0; k != l.rank; ++k) {
     bool reduced = is_reduced(l, l.rank - 1 - k);
-    if constexpr (Reducing::is_tiered) reduced = inside::of(how.results).extent[k] <= 1;
+    if constexpr (Reducing::is_tiered) reduced = internals::of(how.results).extent[k] <= 1;
     bits |= (reduced ? 1U : 0U) << k;
   }
   return bits;
@@ -107,13 +107,15 @@ inline namespace STRATA_BUILD {
 template <class Executor, class T, int N, class Space>
 tiered_use use_of(const tiered_array<T, N, Space>& a, int operand) {
   using B = bits_t<std::remove_const_t<T>>;
-  tiered_use use{&inside::of(a), tier_of<Space>(), access::discard, operand};
+  tiered_use use{&internals::of(a), tier_of<Space>(), access::discard, operand};
   if constexpr (!Executor::on_gpu || std::is_same_v<Space, host>) {
     use.copier = copy_on_cpu<B, N>;
   } else if constexpr (requires { typename Executor::has_own_copies; }) {
     use.copier = Executor::template own_copier<B, N>;
   } else {
-    use.copier = [](const job& j) { copy_job<B, N, Space, Space>(current_executor(), j); };
+    use.copier = [](const prepared_loop& j) {
+      copy_prepared<B, N, Space, Space>(current_executor(), j);
+    };
   }
   return use;
 }
@@ -160,26 +162,26 @@ void combine_rows(const char* call, const Reducing& how, const tiered_loop& whol
 
 /// The way to copy inputs in memory that outputs in memory overlap.
 template <int Rank, class Executor>
-const snapshot_method& snapshots_for([[maybe_unused]] const job& j) {
+const copier& snapshots_for([[maybe_unused]] const prepared_loop& j) {
   if constexpr (Executor::on_gpu && requires { typename Executor::has_own_copies; }) {
-    if (gpu_in_use()) return Executor::template own_snapshots<Rank>;
+    if (gpu_in_use()) return Executor::template own_alias_copier<Rank>;
 #ifdef __CUDACC__
   } else if constexpr (Executor::on_gpu) {
-    if (gpu_in_use()) return gpu_snapshots<Rank>;
+    if (gpu_in_use()) return gpu_copier<Rank>;
 #endif
   }
   if (Executor::on_gpu && j.any_aliased) wait_for_gpu(j.call);
-  return host_snapshots;
+  return host_copier;
 }
 
 /// `execute` for a job whose tiered operands have no tracks yet.
 template <int Rank, class Executor, class Function, int... K, class... Uses, class... Slots>
-bool execute_in_tiles(const Executor& on, const job& j, const Function& function,
+bool execute_in_tiles(const Executor& on, const prepared_loop& j, const Function& function,
                       std::integer_sequence<int, K...>,
                       const items<std::integer_sequence<int, K...>, Uses...>& uses,
                       const Slots&... slots) {
   using plain = std::remove_cvref_t<decltype(plain_of(on))>;
-  job_scope scope(plain_of(on), j);
+  loop_scope scope(plain_of(on), j);
   refuse_if_restricted(j.call, "use a tiered array");
   tiered_loop l{j.call, Rank, {}, {}, Executor::on_gpu, plain::ordered, 0, 0, {}};
   for (int k = 0; k != Rank; ++k) l.extent[k] = j.l.extent[Rank - 1 - k];
@@ -193,7 +195,7 @@ bool execute_in_tiles(const Executor& on, const job& j, const Function& function
   }
   scope.count_more_bytes(bytes_of(l));
 
-  const snapshots copies(j.call, j.l, j.any_aliased, snapshots_for<Rank, Executor>(j));
+  const alias_copies copies(j.call, j.l, j.any_aliased, snapshots_for<Rank, Executor>(j));
   l.run = [&](const loop_tile& t) {
     track tracks[(1 + ... + Slots::tracks)];
     loop part = loop_on(t, j.l, tracks);

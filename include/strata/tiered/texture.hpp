@@ -80,9 +80,9 @@ template <detail::executor Executor, class T, int N>
   static_assert(std::is_same_v<T, float> ||
                     (std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 4),
                 "A texture's elements must be float, or integers of up to 32 bits.");
-  const detail::operation scope("read_texture", on);
+  const detail::call_scope scope("read_texture", on);
   const auto record =
-      detail::lease_texture(detail::inside::of(b), options.linear, Executor::on_gpu);
+      detail::lease_texture(detail::internals::of(b), options.linear, Executor::on_gpu);
   return {
       detail::unchecked{}, record.keeper, {detail::unchecked{}, record, b.shape(), options.linear}};
 }

@@ -25,8 +25,8 @@ block_state& block_of(const char* call, const handle& block) {
   return state;
 }
 
-shared<lease_turn> take_turn(const char* call, const handle& block, bool writes) {
-  return shared<lease_turn>(new lease_turn(call, block, block_of(call, block).holders, writes));
+ref_ptr<lease_turn> take_turn(const char* call, const handle& block, bool writes) {
+  return ref_ptr<lease_turn>(new lease_turn(call, block, block_of(call, block).holders, writes));
 }
 
 /// Holds a block in a tier, with the claim for it, for work on the current stream or the CPU.
@@ -41,30 +41,30 @@ class hold_in_place : public process_bound {
 
   /// Brings the block there.
   const memory& fetch(bool writes) {
-    fence before;
-    with_claim([&](mover& m) {
+    event_list before;
+    with_claim([&](chunk_mover& m) {
       chunk_ = &m.fetch(block_, 0, tier_);
       if (writes) m.begin_writing(*chunk_, tier_);
       writes_ = writes;
       if (writes) turn_ = block_.calls.enter_at_once();
-      before = writes ? chunk_->copies[tier_].users : fence{};
-      for (const shared<marker>& point : chunk_->writes.markers) before.markers.add(point);
+      before = writes ? chunk_->copies[tier_].users : event_list{};
+      for (const ref_ptr<event_state>& point : chunk_->writes.events) before.events.add(point);
     });
-    for (const shared<marker>& point : before.markers)
+    for (const ref_ptr<event_state>& point : before.events)
       on_gpu_&& tier_ != tier::host ? point->hold_back(call_, queue_.get()) : point->wait(call_);
     return chunk_->copies[tier_];
   }
 
   /// Null if it is not there.
   const memory* find() {
-    with_claim([&](mover& m) { chunk_ = m.pin_if_there(block_, 0, tier_); });
+    with_claim([&](chunk_mover& m) { chunk_ = m.pin_if_there(block_, 0, tier_); });
     return chunk_ != nullptr ? &chunk_->copies[tier_] : nullptr;
   }
 
   /// Makes room, and puts there the foreign memory that `describe` sets.
   template <class Describe>
   memory& place(const Describe& describe) {
-    with_claim([&](mover& m) {
+    with_claim([&](chunk_mover& m) {
       memory room = m.allocate(tier_, block_.bytes, purpose::room);
       unlocked(m.lock, [&] { describe(room); });
       m.install(block_, 0, std::move(room), {});
@@ -77,7 +77,7 @@ class hold_in_place : public process_bound {
 
   ~hold_in_place() override {
     held_lock lock = block_.cache.team.hold();
-    mover m{block_.cache, lock, call_};
+    chunk_mover m{block_.cache, lock, call_};
     if (chunk_ != nullptr) {
       note_users();
       if (writes_) {
@@ -102,8 +102,8 @@ class hold_in_place : public process_bound {
   void with_claim(const Work& work) {
     held_lock lock = block_.cache.team.hold();
     if (tier_ == tier::device && on_gpu_) block_.cache.check_device(call_);
-    const crew::member member(block_.cache.team);
-    mover m{block_.cache, lock, call_};
+    const worker_pool::member member(block_.cache.team);
+    chunk_mover m{block_.cache, lock, call_};
     tier_pool& pool = block_.cache.pools[tier_];
     if (!claims_ && block_.leases[tier_] == 0) {
       m.claim(tier_, block_.bytes, "the block", !member.is_nested());
@@ -117,7 +117,7 @@ class hold_in_place : public process_bound {
   void note_users() noexcept try {
     if (!on_gpu_ || tier_ == tier::host) return;
     const device_scope there(call_, block_.cache.device);
-    const shared<marker> end = marker::at_end_of(call_, queue_.get());
+    const ref_ptr<event_state> end = event_state::at_end_of(call_, queue_.get());
     extend(chunk_->copies[tier_].users, end);
     if (writes_) extend(chunk_->writes, end);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU reports itself
@@ -128,7 +128,7 @@ class hold_in_place : public process_bound {
   block_state& block_;
   tier tier_;
   bool on_gpu_;
-  shared<queue> queue_{this_thread.current};
+  ref_ptr<stream_state> queue_{this_thread.current};
   chunk* chunk_ = nullptr;
   bool claims_ = false, writes_ = false;
   call_order::ticket turn_ = 0;
@@ -168,13 +168,13 @@ void change_store(const char* call, block_state& b, const std::filesystem::path&
   };
   if (!path.empty()) close_at_exit(b);
   held_lock lock = b.cache.team.hold();
-  const crew::member member(b.cache.team);
+  const worker_pool::member member(b.cache.team);
   chunk& c = *b.find(0);
   while (c.busy) b.cache.team.wait(lock);
   const busy_scope busy(c);
   exchange_stores();
   try {
-    path.empty() ? void(c.dirty = true) : mover{b.cache, lock, call}.write_back(c);
+    path.empty() ? void(c.dirty = true) : chunk_mover{b.cache, lock, call}.write_back(c);
   } catch (...) {
     exchange_stores();
     throw;
@@ -253,7 +253,7 @@ lease_record lease_block(const char* call, const handle& block, tier where, bool
   own->also = handle(held);
   char* const data = held->fetch(writes).data;
   if (on_gpu && writes) close_before_cuda_ends();
-  return {shared<lease_keeper>(own.get()), data};
+  return {ref_ptr<lease_keeper>(own.get()), data};
 }
 
 lease_record lease_texture(const handle& block, bool linear, bool on_gpu) {
@@ -268,7 +268,7 @@ lease_record lease_texture(const handle& block, bool linear, bool on_gpu) {
                       " has nothing to sample");
   if (!on_gpu || !gpu_in_use())
     return lease_block(call, block, on_gpu ? tier::device : tier::host, false, on_gpu);
-  lease_record record{shared<lease_keeper>(own.get())};
+  lease_record record{ref_ptr<lease_keeper>(own.get())};
 #ifdef STRATA_CUDA
   const std::scoped_lock alone(b.texture_lock);
   // A scratch block may have been dropped since.
@@ -280,7 +280,7 @@ lease_record lease_texture(const handle& block, bool linear, bool on_gpu) {
     hold_in_place source(call, block, tier::device, true);
     const char* const elements = source.fetch(false).data;
     there = &held->place([&](memory& m) {
-      const shared<cuda_texture> made(new cuda_texture);
+      const ref_ptr<cuda_texture> made(new cuda_texture);
       made->create(call, format, elements);
       drain(call, this_thread.current);
       m.owner = handle(made.get());

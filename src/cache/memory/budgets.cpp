@@ -53,7 +53,7 @@ class sharing_cache : public cache_state {
     // The memory goes back before the others may take it.
     if (held_lock own = team.hold(); own) {
       for (tier_pool& pool : pools) pool.share = 0;
-      mover{*this, own, "cache"}.adopt_shares();
+      chunk_mover{*this, own, "cache"}.adopt_shares();
     }
     held.lock();
     registry.apply(held, registry.divide());
@@ -118,7 +118,7 @@ void cache_registry::apply(held_lock& held, const std::vector<sharing_cache*>& c
   held.unlock();
   for (sharing_cache* const cache : changed) {
     held_lock own = cache->team.hold();
-    mover{*cache, own, "cache"}.adopt_shares();
+    chunk_mover{*cache, own, "cache"}.adopt_shares();
   }
   held.lock();
   for (sharing_cache* const cache : changed) --cache->visitors;

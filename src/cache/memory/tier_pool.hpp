@@ -14,7 +14,7 @@ class tier_pool;
 struct allocation {
   char* data = nullptr;
   index_t bytes = 0;
-  fence users;              // queued work that may touch it
+  event_list users;         // queued work that may touch it
   bool is_foreign = false;  // made by someone else, and so never reused
   handle owner;             // of foreign memory
 };
@@ -47,9 +47,10 @@ class memory : public allocation {
 /// Chunks are evicted in this order.
 using urgency = std::pair<index_t, index_t>;
 
-class tier_pool : immobile {
+class tier_pool : non_copyable {
  public:
-  tier_pool(crew& team, tier which, index_t limit) : where(which), budget(limit), team_(team) {}
+  tier_pool(worker_pool& team, tier which, index_t limit)
+      : where(which), budget(limit), team_(team) {}
 
   const char* name() const {
     return std::array{"device", "pinned", "host"}[static_cast<int>(where)];
@@ -125,7 +126,7 @@ class tier_pool : immobile {
     index_t touched = 0;
   };
 
-  crew& team_;
+  worker_pool& team_;
   std::map<index_t, pile> piles_;
 };
 
@@ -136,16 +137,16 @@ memory::~memory() {
 tier memory::where() const { return pool_->where; }
 
 /// Adds a point to a fence, in place of an earlier one in the same queue.
-inline void extend(fence& f, const shared<marker>& point) {
-  for (shared<marker>& known : f.markers) {
+inline void extend(event_list& f, const ref_ptr<event_state>& point) {
+  for (ref_ptr<event_state>& known : f.events) {
     if (known->origin() != point->origin()) continue;
     known = point;
     return;
   }
   constexpr index_t few = 8;
-  if (f.markers.size() >= few && f.markers.begin()[0]->done("cache"))
-    f.markers.remove(f.markers.begin());
-  f.markers.add(point);
+  if (f.events.size() >= few && f.events.begin()[0]->done("cache"))
+    f.events.remove(f.events.begin());
+  f.events.add(point);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -9,7 +9,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// One version of a file, which is opened whenever it is needed. The caller of any member but the
 /// constructor and the destructor has a `strata_netcdf::session`.
-class netcdf_file : public file_name, immobile {
+class netcdf_file : public file_name, non_copyable {
  public:
   explicit netcdf_file(const file_name& name) : file_name(name), place_(resolved(name)) {
     const input_file readable(call(), path());  // or else it says why not

@@ -30,63 +30,63 @@ class netcdf_store : public store {
     file_.check_unchanged();
   }
 
-  index_t read(const patch& p, char* to, char*) override {
-    patch part = p;
+  index_t read(const chunk_box& p, char* to, char*) override {
+    chunk_box part = p;
     for (int k = 0; k < rank; ++k)
-      part.count[k] = clamped<index_t>(written_[k] - p.first[k], 0, p.count[k]);
+      part.shape[k] = clamped<index_t>(written_[k] - p.offset[k], 0, p.shape[k]);
     // The elements arrive dense, at the end of the room, and then move forward to their rows.
-    char* const dense = to + bytes_in(p.room) - bytes_in(part.count);
-    if (may_skip_elements_) repeat_element(dense, fill_.data(), size, product(part.count, rank));
+    char* const dense = to + bytes_in(p.room) - bytes_in(part.shape);
+    if (may_skip_elements_) repeat_element(dense, fill_.data(), size, product(part.shape, rank));
     const index_t moved = read_dense(part, dense);
     index_t end = 0;
     const auto fill_to = [&](index_t next) {
-      if (part.count != p.count) repeat_element(to + end * size, fill_.data(), size, next - end);
+      if (part.shape != p.shape) repeat_element(to + end * size, fill_.data(), size, next - end);
     };
     const auto move_run = [&](index_t here, index_t there, index_t length) {
       fill_to(here);
       std::memmove(to + here * size, dense + there * size, length * size);
       end = here + length;
     };
-    if (bytes_in(part.count) > 0) for_each_run(rank, part.count, p.room, part.count, move_run);
+    if (bytes_in(part.shape) > 0) for_each_run(rank, part.shape, p.room, part.shape, move_run);
     fill_to(product(p.room, rank));
     return moved;
   }
 
  private:
   /// Returns the bytes that the patch takes on disk.
-  index_t read_dense(const patch& p, char* to) const {
+  index_t read_dense(const chunk_box& p, char* to) const {
     const strata_netcdf::session session;
     const strata_netcdf::open_file opened = file_.open();
-    if (bytes_in(p.count) == 0) return 0;
+    if (bytes_in(p.shape) == 0) return 0;
     const int group = group_in(opened.id);
     std::array<std::size_t, max_rank> first{};
     std::array<std::size_t, max_rank> count{};
-    std::ranges::copy(p.first, first.begin());
-    std::ranges::copy(p.count, count.begin());
+    std::ranges::copy(p.offset, first.begin());
+    std::ranges::copy(p.shape, count.begin());
     std::fill_n(count.begin(), stepped_axes_, 1);
-    const index_t rows = product(p.count, stepped_axes_);
+    const index_t rows = product(p.shape, stepped_axes_);
     for (index_t row = 0; row < rows; ++row) {
-      for (index_t k = stepped_axes_ - 1, rest = row; k >= 0; rest /= p.count[k--])
-        first[k] = p.first[k] + rest % p.count[k];
+      for (index_t k = stepped_axes_ - 1, rest = row; k >= 0; rest /= p.shape[k--])
+        first[k] = p.offset[k] + rest % p.shape[k];
       file_.expect(nc_get_vara(group, variable_, first.data(), count.data(),
-                               to + row * (bytes_in(p.count) / rows)));
+                               to + row * (bytes_in(p.shape) / rows)));
     }
     file_.check_unchanged();
-    return serves_parts ? bytes_in(p.count) : bytes_of_chunks(opened, p);
+    return serves_parts ? bytes_in(p.shape) : bytes_of_chunks(opened, p);
   }
 
   /// The size on disk of the file's chunks in a patch, which is smaller if they are compressed.
-  index_t bytes_of_chunks(const strata_netcdf::open_file& opened, const patch& p) const {
+  index_t bytes_of_chunks(const strata_netcdf::open_file& opened, const chunk_box& p) const {
     const strata_netcdf::hdf5_dataset dataset(opened.hdf5, group_path_ + '/', name_);
-    if (!dataset) return bytes_in(p.count);
-    const grid inner{rank, size, p.count, file_chunk_};
+    if (!dataset) return bytes_in(p.shape);
+    const grid inner{rank, size, p.shape, file_chunk_};
     index_t chunks = 1;
-    for (int k = 0; k < rank; ++k) chunks *= pieces_of(p.count[k], file_chunk_[k]);
+    for (int k = 0; k < rank; ++k) chunks *= pieces_of(p.shape[k], file_chunk_[k]);
     index_t bytes = 0;
     for (index_t number = 0; number < chunks; ++number) {
-      const patch one = inner.whole(number);
+      const chunk_box one = inner.whole(number);
       strata_netcdf::hdf5_index first{};
-      for (int k = 0; k < rank; ++k) first[k] = p.first[k] + one.first[k];
+      for (int k = 0; k < rank; ++k) first[k] = p.offset[k] + one.offset[k];
       bytes += saturated(dataset.chunk_bytes(first));
     }
     return bytes;

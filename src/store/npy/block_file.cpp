@@ -8,7 +8,7 @@ class block_file : public store {
  public:
   explicit block_file(const file_name& at) : name_(at.call(), resolved(at)) {}
 
-  index_t read(const patch&, char* to, char*) override {
+  index_t read(const chunk_box&, char* to, char*) override {
     const input_file in(name_.call(), name_.path());
     written_.value_or(file_version()).check_unchanged(name_, in.version_at_opening());
     in.read(to, std::ssize(header()), bytes_in(extent));
@@ -16,7 +16,7 @@ class block_file : public store {
     return bytes_in(extent);
   }
 
-  index_t write(const patch&, char* from, char*) override {
+  index_t write(const chunk_box&, char* from, char*) override {
     // A file that was deleted is made again, but one that another program wrote is left alone.
     const file_version present = file_version::at(name_.path());
     if (written_ && present != file_version()) written_->check_unchanged(name_, present);

@@ -58,7 +58,7 @@ class npy_store : public store {
     if (kept_) --kept_descriptors;
   }
 
-  index_t read(const patch& p, char* to, char*) override {
+  index_t read(const chunk_box& p, char* to, char*) override {
     const std::shared_lock beside_others(commit_lock_);
     const std::shared_ptr<file> in = descriptor();
     const index_t moved = for_runs(p, [&](index_t in_memory, index_t in_file, index_t bytes) {
@@ -70,7 +70,7 @@ class npy_store : public store {
     return moved;
   }
 
-  index_t write(const patch& p, char* from, char* work) override {
+  index_t write(const chunk_box& p, char* from, char* work) override {
     if (swapped_) {
       from = std::copy_backward(from, from + bytes_in(p.room), work + bytes_in(p.room));
       swap_bytes(type, from, product(p.room, rank));
@@ -126,7 +126,7 @@ class npy_store : public store {
 
  private:
   /// The scope of a write by this store, after which the file's new time is the one to expect.
-  class own_write : immobile {
+  class own_write : non_copyable {
    public:
     own_write(npy_store& s, const file& out) : store_(s), out_(out) {
       const std::scoped_lock hold(s.version_lock_);
@@ -212,12 +212,12 @@ class npy_store : public store {
   }
 
   template <class Move>
-  index_t for_runs(const patch& p, const Move& move) const {
-    const index_t first = offset_of(p.first, dense_strides(extent, rank));
-    for_each_run(rank, p.count, p.room, extent, [&](index_t here, index_t there, index_t length) {
+  index_t for_runs(const chunk_box& p, const Move& move) const {
+    const index_t first = offset_of(p.offset, dense_strides(extent, rank));
+    for_each_run(rank, p.shape, p.room, extent, [&](index_t here, index_t there, index_t length) {
       move(here * size, start_ + (first + there) * size, length * size);
     });
-    return bytes_in(p.count);
+    return bytes_in(p.shape);
   }
 
   file_name name_;

@@ -15,7 +15,7 @@ namespace strata::inline STRATA_ABI::detail {
 std::filesystem::path metadata_file_in(const std::filesystem::path& directory);
 
 /// Any threads may use different chunks at once. Members throw io_error.
-class zarr_files : immobile {
+class zarr_files : non_copyable {
  public:
   /// `key_of` gives a chunk's path under the root.
   zarr_files(tree_layout tree, tree_update::key_function key_of, file_use use);

@@ -53,7 +53,7 @@ bool is_in_xarray_group(const file_name& name, const fs::path& array) {
 }
 
 /// One group above the array, locked for as long as this lives.
-class consolidated_groups::group : immobile {
+class consolidated_groups::group : non_copyable {
  public:
   group(file_name name, const fs::path& directory)
       : name_(std::move(name)),

@@ -15,7 +15,7 @@ bool is_in_xarray_group(const file_name& name, const std::filesystem::path& arra
 
 /// The scope of putting the array at `replacement` in the place `target`. Other such scopes in the
 /// same groups wait for it.
-class consolidated_groups : immobile {
+class consolidated_groups : non_copyable {
  public:
   /// Takes the copies away. Throws io_error, and then has changed nothing.
   consolidated_groups(const file_name& name, const std::filesystem::path& target,

@@ -41,7 +41,7 @@ class zarr_store : public store {
     work_bytes = lesser(stages, 2) * bound_;
   }
 
-  index_t read(const patch& p, char* to, char* work) override {
+  index_t read(const chunk_box& p, char* to, char* work) override {
     const std::unique_ptr<input_file> in = files.open_chunk(p.chunk);
     const auto decode_chunk = [&]() -> index_t {
       const std::optional<byte_range> range =
@@ -56,7 +56,7 @@ class zarr_store : public store {
     return greater<index_t>(moved, 0);
   }
 
-  index_t write(const patch& p, char* from, char* work) override {
+  index_t write(const chunk_box& p, char* from, char* work) override {
     const byte_span bytes = naming(name_, "cannot write chunk " + key_of(p) + ": ", [&] {
       return encoded(p, byte_span(from, chunk_bytes()), work);
     });
@@ -103,16 +103,16 @@ class zarr_store : public store {
     lacks_zero_chunks_ = false;
   }
 
-  std::string key_of(const patch& p) const {
+  std::string key_of(const chunk_box& p) const {
     std::string key = m_.has_prefix ? "c" : rank == 0 ? "0" : "";
     for (int k = 0; k < rank; ++k) {
       if (!key.empty()) key += m_.separator;
-      key += std::to_string(p.first[order[k]] / (m_.shard ? m_.shard->shape[k] : m_.chunks[k]));
+      key += std::to_string(p.offset[order[k]] / (m_.shard ? m_.shard->shape[k] : m_.chunks[k]));
     }
     return key;
   }
 
-  std::optional<byte_range> find_in_shard(const input_file& in, const patch& p) {
+  std::optional<byte_range> find_in_shard(const input_file& in, const chunk_box& p) {
     const shard_layout& layout = m_.shard.value();  // NOLINT(bugprone-unchecked-optional-access)
     const shard_index index(in, layout);
     std::unique_lock hold(lock_);
@@ -127,7 +127,7 @@ class zarr_store : public store {
     index_t number = 0;
     for (const int k : layout.axes) {
       const index_t count = layout.shape[k] / m_.chunks[k];
-      number = number * count + p.first[order[k]] / m_.chunks[k] % count;
+      number = number * count + p.offset[order[k]] / m_.chunks[k] % count;
     }
     return index.find(number);
   }
@@ -164,13 +164,13 @@ class zarr_store : public store {
   }
 
   /// What overhangs the array gets the fill value, which a reader that enlarges it expects.
-  byte_span encoded(const patch& p, byte_span bytes, char* work) const {
+  byte_span encoded(const chunk_box& p, byte_span bytes, char* work) const {
     index_t end = 0;
     const auto fill_to = [&](index_t start, index_t, index_t length) {
       repeat_element(bytes.data() + end * size, m_.fill.data(), size, start - end);
       end = start + length;
     };
-    for_each_run(rank, p.count, chunk, chunk, fill_to);
+    for_each_run(rank, p.shape, chunk, chunk, fill_to);
     fill_to(product(chunk, rank), 0, 0);
     char* const own = bytes.data();
     if (m_.swapped) {

@@ -11,27 +11,27 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// Measured on Zen 5 against the sums of strata-bench and their sweep.
-struct cpu_fold_tuning {
+struct cpu_reduce_tuning {
   index_t accumulator_bytes =
       128 << 10;            // in L2, and enough for rows that the prefetcher can follow
   index_t chain = 256;      // terms for one accumulator
-  index_t lanes = 1024;     // accumulators in a row, where the kept axes bring too few
+  index_t turns = 1024;     // accumulators in a row, where the kept axes bring too few
   index_t short_row = 64;   // elements; such rows are walked along another axis
   index_t direct_row = 32;  // elements; below it, a result's one row is folded on its own
   index_t least_task = 1 << 14;
 };
 
-struct cpu_fold_plan {
+struct cpu_reduce_plan {
   index_t box[max_rank];
-  int lane_axis;  // -1 if there are no lanes
-  index_t lanes;  // a power of two
+  int turn_axis;  // -1 if there are no lanes
+  index_t turns;  // a power of two
   index_t accumulators, tasks, splits;
   bool direct = false;  // whether each row gives a result, with no tasks or accumulators
 };
 
 /// Plans a simplified loop, whose axes it may reorder.
-STRATA_RARE cpu_fold_plan plan_cpu_fold(loop& l, int accumulator_size,
-                                        const cpu_fold_tuning& tuning) {
+STRATA_RARE cpu_reduce_plan plan_cpu_reduce(loop& l, int accumulator_size,
+                                            const cpu_reduce_tuning& tuning) {
   bool direct = l.rank > 1 && is_reduced(l, 0) && l.extent[0] < tuning.direct_row;
   for (int d = 1; d < l.rank; ++d) direct = direct && !is_reduced(l, d);
   if (direct) return {{}, -1, 1, 0, 0, 1, true};
@@ -39,7 +39,7 @@ STRATA_RARE cpu_fold_plan plan_cpu_fold(loop& l, int accumulator_size,
       l.extent[1] > l.extent[0]) {
     swap_axes(l, 0, 1);
   }
-  cpu_fold_plan plan{{}, -1, 1, 1, 1, 1};
+  cpu_reduce_plan plan{{}, -1, 1, 1, 1, 1};
   // Smaller loops get smaller tasks, so that there are enough for many threads.
   const index_t wanted_tasks = 64;
   const index_t task = greater(l.size() / wanted_tasks, tuning.least_task);
@@ -47,7 +47,7 @@ STRATA_RARE cpu_fold_plan plan_cpu_fold(loop& l, int accumulator_size,
   for (int d = 0; d < l.rank; ++d) terms *= is_reduced(l, d) ? l.extent[d] : 1;
   index_t room = clamped<index_t>(task / lesser(terms, tuning.chain / 4), 1,
                                   tuning.accumulator_bytes / accumulator_size);
-  index_t chain = clamped<index_t>(task / lesser(room, tuning.lanes), 2, tuning.chain);
+  index_t chain = clamped<index_t>(task / lesser(room, tuning.turns), 2, tuning.chain);
 
   for (int d = 0; d < l.rank; ++d) {
     const index_t extent = l.extent[d];
@@ -55,12 +55,12 @@ STRATA_RARE cpu_fold_plan plan_cpu_fold(loop& l, int accumulator_size,
     if (!is_reduced(l, d)) {
       plan.box[d] = width = lesser(extent, room);
     } else {
-      if (plan.lane_axis < 0 && plan.accumulators < tuning.short_row && l.rank < max_rank) {
+      if (plan.turn_axis < 0 && plan.accumulators < tuning.short_row && l.rank < max_rank) {
         // Lanes cost a sum of their own, which a short axis would not repay.
         const index_t worthwhile = greater(extent / 16, lesser<index_t>(extent, 32));
-        width = lesser(lesser(tuning.lanes / plan.accumulators, room), worthwhile);
-        plan.lanes = width = index_t{1} << log2_down(width);
-        plan.lane_axis = d;
+        width = lesser(lesser(tuning.turns / plan.accumulators, room), worthwhile);
+        plan.turns = width = index_t{1} << log2_down(width);
+        plan.turn_axis = d;
       }
       plan.box[d] = lesser(extent, width * chain);
       chain /= divide_up(plan.box[d], width);

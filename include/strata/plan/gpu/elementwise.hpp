@@ -49,8 +49,8 @@ inline bool is_flat(const loop& l, int pack, const gpu_tuning& tuning) {
 
 /// What the aligned kernel needs for such a loop.
 template <int Rank, int Tracks>
-rows_launch<Rank, Tracks> plan_flat(const loop& l, int pack) {
-  rows_launch<Rank, Tracks> launch{};
+elementwise_params<Rank, Tracks> plan_flat(const loop& l, int pack) {
+  elementwise_params<Rank, Tracks> launch{};
   launch.grid.rank = 1;
   launch.grid.items = static_cast<unsigned>(l.extent[0] / pack);
   for (int k = 0; k < Tracks; ++k) {
@@ -67,9 +67,9 @@ rows_launch<Rank, Tracks> plan_flat(const loop& l, int pack) {
 /// Plans one piece of a simplified loop, filling `grid` and one of `tracks` for each track.
 STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const gpu_tuning& tuning,
                                gpu_grid& grid, gpu_track* tracks) {
-  if (kernels.tiles) {
+  if (kernels.transposes) {
     if (const int across = cross_axis(l); across != 0) {
-      const gpu_plan tiled = plan_tiles(l, across, kernels.pack, tuning, grid, tracks);
+      const gpu_plan tiled = plan_transpose(l, across, kernels.pack, tuning, grid, tracks);
       if (tiled.blocks > 0) return tiled;
     }
   }

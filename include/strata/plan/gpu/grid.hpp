@@ -9,33 +9,33 @@ namespace strata::inline STRATA_ABI::detail {
 /// What was compiled for a body.
 struct gpu_kernels {
   int pack;  // elements; 1 if there are no aligned and rows kernels
-  bool tiles;
+  bool transposes;
   int general_count;  // elements for each thread of the general kernel
 };
 
 template <class V>
-inline constexpr gpu_kernels kernels_of{V::pack, V::tiles, V::general_count};
+inline constexpr gpu_kernels kernels_of{V::pack, V::transposes, V::general_count};
 
 /// Measured on an H100 against the cases of strata-bench and their sweep.
 struct gpu_tuning {
   index_t offset_limit = index_t{3} << 29;  // leaves room below 2^31 for padding
-  index_t tile_bytes = 32768;               // staged by one block
-  index_t tile_run = 256;                   // bytes of a staged track across a tile
-  index_t tile_alignment = 32;              // bytes at which a tile's rows start
-  index_t least_tile = 256;                 // elements; below it the L1 cache does as well
+  index_t patch_bytes = 32768;              // staged by one block
+  index_t patch_run = 256;                  // bytes of a staged track across a tile
+  index_t patch_alignment = 32;             // bytes at which a tile's rows start
+  index_t least_patch = 256;                // elements; below it the L1 cache does as well
   index_t brick_length = 128;               // threads along a row; the others take further rows
   index_t longest_march = 16;               // calls for a thread that has only positions
   index_t enough_threads =
-      1 << 20;                     // to fill the GPU a few times; with fewer, marches are shortened
-  index_t parts_bytes = 36 << 10;  // staged by one block, so that six share a multiprocessor
-  index_t longest_part = 14 << 10;  // bytes a call; longer ones leave too few calls in flight
-  index_t scratch_blocks = 2048;    // about as many as run at once
-  index_t scratch_bytes = 1 << 30;  // at most, unless one call needs more
+      1 << 20;  // to fill the GPU a few times; with fewer, marches are shortened
+  index_t subarray_bytes = 36 << 10;    // staged by one block, so that six share a multiprocessor
+  index_t longest_subarray = 14 << 10;  // bytes a call; longer ones leave too few calls in flight
+  index_t scratch_blocks = 2048;        // about as many as run at once
+  index_t scratch_bytes = 1 << 30;      // at most, unless one call needs more
 };
 
 inline constexpr gpu_tuning default_gpu_tuning;
 
-enum class gpu_path { aligned, rows, tiles, general, bricks, calls, staged_calls };
+enum class gpu_path { aligned, rows, transpose, general, stencil, subarrays, shared_subarrays };
 
 struct gpu_plan {
   gpu_path path;
@@ -100,7 +100,7 @@ STRATA_PLAIN void describe_tracks(const loop& l, int along, int across, int pack
     out->along = static_cast<unsigned>(t.stride[along]);
     out->across = static_cast<unsigned>(t.stride[across]);
     out->wide = wide_range_of(t, bytes, along, pack);
-    out->tile.origin = -1;
+    out->patch.origin = -1;
     ++out;
   }
 }

@@ -14,7 +14,7 @@ inline constexpr int block_threads = 256;
 inline constexpr int resident_blocks = 8;  // that fill a multiprocessor
 inline constexpr int brick_calls = 4;      // for each thread, where they have windows
 
-inline constexpr int calls_threads = 128;  // in a block whose calls have parts
+inline constexpr int subarray_threads = 128;  // in a block whose calls have parts
 
 /// Divides numbers below 2^31 with a multiplication and a shift.
 struct divider {
@@ -27,7 +27,7 @@ struct divider {
 
 /// How a track's part of a tile lies in shared memory. It is copied in *runs* of whole aligned
 /// chunks, and every byte keeps its address modulo `pack_bytes`.
-struct staging {
+struct shared_layout {
   int origin;      // of the tile's first element, before that alignment; negative if not staged
   int pitch;       // bytes for each step along the packs
   int skew;        // more bytes for each whole pack, which spreads a warp over the banks
@@ -43,7 +43,7 @@ struct wide_range {
 };
 
 /// Where the parts of a block's calls lie in shared memory.
-struct part_place {
+struct subarray_place {
   int origin, pitch;  // in units of `pack_bytes`
   int size;           // elements
   int group_shift;    // log2 of the threads that copy one together
@@ -56,9 +56,9 @@ struct gpu_track {
   unsigned along, across;     // strides on the axis of the packs, and on a tile's other axis
   unsigned stride[max_rank];  // on the axes of the grid; zero for those two
   wide_range wide;
-  staging tile;
+  shared_layout patch;
   unsigned layer;  // bricks: the stride between rows of threads; `across` is between calls
-  part_place part;
+  subarray_place subarray;
 };
 
 /// How the threads and calls of a brick move on one of the loop's first three axes.
@@ -84,11 +84,11 @@ struct gpu_grid {
   // Tiles only.
   int across_axis;  // of the grid, whose axis 0 goes along
   int width;        // elements across
-  int tile_length;
-  divider tile_width;
+  int patch_length;
+  divider patch_width;
   int least_phase, most_phase;  // elements by which alignment moves a row's packs back
   int group_shift;              // log2 of the neighbouring threads that share a row
-  unsigned tile_packs;
+  unsigned patch_packs;
 
   // Bricks only; they also use `group_shift` and `least_phase`.
   brick_axis brick[3];
@@ -101,7 +101,7 @@ struct gpu_grid {
 
 /// How a reduction's packs, which are numbered as in any grid, are shared out. A *team* of threads
 /// works on one result, or across on one pack of them.
-struct fold_grid {
+struct reduce_grid {
   unsigned results, terms;          // in packs where axis 0 is theirs
   unsigned result_step, term_step;  // in the packs' numbers
   unsigned share;                   // terms for one team
@@ -112,7 +112,7 @@ struct fold_grid {
 };
 
 template <int Tracks>
-struct gpu_launch {
+struct kernel_params {
   gpu_grid grid;
   gpu_track tracks[Tracks];
 };
@@ -120,9 +120,9 @@ struct gpu_launch {
 /// The part of a gpu_launch that kernels without tiles read. Each byte of it adds to a launch's
 /// time.
 template <int Rank, int Tracks>
-struct rows_launch {
-  rows_launch() = default;
-  STRATA_HD explicit rows_launch(const gpu_launch<Tracks>& full)
+struct elementwise_params {
+  elementwise_params() = default;
+  STRATA_HD explicit elementwise_params(const kernel_params<Tracks>& full)
       : grid{full.grid.rank, {}, full.grid.items, full.grid.length, full.grid.align_mask} {
     for (int d = 0; d < Rank; ++d) grid.extent[d] = full.grid.extent[d];
     for (int k = 0; k < Tracks; ++k) {

@@ -10,25 +10,25 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// What was compiled for a reduction.
-struct fold_kernels {
+struct reduce_kernels {
   int pack_along, pack_across, narrow_pack;
   int threads;
 };
 
 template <class V>
-inline constexpr fold_kernels fold_kernels_of{V::pack_along, V::pack_across, V::narrow_pack,
-                                              V::threads};
+inline constexpr reduce_kernels reduce_kernels_of{V::pack_along, V::pack_across, V::narrow_pack,
+                                                  V::threads};
 
 /// Measured on an H100 against the sums of strata-bench and their sweep.
-struct gpu_fold_tuning {
+struct gpu_reduce_tuning {
   index_t chain = 32;            // packs for one thread, at most
   index_t least_chain = 4;       // a multiple of those that it loads at a time
   index_t enough_blocks = 1024;  // to fill the GPU; with fewer, chains are shortened
   index_t least_width = 32;      // neighbouring packs that a block takes across
 };
 
-struct gpu_fold_plan {
-  fold_grid grid;
+struct gpu_reduce_plan {
+  reduce_grid grid;
   int pack;
   bool across, whole;
   unsigned align_mask;
@@ -37,9 +37,9 @@ struct gpu_fold_plan {
 };
 
 /// Plans one piece of a simplified loop, and puts the axes that are like axis 0 first.
-STRATA_RARE gpu_fold_plan plan_gpu_fold(loop& l, const fold_kernels& kernels,
-                                        const gpu_fold_tuning& tuning) {
-  gpu_fold_plan plan{};
+STRATA_RARE gpu_reduce_plan plan_gpu_reduce(loop& l, const reduce_kernels& kernels,
+                                            const gpu_reduce_tuning& tuning) {
+  gpu_reduce_plan plan{};
   plan.across = !is_reduced(l, 0);
   for (int d = 1, alike = 1; d < l.rank; ++d) {
     if (is_reduced(l, d) == plan.across) continue;
@@ -65,7 +65,7 @@ STRATA_RARE gpu_fold_plan plan_gpu_fold(loop& l, const fold_kernels& kernels,
   for (int d = 0; d < l.rank; ++d) {
     (is_reduced(l, d) ? terms : results) *= d == 0 ? plan.row_items : l.extent[d];
   }
-  fold_grid& grid = plan.grid;
+  reduce_grid& grid = plan.grid;
   // Results of one pack each are handed out like terms, so that a thread has several in flight.
   grid.spreads = terms == 1 && !plan.across;
   if (grid.spreads) swap_values(results, terms);
@@ -101,8 +101,8 @@ STRATA_RARE gpu_fold_plan plan_gpu_fold(loop& l, const fold_kernels& kernels,
 }
 
 /// Fills `grid`, and one of `tracks` for each track.
-STRATA_RARE void describe_fold(const loop& l, const gpu_fold_plan& plan, gpu_grid& grid,
-                               gpu_track* tracks) {
+STRATA_RARE void describe_reduction(const loop& l, const gpu_reduce_plan& plan, gpu_grid& grid,
+                                    gpu_track* tracks) {
   grid.align_mask = plan.align_mask;
   describe_rows(l, plan.pack, plan.row_items, grid, tracks);
 }

@@ -74,13 +74,13 @@ STRATA_RARE gpu_plan shape_bricks(const loop& l, const span* inside, int calls,
       t->stride[d] *= axes[d].size;
     }
   }
-  return {gpu_path::bricks, grid.items, 0};
+  return {gpu_path::stencil, grid.items, 0};
 }
 
 /// Plans one piece of a simplified loop.
 template <class Function, class... Slots>
-gpu_plan plan_bricks(const body<Function, Slots...>& b, const loop& l, const gpu_tuning& tuning,
-                     gpu_grid& grid, gpu_track* tracks) {
+gpu_plan plan_stencil(const body<Function, Slots...>& b, const loop& l, const gpu_tuning& tuning,
+                      gpu_grid& grid, gpu_track* tracks) {
   span inside[max_rank];
   for (int d = 0; d < l.rank; ++d) inside[d] = {0, l.extent[d]};
   (narrow_for(argument_of<Slots>(b), l, inside), ...);

@@ -25,38 +25,38 @@ inline bool is_staged(const track& t, int along, int across) {
 }
 
 /// Places a track's part of a tile `offset` bytes into shared memory, and returns where it ends.
-STRATA_RARE index_t place_in_shared(const loop& l, const track& t, const tile_shape& tile,
-                                    index_t offset, staging& out) {
-  const index_t along = t.stride[tile.along];
-  const index_t across = t.stride[tile.across];
-  const index_t row = (tile.width - 1) * magnitude(across) + t.size;
+STRATA_RARE index_t place_in_shared(const loop& l, const track& t, const tile_shape& patch,
+                                    index_t offset, shared_layout& out) {
+  const index_t along = t.stride[patch.along];
+  const index_t across = t.stride[patch.across];
+  const index_t row = (patch.width - 1) * magnitude(across) + t.size;
   const index_t gap = magnitude(along) - row;
   // Short rows that follow each other, such as an image's channels, are copied as one run.
-  const bool joined = tile.width == l.extent[tile.across] && row < 4 * index_t{pack_bytes} &&
+  const bool joined = patch.width == l.extent[patch.across] && row < 4 * index_t{pack_bytes} &&
                       (gap == 0 || (gap > 0 && gap <= pack_bytes && !t.is_written()));
   index_t bits = t.address() | (across < 0 ? 1 : 0);
-  for (int d = 0; d < l.rank; ++d) bits |= d == tile.along || d == tile.across ? 0 : t.stride[d];
+  for (int d = 0; d < l.rank; ++d) bits |= d == patch.along || d == patch.across ? 0 : t.stride[d];
 
   index_t pitch = along;
   index_t run_steps = 1;
   bool aligned = false;
   if (joined) {
-    const index_t pack_stride = along * tile.pack;
-    aligned = (bits | pack_stride) % pack_bytes == 0 && along > 0 && !tile.shifted;
+    const index_t pack_stride = along * patch.pack;
+    aligned = (bits | pack_stride) % pack_bytes == 0 && along > 0 && !patch.shifted;
     const bool banks_collide = pack_stride % (2 * index_t{pack_bytes}) == 0;
-    run_steps = aligned && banks_collide ? tile.pack : tile.steps;
+    run_steps = aligned && banks_collide ? patch.pack : patch.steps;
   } else {
-    aligned = (bits | along | (tile.width * across)) % pack_bytes == 0;
+    aligned = (bits | along | (patch.width * across)) % pack_bytes == 0;
     pitch = round_up(row, pack_bytes) + (aligned ? 0 : pack_bytes + (along & (pack_bytes - 1)));
   }
   const index_t run = (run_steps - 1) * magnitude(along) + row;
-  const bool skewed = run_steps <= tile.pack && (!joined || aligned) &&
-                      pitch * tile.pack % (2 * index_t{pack_bytes}) == 0;
+  const bool skewed = run_steps <= patch.pack && (!joined || aligned) &&
+                      pitch * patch.pack % (2 * index_t{pack_bytes}) == 0;
   const index_t skew = skewed ? pack_bytes : 0;
-  const index_t reach = (tile.steps - 1) * magnitude(pitch);
+  const index_t reach = (patch.steps - 1) * magnitude(pitch);
   const index_t before = round_up((pitch < 0 ? reach : 0) + (across < 0 ? row : 0), pack_bytes);
   const index_t after =
-      (pitch < 0 ? 0 : reach) + tile.steps / tile.pack * skew + (across < 0 ? t.size : row);
+      (pitch < 0 ? 0 : reach) + patch.steps / patch.pack * skew + (across < 0 ? t.size : row);
   out.origin = static_cast<int>(offset + before);
   out.pitch = static_cast<int>(pitch);
   out.skew = static_cast<int>(skew);
@@ -68,34 +68,34 @@ STRATA_RARE index_t place_in_shared(const loop& l, const track& t, const tile_sh
 /// Blocks go along first. Then they take the other axes before moving across, so that those running
 /// together write one long stretch of memory; unless neighbours across gain more from running
 /// together, because their runs are short or share the sectors at their ends.
-STRATA_RARE void order_tiles(const loop& l, const tile_shape& tile, index_t tiles_along,
+STRATA_RARE void order_tiles(const loop& l, const tile_shape& patch, index_t tiles_along,
                              const gpu_tuning& tuning, gpu_grid& grid, gpu_track* tracks) {
   bool across_next = false;
   for (const track& t : l) {
-    if (!is_staged(t, tile.along, tile.across)) continue;
-    const index_t across = t.stride[tile.across];
-    const index_t edges = (t.address() + (across < 0 ? t.size : 0)) | t.stride[tile.along];
+    if (!is_staged(t, patch.along, patch.across)) continue;
+    const index_t across = t.stride[patch.across];
+    const index_t edges = (t.address() + (across < 0 ? t.size : 0)) | t.stride[patch.along];
     across_next =
-        across_next || edges % 32 != 0 || tile.width * magnitude(across) < tuning.tile_run;
+        across_next || edges % 32 != 0 || patch.width * magnitude(across) < tuning.patch_run;
   }
   const auto add_across = [&] {
     grid.across_axis = grid.rank;
-    add_grid_axis(l, -1, divide_up(l.extent[tile.across], tile.width), grid, tracks);
+    add_grid_axis(l, -1, divide_up(l.extent[patch.across], patch.width), grid, tracks);
   };
   grid.rank = 0;
   grid.items = 1;
   add_grid_axis(l, -1, tiles_along, grid, tracks);
   if (across_next) add_across();
   for (int d = 0; d < l.rank; ++d) {
-    if (d != tile.along && d != tile.across) add_grid_axis(l, d, l.extent[d], grid, tracks);
+    if (d != patch.along && d != patch.across) add_grid_axis(l, d, l.extent[d], grid, tracks);
   }
   if (!across_next) add_across();
 }
 
 /// A plan with no blocks means that tiles would not pay or not fit.
-STRATA_RARE gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_tuning& tuning,
-                                gpu_grid& grid, gpu_track* tracks) {
-  const gpu_plan none{gpu_path::tiles, 0, 0};
+STRATA_RARE gpu_plan plan_transpose(const loop& l, int across, int pack, const gpu_tuning& tuning,
+                                    gpu_grid& grid, gpu_track* tracks) {
+  const gpu_plan none{gpu_path::transpose, 0, 0};
   const track& lead = *lead_of(l);
   int along = 0;
   // Rows too short for packs, such as channels written last, are better staged.
@@ -115,44 +115,44 @@ STRATA_RARE gpu_plan plan_tiles(const loop& l, int across, int pack, const gpu_t
 
   // Aligning each row makes a tile ragged, and runs are stored only from rectangular ones.
   const bool aligns = pack > 1 && !stages_written && lead.stride[along] == lead.size;
-  const index_t alignment = aligns ? greater<index_t>(tuning.tile_alignment, pack * lead.size) : 1;
+  const index_t alignment = aligns ? greater<index_t>(tuning.patch_alignment, pack * lead.size) : 1;
   const phases phase = aligns ? phases_of(l, lead, along, alignment) : phases{0, 0};
   const index_t length = l.extent[along] + phase.most;
   // Sixteen neighbouring threads share a row; with bytes eight, or the tile would be too narrow.
   const int group_shift = pack == pack_bytes ? 3 : 4;
   const index_t group = greater<index_t>(index_t{pack} << group_shift, alignment / lead.size);
 
-  tile_shape tile{along, across, 0, 1, 0, pack, phase.most != 0};
-  while (2 * tile.width * widest <= tuning.tile_run &&
-         2 * tile.width * staged_bytes * group <= tuning.tile_bytes) {
-    tile.width *= 2;
+  tile_shape patch{along, across, 0, 1, 0, pack, phase.most != 0};
+  while (2 * patch.width * widest <= tuning.patch_run &&
+         2 * patch.width * staged_bytes * group <= tuning.patch_bytes) {
+    patch.width *= 2;
   }
-  tile.width = lesser(tile.width, l.extent[across]);
-  tile.length =
-      greater<index_t>(1, tuning.tile_bytes / (tile.width * staged_bytes * group)) * group;
-  tile.length = round_up(divide_up(length, divide_up(length, tile.length)), group);
-  tile.steps = tile.length + phase.most - phase.least;
-  if (lesser(tile.length, l.extent[along]) * tile.width < tuning.least_tile) return none;
+  patch.width = lesser(patch.width, l.extent[across]);
+  patch.length =
+      greater<index_t>(1, tuning.patch_bytes / (patch.width * staged_bytes * group)) * group;
+  patch.length = round_up(divide_up(length, divide_up(length, patch.length)), group);
+  patch.steps = patch.length + phase.most - phase.least;
+  if (lesser(patch.length, l.extent[along]) * patch.width < tuning.least_patch) return none;
 
   describe_tracks(l, along, across, pack, tracks);
   index_t shared_bytes = 0;
   for (int k = 0; k < l.track_count; ++k) {
     if (!is_staged(l.tracks[k], along, across)) continue;
-    shared_bytes = place_in_shared(l, l.tracks[k], tile, shared_bytes, tracks[k].tile);
+    shared_bytes = place_in_shared(l, l.tracks[k], patch, shared_bytes, tracks[k].patch);
   }
   if (shared_bytes > shared_bytes_limit) return none;
 
   grid.length = static_cast<int>(l.extent[along]);
   grid.width = static_cast<int>(l.extent[across]);
   grid.align_mask = static_cast<unsigned>(alignment - 1);
-  grid.tile_length = static_cast<int>(tile.length);
-  grid.tile_width = make_divider(tile.width);
+  grid.patch_length = static_cast<int>(patch.length);
+  grid.patch_width = make_divider(patch.width);
   grid.least_phase = phase.least;
   grid.most_phase = phase.most;
   grid.group_shift = group_shift;
-  grid.tile_packs = static_cast<unsigned>(tile.length / pack * tile.width);
-  order_tiles(l, tile, divide_up(length, tile.length), tuning, grid, tracks);
-  return {gpu_path::tiles, grid.items, static_cast<int>(shared_bytes)};
+  grid.patch_packs = static_cast<unsigned>(patch.length / pack * patch.width);
+  order_tiles(l, patch, divide_up(length, patch.length), tuning, grid, tracks);
+  return {gpu_path::transpose, grid.items, static_cast<int>(shared_bytes)};
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

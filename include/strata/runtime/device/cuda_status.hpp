@@ -122,7 +122,7 @@ inline int current_device() { return 0; }
 #endif
 
 /// Makes a device current for as long as it lives.
-class device_scope : immobile {
+class device_scope : non_copyable {
  public:
   device_scope() = default;
   device_scope(const char* call, int device) { switch_to(call, device); }

@@ -27,7 +27,7 @@ struct loaded_kernel {
 };
 
 /// A cubin or PTX.
-class loaded_code : immobile {
+class loaded_code : non_copyable {
  public:
   /// Returns the driver's reasons if it refuses the code, and otherwise nothing.
   std::string load(std::string image) {

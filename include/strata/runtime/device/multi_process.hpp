@@ -18,7 +18,7 @@ inline void prefer_gpu([[maybe_unused]] int place) {
 }
 
 /// Device memory from outside the pools, whose own cannot be exported to another process.
-class exportable_buffer : immobile {
+class exportable_buffer : non_copyable {
  public:
   exportable_buffer() = default;
 #ifdef STRATA_CUDA

@@ -10,14 +10,14 @@ namespace detail {
 
 inline atomic_count bytes_in_use[4];
 
-inline void count_use(const memory_block& b, int sign) {
+inline void count_use(const raw_allocation& b, int sign) {
   bytes_in_use[static_cast<int>(b.kind)].add(sign * b.bytes);
 }
 
 STRATA_RARE void trim_pools(const char* call) {
   drain(call, nullptr);
   for (const memory_kind kind : {memory_kind::pinned, memory_kind::managed, memory_kind::device})
-    shelf::of(kind).clear(call);
+    deferred_free_list::of(kind).clear(call);
 #ifdef STRATA_CUDA
   for (int device = 0; device < most_devices; ++device) {
     if (const device_pool* pool = device_pool::find(device)) pool->trim(call);
@@ -43,13 +43,13 @@ inline index_t size_class(index_t bytes) {
   return round_up(bytes, step);
 }
 
-STRATA_RARE memory_block take_from_cuda(const char* call, memory_kind kind, index_t bytes,
-                                        bool zeroed) {
-  memory_block b{nullptr, kind == memory_kind::device ? bytes : size_class(bytes), kind,
-                 current_device()};
+STRATA_RARE raw_allocation take_from_cuda(const char* call, memory_kind kind, index_t bytes,
+                                          bool zeroed) {
+  raw_allocation b{nullptr, kind == memory_kind::device ? bytes : size_class(bytes), kind,
+                   current_device()};
   const device_pool& pool = device_pool::of(call, b.device);
-  queue* const q = pool.queue_for_arrays();
-  b.data = shelf::of(kind).reuse(call, b);
+  stream_state* const q = pool.queue_for_arrays();
+  b.data = deferred_free_list::of(kind).reuse(call, b);
   bool queued = false;
   if (b.data == nullptr) {
     queued = kind == memory_kind::device;
@@ -69,13 +69,13 @@ STRATA_RARE memory_block take_from_cuda(const char* call, memory_kind kind, inde
 #endif
 
 /// Memory that any of Strata's streams may use from now on. Throws memory_error.
-STRATA_RARE memory_block take_block(const char* call, memory_kind kind, index_t bytes,
-                                    bool zeroed) {
-  memory_block b{nullptr, bytes, kind, 0};
+STRATA_RARE raw_allocation take_block(const char* call, memory_kind kind, index_t bytes,
+                                      bool zeroed) {
+  raw_allocation b{nullptr, bytes, kind, 0};
   if (kind == memory_kind::host) {
     b.data = allocate_on_host(call, bytes);
   } else if (!gpu_in_use()) {
-    b.data = shelf::of(kind).reuse(call, b);
+    b.data = deferred_free_list::of(kind).reuse(call, b);
     if (b.data == nullptr) b.data = insist(call, kind, bytes, [&] { return try_on_host(bytes); });
   } else {
 #ifdef STRATA_CUDA
@@ -90,23 +90,25 @@ STRATA_RARE memory_block take_block(const char* call, memory_kind kind, index_t 
 
 /// Gives back a block that any queued work may still use. Errors are dropped: a global array
 /// outlives the CUDA runtime, and a failed kernel reports itself.
-STRATA_RARE void drop_block(const memory_block& b) noexcept try {
+STRATA_RARE void drop_block(const raw_allocation& b) noexcept try {
   count_use(b, -1);
   if (b.kind == memory_kind::host) return free_on_host(b.data, b.bytes);
   operand_watch::note_freed(b);
 #ifdef STRATA_CUDA
   if (gpu_is_inherited) return;
-  if (gpu_in_use() && this_thread.in_callback) return shelf::of(b.kind).put(b, nullptr);
+  if (gpu_in_use() && this_thread.in_callback)
+    return deferred_free_list::of(b.kind).put(b, nullptr);
   if (gpu_in_use() && b.kind == memory_kind::device && !open_streams::any() &&
       this_thread.current == nullptr) {
     const device_scope there("array", b.device);
     return ignore_cuda(cudaFreeAsync(b.data, native_of(nullptr)));
   }
 #endif
-  const fence users = all_queued_work("array");
-  const bool is_surplus = b.bytes + shelf::of(b.kind).bytes() > shelf::most_bytes;
-  if (is_surplus && users.markers.empty()) return free_block("array", b);
-  shelf::of(b.kind).put(b, &users);
+  const event_list users = all_queued_work("array");
+  const bool is_surplus =
+      b.bytes + deferred_free_list::of(b.kind).bytes() > deferred_free_list::most_bytes;
+  if (is_surplus && users.events.empty()) return free_block("array", b);
+  deferred_free_list::of(b.kind).put(b, &users);
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
 }
 
@@ -128,7 +130,7 @@ inline memory_usage memory_stats() {
   using kind = detail::memory_kind;
   const auto stats_of = [](kind k) {
     const index_t used = detail::bytes_in_use[static_cast<int>(k)].get();
-    return pool_stats{used, used + detail::shelf::of(k).bytes()};
+    return pool_stats{used, used + detail::deferred_free_list::of(k).bytes()};
   };
   memory_usage usage{stats_of(kind::device), stats_of(kind::pinned), stats_of(kind::managed)};
 #ifdef STRATA_CUDA

@@ -12,12 +12,12 @@ inline constexpr memory_kind kind_of = std::is_same_v<Space, host>      ? memory
                                        : std::is_same_v<Space, managed> ? memory_kind::managed
                                                                         : memory_kind::device;
 
-class storage {
+class array_storage {
  public:
-  storage() = default;
+  array_storage() = default;
 
   /// Throws memory_error.
-  STRATA_RARE storage(memory_kind kind, index_t bytes, bool zeroed) {
+  STRATA_RARE array_storage(memory_kind kind, index_t bytes, bool zeroed) {
     if (kind != memory_kind::host || !this_thread.in_callback)
       refuse_if_restricted("array", "create an array");
     if (bytes > 0) block_ = take_block("array", kind, bytes, zeroed);
@@ -25,14 +25,14 @@ class storage {
     count(1);
   }
 
-  storage(storage&& other) noexcept { swap_values(block_, other.block_); }
-  storage& operator=(storage other) noexcept {
+  array_storage(array_storage&& other) noexcept { swap_values(block_, other.block_); }
+  array_storage& operator=(array_storage other) noexcept {
     swap_values(block_, other.block_);
     return *this;
   }
-  storage(const storage&) = delete;
+  array_storage(const array_storage&) = delete;
 
-  ~storage() {
+  ~array_storage() {
     if (block_.data != nullptr) drop_block(block_);
     count(-1);
   }
@@ -50,7 +50,7 @@ class storage {
   }
 
   static inline atomic_count shared_count_;
-  memory_block block_;
+  raw_allocation block_;
 };
 
 template <class T>

@@ -6,9 +6,10 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// Each member returns when its work is done. Without a GPU, it is done by the calling thread.
-class courier : immobile {
+class blocking_copier : non_copyable {
  public:
-  courier(const char* call, int device) : call_(call), device_(device), there_(call, device) {
+  blocking_copier(const char* call, int device)
+      : call_(call), device_(device), there_(call, device) {
 #ifdef STRATA_CUDA
     if (!gpu_in_use()) return;
     if (const monitor::hold hold(lock_); !idle().empty()) {
@@ -22,7 +23,7 @@ class courier : immobile {
 #endif
   }
 
-  ~courier() {
+  ~blocking_copier() {
     if (!own_) return;
     const monitor::hold hold(lock_);
     idle().add(own_);
@@ -36,7 +37,7 @@ class courier : immobile {
     std::memcpy(to, from, size);
   }
 
-  void zero(const memory_block& b) const {
+  void zero(const raw_allocation& b) const {
     const auto size = static_cast<std::size_t>(b.bytes);
 #ifdef STRATA_CUDA
     if (own_ && b.kind == memory_kind::device)
@@ -62,7 +63,7 @@ class courier : immobile {
   }
 
   /// No work may still use the block.
-  void free(const memory_block& b) const {
+  void free(const raw_allocation& b) const {
 #ifdef STRATA_CUDA
     if (own_ && b.kind == memory_kind::device) return finish(cudaFreeAsync(b.data, own_->native));
 #endif
@@ -76,9 +77,9 @@ class courier : immobile {
   }
 
  private:
-  list<shared<queue>>& idle() const {
+  small_vector<ref_ptr<stream_state>>& idle() const {
     struct all {
-      list<shared<queue>> of_device[most_devices];
+      small_vector<ref_ptr<stream_state>> of_device[most_devices];
     };
     return immortal<all>().of_device[device_];
   }
@@ -94,7 +95,7 @@ class courier : immobile {
   const char* call_;
   int device_;
   device_scope there_;
-  shared<queue> own_;
+  ref_ptr<stream_state> own_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

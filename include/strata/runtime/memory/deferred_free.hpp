@@ -8,24 +8,24 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-class shelf {
+class deferred_free_list {
  public:
   /// What may lie here before a request that finds nothing makes room, waiting if it must. That
   /// keeps a host which runs ahead of the GPU from taking all its memory.
   static constexpr index_t most_bytes = index_t{1} << 30;
   static constexpr index_t most_blocks = 1024;
 
-  static shelf& of(memory_kind kind) {
-    static constinit shelf all[4];
+  static deferred_free_list& of(memory_kind kind) {
+    static constinit deferred_free_list all[4];
     return all[static_cast<int>(kind)];
   }
 
   index_t bytes() const { return bytes_.get(); }
 
   /// With null, the users are found by the next request, since a callback cannot ask CUDA.
-  STRATA_RARE void put(const memory_block& b, const fence* users) {
+  STRATA_RARE void put(const raw_allocation& b, const event_list* users) {
     auto* const added =
-        new entry{b, users != nullptr ? *users : fence{}, users != nullptr, nullptr};
+        new entry{b, users != nullptr ? *users : event_list{}, users != nullptr, nullptr};
     const monitor::hold hold(lock_);
     (first_ != nullptr ? last_->next : first_) = added;
     last_ = added;
@@ -35,11 +35,11 @@ class shelf {
   }
 
   /// The memory of a block like `wanted`, or null.
-  STRATA_RARE char* reuse(const char* call, const memory_block& wanted) {
+  STRATA_RARE char* reuse(const char* call, const raw_allocation& wanted) {
     if (bytes() == 0) return nullptr;
     while (unknown_.get() > 0) {
       if (const entry e = take(call, with_unknown_users, wanted)) {
-        const fence users = all_queued_work(call);
+        const event_list users = all_queued_work(call);
         put(e.block, &users);
       }
     }
@@ -72,15 +72,15 @@ class shelf {
   struct entry {
     explicit operator bool() const { return block.data != nullptr; }
 
-    memory_block block;
-    fence users;
+    raw_allocation block;
+    event_list users;
     bool knows_users;
     entry* next;
   };
 
   enum choice { any, surplus, idle, idle_and_fitting, with_unknown_users };
 
-  static bool fits(const memory_block& b, const memory_block& wanted) {
+  static bool fits(const raw_allocation& b, const raw_allocation& wanted) {
     return b.bytes == wanted.bytes && b.device == wanted.device;
   }
 
@@ -89,7 +89,7 @@ class shelf {
   }
 
   /// The oldest such block, or none.
-  STRATA_RARE entry take(const char* call, choice which, const memory_block& wanted) {
+  STRATA_RARE entry take(const char* call, choice which, const raw_allocation& wanted) {
     const monitor::hold hold(lock_);
     const bool is_full =
         count_ > most_blocks || (bytes() > most_bytes && bytes() / 2 > wanted.bytes);
@@ -100,7 +100,7 @@ class shelf {
       if (which == idle_and_fitting && !fits(e->block, wanted)) continue;
       if (which == idle || which == idle_and_fitting) {
         if (!e->knows_users ||
-            !(e->users.markers.empty() || (questions-- > 0 && e->users.done(call))))
+            !(e->users.events.empty() || (questions-- > 0 && e->users.done(call))))
           continue;
       }
       (before != nullptr ? before->next : first_) = e->next;

@@ -30,7 +30,7 @@ class device_pool {
   }
 
   /// Null if there is no room.
-  STRATA_RARE char* allocate(const char* call, index_t bytes, const queue* q) const {
+  STRATA_RARE char* allocate(const char* call, index_t bytes, const stream_state* q) const {
     void* memory = nullptr;
     // An atomic on the last byte works on the whole word around it.
     const std::size_t size = (static_cast<std::size_t>(bytes) + 3) / 4 * 4;
@@ -38,22 +38,22 @@ class device_pool {
   }
 
   /// Where arrays are prepared. It follows `gpu` calls, and they follow it.
-  queue* supply() const { return supply_.get(); }
-  queue* queue_for_arrays() const { return open_streams::any() ? supply() : nullptr; }
+  stream_state* supply() const { return supply_.get(); }
+  stream_state* queue_for_arrays() const { return open_streams::any() ? supply() : nullptr; }
 
   /// Makes all streams follow what was just queued on `queue_for_arrays`.
-  STRATA_RARE void publish(const char* call, queue* used) const {
-    queue* const wrapped = wrapped_in_use();
+  STRATA_RARE void publish(const char* call, stream_state* used) const {
+    stream_state* const wrapped = wrapped_in_use();
     if (used == nullptr && wrapped == nullptr) return;
-    const shared<marker> ready = marker::at_end_of(call, supply());
-    for (const shared<queue>& q : open_streams::all()) ready->hold_back(call, q.get());
+    const ref_ptr<event_state> ready = event_state::at_end_of(call, supply());
+    for (const ref_ptr<stream_state>& q : open_streams::all()) ready->hold_back(call, q.get());
     if (wrapped != nullptr) ready->hold_back(call, wrapped);
   }
 
   /// The stream of the call in progress, if it is the user's own. That call's arrays need its
   /// order.
-  static queue* wrapped_in_use() {
-    queue* const q = this_thread.current;
+  static stream_state* wrapped_in_use() {
+    stream_state* const q = this_thread.current;
     return q != nullptr && !q->is_listed && q->graph == nullptr ? q : nullptr;
   }
 
@@ -87,32 +87,33 @@ class device_pool {
   static inline monitor lock_;
   static inline device_pool* pools_[most_devices] = {};
   cudaMemPool_t pool_ = nullptr;
-  shared<queue> supply_;
+  ref_ptr<stream_state> supply_;
 };
 
 #endif
 
 /// The work that could still use an array which is dropped now.
-STRATA_RARE fence all_queued_work([[maybe_unused]] const char* call) {
-  fence all;
+STRATA_RARE event_list all_queued_work([[maybe_unused]] const char* call) {
+  event_list all;
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
-    const auto add = [&](queue* q) { all.markers.add(marker::at_end_of(call, q)); };
+    const auto add = [&](stream_state* q) { all.events.add(event_state::at_end_of(call, q)); };
     device_pool::of(call, current_device());
     for (int device = 0; device < most_devices; ++device) {
       if (const device_pool* pool = device_pool::find(device)) add(pool->supply());
     }
-    for (const shared<queue>& q : open_streams::all()) {
+    for (const ref_ptr<stream_state>& q : open_streams::all()) {
       if (!is_ready(call, cudaStreamQuery(q->native))) add(q.get());
     }
-    if (queue* wrapped = device_pool::wrapped_in_use()) add(wrapped);
+    if (stream_state* wrapped = device_pool::wrapped_in_use()) add(wrapped);
     return all;
   }
 #endif
   if (unfinished_tasks.get() == 0) return all;
-  list<shared<queue>> queues = open_streams::all();
-  queues.add(shared<queue>(&host_queue_of(nullptr)));
-  for (const shared<queue>& q : queues) all.markers.add(marker::of(ticket::for_all_of(*q)));
+  small_vector<ref_ptr<stream_state>> queues = open_streams::all();
+  queues.add(ref_ptr<stream_state>(&host_queue_of(nullptr)));
+  for (const ref_ptr<stream_state>& q : queues)
+    all.events.add(event_state::of(ticket::for_all_of(*q)));
   return all;
 }
 

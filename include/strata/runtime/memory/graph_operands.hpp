@@ -5,7 +5,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-class operand_watch : immobile {
+class operand_watch : non_copyable {
  public:
   operand_watch() {
     const monitor::hold hold(lock_);
@@ -34,7 +34,7 @@ class operand_watch : immobile {
   /// The name of a call whose operand has been freed, or null.
   const char* broken_call() const { return __atomic_load_n(&broken_call_, __ATOMIC_RELAXED); }
 
-  static void note_freed(const memory_block& freed) {
+  static void note_freed(const raw_allocation& freed) {
     if (count_.get() > 0) tell_all(freed);
   }
 
@@ -46,7 +46,7 @@ class operand_watch : immobile {
     index_t address;
   };
 
-  STRATA_RARE static void tell_all(const memory_block& freed) {
+  STRATA_RARE static void tell_all(const raw_allocation& freed) {
     const auto start = reinterpret_cast<index_t>(freed.data);
     const monitor::hold hold(lock_);
     for (operand_watch* watch = first_; watch != nullptr; watch = watch->next_) {
@@ -61,7 +61,7 @@ class operand_watch : immobile {
   static inline atomic_count count_;
   static inline operand_watch* first_ = nullptr;
   operand_watch* next_;
-  list<operand> operands_;
+  small_vector<operand> operands_;
   const char* broken_call_ = nullptr;
 };
 

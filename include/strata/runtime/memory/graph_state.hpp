@@ -5,8 +5,8 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-struct recording : counted {
-  ~recording() override {
+struct graph_state : ref_counted {
+  ~graph_state() override {
 #ifdef STRATA_CUDA
     if (native != nullptr && !gpu_is_inherited) ignore_cuda(cudaGraphExecDestroy(native));
 #endif
@@ -33,17 +33,17 @@ struct recording : counted {
   }
 
   struct temporary {
-    memory_block block;
+    raw_allocation block;
     bool is_lent;
   };
 
   int device = 0;
   native_graph native = nullptr;
-  list<shared<task>> tasks;  // without a GPU
-  list<temporary> temporaries;
-  shared<marker> allocated;    // the temporaries
-  list<memory_block> managed;  // to prefetch
-  index_t bytes = 0;           // of its operands
+  small_vector<ref_ptr<task>> tasks;  // without a GPU
+  small_vector<temporary> temporaries;
+  ref_ptr<event_state> allocated;        // the temporaries
+  small_vector<raw_allocation> managed;  // to prefetch
+  index_t bytes = 0;                     // of its operands
   bool host_could_see = false;
   operand_watch operands;
   object_lock launching;  // CUDA's graphs are for one thread at a time
@@ -51,14 +51,14 @@ struct recording : counted {
 };
 
 /// Runs a task in the order of the current queue, where there is no GPU.
-STRATA_RARE void queue_on_host(shared<task> work) {
-  queue& q = host_queue_of(this_thread.current);
+STRATA_RARE void queue_on_host(ref_ptr<task> work) {
+  stream_state& q = host_queue_of(this_thread.current);
   if (q.graph != nullptr) {
     q.graph->tasks.add(work);
     return;
   }
   follow_implicitly(q);
-  append(q, static_cast<shared<task>&&>(work), false);
+  append(q, static_cast<ref_ptr<task>&&>(work), false);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -9,7 +9,7 @@ namespace strata::inline STRATA_ABI::detail {
 #ifdef STRATA_CUDA
 
 /// It is only advice, so errors are dropped.
-inline void prefetch_range(const memory_block& range, bool to_gpu, cudaStream_t on) {
+inline void prefetch_range(const raw_allocation& range, bool to_gpu, cudaStream_t on) {
   const auto size = static_cast<std::size_t>(range.bytes);
 #if CUDART_VERSION >= 13000
   const cudaMemLocation to{to_gpu ? cudaMemLocationTypeDevice : cudaMemLocationTypeHost,
@@ -21,7 +21,7 @@ inline void prefetch_range(const memory_block& range, bool to_gpu, cudaStream_t 
 }
 
 /// The CPU waits for no stream's work, so its prefetches have a stream of their own.
-STRATA_RARE void prefetch_to_host(const memory_block& range) {
+STRATA_RARE void prefetch_to_host(const raw_allocation& range) {
   cudaStream_t own = nullptr;
   if (const cudaError_t status = cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking))
     return ignore_cuda(status);
@@ -42,11 +42,11 @@ STRATA_RARE void prefetch(const loop& l, bool to_gpu) {
     const span bytes = span_of(all);
     if (bytes.length() < least_bytes || bytes.length() / most_spread > distinct_bytes(all))
       continue;
-    const memory_block range{t.data + t.start + (all.address - t.address()) + bytes.low,
-                             bytes.length(), memory_kind::managed, current_device()};
+    const raw_allocation range{t.data + t.start + (all.address - t.address()) + bytes.low,
+                               bytes.length(), memory_kind::managed, current_device()};
     if (this_thread.graph != nullptr) {
       bool is_known = false;
-      for (const memory_block& b : this_thread.graph->managed)
+      for (const raw_allocation& b : this_thread.graph->managed)
         is_known = is_known || (b.data == range.data && b.bytes == range.bytes);
       if (!is_known) this_thread.graph->managed.add(range);
     } else if (to_gpu) {

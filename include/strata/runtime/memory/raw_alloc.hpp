@@ -9,7 +9,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 enum class memory_kind : unsigned char { host, pinned, managed, device };
 
-struct memory_block {
+struct raw_allocation {
   char* data = nullptr;
   index_t bytes = 0;
   memory_kind kind = memory_kind::host;
@@ -33,7 +33,7 @@ inline index_t free_on_device(const char* call) {
 }
 
 /// Pinned or managed memory, or null if there is no room.
-STRATA_RARE char* allocate_for_both_sides(const char* call, const memory_block& wanted) {
+STRATA_RARE char* allocate_for_both_sides(const char* call, const raw_allocation& wanted) {
   const auto size = static_cast<std::size_t>(wanted.bytes);
   void* memory = nullptr;
   if (wanted.kind == memory_kind::managed) {
@@ -84,7 +84,7 @@ inline void queue_rows([[maybe_unused]] const char* call, [[maybe_unused]] char*
 }
 
 /// Frees a block that no work uses any more.
-STRATA_RARE void free_block([[maybe_unused]] const char* call, const memory_block& b) {
+STRATA_RARE void free_block([[maybe_unused]] const char* call, const raw_allocation& b) {
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
     const device_scope there(call, b.device);

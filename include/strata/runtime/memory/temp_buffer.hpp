@@ -6,23 +6,23 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// Uninitialised host memory, or device memory in the order of the current stream.
-class buffer {
+class temp_buffer {
  public:
-  buffer() = default;
+  temp_buffer() = default;
 
   /// Throws memory_error.
-  buffer(const char* call, memory_kind kind, index_t bytes) : block_{nullptr, bytes, kind, 0} {
+  temp_buffer(const char* call, memory_kind kind, index_t bytes) : block_{nullptr, bytes, kind, 0} {
     if (bytes > 0) allocate(call);
   }
 
-  buffer(buffer&& other) noexcept { swap_values(block_, other.block_); }
-  buffer& operator=(buffer other) noexcept {
+  temp_buffer(temp_buffer&& other) noexcept { swap_values(block_, other.block_); }
+  temp_buffer& operator=(temp_buffer other) noexcept {
     swap_values(block_, other.block_);
     return *this;
   }
-  buffer(const buffer&) = delete;
+  temp_buffer(const temp_buffer&) = delete;
 
-  ~buffer() {
+  ~temp_buffer() {
     if (block_.data != nullptr) release();
   }
 
@@ -33,7 +33,7 @@ class buffer {
     const auto size = static_cast<std::size_t>(block_.bytes);
 #ifdef STRATA_CUDA
     if (block_.kind == memory_kind::device) {
-      if (recording* graph = this_thread.graph) {
+      if (graph_state* graph = this_thread.graph) {
         value = std::memcpy(graph->keep(call, memory_kind::pinned, block_.bytes), value, size);
       }
       return queue_copy(call, block_.data, static_cast<const char*>(value), block_.bytes);
@@ -70,17 +70,17 @@ class buffer {
     free_on_host(block_.data, block_.bytes);
   }
 
-  memory_block block_;
+  raw_allocation block_;
 };
 
 /// Pinned memory through which the host and the current stream hand each other data.
-class pinned_stage : immobile {
+class pinned_buffer : non_copyable {
  public:
-  pinned_stage() = default;
-  ~pinned_stage() {
+  pinned_buffer() = default;
+  ~pinned_buffer() {
     if (block_.data == nullptr) return;
     count_use(block_, -1);
-    shelf::of(block_.kind).put(block_, &users_);
+    deferred_free_list::of(block_.kind).put(block_, &users_);
   }
 
   /// Its memory, once the stream is done with it. The first call sets the size.
@@ -93,12 +93,12 @@ class pinned_stage : immobile {
 
   /// Notes that the work queued so far uses it.
   STRATA_RARE void hand_over(const char* call) {
-    users_.markers.add(marker::at_end_of(call, this_thread.current));
+    users_.events.add(event_state::at_end_of(call, this_thread.current));
   }
 
  private:
-  memory_block block_;
-  fence users_;
+  raw_allocation block_;
+  event_list users_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -13,7 +13,7 @@ struct texture_format {
 
 #ifdef STRATA_CUDA
 
-class cuda_texture : public counted {
+class cuda_texture : public ref_counted {
  public:
   /// Queues the copy of dense `elements` on the current stream. Throws shape_error if they are too
   /// many for a texture.

@@ -11,21 +11,21 @@ namespace strata::inline STRATA_ABI::detail {
 inline monitor host_progress;
 inline atomic_count unfinished_tasks;
 
-inline queue& host_queue_of(queue* q) {
+inline stream_state& host_queue_of(stream_state* q) {
   struct default_queue {
-    shared<queue> one{new queue};
+    ref_ptr<stream_state> one{new stream_state};
   };
   return q != nullptr ? *q : *immortal<default_queue>().one;
 }
 
 /// The first `count` tasks of a queue.
 struct ticket {
-  shared<queue> of;
+  ref_ptr<stream_state> of;
   index_t count = 0;
 
-  STRATA_RARE static ticket for_all_of(queue& q) {
+  STRATA_RARE static ticket for_all_of(stream_state& q) {
     const monitor::hold hold(host_progress);
-    return {shared<queue>(&q), q.submitted};
+    return {ref_ptr<stream_state>(&q), q.submitted};
   }
 
   STRATA_RARE bool done() const {
@@ -40,33 +40,33 @@ struct ticket {
 };
 
 /// Counts the running task as finished, and returns the next.
-STRATA_RARE shared<task> advance(queue& q) {
+STRATA_RARE ref_ptr<task> advance(stream_state& q) {
   const monitor::hold hold(host_progress);
   ++q.finished;
   unfinished_tasks.add(-1);
   hold.announce();
-  shared<task> next = static_cast<shared<task>&&>(q.first);
-  if (next) q.first = static_cast<shared<task>&&>(next->next);
+  ref_ptr<task> next = static_cast<ref_ptr<task>&&>(q.first);
+  if (next) q.first = static_cast<ref_ptr<task>&&>(next->next);
   return next;
 }
 
 /// Runs `work`, which is the queue's running task, and all after it on another thread.
-STRATA_RARE void work_off(queue& q, shared<task> work) {
+STRATA_RARE void work_off(stream_state& q, ref_ptr<task> work) {
   struct shift {
-    shared<queue> q;
-    shared<task> work;
+    ref_ptr<stream_state> q;
+    ref_ptr<task> work;
   };
   const auto run = [](void* given) -> void* {
     auto* const own = static_cast<shift*>(given);
     while (own->work) {
-      failures::run_and_keep(*own->work, own->q->number);
+      deferred_errors::run_and_keep(*own->work, own->q->number);
       own->work = {};
       own->work = advance(*own->q);
     }
     delete own;
     return nullptr;
   };
-  auto* const given = new shift{shared<queue>(&q), static_cast<shared<task>&&>(work)};
+  auto* const given = new shift{ref_ptr<stream_state>(&q), static_cast<ref_ptr<task>&&>(work)};
   pthread_t worker{};
   if (pthread_create(&worker, nullptr, run, given) == 0) {
     pthread_detach(worker);
@@ -76,36 +76,37 @@ STRATA_RARE void work_off(queue& q, shared<task> work) {
 }
 
 /// A task that may block is never run by the caller.
-STRATA_RARE void append(queue& q, shared<task> work, bool may_block) {
+STRATA_RARE void append(stream_state& q, ref_ptr<task> work, bool may_block) {
   {
     const monitor::hold hold(host_progress);
     unfinished_tasks.add(1);
     if (q.submitted++ > q.finished) {
       task* const added = work.get();
-      (q.first ? q.last->next : q.first) = static_cast<shared<task>&&>(work);
+      (q.first ? q.last->next : q.first) = static_cast<ref_ptr<task>&&>(work);
       q.last = added;
       return;
     }
   }
-  if (may_block) return work_off(q, static_cast<shared<task>&&>(work));
-  const struct finally : immobile {
-    explicit finally(queue& of) : q(of) {}
+  if (may_block) return work_off(q, static_cast<ref_ptr<task>&&>(work));
+  const struct finally : non_copyable {
+    explicit finally(stream_state& of) : q(of) {}
     ~finally() {
-      if (shared<task> next = advance(q)) work_off(q, static_cast<shared<task>&&>(next));
+      if (ref_ptr<task> next = advance(q)) work_off(q, static_cast<ref_ptr<task>&&>(next));
     }
-    queue& q;
+    stream_state& q;
   } go_on(q);
   work->run();
 }
 
-STRATA_RARE void append_wait(queue& q, const ticket& t) {
+STRATA_RARE void append_wait(stream_state& q, const ticket& t) {
   if (!t.done()) append(q, make_task([t] { t.wait(); }), true);
 }
 
 /// What comes next on a stream follows earlier `gpu` calls, and conversely.
-STRATA_RARE void follow_implicitly(queue& q) {
+STRATA_RARE void follow_implicitly(stream_state& q) {
   if (q.number != 0) return append_wait(q, ticket::for_all_of(host_queue_of(nullptr)));
-  for (const shared<queue>& other : open_streams::all()) append_wait(q, ticket::for_all_of(*other));
+  for (const ref_ptr<stream_state>& other : open_streams::all())
+    append_wait(q, ticket::for_all_of(*other));
 }
 
 /// Whether work for the current queue needs no task, since nothing could be before it.

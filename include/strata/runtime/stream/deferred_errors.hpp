@@ -9,7 +9,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-class failures {
+class deferred_errors {
  public:
   /// Runs a task of the queue with that number, and keeps what it throws.
   STRATA_RARE static void run_and_keep(task& work, index_t origin) noexcept {
@@ -23,14 +23,14 @@ class failures {
   /// Keeps the exception that is being handled, for the next wait for the queue with that number.
   STRATA_RARE static void keep_current(index_t origin) noexcept {
     const monitor::hold hold(lock_);
-    immortal<failures>().thrown_.add({origin, std::current_exception(), false});
+    immortal<deferred_errors>().thrown_.add({origin, std::current_exception(), false});
     count_.add(1);
     if (!reports_at_exit_) reports_at_exit_ = std::atexit(report_unclaimed) == 0;
   }
 
   /// Throws the oldest exception of that queue. Number 0 follows all queues, so it takes any.
   static void rethrow(index_t origin) {
-    stray_reports::rethrow(origin);
+    window_errors::rethrow(origin);
     if (count_.get() > 0) rethrow_oldest(origin);
   }
 
@@ -42,14 +42,14 @@ class failures {
   /// In the child of a fork, waits still throw the exceptions so far, but `exit` ignores them.
   static void leave_reports_to_parent() {
     if (!any()) return;
-    for (failure& f : immortal<failures>().thrown_) f.is_inherited = true;
+    for (failure& f : immortal<deferred_errors>().thrown_) f.is_inherited = true;
   }
 
   STRATA_RARE static void report_unclaimed() {
-    list<failure> unclaimed;
+    small_vector<failure> unclaimed;
     {
       const monitor::hold hold(lock_);
-      unclaimed.swap(immortal<failures>().thrown_);
+      unclaimed.swap(immortal<deferred_errors>().thrown_);
       count_.add(-unclaimed.size());
       reports_at_exit_ = false;  // a global stream's callback may yet throw
     }
@@ -68,7 +68,7 @@ class failures {
 
   STRATA_RARE static void rethrow_oldest(index_t origin) {
     const monitor::hold hold(lock_);
-    list<failure>& all = immortal<failures>().thrown_;
+    small_vector<failure>& all = immortal<deferred_errors>().thrown_;
     for (failure* f = all.begin(); f != all.end(); ++f) {
       if (origin != 0 && f->origin != origin) continue;
       const std::exception_ptr thrown = f->exception;
@@ -87,7 +87,7 @@ class failures {
   static inline monitor lock_;
   static inline atomic_count count_;
   static inline bool reports_at_exit_ = false;
-  list<failure> thrown_;
+  small_vector<failure> thrown_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

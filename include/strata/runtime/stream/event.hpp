@@ -25,7 +25,7 @@ class event {
     if (!marker_) return;
     marker_->wait("sync");
     detail::spent_callbacks::destroy();
-    detail::failures::rethrow(marker_->origin());
+    detail::deferred_errors::rethrow(marker_->origin());
   }
 
   /// The `cudaEvent_t`, which is valid while a copy of this event lives; null without a GPU.
@@ -36,7 +36,7 @@ class event {
   friend class event_set;
   friend double elapsed(const event&, const event&);
 
-  detail::shared<detail::marker> marker_;
+  detail::ref_ptr<detail::event_state> marker_;
 };
 
 /// Waits for both events, and returns the seconds from one to the other. Throws error if either was
@@ -50,7 +50,7 @@ inline double elapsed(const event& start, const event& stop) {
 
 /// Events to wait for together, such as those of an array's readers. Any threads may use one at
 /// once. It drops the events that are done.
-class event_set : detail::immobile {
+class event_set : detail::non_copyable {
  public:
   void add(const event& e) {
     const detail::monitor::hold hold(lock_.usable("event_set"));
@@ -66,33 +66,33 @@ class event_set : detail::immobile {
   /// Waits for the events added so far. Throws as `event::sync` does.
   void sync() const {
     detail::refuse_if_restricted("sync", "wait");
-    detail::list<event> every;
-    detail::list<index_t> suspects;
+    detail::small_vector<event> every;
+    detail::small_vector<index_t> suspects;
     {
       const detail::monitor::hold hold(lock_.usable("event_set"));
       every = events_;
       suspects = suspects_;
     }
     for (const event& e : every) e.sync();
-    for (const index_t origin : suspects) detail::failures::rethrow(origin);
+    for (const index_t origin : suspects) detail::deferred_errors::rethrow(origin);
     pending();
   }
 
  private:
   friend class stream;
 
-  detail::list<event> pending() const {
+  detail::small_vector<event> pending() const {
     const detail::monitor::hold hold(lock_.usable("event_set"));
     sweep();
     return events_;
   }
 
   void sweep() const {
-    detail::list<event> kept;
+    detail::small_vector<event> kept;
     for (const event& e : events_) {
       if (!e.done()) {
         kept.add(e);
-      } else if (e.marker_ && detail::failures::any()) {
+      } else if (e.marker_ && detail::deferred_errors::any()) {
         suspect(e.marker_->origin());
       }
     }
@@ -108,9 +108,9 @@ class event_set : detail::immobile {
   }
 
   mutable detail::object_lock lock_;
-  mutable detail::list<index_t>
+  mutable detail::small_vector<index_t>
       suspects_;  // the streams of dropped events, which may have exceptions
-  mutable detail::list<event> events_;
+  mutable detail::small_vector<event> events_;
   mutable index_t next_sweep_ = 0;  // so that adding to a long list does not ask about each
 };
 

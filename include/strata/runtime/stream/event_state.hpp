@@ -40,41 +40,42 @@ class event_pool {
 
  private:
   monitor lock_;
-  list<cudaEvent_t> idle_;
+  small_vector<cudaEvent_t> idle_;
 };
 #endif
 
-class marker : public counted {
+class event_state : public ref_counted {
  public:
   /// This moment on the host.
-  static shared<marker> now() {
-    shared<marker> m(new marker);
+  static ref_ptr<event_state> now() {
+    ref_ptr<event_state> m(new event_state);
     m->time_ = seconds_now();
     return m;
   }
 
-  static shared<marker> of(const ticket& t) {
-    shared<marker> m(new marker);
+  static ref_ptr<event_state> of(const ticket& t) {
+    ref_ptr<event_state> m(new event_state);
     m->ticket_ = t;
     return m;
   }
 
   /// The end of what `q` holds now; null stands for `gpu`.
-  STRATA_RARE static shared<marker> at_end_of(const char* call, queue* q, bool timed = false) {
-    shared<marker> m = now();
+  STRATA_RARE static ref_ptr<event_state> at_end_of(const char* call, stream_state* q,
+                                                    bool timed = false) {
+    ref_ptr<event_state> m = now();
     m->origin_ = q != nullptr ? q->number : 0;
     if (gpu_in_use()) {
       m->record(call, q, timed);
       return m;
     }
-    queue& own = host_queue_of(q);
+    stream_state& own = host_queue_of(q);
     follow_implicitly(own);
     if (timed) append(own, make_task([m] { m->time_ = seconds_now(); }), false);
     m->ticket_ = ticket::for_all_of(own);
     return m;
   }
 
-  ~marker() override {
+  ~event_state() override {
 #ifdef STRATA_CUDA
     if (native_ != nullptr && !gpu_is_inherited) pool_->give(native_);
 #endif
@@ -99,7 +100,7 @@ class marker : public counted {
   }
 
   /// Makes what comes next on `q` follow this point.
-  STRATA_RARE void hold_back([[maybe_unused]] const char* call, queue* q) const {
+  STRATA_RARE void hold_back([[maybe_unused]] const char* call, stream_state* q) const {
 #ifdef STRATA_CUDA
     if (native_ != nullptr) return check_cuda(call, cudaStreamWaitEvent(native_of(q), native_));
 #endif
@@ -107,7 +108,7 @@ class marker : public counted {
   }
 
   /// Waits for both, which must be timed and on one device.
-  STRATA_RARE double seconds_since(const char* call, const marker& start) const {
+  STRATA_RARE double seconds_since(const char* call, const event_state& start) const {
     start.wait(call);
     wait(call);
 #ifdef STRATA_CUDA
@@ -127,7 +128,7 @@ class marker : public counted {
     return native_;
   }
 
-  void record(const char* call, queue* q, bool timed) {
+  void record(const char* call, stream_state* q, bool timed) {
     const int device = q != nullptr ? q->device : current_device();
     const device_scope there(call, device);
     pool_ = &event_pool::of(device, timed);
@@ -140,7 +141,7 @@ class marker : public counted {
 
   event_pool* pool_ = nullptr;
 #else
-  void record(const char*, queue*, bool) {}
+  void record(const char*, stream_state*, bool) {}
 #endif
 
   native_event native_ = nullptr;
@@ -150,16 +151,16 @@ class marker : public counted {
 };
 
 /// Points in several queues.
-struct fence {
+struct event_list {
   STRATA_RARE bool done(const char* call) {
-    while (!markers.empty() && markers.end()[-1]->done(call)) markers.remove(markers.end() - 1);
-    return markers.empty();
+    while (!events.empty() && events.end()[-1]->done(call)) events.remove(events.end() - 1);
+    return events.empty();
   }
   STRATA_RARE void wait(const char* call) const {
-    for (const shared<marker>& m : markers) m->wait(call);
+    for (const ref_ptr<event_state>& m : events) m->wait(call);
   }
 
-  list<shared<marker>> markers;
+  small_vector<ref_ptr<event_state>> events;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -17,7 +17,7 @@ struct executor_base {
 template <class E>
 concept executor = __is_base_of(executor_base, E);
 
-struct queue;
+struct stream_state;
 
 /// `gpu`, or what calls need to know of a stream.
 class gpu_executor : public executor_base {
@@ -25,15 +25,16 @@ class gpu_executor : public executor_base {
   static constexpr bool on_gpu = true;
 
   constexpr gpu_executor() = default;
-  constexpr explicit gpu_executor(queue* q, bool is_gone = false) : queue_(q), is_gone_(is_gone) {}
+  constexpr explicit gpu_executor(stream_state* q, bool is_gone = false)
+      : queue_(q), is_gone_(is_gone) {}
 
-  friend queue* queue_of(const gpu_executor& on) {
+  friend stream_state* state_of(const gpu_executor& on) {
     if (on.is_gone_) fail<error>("stream: it was moved from");
     return on.queue_;
   }
 
  private:
-  queue* queue_ = nullptr;
+  stream_state* queue_ = nullptr;
   bool is_gone_ = false;
 };
 

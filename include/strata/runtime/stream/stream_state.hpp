@@ -9,26 +9,26 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// Work for the host.
-struct task : counted {
+struct task : ref_counted {
   virtual void run() = 0;
-  shared<task> next;
+  ref_ptr<task> next;
 };
 
 template <class Function>
-shared<task> make_task(Function function) {
+ref_ptr<task> make_task(Function function) {
   struct call : task {
     explicit call(Function& f) : function(static_cast<Function&&>(f)) {}
     void run() override { function(); }
     Function function;
   };
-  return shared<task>(new call(function));
+  return ref_ptr<task>(new call(function));
 }
 
-struct recording;
+struct graph_state;
 
 /// A CUDA stream, or without a GPU a list of tasks: see host_queue.hpp.
-struct queue : counted {
-  ~queue() override {
+struct stream_state : ref_counted {
+  ~stream_state() override {
 #ifdef STRATA_CUDA
     if (owns_native && !gpu_is_inherited) ignore_cuda(cudaStreamDestroy(native));
 #endif
@@ -38,19 +38,19 @@ struct queue : counted {
   int device = 0;
   native_stream native = nullptr;
   bool owns_native = false;
-  bool is_listed = false;      // among the `open_streams`
-  bool is_closed = false;      // whether its `stream` has been destroyed
-  recording* graph = nullptr;  // that takes its calls
+  bool is_listed = false;        // among the `open_streams`
+  bool is_closed = false;        // whether its `stream` has been destroyed
+  graph_state* graph = nullptr;  // that takes its calls
 
   // Without a GPU, under the lock of `host_progress`.
-  shared<task> first;
+  ref_ptr<task> first;
   task* last = nullptr;
   index_t submitted = 0, finished = 0;
 };
 
-inline shared<queue> new_queue() {
+inline ref_ptr<stream_state> new_queue() {
   static atomic_count made;
-  shared<queue> q(new queue);
+  ref_ptr<stream_state> q(new stream_state);
   q->number = made.add(1);
   q->device = current_device();
   return q;
@@ -61,22 +61,22 @@ class open_streams {
  public:
   static bool any() { return count_.get() > 0; }
 
-  STRATA_RARE static list<shared<queue>> all() {
+  STRATA_RARE static small_vector<ref_ptr<stream_state>> all() {
     const monitor::hold hold(lock_);
     return immortal<open_streams>().list_;
   }
 
-  static void add(const shared<queue>& q) {
+  static void add(const ref_ptr<stream_state>& q) {
     q->is_listed = true;
     const monitor::hold hold(lock_);
     immortal<open_streams>().list_.add(q);
     count_.add(1);
   }
 
-  static void remove(const queue& q) {
+  static void remove(const stream_state& q) {
     const monitor::hold hold(lock_);
-    list<shared<queue>>& all = immortal<open_streams>().list_;
-    shared<queue>* at = all.begin();
+    small_vector<ref_ptr<stream_state>>& all = immortal<open_streams>().list_;
+    ref_ptr<stream_state>* at = all.begin();
     while (at->get() != &q) ++at;
     all.remove(at);
     count_.add(-1);
@@ -87,12 +87,12 @@ class open_streams {
 
   static inline monitor lock_;
   static inline atomic_count count_;
-  list<shared<queue>> list_;
+  small_vector<ref_ptr<stream_state>> list_;
 };
 
 struct thread_state {
-  queue* current;    // of the call in progress; null for `gpu`
-  recording* graph;  // whose body is running
+  stream_state* current;  // of the call in progress; null for `gpu`
+  graph_state* graph;     // whose body is running
   bool in_callback;
 };
 
@@ -125,7 +125,7 @@ class object_lock {
 
 #ifdef STRATA_CUDA
 /// The stream of `gpu` is the legacy one, whatever default stream a file was compiled with.
-inline cudaStream_t native_of(const queue* q) {
+inline cudaStream_t native_of(const stream_state* q) {
   refuse_inherited_gpu();
   return q != nullptr ? q->native : cudaStreamLegacy;
 }

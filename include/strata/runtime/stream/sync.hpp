@@ -11,7 +11,7 @@ namespace detail {
 class spent_callbacks {
  public:
   /// Takes over the only share.
-  static void add(shared<task>& work) {
+  static void add(ref_ptr<task>& work) {
     const monitor::hold hold(lock_);
     immortal<spent_callbacks>().list_.add(work);
     work = {};
@@ -25,8 +25,8 @@ class spent_callbacks {
  private:
   friend class fork_handlers;
 
-  STRATA_RARE static list<shared<task>> take_all() {
-    list<shared<task>> taken;
+  STRATA_RARE static small_vector<ref_ptr<task>> take_all() {
+    small_vector<ref_ptr<task>> taken;
     const monitor::hold hold(lock_);
     taken.swap(immortal<spent_callbacks>().list_);
     count_.add(-count_.get());
@@ -35,7 +35,7 @@ class spent_callbacks {
 
   static inline monitor lock_;
   static inline atomic_count count_;
-  list<shared<task>> list_;
+  small_vector<ref_ptr<task>> list_;
 };
 
 /// Calls `function`, which may wait and must not throw. A callback would wait for itself, so there
@@ -49,7 +49,7 @@ void call_outside_callbacks(const Function& function) {
     void run() override {}
     Function function;
   };
-  shared<task> later(new call_when_destroyed(function));
+  ref_ptr<task> later(new call_when_destroyed(function));
   spent_callbacks::add(later);
 }
 
@@ -57,19 +57,19 @@ void call_outside_callbacks(const Function& function) {
 struct callback : task {
   void run() override {
     this_thread.in_callback = true;
-    failures::run_and_keep(*work, origin);
+    deferred_errors::run_and_keep(*work, origin);
     this_thread.in_callback = false;
     spent_callbacks::add(work);
   }
 
-  shared<task> work;
+  ref_ptr<task> work;
   index_t origin = 0;
 };
 
-inline void queue_callback(queue& q, shared<task> work) {
+inline void queue_callback(stream_state& q, ref_ptr<task> work) {
   spent_callbacks::destroy();
-  const shared<callback> own(new callback);
-  own->work = static_cast<shared<task>&&>(work);
+  const ref_ptr<callback> own(new callback);
+  own->work = static_cast<ref_ptr<task>&&>(work);
   own->origin = q.number;
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
@@ -77,7 +77,7 @@ inline void queue_callback(queue& q, shared<task> work) {
       auto* const c = static_cast<callback*>(given);
       c->run();
 
-      drop_share(c);
+      release_ref(c);
     };
     cudaStream_t native = native_of(&q);
     own->shares.add(1);
@@ -87,16 +87,16 @@ inline void queue_callback(queue& q, shared<task> work) {
   }
 #endif
   follow_implicitly(q);
-  append(q, shared<task>(own.get()), true);
+  append(q, ref_ptr<task>(own.get()), true);
 }
 
 /// Waits for a queue, or with null for `gpu` and so for the streams before it.
-STRATA_RARE void drain([[maybe_unused]] const char* call, queue* q) {
+STRATA_RARE void drain([[maybe_unused]] const char* call, stream_state* q) {
 #ifdef STRATA_CUDA
   if (gpu_in_use()) check_cuda(call, cudaStreamSynchronize(native_of(q)));
 #endif
   if (unfinished_tasks.get() > 0) {
-    queue& own = host_queue_of(q);
+    stream_state& own = host_queue_of(q);
     follow_implicitly(own);
     ticket::for_all_of(own).wait();
   }
@@ -104,10 +104,10 @@ STRATA_RARE void drain([[maybe_unused]] const char* call, queue* q) {
 }
 
 /// The same as a user's call does it.
-STRATA_RARE void wait_for(const char* call, queue* q) {
+STRATA_RARE void wait_for(const char* call, stream_state* q) {
   refuse_if_restricted(call, "wait");
   drain(call, q);
-  failures::rethrow(q != nullptr ? q->number : 0);
+  deferred_errors::rethrow(q != nullptr ? q->number : 0);
 }
 
 /// Waits for the queue of the call in progress.
@@ -115,7 +115,7 @@ inline void wait_for_gpu(const char* call) { wait_for(call, this_thread.current)
 
 /// CUDA cannot wait for a whole device while any thread records a graph. So those threads take
 /// turns: a waiter holds this gate to read, and a recorder to write.
-class device_gate : immobile {
+class device_gate : non_copyable {
  public:
   explicit device_gate(bool records) {
     records ? pthread_rwlock_wrlock(&lock_) : pthread_rwlock_rdlock(&lock_);

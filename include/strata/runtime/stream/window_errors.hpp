@@ -11,12 +11,13 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// A table of reports in pinned memory. Kernels write it only when an offset strays, and the host
 /// reads it without a call to CUDA, so a correct program pays nothing for it.
-class stray_reports {
+class window_errors {
  public:
   /// The report for kernels on a queue; null stands for `gpu`. Any stream may launch a graph, so
   /// graphs use the report of `gpu`, which every wait reads. So do wrapped streams, whose wait may
   /// come through another wrapper.
-  static stray_report* of([[maybe_unused]] const char* call, [[maybe_unused]] const queue* q) {
+  static stray_report* of([[maybe_unused]] const char* call,
+                          [[maybe_unused]] const stream_state* q) {
 #ifdef STRATA_CUDA
     static stray_report* const table = allocate(call);
     return table +

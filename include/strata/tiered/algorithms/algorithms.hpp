@@ -45,8 +45,8 @@ void sort_tiered(const Executor& on, const tiered_array<T, N, Space>& a, int axi
   constexpr index_t bytes_each = 2 * sizeof(T);
   const index_t length = a.extent(axis);
   const working_room room =
-      reserve_room_to_sort(call, {inside::of(a)}, working_tier<Executor>, a.size() / length, length,
-                           bytes_each, 2 * sizeof(T));
+      reserve_room_to_sort(call, {internals::of(a)}, working_tier<Executor>, a.size() / length,
+                           length, bytes_each, 2 * sizeof(T));
   tiered_loop l{call, N - 1, {}, {use_of<Executor>(a, 1)}, Executor::on_gpu, false, 0, 0, {}};
   l.uses[0].mode = access::write;
   l.uses[0].inner = 1U << axis;

@@ -48,7 +48,7 @@ void narrow(box_operand<N, false>& operand, const slab& box, int rank) {
 
 template <class T, int N, class Space>
 void narrow(tiered_operand<T, N, Space, as_elements<false>>& operand, const slab& box, int rank) {
-  selection part = inside::of(operand.elements);
+  selection part = internals::of(operand.elements);
   for (int k = 0; k != N; ++k) {
     if (part.extent[k] == 1) continue;
     part.origin[part.base[k]] += box.first[rank - N + k] * part.step[k];
@@ -89,7 +89,7 @@ void add_leaves([[maybe_unused]] tiered_leaves& all, [[maybe_unused]] const Oper
   if constexpr (composite<Operand>) {
     add_leaves(all, operand.operands);
   } else if constexpr (Operand::is_tiered) {
-    all.push_back(inside::of(operand.elements));
+    all.push_back(internals::of(operand.elements));
   }
 }
 template <int... I, class... Operands>
@@ -186,7 +186,7 @@ class slab_reader {
   /// `to` has the shape of the box.
   void read(const slab& box, const view<T, rank, space>& to) const {
     if constexpr (may_copy) {
-      if (inside::of(copy_).array) {
+      if (internals::of(copy_).array) {
         const auto part = part_in(box, as_operand(copy_));
         return copy_tiered(call_, on_, to, part.elements);
       }

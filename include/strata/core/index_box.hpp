@@ -1,0 +1,20 @@
+// The one type for a box of indices: a rank's part of an array, a tile of a loop or a piece of a
+// chunk.
+#pragma once
+
+#include "shape.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// On each axis k, the `shape[k]` indices from `offset[k]` on.
+template <class Offset, class Shape>
+struct basic_box {
+  Offset offset;
+  Shape shape;
+};
+
+/// A box whose rank is known at compile time. For the other kind, see `dynamic_box`.
+template <int N>
+using index_box = basic_box<coords<N>, shape<N>>;
+
+}  // namespace strata::inline STRATA_ABI::detail

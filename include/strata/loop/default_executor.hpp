@@ -1,0 +1,46 @@
+// Chooses the executor of a call that names none, from the memory spaces of its arguments.
+#pragma once
+
+#include "../operands/operand.hpp"
+#include "../runtime/stream/executor.hpp"
+
+/// Declares `name(args...)`, which calls `name(executor, args...)` with the default executor.
+///
+/// Every public function whose first argument is an array or an expression gets its second overload
+/// from this macro. It cannot forward a braced list or an explicit template argument. So functions
+/// such as `to<Space>` and `load` write their overload out, as one call with `default_executor`.
+#define STRATA_DEFAULT_EXECUTOR_OVERLOAD(name)                           \
+  template <detail::has_space First, class... Rest>                      \
+  auto name(First&& first, Rest&&... rest) {                             \
+    return name(detail::executor_for<First, Rest...>{}, first, rest...); \
+  }
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// The GPU if one of the spaces is `device`, or is `managed` with none that is `host`. Else the
+/// CPU.
+template <class... Spaces>
+using default_executor =
+    std::conditional_t<is_one_of<device, Spaces...> ||
+                           (is_one_of<managed, Spaces...> && !is_one_of<host, Spaces...>),
+                       gpu_executor, cpu_executor>;
+
+/// An array of any kind, a view, an expression or another operand.
+template <class A>
+concept has_space = !iterator_like<A> && !executor<std::remove_cvref_t<A>> &&
+                    requires { typename std::remove_cvref_t<A>::space; };
+
+template <class A>
+struct space_or_void {
+  using type = void;
+};
+template <has_space A>
+struct space_or_void<A> {
+  using type = typename std::remove_cvref_t<A>::space;
+};
+
+/// The default executor for arguments of these types. Numbers, axes and options have no say.
+template <class... Args>
+using executor_for = default_executor<typename space_or_void<Args>::type...>;
+
+}  // namespace strata::inline STRATA_ABI::detail
