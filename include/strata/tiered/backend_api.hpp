@@ -12,22 +12,14 @@
 #include "../core/index_box.hpp"
 #include "../io/dtype.hpp"
 #include "../runtime/memory/texture.hpp"
+#include "../support/handle.hpp"
 #include "options.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-using handle = ref_ptr<ref_counted>;
 using index_list = std::array<index_t, max_rank>;
 /// A box whose rank is kept beside it. Its axes are in C order.
 using dynamic_box = basic_box<index_list, index_list>;
-
-/// Strata's way to what its tiered arrays, blocks and caches hold.
-struct internals {
-  template <class Public>
-  static const auto& of(const Public& object) {
-    return object.own_;
-  }
-};
 
 enum class tier : unsigned char { device, pinned, host };
 

@@ -2,35 +2,15 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "../io/element_stream.hpp"
 #include "../io/load_options.hpp"
+#include "../support/option_values.hpp"
 
 namespace strata::inline STRATA_ABI {
 namespace detail {
-
-/// A number of bytes of any integer type, or none.
-struct byte_count : std::optional<index_t> {
-  byte_count() = default;
-  template <integer I>
-  byte_count(I bytes) : std::optional<index_t>(saturated(bytes)) {}
-};
-
-/// Extents of any integer types, or none.
-struct extent_list {
-  extent_list() = default;
-  template <integer... I>
-  extent_list(I... given) : extents{saturated(given)...} {}
-  template <int N>
-  extent_list(const shape<N>& given) : extents(given.begin(), given.end()) {}
-  template <integer I>
-  extent_list(const std::vector<I>& given) : extents(given.begin(), given.end()) {}
-
-  std::vector<index_t> extents;
-};
 
 template <class Number>
 constexpr index_t scaled_bytes(Number count, int shift) {
