@@ -5,6 +5,10 @@
 
 #include "../support/matrix.hpp"
 
+#ifdef __CUDACC__
+#include <cuda_fp16.h>
+#endif
+
 namespace {
 
 template <class A>
@@ -47,6 +51,22 @@ TEST_CASE("numbers print as in NumPy") {
   CHECK(printed(st::array<int, 2>({0, 3})) == "[]");
   CHECK(printed(st::shape{3}) + printed(st::coords{1, -2}) == "(3,)(1, -2)");
 }
+
+TEST_CASE("reals print with the fewest digits that identify them") {
+  // Below a power of two the values lie closer, so its shortest decimal need not be the nearest.
+  CHECK(printed<double>(st::shape<0>{}, {0x1p-44}) == "5.684341886080802e-14");
+  CHECK(printed<float>(st::shape{1}, {0x1p87f}) == "[1.5474251e+26]");
+  CHECK(printed<double>(st::shape<0>{}, {5e-324}) == "5e-324");
+  CHECK(printed<float>(st::shape<0>{}, {-0.3f}) == "-0.3");
+  CHECK(printed<long double>(st::shape<0>{}, {0.1L}) == "0.1");
+  CHECK(printed<double>(st::shape{2}, {0.999999999, 0.123456789}) == "[1.         0.12345679]");
+}
+
+#ifdef __CUDACC__
+TEST_CASE("reals of 16 bits print with no more digits than they have") {
+  CHECK(printed<__half>(st::shape{2}, {__half(0.1f), __half(3.14159f)}) == "[0.1  3.14]");
+}
+#endif
 
 TEST_CASE_TEMPLATE("long arrays wrap and large ones are summarised", Space, EVERY_SPACE) {
   CHECK(printed(counting<Space>(st::shape{30})) ==

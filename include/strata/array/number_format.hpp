@@ -1,46 +1,38 @@
-// Numbers as NumPy shows them: all elements of an array get one notation and one width.
+// Formats numbers as NumPy prints them: all elements of an array get one notation and one width.
 #pragma once
 
-#include <cstdio>
-#include <cstdlib>
+#include <charconv>
 #include <string>
 
 #include "../operands/operand.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// The digits of a finite number, `digits[0].digits[1...] * 10^exponent`, with no trailing zeros.
-template <class String = std::string>  // a template, so that only files that print compile it
-struct basic_decimal {
-  String digits;
+/// The magnitude of a finite T as `digits[0].digits[1...] * 10^exponent`, with no trailing zeros.
+template <class T>
+struct decimal {
+  std::string digits;
   int exponent = 0;
 
-  /// Rounded to `places` after the first digit.
-  basic_decimal(double magnitude, int places) {
-    char text[40];
-    std::snprintf(text, sizeof text, "%.*e", places, magnitude);
-    const char* c = text;
-    for (; *c != 'e'; ++c) {
-      if (*c >= '0' && *c <= '9') digits += *c;
-    }
-    exponent = static_cast<int>(std::strtol(c + 1, nullptr, 10));
-    digits.erase(digits.find_last_not_of('0') + 1);
-  }
-
-  /// The fewest digits that tell `x` from the other values of T, but at most `most`.
-  template <class T>
-  static basic_decimal shortest(T x, int most) {
-    const double magnitude = __builtin_fabs(static_cast<double>(x));
-    for (int places = 0; places + 1 < most; ++places) {
-      char text[40];
-      std::snprintf(text, sizeof text, "%.*e", places, magnitude);
-      if (static_cast<double>(static_cast<T>(std::strtod(text, nullptr))) == magnitude) {
-        return {magnitude, places};
+  /// The fewest digits that tell `x` from the other values of T. A long double counts as a double.
+  explicit decimal(T x) {
+    if constexpr (sizeof(T) >= sizeof(float)) {
+      convert(static_cast<std::conditional_t<sizeof(T) == sizeof(float), float, double>>(x));
+    } else {
+      // std::to_chars does not know CUDA's 16-bit types, which need at most five digits.
+      const double size = __builtin_fabs(static_cast<double>(x));
+      for (int places = 0; places != 5; ++places) {
+        convert(size, places);
+        const std::string text = "0." + digits + "e" + std::to_string(exponent + 1);
+        double rounded = 0;
+        std::from_chars(text.data(), text.data() + text.size(), rounded);
+        if (static_cast<double>(static_cast<T>(rounded)) == size) break;
       }
     }
-    // With no digit to spare, the value rounds to zero or to one unit of the last place.
-    return most > 0 ? basic_decimal(magnitude, most - 1) : basic_decimal(0, 0);
   }
+
+  /// `x` rounded to `places` after its first digit.
+  decimal(T x, int places) { convert(static_cast<double>(x), places); }
 
   /// The digits from the 10^high place down to the 10^low place.
   std::string places(int high, int low) const {
@@ -54,14 +46,27 @@ struct basic_decimal {
   std::string fraction() const {
     return places(-1, exponent + 1 - static_cast<int>(digits.size()));
   }
+  /// The exponent as in "e-07", with at least `width` digits.
   std::string power(std::size_t width) const {
     const std::string text = std::to_string(magnitude(exponent));
     return (exponent < 0 ? "e-" : "e+") + std::string(width - lesser(width, text.size()), '0') +
            text;
   }
-};
 
-using decimal = basic_decimal<>;
+ private:
+  template <class Real, class... Places>
+  void convert(Real x, Places... places) {
+    char text[32];
+    const char* const end =
+        std::to_chars(text, text + sizeof text, x, std::chars_format::scientific, places...).ptr;
+    const char* c = text;
+    for (digits.clear(); *c != 'e'; ++c) {
+      if (*c >= '0' && *c <= '9') digits += *c;
+    }
+    digits.erase(digits.find_last_not_of('0') + 1);
+    std::from_chars(c + (c[1] == '+' ? 2 : 1), end, exponent);
+  }
+};
 
 template <class String>
 String padded_left(const String& text, std::size_t width) {
@@ -80,13 +85,14 @@ inline constexpr double positional_limit = sizeof(T) == 2   ? 1e3
                                            : sizeof(T) == 4 ? 1e6
                                                             : 1e16;
 
-/// `survey` sees every element before `text` is asked for any. This form is for floating point.
+/// The one format of an array's elements. `measure` must see every element before `text` is called
+/// for any. This primary template is for floating-point elements.
 template <class T>
-class column_format {
+class element_format {
  public:
-  explicit column_format(bool always_signed = false) : always_signed_(always_signed) {}
+  explicit element_format(bool always_signed = false) : always_signed_(always_signed) {}
 
-  void survey(T x) {
+  void measure(T x) {
     const double size = __builtin_fabs(static_cast<double>(x));
     if (!is_finite(size)) {
       word_ = greater(word_, sign_of(x, always_signed_).size() + 3);
@@ -95,10 +101,10 @@ class column_format {
     if (size != 0) smallest_ = largest_ == 0 ? size : lesser(smallest_, size);
     largest_ = greater(largest_, size);
     const std::size_t sign = sign_of(x, always_signed_).size();
-    const decimal fixed = positional(x);
+    const decimal<T> fixed = positional_digits(x);
     whole_ = greater(whole_, sign + fixed.whole().size());
     fraction_ = greater(fraction_, fixed.fraction().size());
-    const decimal floating = decimal::shortest(x, precision + 1);
+    const decimal<T> floating = scientific_digits(x);
     lead_ = greater(lead_, sign + 1);
     digits_ = greater(digits_, floating.digits.size());
     power_ = greater(power_, floating.power(2).size() - 2);
@@ -116,12 +122,14 @@ class column_format {
     if (!is_finite(value)) return padded_left(sign + (value == value ? "inf" : "nan"), width);
     if (scientific) {
       const int places = static_cast<int>(digits_) - 1;
-      const decimal d(__builtin_fabs(value), places);
+      decimal<T> d = scientific_digits(x);
+      // As in NumPy, a shorter element is filled up with its exact digits, and not with zeros.
+      if (d.digits.size() < digits_) d = decimal<T>(x, places);
       return padded_left(sign + d.places(d.exponent, d.exponent) + "." +
                              d.places(d.exponent - 1, d.exponent - places) + d.power(power_),
                          width);
     }
-    const decimal d = positional(x);
+    const decimal<T> d = positional_digits(x);
     std::string fraction = d.fraction();
     fraction.resize(fraction_, ' ');
     return padded_left(sign + d.whole() + "." + fraction, width);
@@ -130,23 +138,32 @@ class column_format {
  private:
   static constexpr int precision = 8;
 
-  static decimal positional(T x) {
-    const int exponent = decimal(__builtin_fabs(static_cast<double>(x)), 16).exponent;
-    return decimal::shortest(x, lesser(17, exponent + 1 + precision));
+  // The shortest digits of `x`, rounded if more than `precision` would follow the decimal point.
+
+  static decimal<T> scientific_digits(T x) {
+    const decimal<T> shortest(x);
+    return shortest.digits.size() <= precision + 1 ? shortest : decimal<T>(x, precision);
+  }
+  static decimal<T> positional_digits(T x) {
+    const decimal<T> shortest(x);
+    if (shortest.fraction().size() <= precision) return shortest;
+    // A number too small to have a digit here makes the whole array scientific.
+    return decimal<T>(x, greater(0, shortest.exponent + precision));
   }
 
   bool always_signed_;
-  double smallest_ = 0, largest_ = 0;
-  std::size_t word_ = 0;                           // the widest nan or inf
-  std::size_t whole_ = 0, fraction_ = 0;           // positional notation
-  std::size_t lead_ = 0, digits_ = 1, power_ = 2;  // scientific notation
+  double smallest_ = 0, largest_ = 0;  // of the finite magnitudes other than zero
+  // The most characters that any element needs:
+  std::size_t word_ = 0;                           // for nan or inf
+  std::size_t whole_ = 0, fraction_ = 0;           // before and after a positional point
+  std::size_t lead_ = 0, digits_ = 1, power_ = 2;  // in scientific notation
 };
 
 template <class T>
   requires std::is_integral_v<T>
-class column_format<T> {
+class element_format<T> {
  public:
-  void survey(T x) { width_ = greater(width_, text(x).size()); }
+  void measure(T x) { width_ = greater(width_, text(x).size()); }
   std::string text(T x) const {
     if constexpr (std::is_same_v<T, bool>) return x ? " True" : "False";
     return padded_left(std::to_string(+x), width_);
@@ -157,11 +174,11 @@ class column_format<T> {
 };
 
 template <complex_number Z>
-class column_format<Z> {
+class element_format<Z> {
  public:
-  void survey(const Z& z) {
-    real_.survey(z.real());
-    imag_.survey(z.imag());
+  void measure(const Z& z) {
+    real_.measure(z.real());
+    imag_.measure(z.imag());
   }
   std::string text(const Z& z) const {
     const std::string imag = imag_.text(z.imag());
@@ -170,10 +187,10 @@ class column_format<Z> {
   }
 
  private:
-  column_format<typename Z::value_type> real_{false}, imag_{true};
+  element_format<typename Z::value_type> real_{false}, imag_{true};
 };
 
-/// A number on its own, as a rank-0 array prints. Parts of complex numbers drop a final ".0".
+/// A number on its own, as a rank-0 array prints. `if_whole` follows a real that has no fraction.
 template <class T>
 std::string scalar_text(T x, const char* if_whole = ".0", bool always_signed = false) {
   if constexpr (std::is_same_v<T, bool>) {
@@ -187,7 +204,7 @@ std::string scalar_text(T x, const char* if_whole = ".0", bool always_signed = f
     const double size = __builtin_fabs(static_cast<double>(x));
     const std::string sign = sign_of(x, always_signed);
     if (!is_finite(size)) return sign + (size == size ? "inf" : "nan");
-    const decimal d = decimal::shortest(x, 17);
+    const decimal<T> d(x);
     if (size != 0 && (size < 1e-4 || size >= positional_limit<T>)) {
       return sign + d.digits[0] + (d.digits.size() > 1 ? "." : "") + d.digits.substr(1) +
              d.power(2);

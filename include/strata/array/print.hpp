@@ -9,8 +9,9 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Lays out the elements of a view or a tiered array, leaving out the middle of each long axis if
-/// there are many.
+/// Turns the elements of a view or a tiered array into text. If there are many, it leaves out the
+/// middle of each long axis. A first pass measures the elements that are shown, and a second writes
+/// them.
 template <class View>
 class printer {
   static constexpr int rank = View::rank;
@@ -26,7 +27,7 @@ class printer {
     if constexpr (rank == 0) {
       return scalar_text(view_.at());
     } else {
-      survey(0);
+      measure(0);
       write(0);
       return text_;
     }
@@ -39,7 +40,7 @@ class printer {
 
   /// Calls `item` at each index shown along an axis, and `gap` where some are left out.
   template <class Item, class Gap>
-  void along(int axis, const Item& item, const Gap& gap) {
+  void for_each_shown(int axis, const Item& item, const Gap& gap) {
     const index_t extent = view_.extent(axis);
     for (index_t& i = at_[axis] = 0; i < extent; ++i) {
       if (summarises_ && extent > 2 * edge_items && i == edge_items) {
@@ -50,24 +51,27 @@ class printer {
     }
   }
 
-  void survey(int axis) {
-    if (axis == rank) return format_.survey(view_.at(at_));
-    along(axis, [&] { survey(axis + 1); }, [] {});
+  void measure(int axis) {
+    if (axis == rank) return format_.measure(view_.at(at_));
+    for_each_shown(axis, [&] { measure(axis + 1); }, [] {});
   }
 
   void write(int axis) {
     text_ += '[';
     if (axis == rank - 1) {
-      along(axis, [&] { add_word(format_.text(view_.at(at_))); }, [&] { add_word("..."); });
+      for_each_shown(
+          axis, [&] { add_word(format_.text(view_.at(at_))); }, [&] { add_word("..."); });
     } else {
       const auto separate = [&] {
         if (at_[axis] > 0) text_.append(rank - 1 - axis, '\n').append(axis + 1, ' ');
       };
-      along(axis, [&] { separate(), write(axis + 1); }, [&] { separate(), text_ += "..."; });
+      for_each_shown(
+          axis, [&] { separate(), write(axis + 1); }, [&] { separate(), text_ += "..."; });
     }
     text_ += ']';
   }
 
+  /// Appends an element of the last axis, on a new line if it would not fit on this one.
   void add_word(const std::string& word) {
     if (at_[-1] > 0) {
       const auto column = static_cast<index_t>(text_.size() - (text_.rfind('\n') + 1));
@@ -82,11 +86,11 @@ class printer {
   View view_;
   bool summarises_;
   coords<rank> at_;
-  column_format<value_type> format_;
+  element_format<value_type> format_;
   std::string text_;
 };
 
-/// Elements that are not numbers print themselves, in nested brackets.
+/// Prints elements that are not numbers with their own `<<`, in nested brackets.
 template <class Stream, class View>
 void print_objects(Stream& out, const View& v) {
   if constexpr (View::rank == 0) {
