@@ -1,5 +1,6 @@
-// The cudatools interface: a vector in managed or device memory. It is CUDA's memory if USE_CUDA is
-// defined in a CUDA build, and ordinary memory otherwise.
+// The cudatools interface, for programs written against that library: a vector in managed or device
+// memory. The vector uses CUDA's memory if USE_CUDA is defined in a CUDA build, and ordinary memory
+// otherwise.
 #pragma once
 
 #include <cstddef>
@@ -31,33 +32,35 @@ inline constexpr bool uses_cuda = true;
 inline constexpr bool uses_cuda = false;
 #endif
 
-/// What memory in Space is to Strata: that space too, unless Strata has CUDA and this layer not.
+/// The space of Strata's views of a vector that asked for Space. If Strata is built with CUDA but
+/// USE_CUDA is not defined, the elements are in ordinary memory, so the views must say `host`.
 template <class Space>
 #if defined(STRATA_CUDA) && !defined(USE_CUDA)
-using seen_as = host;
+using strata_space = host;
 #else
-using seen_as = Space;
+using strata_space = Space;
 #endif
 
 }  // namespace STRATA_COMPAT_ABI
 
-/// The elements that go through host memory at a time.
+/// How many elements pass through a buffer in host memory at a time: about 64 MiB of them.
 template <class T>
-inline constexpr index_t staged_count = (64 << 20) / sizeof(T) + 1;
+inline constexpr index_t host_buffer_count = (64 << 20) / sizeof(T) + 1;
 
 inline namespace STRATA_BUILD {
 
-/// `fill`, also in a file that has no kernels.
+/// As `st::fill`, but it also works in a CUDA build's files that nvcc does not compile. Those
+/// cannot launch a kernel, so they copy the value from host memory.
 template <class T, int N, class Space>
-void set_all(const view<T, N, Space>& v, const T& value) {
+void fill_in_any_build(const view<T, N, Space>& v, const T& value) {
 #if defined(STRATA_CUDA) && !defined(__CUDACC__)
   if constexpr (!std::is_same_v<Space, device>) {
     strata::fill(cpu, v, value);
   } else if constexpr (N == 1) {
-    const array<T, 1> piece({lesser(v.size(), staged_count<T>)}, value);
-    for (index_t done = 0; done < v.size(); done += piece.size()) {
-      const auto part = v.slice(range(done, lesser(done + piece.size(), v.size())));
-      strata::copy(part, piece.slice(range(0, part.size())));
+    const array<T, 1> buffer({lesser(v.size(), host_buffer_count<T>)}, value);
+    for (index_t done = 0; done < v.size(); done += buffer.size()) {
+      const auto target = v.slice(range(done, lesser(done + buffer.size(), v.size())));
+      strata::copy(target, buffer.slice(range(0, target.size())));
     }
   } else {
     strata::copy(v, array<T, N>(v.shape(), value));
@@ -72,7 +75,7 @@ void set_all(const view<T, N, Space>& v, const T& value) {
 
 namespace cudatools {
 
-/// The base of all that this layer and Strata throw, but for std::out_of_range.
+/// The base of all that this layer and Strata throw, except for std::out_of_range.
 using exception = strata::error;
 
 /// An address to capture in a function for the GPU.
@@ -91,7 +94,8 @@ class device_pointer {
 
 inline namespace STRATA_COMPAT_ABI {
 
-/// Managed memory, or with OnlyDevice the GPU's own. It can be moved, but not copied.
+/// A vector in managed memory, or with OnlyDevice in the GPU's own. It can be moved, but not
+/// copied.
 template <class T, bool OnlyDevice = false>
 class vector {
   using asked = std::conditional_t<OnlyDevice, strata::device, strata::managed>;
@@ -103,11 +107,11 @@ class vector {
   using value_type = T;
   using iterator = T*;
   using const_iterator = const T*;
-  /// The space of Strata's views of it.
-  using space = strata::detail::compat::seen_as<asked>;
+  /// The space of the view that `view()` returns.
+  using space = strata::detail::compat::strata_space<asked>;
 
   vector() = default;
-  /// Zeros.
+  /// A vector of `count` zeros.
   explicit vector(std::size_t count) : elements_({count}) {}
 
   std::size_t size() const { return elements_.size(); }
@@ -130,17 +134,18 @@ class vector {
   /// Frees the elements.
   void reset() { elements_ = elements(); }
 
-  // Both free the old elements first, so that old and new need not fit together.
+  // Both forms of `resize` free the old elements first, so that the old and the new ones need not
+  // fit in memory together.
 
   void resize(std::size_t count) {
-    make_room_for(count);
+    check_count_and_free(count);
     elements_ = elements({count});
   }
   template <class = strata::detail::this_build>
   void resize(std::size_t count, T value) {
-    make_room_for(count);
+    check_count_and_free(count);
     elements_ = elements({count}, strata::uninitialized);
-    strata::detail::compat::set_all(elements_.view(), value);
+    strata::detail::compat::fill_in_any_build(elements_.view(), value);
   }
 
   /// Copies all elements to host memory.
@@ -154,31 +159,32 @@ class vector {
     strata::copy(elements_, strata::view<const T, 1>(from, {size()}));
   }
 
-  /// Reads all elements as raw bytes. Throws if there are too few, and may then have changed some.
+  /// Reads all elements as raw bytes. Throws strata::io_error if the stream has too few, and may
+  /// then have changed some elements.
   template <class = strata::detail::this_build>
   void read(std::istream& in) {
     using strata::index_t;
     constexpr index_t each = sizeof(T);
     const index_t count = elements_.size();
-    strata::array<T, 1> piece(
-        {strata::detail::lesser(count, strata::detail::compat::staged_count<T>)},
+    strata::array<T, 1> buffer(
+        {strata::detail::lesser(count, strata::detail::compat::host_buffer_count<T>)},
         strata::uninitialized);
-    for (index_t done = 0; done < count; done += piece.size()) {
-      const index_t wanted = strata::detail::lesser(piece.size(), count - done);
+    for (index_t done = 0; done < count; done += buffer.size()) {
+      const index_t wanted = strata::detail::lesser(buffer.size(), count - done);
       const bool was_readable = !in.fail();
-      if (!in.read(reinterpret_cast<char*>(piece.data()), wanted * each)) {
+      if (!in.read(reinterpret_cast<char*>(buffer.data()), wanted * each)) {
         strata::detail::fail<strata::io_error>(
             "cudatools::vector::read: ",
             was_readable ? "the file ends" : "the stream is not open or has failed,", " after ",
             done * each + in.gcount(), " of ", count * each, " bytes");
       }
       strata::copy(elements_.slice(strata::range(done, done + wanted)),
-                   piece.slice(strata::range(0, wanted)));
+                   buffer.slice(strata::range(0, wanted)));
     }
   }
 
  private:
-  void make_room_for(std::size_t count) {
+  void check_count_and_free(std::size_t count) {
     strata::detail::checked_count("cudatools::vector::resize", strata::shape{count});
     reset();
   }

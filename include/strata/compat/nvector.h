@@ -1,4 +1,5 @@
-// The nvector interface, as a thin layer over Strata.
+// The nvector interface, for programs written against that library. Its views and loops run on
+// Strata's planner and back ends.
 #pragma once
 
 #include "detail/gpu_loop.hpp"

@@ -1,5 +1,5 @@
-// nvector's loops on the CPU. Their functions get the elements themselves and not staged copies, so
-// elements may be of any type, and views may overlap or repeat them.
+// Runs nvector's loops on the CPU. Their functions get references to the elements themselves, never
+// to copies in a buffer. So elements may be of any type, and views may overlap or repeat elements.
 #pragma once
 
 #include <iterator>
@@ -11,9 +11,9 @@
 
 namespace strata::inline STRATA_ABI::detail::compat {
 
-/// An argument that points to an element.
+/// The argument that gives the function an iterator, or a pointer, to its element.
 template <class Iterator>
-struct pointing : computed {
+struct pointer_argument : computed {
   static constexpr int tracks = 1;
   static constexpr index_t dense_step(int) { return 1; }
   Iterator make(char*, const index_t* at, bool) const { return first + *at; }
@@ -21,20 +21,21 @@ struct pointing : computed {
 };
 
 template <class T>
-struct pointing<T*> : computed {
+struct pointer_argument<T*> : computed {
   static constexpr int tracks = 1;
   static constexpr index_t dense_step(int) { return sizeof(T); }
   T* make(char* data, const index_t* at, bool) const { return reinterpret_cast<T*>(data + *at); }
 };
 
-/// The planner sees memory that is read, so it orders the loop but copies nothing.
+/// Tells the planner that the memory is only read, even if the function writes through the pointer.
+/// So the planner orders the loop by the strides, but makes no alias copy and refuses no overlap.
 template <class Iterator, int N>
-struct pointing_operand : offsets_operand<N> {
+struct pointer_operand : offsets_operand<N> {
   template <int>
   using parameter = const Iterator;
 
   template <int Rank, bool>
-  pointing<Iterator> bind(track* tracks) const {
+  pointer_argument<Iterator> bind(track* tracks) const {
     offsets_operand<N>::template bind<Rank, false>(tracks);
     if constexpr (std::is_pointer_v<Iterator>) {
       tracks->data = const_cast<char*>(reinterpret_cast<const char*>(first));
@@ -72,19 +73,21 @@ void check_host_reaches([[maybe_unused]] const char* call, [[maybe_unused]] cons
 }
 
 template <class V>
-auto pointing_into(const V& v) {
+auto pointer_operand_for(const V& v) {
   constexpr int n = V::dimensions;
-  const sublayout<n> own = layout_of(v.slices());
+  const sublayout<n> strided = layout_of(v.slices());
   auto first = v.as_view().data();
-  if (own.offset != 0) first = first + own.offset;
+  if (strided.offset != 0) first = first + strided.offset;
   if constexpr (std::contiguous_iterator<decltype(first)>) {
-    return pointing_operand<decltype(std::to_address(first)), n>{{{}, own}, std::to_address(first)};
+    return pointer_operand<decltype(std::to_address(first)), n>{{{}, strided},
+                                                                std::to_address(first)};
   } else {
-    return pointing_operand<decltype(first), n>{{{}, own}, first};
+    return pointer_operand<decltype(first), n>{{{}, strided}, first};
   }
 }
 
-/// The shape that all the views have, or shape_error: these loops do not broadcast.
+/// The shape that all the views have. Throws shape_error if they differ: these loops do not
+/// broadcast.
 template <class First, class... Rest>
 shape<First::dimensions> common_shape(const char* call, const First& first, const Rest&... rest) {
   static_assert(((Rest::dimensions == First::dimensions) && ...),
@@ -101,9 +104,10 @@ shape<First::dimensions> common_shape(const char* call, const First& first, cons
   return extents;
 }
 
-/// Calls a function with an index for each axis, or one flat index, and then the elements.
+/// Calls a function with an index for each axis, or one flat index, and then the elements. Returns
+/// false if the function asks to end the loop.
 template <class Function>
-struct visitor {
+struct element_caller {
   template <class Position, class... Pointer>
   auto operator()(const Position& at, const Pointer&... to) const {
     if constexpr (std::is_integral_v<Position>) {
@@ -128,34 +132,36 @@ struct visitor {
 };
 
 template <class Function>
-struct unstoppable {
+struct ignoring_result {
   template <class... Args>
   void operator()(const Args&... args) const {
     inner(args...);
   }
-  visitor<Function> inner;
+  element_caller<Function> inner;
 };
 
 template <class... Views, class Function>
 bool loop_in_order(const char* call, Function& function, const Views&... views) {
   const auto extents = compat::common_shape(call, views...);
   (compat::check_host_reaches(call, views), ...);
-  return checked_loop(call, serial, visitor<Function>{function}, indices_for<int, Views...>(),
-                      box(extents), compat::pointing_into(views)...);
+  return checked_loop(call, serial, element_caller<Function>{function},
+                      indices_for<int, Views...>(), box(extents),
+                      compat::pointer_operand_for(views)...);
 }
 
-/// All threads take part however small the loop, since each call may be a long one.
+/// Uses all threads however small the loop is, since each call may be a long one. With Flat, the
+/// function gets one index in C order.
 template <bool Flat, class... Views, class Function>
 void loop_in_parallel(const char* call, Function& function, const Views&... views) {
   const auto extents = compat::common_shape(call, views...);
   (compat::check_host_reaches(call, views), ...);
-  // The bits of a std::vector<bool> share their words.
+  // Elements of a std::vector<bool> share words of memory, so only one thread may write them.
   constexpr bool packs_bits = ((std::is_same_v<typename Views::type, bool> &&
                                 !std::is_reference_v<typename Views::reference_type>) ||
                                ...);
   const auto run = [&](const auto& position) {
     loop_as(call, cpu.threads(packs_bits ? 1 : team_size(max_index)),
-            unstoppable<Function>{{function}}, position, compat::pointing_into(views)...);
+            ignoring_result<Function>{{function}}, position, compat::pointer_operand_for(views)...);
   };
   if constexpr (Flat) {
     run(offsets_operand<extents.size()>{{}, c_order(call, extents)});

@@ -1,7 +1,8 @@
 // nvector::foreach_aligned_gpu, which runs bare __device__ lambdas on Strata's kernels.
 //
-// The host cannot see which parameters such a lambda writes, but device code can. So kernels are
-// compiled with what they see, and the planner is told the same by a kernel that runs once.
+// Host code cannot see which parameters such a lambda writes, but device code can. So the kernels
+// are compiled with that knowledge. The planner, which runs on the host, gets it from a small
+// kernel that runs once for each lambda.
 #pragma once
 
 #include "../../runtime/memory/pointer_space.hpp"
@@ -12,16 +13,16 @@ namespace strata::inline STRATA_ABI::detail::compat {
 #if defined(USE_CUDA) && defined(__CUDACC__)
 
 template <class Function, class Indices, class... T>
-struct hidden_signature;
+struct device_signature;
 
 template <class Function, int... I, class... T>
-struct hidden_signature<Function, std::integer_sequence<int, I...>, T...> {
+struct device_signature<Function, std::integer_sequence<int, I...>, T...> {
   template <int K>
   static constexpr bool refuses_rvalue =
       !callable_with<const Function, std::size_t, std::conditional_t<I == K, T&&, T&>...>;
 
-  /// A bit for each view that is written. Kernels have the same names and parameters in both
-  /// passes.
+  /// A bit for each view that the function writes. The value differs between nvcc's host and device
+  /// passes, so it must not appear in a kernel's name or change its parameters.
 #ifdef __CUDA_ARCH__
   static constexpr unsigned long written = (0UL | ... | (refuses_rvalue<I> ? 1UL << I : 0));
 #else
@@ -32,7 +33,7 @@ struct hidden_signature<Function, std::integer_sequence<int, I...>, T...> {
 };
 
 template <class T, class Signature, int K>
-struct hidden_element
+struct device_element
     : element<T, (Signature::written >> K & 1) != 0 ? access::write : access::read> {};
 
 template <class Function>
@@ -52,15 +53,16 @@ struct never_on_host {
 };
 
 template <class Signature>
-unsigned long ask_gpu() {
+unsigned long written_views_on_gpu() {
   array<unsigned long, 0, device> answer;
   strata::foreach(answer, Signature());
   return answer.at(coords<0>());
 }
 
-/// A pointer may be to any memory, so the loop waits as it does for pinned memory.
+/// A view for Strata's loop. An nvector::View may point to any memory, so it is treated as pinned
+/// memory, which makes the loop wait for the GPU.
 template <class V>
-auto for_gpu(const char* call, int number, const V& v) {
+auto view_for_gpu(const char* call, int number, const V& v) {
   using space = std::conditional_t<std::is_void_v<space_of<const V>>, pinned, space_of<const V>>;
   static_assert(!std::is_same_v<space, host>,
                 "foreach_aligned_gpu cannot use host memory: store it in a cudatools::vector.");
@@ -73,17 +75,18 @@ auto for_gpu(const char* call, int number, const V& v) {
 
 /// Copies has a bit for each view that is a copy of a Vector.
 template <unsigned long Copies, class Function, int... I, class... T, int N, class... Spaces>
-void run_hidden(const char* call, const Function& function, std::integer_sequence<int, I...> all,
-                const shape<N>& extents, const view<T, N, Spaces>&... views) {
+void run_device_lambda(const char* call, const Function& function,
+                       std::integer_sequence<int, I...> all, const shape<N>& extents,
+                       const view<T, N, Spaces>&... views) {
   static_assert(sizeof...(I) <= 64, "foreach_aligned_gpu takes up to 64 views.");
-  using signature = hidden_signature<Function, decltype(all), T...>;
+  using signature = device_signature<Function, decltype(all), T...>;
 #ifdef __CUDA_ARCH__
   refuse_writing_copies<(signature::written & Copies) != 0>();
 #endif
-  static const unsigned long written = ask_gpu<signature>();
+  static const unsigned long written = written_views_on_gpu<signature>();
   loop_as(call, gpu, make_twin(never_on_host(), with_flat_index<Function>{function}),
           offsets_operand<N>{{}, c_order(call, extents)},
-          late_operand<T, N, Spaces, hidden_element<std::remove_const_t<T>, signature, I>>{
+          late_operand<T, N, Spaces, device_element<std::remove_const_t<T>, signature, I>>{
               {{}, views}, (written >> I & 1) != 0 ? access::write : access::read}...);
 }
 
@@ -96,10 +99,10 @@ void loop_on_gpu(const Function& function, std::integer_sequence<int, I...> all,
   if (!gpu_in_use())
     fail<device_error>(call, ": a __device__ lambda needs a GPU; build without USE_CUDA for none");
   constexpr unsigned long copies = (0UL | ... | (copied_vector<Views> ? 1UL << I : 0));
-  compat::run_hidden<copies>(call, function, all, extents,
-                             compat::for_gpu(call, I + 1, std::get<I>(views))...);
+  compat::run_device_lambda<copies>(call, function, all, extents,
+                                    compat::view_for_gpu(call, I + 1, std::get<I>(views))...);
   // The function may have written managed memory through a pointer that it captured.
-  if (sizeof(Function) >= sizeof(void*) && storage::any_shared()) wait_for_gpu(call);
+  if (sizeof(Function) >= sizeof(void*) && array_storage::any_shared()) wait_for_gpu(call);
 }
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "slices.hpp"
 
-// A namespace of their own keeps Strata's out of argument-dependent lookup.
+// In `isolated`, argument-dependent lookup on these types does not find the functions of `detail`.
 namespace strata::inline STRATA_ABI::detail::isolated {
 
 template <class View>
@@ -70,7 +70,7 @@ class element_iterator {
   long index_ = 0;
 };
 
-/// Moves a sub-view through its storage.
+/// The iterator under a split view. Adding an offset moves the whole sub-view through its storage.
 template <class Inner>
 struct subview_iterator {
   subview_iterator operator+(long distance) const { return {first, offset + distance}; }

@@ -1,4 +1,5 @@
-// nvector's slices, and what they mean as a layout.
+// nvector::Slice, which describes one axis of a view, and the conversions between a list of slices
+// and Strata's layout.
 #pragma once
 
 #include <array>
@@ -35,7 +36,8 @@ concept sizes_for = sizeof...(I) == Dim && (std::is_convertible_v<I, std::size_t
 template <std::size_t Dim, class... S>
 concept slices_for = sizeof...(S) == Dim && Dim > 0 && (std::is_same_v<S, nvector::Slice> && ...);
 
-/// C order. Throws shape_error.
+/// The slices of a dense array in C order. Throws shape_error for a negative size or too many
+/// elements.
 template <class... I>
 slice_list<sizeof...(I)> dense_slices(I... sizes) {
   constexpr int n = sizeof...(I);
@@ -55,7 +57,7 @@ long offset_in(const slice_list<Dim>& slices, I... index) {
   return offset;
 }
 
-/// With the offset of index zero, or 0 if there are no elements.
+/// The layout of the slices. Its offset is that of index zero, or 0 if there are no elements.
 template <std::size_t Dim>
 sublayout<Dim> layout_of(const slice_list<Dim>& slices) {
   sublayout<Dim> result{};
@@ -68,7 +70,8 @@ sublayout<Dim> layout_of(const slice_list<Dim>& slices) {
   return result;
 }
 
-/// The elements that a storage needs for every offset. Throws shape_error.
+/// How many elements a storage needs to hold every offset of the slices. Throws shape_error if an
+/// offset is negative or overflows.
 template <std::size_t Dim>
 std::size_t storage_for(const slice_list<Dim>& slices) {
   __extension__ using wide = __int128;

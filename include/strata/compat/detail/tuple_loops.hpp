@@ -8,7 +8,7 @@
 
 namespace strata::inline STRATA_ABI::detail::compat {
 
-/// Whether a tuple's member of this type is a Vector of its own, rather than a reference or a View.
+/// Whether a tuple's member of this type is a Vector held by value, and not a reference or a View.
 template <class V>
 concept copied_vector = requires { typename V::storage_type; };
 
@@ -38,7 +38,7 @@ using item_of = std::remove_reference_t<typename std::remove_cvref_t<decltype(it
 
 /// A copied Vector as a View of const elements, and any other member of a tuple as it is.
 template <class Member>
-decltype(auto) protected_view(const std::remove_reference_t<Member>& v) {
+decltype(auto) read_only_if_copied(const std::remove_reference_t<Member>& v) {
   if constexpr (copied_vector<Member>) {
     using iterator = decltype(v.data().begin());
     return nvector::View<const typename Member::type, Member::dimensions, iterator>(
@@ -93,21 +93,24 @@ struct tuple_loop {
     return callable_with<Function, decltype(K)..., Items&...>;
   }
 
-  /// If a function writes to an `auto&` parameter, the compiler's own message shows this name.
+  /// Runs a loop in which some Vectors are copies. The name is a hint to the user: if the function
+  /// writes to an `auto&` parameter, the compiler's own error message shows it.
   template <class... Members, class Function>
   static bool read_only_since_not_passed_by_collect(const char* call, Function& function,
                                                     const std::remove_reference_t<Members>&... v) {
     constexpr std::size_t ranks[] = {
         std::remove_cvref_t<decltype(compat::items_of<Splitter>(v))>::dimensions...};
     using indices = std::make_index_sequence<Kind == loop_kind::aligned ? 1 : ranks[0]>;
-    if constexpr (accepts<Function, item_of<Splitter, decltype(protected_view<Members>(v))>...>(
+    if constexpr (accepts<Function,
+                          item_of<Splitter, decltype(read_only_if_copied<Members>(v))>...>(
                       indices())) {
-      return run_on(call, function, protected_view<Members>(v)...);
+      return run_on(call, function, read_only_if_copied<Members>(v)...);
     } else if constexpr (accepts<Function, std::conditional_t<copied_vector<Members>,
                                                               const item_of<Splitter, Members>,
                                                               item_of<Splitter, Members>>...>(
                              indices())) {
-      // A sub-view can be written even if it is const, so only its elements can tell.
+      // Even a const sub-view lets the function write, so only a checksum of the elements can show
+      // whether it did.
       const std::array before{checksum_of<Members>(v)...};
       const bool finished = run_on(call, function, v...);
       if (before != std::array{checksum_of<Members>(v)...}) {
@@ -126,8 +129,8 @@ struct tuple_loop {
 
 namespace nvector {
 
-/// References to the views, for a loop. It keeps those that are temporaries, and a loop can only
-/// read a Vector that is kept.
+/// A tuple of references to the views, for a loop. Temporaries are moved into the tuple, and a loop
+/// can only read a Vector that was moved in.
 template <class... Views>
 std::tuple<Views...> collect(Views&&... views) {
   return {std::forward<Views>(views)...};
@@ -142,7 +145,7 @@ bool foreach_view(const std::tuple<Views...>& views, Function&& f) {
   return compat::tuple_loop<compat::loop_kind::in_order, void>::run("foreach_view", f, views);
 }
 
-/// The same calls on all cores, with no early exit.
+/// Makes the calls of foreach_view on all cores, with no early exit.
 template <class... Views, class Function>
 void foreach_view_parallel(const std::tuple<Views...>& views, Function&& f) {
   namespace compat = strata::detail::compat;

@@ -1,4 +1,5 @@
-// nvector::Vector.
+// nvector::Vector: an nvector::View that owns its storage, such as a std::vector or a
+// cudatools::vector.
 #pragma once
 
 #include <utility>
@@ -25,7 +26,8 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
   static constexpr bool converts_to = N == Dim && strata::detail::element_converts<Own, U> &&
                                       strata::detail::space_converts<decltype(find_space()), Space>;
 
-  /// A const Vector that can be copied may be the copy in a lambda's `[=]`, so it is only read.
+  /// What indexing a const Vector returns. If the Vector can be copied, it may be the copy in a
+  /// lambda's `[=]`, where writes would be lost. So its elements are then read-only.
   using const_access = std::conditional_t<
       !std::is_copy_constructible_v<Storage>, typename base::reference_type,
       std::conditional_t<std::is_reference_v<typename base::reference_type>, const T&, T>>;
@@ -36,7 +38,7 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
 
   Vector() = default;
 
-  /// With storage for every offset of the slices.
+  /// Allocates storage for every offset of the slices, and fills it with `value`.
   template <class = strata::detail::this_build>
   Vector(const T& value, const slice_list& slices) {
     storage_.resize(strata::detail::compat::storage_for(slices), value);
@@ -52,7 +54,8 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
   Vector(const T& value, I... sizes)
       : Vector(value, strata::detail::compat::dense_slices(sizes...)) {}
 
-  /// Takes over or copies a storage of just that many elements; a refused one stays as it was.
+  /// Takes over or copies a storage, which must have exactly the elements of that shape. If it has
+  /// not, the constructor throws and leaves the storage as it was.
   template <class Given, class... I>
     requires std::is_same_v<std::remove_cvref_t<Given>, Storage> &&
              strata::detail::compat::sizes_for<Dim, I...>
@@ -90,8 +93,8 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
   Storage& data() { return storage_; }
   const Storage& data() const { return storage_; }
 
-  // The storage may have been replaced or resized through `data()`. So these members hide the
-  // View's, and look where the elements are now. All but the unchecked two throw
+  // The user may have replaced or resized the storage through `data()`. So these members hide the
+  // View's, and look up where the elements are now. All but the unchecked `()` and `[]` throw
   // strata::shape_error if the storage has become too small.
 
   base as_view() const {
@@ -154,7 +157,7 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
   template <class = strata::detail::this_build>
   void reset(const T& value) {
     if constexpr (std::is_same_v<decltype(find_space()), strata::device>) {
-      strata::detail::compat::set_all(view(), value);
+      strata::detail::compat::fill_in_any_build(view(), value);
     } else {
       as_view().reset(value);
     }
@@ -179,7 +182,7 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
   template <class U, int N, class Space>
   operator strata::view<U, N, Space>() const&& = delete;
 
-  // As a View's, but these know where the storage is.
+  // These hide the View's loops, so that they can refuse a storage that is only on the GPU.
 
   template <class Function>
   bool foreach_element(Function&& f) const {
@@ -196,7 +199,7 @@ class Vector : public View<T, Dim, typename Storage::iterator> {
     needed_ = strata::detail::compat::storage_for(slices);
   }
 
-  mutable Storage storage_;  // as for a View, its constness is not that of the elements
+  mutable Storage storage_;  // as for a View, a const Vector may have writable elements
   std::size_t needed_ = 0;   // the elements that the slices reach
 };
 

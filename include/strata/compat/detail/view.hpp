@@ -1,4 +1,5 @@
-// nvector::View.
+// nvector::View: N-dimensional access, through an iterator and a slice for each axis, to elements
+// that something else owns.
 #pragma once
 
 #include <vector>
@@ -8,7 +9,8 @@
 
 namespace nvector {
 
-/// Elements at the offsets that its slices give from an iterator. Its own constness is not theirs.
+/// The elements at the offsets from an iterator that the slices give. The elements of a const View
+/// can still be written.
 template <class T, std::size_t Dim,
           class Iterator = std::conditional_t<
               std::is_const_v<T>, typename std::vector<std::remove_const_t<T>>::const_iterator,
@@ -44,13 +46,13 @@ class View {
   View(First first, I... sizes)
       : first_(first), slices_(strata::detail::compat::dense_slices(sizes...)) {}
 
-  /// Unchecked.
+  /// An element. The index is not checked.
   template <class... I>
   reference_type operator()(I... index) const {
     return *(first_ + strata::detail::compat::offset_in(slices_, index...));
   }
 
-  /// Throws std::out_of_range.
+  /// An element. Throws std::out_of_range if the index is outside the shape.
   template <class... I>
   reference_type at(I... index) const {
     [[maybe_unused]] const Slice* s = slices_.data();
@@ -88,10 +90,10 @@ class View {
     return count;
   }
   const Iterator& data() const { return first_; }
-  /// Itself, also if it is a Vector.
+  /// The View itself. A Vector has this member too, so loops can treat both alike.
   const View& as_view() const { return *this; }
 
-  /// Throws std::out_of_range.
+  /// Exchanges two axes. Throws std::out_of_range if either does not exist.
   void swap_dims(std::size_t i, std::size_t j) {
     using strata::detail::compat::existing_axis;
     std::swap(slices_[existing_axis("swap_dims", i, Dim)],
@@ -102,7 +104,7 @@ class View {
   void reset(const T& value) const {
     strata::detail::loop_as(
         "reset", strata::serial, [own = value](const auto& to) { *to = own; },
-        strata::detail::compat::pointing_into(*this));
+        strata::detail::compat::pointer_operand_for(*this));
   }
 
   iterator begin() const { return {*this, 0}; }
@@ -119,8 +121,8 @@ class View {
     [[maybe_unused]] const Slice* s = slices_.data();
     ((*ends[Inside ? 1 : 0]++ = *s++), ...);
     using sub = View<T, kept, Iterator>;
-    using mover = strata::detail::isolated::subview_iterator<sub>;
-    return View<sub, Dim - kept, mover>(mover{sub(first_, inner)}, outer);
+    using outer_iterator = strata::detail::isolated::subview_iterator<sub>;
+    return View<sub, Dim - kept, outer_iterator>(outer_iterator{sub(first_, inner)}, outer);
   }
   template <class Splitter>
   auto split() const {
@@ -136,16 +138,16 @@ class View {
     strata::detail::compat::loop_in_parallel<false>("foreach_parallel", f, *this);
   }
 
-  /// The same elements as a view of Strata's. Of a pointer, any space is taken on trust.
+  /// The same elements as a view of Strata's. If Iterator is a pointer, Space is not checked.
   template <class Space = strata::host>
   auto view() const {
     static_assert(std::contiguous_iterator<Iterator>,
                   "A Strata view needs elements that lie in one block of memory.");
     static_assert(std::is_pointer_v<Iterator> || std::is_same_v<Space, strata::host>,
                   "The elements of a std::vector are in host memory.");
-    const auto own = strata::detail::compat::layout_of(slices_);
+    const auto strided = strata::detail::compat::layout_of(slices_);
     return strata::view<std::remove_reference_t<reference_type>, Dim, Space>(
-        std::to_address(first_) + own.offset, own.extents, own.strides);
+        std::to_address(first_) + strided.offset, strided.extents, strided.strides);
   }
 
   template <class U, int N, class Space>
