@@ -70,7 +70,7 @@ TEST_CASE_TEMPLATE("copies go between any spaces with any strides", To, EVERY_SP
   copy_random_layouts<To, st::device>();
 }
 
-TEST_CASE("a strided transfer larger than its staging buffer goes in pieces") {
+TEST_CASE("a strided transfer larger than its pinned buffer goes in pieces") {
   const auto source = counting(st::shape{3, 1801, 1803});
   const auto slice = source.slice(st::all, st::range(1, -1), st::range(1, -1));
   st::array<int, 3, st::device> card(source.shape());

@@ -8,8 +8,8 @@ TEST_CASE_TEMPLATE("each of 2^32 + 5 bytes is incremented once", On, on_gpu, on_
   st::foreach(On::executor, a, increment{});
   index_t ones = 0;
   for (index_t first = 0; first < a.size(); first += 1 << 28) {
-    const auto part = st::to<st::host>(a.slice(st::range(first, first + (1 << 28))));
-    ones += std::count(part.data(), part.data() + part.size(), 1);
+    const auto piece = st::to<st::host>(a.slice(st::range(first, first + (1 << 28))));
+    ones += std::count(piece.data(), piece.data() + piece.size(), 1);
   }
   CHECK(ones == a.size());
 }

@@ -11,13 +11,13 @@ namespace md = cuda::std;
 
 TEST_CASE("a strided view and its mdspan share their elements") {
   auto a = counting(st::shape{4, 6});
-  const auto part = a.slice(st::range(1, 3), st::newaxis, st::range(0, 6, 2)).transposed();
-  const auto m = st::to_mdspan(part);
+  const auto strided = a.slice(st::range(1, 3), st::newaxis, st::range(0, 6, 2)).transposed();
+  const auto m = st::to_mdspan(strided);
   static_assert(std::is_same_v<decltype(m)::layout_type, md::layout_stride>);
   CHECK((m.extent(0) == 3 && m.extent(1) == 1 && m.extent(2) == 2));
   CHECK(&m[md::array<int, 3>{2, 0, 1}] == &a(2, 4));
   const auto back = st::from_mdspan(m);
-  CHECK((back.data() == part.data() && elements(back) == elements(part)));
+  CHECK((back.data() == strided.data() && elements(back) == elements(strided)));
   static_assert(std::is_const_v<decltype(st::to_mdspan(std::as_const(a)))::element_type>);
 }
 

@@ -1,4 +1,5 @@
-// array: a view that owns its memory.
+// `st::array`, which owns its elements, and `st::to`, which copies elements into a new array in any
+// memory space.
 #pragma once
 
 #include "../core/array_members.hpp"
@@ -11,7 +12,8 @@ struct uninitialized_t {};
 enum class no_extents {};
 
 inline namespace STRATA_BUILD {
-/// Gives a member function a different symbol in each kind of file.
+/// As a default template argument, gives a member function one symbol under nvcc and another
+/// elsewhere. A member cannot be put in the namespace STRATA_BUILD itself.
 struct this_build {};
 }  // namespace STRATA_BUILD
 
@@ -29,10 +31,10 @@ class array : public detail::array_members<T, N, Space> {
                 "Elements can be aligned to at most 256 bytes.");
 
  public:
-  /// Empty, or at rank 0 one zero.
+  /// An empty array. At rank 0 it has one element, which is zero.
   array() : array(strata::shape<N>()) {}
 
-  /// Zeros.
+  /// An array of zeros.
   explicit array(const strata::shape<N>& extents) : array(zeroed_if{true}, extents) {}
 
   // Without this, `({n})` could as well mean a move from `array{n}`.
@@ -40,12 +42,12 @@ class array : public detail::array_members<T, N, Space> {
     requires(N == 1)
   explicit array(const I (&extent)[1]) : array(strata::shape<1>(extent[0])) {}
 
-  // Likewise for `({})`.
+  // Without this, `({})` could as well mean a move from `array{}`.
   explicit array(detail::no_extents)
     requires(N == 0)
       : array() {}
 
-  /// Throws error if `value` is a number that T cannot hold.
+  /// An array filled with `value`. Throws error if that is a number that T cannot hold.
   template <class Value = T, class = detail::this_build>
     requires std::is_convertible_v<const Value&, T>
   array(const strata::shape<N>& extents, const Value& value) : array(extents, uninitialized) {
@@ -55,7 +57,7 @@ class array : public detail::array_members<T, N, Space> {
   array(const strata::shape<N>& extents, detail::uninitialized_t)
       : array(zeroed_if{false}, extents) {}
 
-  // Without this, `{3, 4}` would be three fours.
+  // Refuses `array<T, 1>{3, 4}`, which would otherwise mean three elements of value 4.
   template <class I, class Second, class... Rest>
     requires(N == 1 && std::is_integral_v<I>)
   array(I, Second, Rest...) {

@@ -1,4 +1,5 @@
-// owner: the members of whatever owns the elements of a view.
+// The base class of the types that own their elements, such as `array` and `dlpack_array`. It gives
+// them the members of a view, and makes the elements of a const array const.
 #pragma once
 
 #include "view.hpp"
@@ -10,7 +11,8 @@ constexpr void refuse_view_of_temporary() {
   static_assert(never<T>, "A view of a temporary array would dangle: give the array a name first.");
 }
 
-// A member that returns a view: its constness follows the array's, and temporaries have none.
+// Declares a member that returns a view. The view of a const array has const elements, and calling
+// the member on a temporary array does not compile.
 #define STRATA_VIEW_MEMBER(prefix, declaration, call)    \
   prefix auto declaration& { return view() call; }       \
   prefix auto declaration const& { return view() call; } \
@@ -31,7 +33,7 @@ class array_members {
   using const_iterator = detail::iterator<const T, N, Space>;
   static constexpr int rank = N;
 
-  /// The view to capture in a function.
+  /// A view of all elements. Functions capture this, since an array cannot be copied.
   strata::view<T, N, Space> view() & { return view_; }
   strata::view<const T, N, Space> view() const& { return view_; }
   strata::view<T, N, Space> view() const&& {

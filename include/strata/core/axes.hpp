@@ -1,11 +1,11 @@
-// axes: a list of some of a view's axes.
+// `st::axes`, the list of axes that reductions, windows and subviews take, and its validation.
 #pragma once
 
 #include "checks.hpp"
 
 namespace strata::inline STRATA_ABI {
 
-/// Some axes, as in `st::axes{0, -1}`.
+/// A list of axes, as in `st::axes{0, -1}`. A negative axis counts from the last.
 template <int N>
 struct axes : detail::integers<N> {
   template <detail::integer... I>
@@ -19,7 +19,7 @@ axes(I...) -> axes<sizeof...(I)>;
 
 namespace detail {
 
-/// The named axes counted from the front, and a bit for each.
+/// A validated list of axes, none of which is negative. Bit k of `bits` is set if axis k is listed.
 template <int N>
 struct axis_set {
   int axis[N + 1];

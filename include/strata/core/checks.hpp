@@ -1,4 +1,5 @@
-// Validation of shapes, axes and indices, and what STRATA_CHECKS adds to element access.
+// Validates shapes, axes and indices. Also has the checks that STRATA_CHECKS adds to each access to
+// an element.
 #pragma once
 
 #include "error.hpp"
@@ -12,7 +13,8 @@ inline constexpr bool checks_enabled = true;
 inline constexpr bool checks_enabled = false;
 #endif
 
-/// The number of elements. As in NumPy, the extents other than zero must multiply without overflow.
+/// The number of elements of a shape. Throws shape_error for a negative extent or, as in NumPy, if
+/// the product of the extents other than zero overflows.
 STRATA_HD inline index_t checked_count(const char* call, tuple_text shape) {
   constexpr index_t safe_factor = index_t{1} << 31;  // spares small shapes the division
   index_t count = 1;
@@ -34,7 +36,8 @@ STRATA_HD index_t checked_count(const char* call, const shape<N>& extents) {
   return checked_count(call, tuple_text{extents.values, N});
 }
 
-/// The axis counted from the front.
+/// Turns a negative axis into one that counts from the first. Throws index_error if it is out of
+/// range.
 STRATA_HD constexpr int checked_axis(const char* call, index_t axis, int rank) {
   if (axis < -rank || axis >= rank) {
     fail<index_error>(call, ": axis ", axis, " is out of range for rank ", rank);
@@ -54,6 +57,7 @@ STRATA_HD void check_inside(const char* call, const coords<N>& at, const shape<N
 /// Set, under STRATA_CHECKS, while this CPU thread runs a function given to the `gpu` executor.
 inline thread_local bool standing_in_for_gpu = false;
 
+/// Throws device_error if the processor that runs this code may not access memory in Space.
 template <class Space>
 STRATA_HD void check_side() {
 #ifdef __CUDA_ARCH__

@@ -1,4 +1,7 @@
-// The kind of build, the macros that follow from it, and the index type. Needs no other header.
+// Detects the kind of build (with or without CUDA, by nvcc or another compiler) and defines the
+// macros that depend on it, the index type and a few integer helpers. Needs no other header.
+//
+// Comments throughout call the CPU and the GPU the two *sides*.
 #pragma once
 
 #if defined(__CUDACC__) && !defined(STRATA_CUDA)
@@ -13,7 +16,8 @@
 #define STRATA_ABI cpu_only
 #endif
 
-// Functions that launch kernels under nvcc, and cannot elsewhere, are also in STRATA_BUILD.
+// A function that launches a kernel has one body under nvcc and another elsewhere. Such functions
+// are also in the inline namespace STRATA_BUILD, so that the linker keeps the two bodies apart.
 #ifdef __CUDACC__
 #define STRATA_BUILD by_nvcc
 #define STRATA_HD __host__ __device__
@@ -36,7 +40,8 @@
 #define STRATA_ROLLED
 #endif
 
-// Before a template for both sides that is given functions for one side only.
+// Goes before a `__host__ __device__` template that calls a function which exists on one side only.
+// It turns off nvcc's complaint about that call.
 #ifdef __CUDACC__
 #define STRATA_ANY_SIDE _Pragma("nv_exec_check_disable")
 #else
@@ -44,8 +49,10 @@
 #endif
 
 // Users compile the planner again in every file, and at -O3 most of that time would go to inlining,
-// unrolling and vectorising its short loops. What runs rarely, or only before long work, is
-// compiled for size; `cold` would do the same to the user's code around the call.
+// unrolling and vectorising its short loops. These two macros keep a function out of line.
+// STRATA_PLAIN also turns off the loop optimisations. STRATA_RARE compiles for size, and suits code
+// that runs rarely or only before long work. The attribute `cold` would not do, because it makes
+// the compiler optimise the user's code around the call for size too.
 #if defined(__clang__) || !defined(__OPTIMIZE__)
 #define STRATA_RARE __attribute__((noinline)) inline
 #define STRATA_PLAIN __attribute__((noinline)) inline
@@ -63,7 +70,8 @@
 #define STRATA_FLAT
 #endif
 
-// The tag reaches the symbols of users' functions that only return a Strata type.
+// A function's symbol does not include its return type. The ABI tag adds STRATA_ABI to the symbol
+// of a user's function that only returns one of Strata's types.
 #ifdef __CUDACC_RTC__
 #define STRATA_ABI_TAG
 #else
@@ -82,10 +90,12 @@ namespace detail {
 inline constexpr int max_rank = 8;
 inline constexpr index_t max_index = 0x7fffffffffffffff;
 
+/// Makes a `static_assert` fail only when its template is instantiated.
 template <class...>
 inline constexpr bool never = false;
 
-// NVRTC has no <algorithm>, and nvcc takes long to read it.
+// These replace std::min, std::max and their like: NVRTC has no <algorithm>, and nvcc takes long to
+// read that header.
 template <class T>
 STRATA_HD constexpr T lesser(T a, T b) {
   return b < a ? b : a;

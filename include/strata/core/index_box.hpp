@@ -1,4 +1,4 @@
-// The one type for a box of indices: a rank's part of an array, a tile of a loop or a piece of a
+// The one type for a box of indices, such as a rank's subdomain, a tile of a loop or a box within a
 // chunk.
 #pragma once
 
@@ -13,7 +13,7 @@ struct basic_box {
   Shape shape;
 };
 
-/// A box whose rank is known at compile time. For the other kind, see `dynamic_box`.
+/// A box whose rank is known at compile time. For a run-time rank, see `dynamic_box`.
 template <int N>
 using index_box = basic_box<coords<N>, shape<N>>;
 

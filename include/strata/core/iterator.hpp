@@ -1,4 +1,5 @@
-// Random access to the elements of a view, in C order.
+// The iterator of views and arrays. It gives random access to the elements in C order, whatever
+// their strides.
 #pragma once
 
 #include <string>  // has the iterator tags, and unlike <iterator> costs no further compile time

@@ -1,4 +1,5 @@
-// A shape with strides, and the rearrangements of it that need no copy.
+// A layout is a shape with strides, which count elements. The functions here compute the layouts of
+// transposed, flipped, broadcast and reshaped views.
 #pragma once
 
 #include "checks.hpp"
@@ -34,7 +35,7 @@ struct layout {
   }
 };
 
-/// A layout that starts `offset` elements after the one it was made from.
+/// A layout whose first element lies `offset` elements after that of the layout it was made from.
 template <int N>
 struct sublayout : layout<N> {
   index_t offset = 0;
@@ -110,32 +111,35 @@ STRATA_HD layout<M> broadcast(const layout<N>& from, const shape<M>& to) {
   return result;
 }
 
-/// `to` with its -1, if any, replaced so that it holds as many elements as `from`.
+/// The shape `to`, with any extent of -1 replaced so that it has as many elements as `from`. Throws
+/// shape_error if the sizes cannot agree.
 template <int N, int M>
-STRATA_HD shape<M> completed(const layout<N>& from, const shape<M>& to) {
+STRATA_HD shape<M> with_inferred_extent(const layout<N>& from, const shape<M>& to) {
   shape<M> result = to;
-  int open = -1;
+  int inferred = -1;
   for (int k = 0; k != M; ++k) {
     if (to[k] >= 0) continue;
-    if (to[k] != -1 || open >= 0) {
+    if (to[k] != -1 || inferred >= 0) {
       fail<shape_error>("reshaped: shape ", to, " may have one -1 and no other negative extent");
     }
-    open = k;
+    inferred = k;
     result[k] = 1;
   }
   const index_t known = checked_count("reshaped", result);
-  if (open >= 0 ? known == 0 || from.size() % known != 0 : known != from.size()) {
+  if (inferred >= 0 ? known == 0 || from.size() % known != 0 : known != from.size()) {
     fail<shape_error>("reshaped: the elements of shape ", from.extents, " do not fill shape ", to);
   }
-  if (open >= 0) result[open] = from.size() / known;
+  if (inferred >= 0) result[inferred] = from.size() / known;
   return result;
 }
 
 template <int N, int M>
 STRATA_HD layout<M> reshaped(const layout<N>& from, const shape<M>& to) {
-  layout<M> result = c_order("reshaped", completed(from, to));
+  layout<M> result = c_order("reshaped", with_inferred_extent(from, to));
   if (from.is_contiguous()) return result;
-  // From the last axis on, each new axis is cut from a run of evenly spaced old elements.
+  // Works from the last axis to the first. `run` counts the old elements that are evenly spaced,
+  // `stride` apart, and that no new axis has taken yet. Old axes join the run until the next new
+  // extent divides it.
   int old_axis = N;
   index_t run = 1;
   index_t stride = 1;

@@ -1,4 +1,5 @@
-// Sorting and searching of a rank-1 view by one thread, on either side. NaN comes last.
+// `st::seq`: sorts and searches a rank-1 view within one thread, on the CPU or the GPU. NaN sorts
+// last.
 #pragma once
 
 #include "numeric/real.hpp"
@@ -7,8 +8,8 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Introsort and introselect, with no recursion, since a GPU thread has almost no stack. Stretches
-/// run from `low` up to but not including `high`.
+/// Introsort and introselect, with no recursion, since a GPU thread has almost no stack. An
+/// interval runs from `low` up to but not including `high`.
 template <class T, class Space>
 class sorter {
   static_assert(!std::is_const_v<T>, "Sorting moves elements, but these are const.");
@@ -17,62 +18,62 @@ class sorter {
   STRATA_HD explicit sorter(const view<T, 1, Space>& v) : v_(v) {}
 
   STRATA_HD void sort() const {
-    struct stretch {
+    struct interval {
       index_t low, high;
-      int patience;
-    } waiting[48];  // the shorter side goes first, so each entry halves what is left
-    waiting[0] = {0, v_.size(), patience()};
+      int depth_left;
+    } pending[48];  // the shorter side is sorted first, so each entry at least halves the interval
+    pending[0] = {0, v_.size(), depth_limit()};
     for (int count = 1; count > 0;) {
-      stretch s = waiting[--count];
-      while (s.high - s.low > short_stretch && s.patience-- > 0) {
+      interval s = pending[--count];
+      while (s.high - s.low > short_interval && s.depth_left-- > 0) {
         const index_t cut = partition(s.low, s.high);
-        stretch longer = s;
+        interval longer = s;
         if (cut - s.low < s.high - cut) {
           longer.low = s.high = cut;
         } else {
           longer.high = s.low = cut;
         }
-        waiting[count++] = longer;
+        pending[count++] = longer;
       }
-      finish(s.low, s.high);
+      sort_without_partitions(s.low, s.high);
     }
   }
 
   STRATA_HD void select(index_t k) const {
     index_t low = 0;
     index_t high = v_.size();
-    for (int left = patience(); high - low > short_stretch && left > 0; --left) {
+    for (int left = depth_limit(); high - low > short_interval && left > 0; --left) {
       const index_t cut = partition(low, high);
       (k < cut ? high : low) = cut;
     }
-    finish(low, high);
+    sort_without_partitions(low, high);
   }
 
  private:
-  static constexpr index_t short_stretch = 16;
+  static constexpr index_t short_interval = 16;
 
   STRATA_HD static bool before(const T& a, const T& b) { return sorts_before{}(a, b); }
 
-  /// The partitions after which a stretch counts as a bad case for them.
-  STRATA_HD int patience() const {
+  /// How many nested partitions an interval may take before heap sort takes over.
+  STRATA_HD int depth_limit() const {
     int levels = 0;
     for (index_t n = v_.size(); n > 1; n /= 2) levels += 2;
     return levels;
   }
 
-  STRATA_HD void order(index_t i, index_t j) const {
+  STRATA_HD void sort_pair(index_t i, index_t j) const {
     if (before(v_(j), v_(i))) swap_values(v_(i), v_(j));
   }
 
-  /// Splits around the median of three, whose other two keep the scans inside. Neither side is
-  /// empty.
+  /// Partitions around the median of three elements, and returns where the upper side starts. The
+  /// other two elements keep the scans inside the interval. Neither side is empty.
   STRATA_HD index_t partition(index_t low, index_t high) const {
     index_t i = low;
     index_t j = high - 1;
     const index_t middle = low + (high - low) / 2;
-    order(i, middle);
-    order(middle, j);
-    order(i, middle);
+    sort_pair(i, middle);
+    sort_pair(middle, j);
+    sort_pair(i, middle);
     for (const T pivot = v_(middle);; swap_values(v_(i), v_(j))) {
       while (before(v_(++i), pivot)) continue;
       while (before(pivot, v_(--j))) continue;
@@ -80,8 +81,9 @@ class sorter {
     }
   }
 
-  STRATA_HD void finish(index_t low, index_t high) const {
-    if (high - low > short_stretch) return heap_sort(low, high - low);
+  /// Sorts a short interval by insertion, and a long one by heap sort.
+  STRATA_HD void sort_without_partitions(index_t low, index_t high) const {
+    if (high - low > short_interval) return heap_sort(low, high - low);
     for (index_t i = low + 1; i < high; ++i) {
       const T value = v_(i);
       index_t j = i;
@@ -118,8 +120,9 @@ STRATA_HD void sort(const view<T, 1, Space>& v) {
   detail::sorter<T, Space>(v).sort();
 }
 
-/// Returns the element that sorting would put at `k`, and puts it there, with none greater before
-/// it and none less after it. Throws index_error unless `k` is an index of `v`; it may be negative.
+/// Moves to index `k` the element that sorting would put there, and returns it. No element before
+/// it is then greater, and none after it is less. A negative `k` counts from the end. Throws
+/// index_error if `k` is out of range.
 template <class T, class Space>
 STRATA_HD T nth_element(const view<T, 1, Space>& v, index_t k) {
   if (k < -v.size() || k >= v.size()) {
@@ -130,7 +133,8 @@ STRATA_HD T nth_element(const view<T, 1, Space>& v, index_t k) {
   return v(k);
 }
 
-/// The first index of a sorted view whose element is not less than `x`, or its size.
+/// The first index of a sorted view whose element is not less than `x`, or the view's size if there
+/// is none.
 template <class T, class Space, class X>
 STRATA_HD index_t lower_bound(const view<T, 1, Space>& v, const X& x) {
   index_t low = 0;

@@ -1,4 +1,5 @@
-// shape and coords: a fixed number of integers. Needs no standard header.
+// `st::shape` and `st::coords`: lists of N integers, for extents and for positions or strides.
+// Needs no standard header.
 #pragma once
 
 #include "config.hpp"
@@ -10,15 +11,15 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Integers, and what stands for one, such as `coords<1>`.
+/// An integer type, or a type that converts to one, such as `coords<1>`.
 template <class I>
 concept integer = requires(const I& i, const char* p) {
   p + i;
   static_cast<index_t>(i);
 };
 
-// A namespace of its own keeps the rest of detail out of argument-dependent lookup on users'
-// shapes.
+// Types that users handle live in `isolated`. Otherwise argument-dependent lookup would find every
+// function of `detail` in the users' own calls.
 namespace isolated {
 
 template <int N>

@@ -11,13 +11,15 @@ struct all_t {};
 struct newaxis_t {};
 struct ellipsis_t {};
 
-/// Keeps an unsigned value above 2^63 from turning into an index that counts from the end.
+/// Converts any integer to index_t. An unsigned value of 2^63 or more becomes max_index, and not a
+/// negative index that would count from the end.
 template <integer I>
 STRATA_HD constexpr index_t saturated(I i) {
   const auto value = static_cast<index_t>(i);
   return std::is_unsigned_v<I> && value < 0 ? max_index : value;
 }
 
+/// The start or the stop of a range: an integer, or `st::none` for an open end.
 struct range_end {
   index_t value = 0;
   bool open = true;
@@ -26,9 +28,9 @@ struct range_end {
   template <integer I>
   STRATA_HD constexpr range_end(I i) : value(saturated(i)), open(false) {}
 
-  /// The position from `low` to `high` that this end names on an axis of `extent` elements.
-  STRATA_HD constexpr index_t on(index_t extent, index_t low, index_t high) const {
-    return greater(low, lesser(high, value < 0 ? value + extent : value));
+  /// The index that this end means on an axis of `extent` elements, clamped to `low` and `high`.
+  STRATA_HD constexpr index_t index(index_t extent, index_t low, index_t high) const {
+    return clamped(value < 0 ? value + extent : value, low, high);
   }
 };
 
@@ -72,7 +74,8 @@ template <int N, class... Args>
 inline constexpr int sliced_rank =
     greater(0, N + count_of<newaxis_t, Args...> - (0 + ... + int{integer<Args>}));
 
-/// Builds a layout of rank N, argument by argument.
+/// Builds the sliced layout, of rank N, from the arguments of `slice`, one `take` for each.
+/// `unnamed` is the number of axes that an ellipsis stands for.
 template <int N>
 class slicer {
  public:
@@ -82,23 +85,24 @@ class slicer {
   template <integer I>
   STRATA_HD void take(I i) {
     const index_t index = saturated(i);
-    const index_t extent = extents_[from_];
+    const index_t extent = extents_[old_axis_];
     if (index < -extent || index >= extent) {
-      fail<index_error>("slice: index ", index, " is out of range for axis ", from_, " of extent ",
-                        extent);
+      fail<index_error>("slice: index ", index, " is out of range for axis ", old_axis_,
+                        " of extent ", extent);
     }
-    result_.offset += (index < 0 ? index + extent : index) * strides_[from_++];
+    result_.offset += (index < 0 ? index + extent : index) * strides_[old_axis_++];
   }
 
   STRATA_HD void take(const range& r) {
     const index_t step = r.step_;
-    if (step == 0) fail<index_error>("slice: the step for axis ", from_, " is 0");
-    const index_t extent = extents_[from_];
-    const index_t stride = strides_[from_++];
+    if (step == 0) fail<index_error>("slice: the step for axis ", old_axis_, " is 0");
+    const index_t extent = extents_[old_axis_];
+    const index_t stride = strides_[old_axis_++];
     const index_t low = step > 0 ? 0 : -1;
     const index_t high = low + extent;
-    const index_t start = r.start_.open ? (step > 0 ? low : high) : r.start_.on(extent, low, high);
-    const index_t stop = r.stop_.open ? (step > 0 ? high : low) : r.stop_.on(extent, low, high);
+    const index_t start =
+        r.start_.open ? (step > 0 ? low : high) : r.start_.index(extent, low, high);
+    const index_t stop = r.stop_.open ? (step > 0 ? high : low) : r.stop_.index(extent, low, high);
     const index_t distance = step > 0 ? stop - start : start - stop;
     const index_t count = distance > 0 ? magnitude((distance - 1) / step) + 1 : 0;
     if (count > 0) result_.offset += start * stride;
@@ -106,8 +110,8 @@ class slicer {
   }
 
   STRATA_HD void take(all_t) {
-    append(extents_[from_], strides_[from_]);
-    ++from_;
+    append(extents_[old_axis_], strides_[old_axis_]);
+    ++old_axis_;
   }
   STRATA_HD void take(newaxis_t) { append(1, 0); }
   STRATA_HD void take(ellipsis_t) {
@@ -121,15 +125,15 @@ class slicer {
 
  private:
   STRATA_HD void append(index_t extent, index_t stride) {
-    result_.extents.values[to_] = extent;
-    result_.strides.values[to_++] = stride;
+    result_.extents.values[new_axis_] = extent;
+    result_.strides.values[new_axis_++] = stride;
   }
 
   const index_t* extents_;
   const index_t* strides_;
   int unnamed_;
-  int from_ = 0;
-  int to_ = 0;
+  int old_axis_ = 0;
+  int new_axis_ = 0;
   sublayout<N> result_;
 };
 

@@ -1,4 +1,4 @@
-// The four memory spaces, and which side may touch each.
+// The four memory spaces, and the conversions between views of them.
 #pragma once
 
 #include <type_traits>
@@ -24,6 +24,7 @@ inline constexpr bool is_one_of = (std::is_same_v<T, Choices> || ...);
 template <class S>
 concept memory_space = is_one_of<S, host, pinned, managed, device>;
 
+/// Whether a view of memory in From may be used as a view of memory in To.
 template <class From, class To>
 concept space_converts =
     std::is_same_v<From, To> || (std::is_same_v<To, host> && is_one_of<From, pinned, managed>) ||

@@ -1,4 +1,5 @@
-// An offset that a function gave to a window, and that lies outside the window's reach.
+// Records and reports *stray* offsets: those that a function gives to a window, as in `w(-3, 0)`,
+// although they lie outside the window's reach. Each ends as an index_error.
 #pragma once
 
 #include "error.hpp"
@@ -12,11 +13,12 @@ namespace strata::inline STRATA_ABI::detail {
                     " at ", offset < 0 ? -before : after);
 }
 
-/// Stray offsets in a form that costs a loop almost nothing to gather.
+/// Stray offsets, in a form that a loop can record at almost no cost.
 ///
-/// Each *near* offset, from -4 to 4 on one of the first four axes, has a bit. So the offsets of a
-/// usual stencil fold into one constant, and one AND tests them all. Of the *far* offsets only one
-/// is kept, as a code.
+/// An offset is *near* if it is from -4 to 4 and on one of the first four axes. Each near offset
+/// has a bit in `near`, 8 bits for each axis. So the compiler turns the offsets of a usual stencil
+/// into one constant, and one AND tests them all. Any other offset is *far*. Only one far offset is
+/// kept, in `far`, as encoded by `code_of`.
 struct alignas(8) stray_set {
   static constexpr int near_axes = 4;
   static constexpr index_t near_reach = 4;
@@ -26,15 +28,16 @@ struct alignas(8) stray_set {
   STRATA_HD static constexpr bool is_near(int axis, index_t offset) {
     return axis < near_axes && static_cast<unsigned long>(offset) + near_reach <= 2 * near_reach;
   }
-  /// The bits for one axis, from a word that has bit `offset + near_reach` set for each offset. An
-  /// offset of 0 never strays, so its bit is left out.
+  /// The bits of `near` for one axis. `offsets` has bit `offset + near_reach` set for each offset.
+  /// An offset of 0 never strays, so its bit is left out.
   STRATA_HD static constexpr unsigned bits_on(int axis, unsigned offsets) {
     return axis < near_axes ? ((offsets & 0xfU) | (offsets >> 1 & 0xf0U)) << 8 * axis : 0;
   }
-  /// The bits of the near offsets on one axis that a reach leaves out.
+  /// The bits of the near offsets on one axis that lie outside a reach.
   static constexpr unsigned bits_outside(int axis, index_t before, index_t after) {
     return bits_on(axis, 0xfU >> lesser(before, near_reach) | 0x1e0U << lesser(after, near_reach));
   }
+  /// Bits 0 to 2 hold the axis, bit 3 the sign, and the higher bits the magnitude.
   STRATA_HD static constexpr int code_of(int axis, index_t far_offset) {
     const index_t length = magnitude(clamped(far_offset, -longest, +longest));
     return static_cast<int>(length) << 4 | int{far_offset < 0} << 3 | axis;
@@ -52,7 +55,8 @@ struct alignas(8) stray_set {
                     " of the window is outside its reach");
 }
 
-/// Names the first offset in `near`. `refused` has the bits of all near offsets outside the reach.
+/// Throws index_error for the lowest bit of `near`. `refused` has the bits of all near offsets
+/// outside the reach, from which the message works out the reach.
 [[noreturn]] STRATA_RARE void fail_for_near_offset(unsigned near, unsigned refused) {
   const int bit = __builtin_ctz(near);
   const int place = bit % 8;
@@ -61,12 +65,13 @@ struct alignas(8) stray_set {
   fail_for_offset(bit / 8, place < 4 ? place - 4 : place - 3, reach, reach);
 }
 
-/// Where a kernel leaves a stray offset for the host. One store writes a whole report, so those of
-/// different threads cannot mix. `near` and `far` are both 0 if there is none.
+/// The memory in which a kernel reports a stray offset to the host. One store writes a whole
+/// report, so the reports of different threads cannot mix. `strays` is all zeros if no offset
+/// strayed.
 struct alignas(16) stray_report {
   stray_set strays;
-  // With `far`, the reach on that axis. With `near`, `before` has the bits of all near offsets
-  // outside the reach.
+  // For a far offset, these are the reach on its axis. For near offsets, `before` has the bits of
+  // all near offsets outside the reach.
   unsigned before, after;
 };
 
@@ -84,7 +89,7 @@ STRATA_DEVICE void report_near(stray_report* to, unsigned near, unsigned refused
   *reinterpret_cast<uint4*>(to) = make_uint4(near, 0, refused, 0);
 }
 
-/// A far offset would read outside the array, so this ends the thread.
+/// Also ends the thread, because a read at a far offset could leave the array.
 STRATA_DEVICE void report_far_and_exit(stray_report* to, int far, index_t before, index_t after) {
   asm volatile("st.volatile.v4.b32 [%0], {%1, %2, %3, %4}; exit;" ::"l"(to), "r"(0), "r"(far),
                "r"(static_cast<unsigned>(before)), "r"(static_cast<unsigned>(after)));

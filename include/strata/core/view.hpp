@@ -1,4 +1,5 @@
-// view: a pointer, a shape and strides.
+// `st::view`: a pointer, a shape and strides, which give N-dimensional access to memory without
+// owning it.
 #pragma once
 
 #include <string_view>  // declares enable_borrowed_range
@@ -17,6 +18,7 @@ concept element_converts = std::is_same_v<From, To> || std::is_same_v<const From
 template <class T>
 T read_from_device(const T* element);
 
+/// Selects a constructor that trusts its arguments, for Strata's own use.
 struct unchecked {
   explicit unchecked() = default;  // so that only code which names it can make one
 };
@@ -26,11 +28,13 @@ struct fortran_order_t {
 
 }  // namespace detail
 
-/// Says that the first axis is the fastest.
+/// Tells a view's constructor that the elements are in Fortran's order: the first axis is the
+/// fastest.
 STRATA_CONSTANT detail::fortran_order_t fortran_order{};
 
-/// N-dimensional access to memory that something else owns. Cheap to copy, and usable in functions
-/// on both sides. Axes may be negative, and then count from the last.
+/// N-dimensional access to memory that something else owns. A view is cheap to copy, and functions
+/// can use it on the CPU and the GPU. Its members accept a negative axis, which counts from the
+/// last.
 template <class T, int N, class Space = host>
 class view {
   static_assert(std::is_trivially_copyable_v<T>, "The element type must be trivially copyable.");
@@ -107,7 +111,8 @@ class view {
     return (*this)(position(index...));
   }
 
-  /// An element, or index_error. For device memory it waits for the GPU and returns a copy.
+  /// An element. Throws index_error if the index is outside the shape. For device memory it waits
+  /// for the GPU and returns a copy.
   decltype(auto) at(const coords<N>& index) const {
     detail::check_inside("at", index, layout_.extents);
     if constexpr (std::is_same_v<Space, device>) {
@@ -127,33 +132,34 @@ class view {
   /// NumPy's basic indexing. Throws index_error for an index out of range or a step of 0.
   template <class... Args>
   STRATA_HD view<T, detail::sliced_rank<N, Args...>, Space> slice(Args... args) const {
-    return with(detail::sliced(layout_, args...));
+    return with_layout(detail::sliced(layout_, args...));
   }
   /// The axes in reverse order.
-  STRATA_HD view transposed() const { return with(detail::transposed(layout_)); }
-  /// Axis k of the result is axis `axes[k]` of this view. Throws index_error unless each is named
-  /// once.
+  STRATA_HD view transposed() const { return with_layout(detail::transposed(layout_)); }
+  /// Axis k of the result is axis `axes[k]` of this view. Throws index_error unless each axis is
+  /// listed once.
   STRATA_HD view permuted(const coords<N>& axes) const {
-    return with(detail::permuted(layout_, axes));
+    return with_layout(detail::permuted(layout_, axes));
   }
-  STRATA_HD view flipped(int axis) const { return with(detail::flipped(layout_, axis)); }
+  /// The elements in reverse order along an axis. Throws index_error if there is no such axis.
+  STRATA_HD view flipped(int axis) const { return with_layout(detail::flipped(layout_, axis)); }
 
   /// The elements whose first two indices are equal, along a new last axis.
   STRATA_HD auto diagonal() const {
     static_assert(N >= 2, "diagonal needs at least two axes.");
-    if constexpr (N >= 2) return with(detail::diagonal(layout_));
+    if constexpr (N >= 2) return with_layout(detail::diagonal(layout_));
   }
-  /// The same elements in C order under a shape, one of whose extents may be -1. Throws shape_error
-  /// if the sizes differ or strides cannot express it.
+  /// The same elements, in C order, with another shape. One extent may be -1, and is then inferred.
+  /// Throws shape_error if the sizes differ, or if the new shape would need a copy.
   template <int M>
   STRATA_HD view<T, M, Space> reshaped(const strata::shape<M>& extents) const {
-    return with(detail::reshaped(layout_, extents));
+    return with_layout(detail::reshaped(layout_, extents));
   }
   /// Repeats elements by NumPy's rules, or throws shape_error.
   template <int M>
   STRATA_HD view<const T, M, Space> broadcast_to(const strata::shape<M>& extents) const {
     static_assert(M >= N, "broadcast_to cannot remove axes.");
-    return with(detail::broadcast(layout_, extents));
+    return with_layout(detail::broadcast(layout_, extents));
   }
 
   STRATA_HD iterator begin() const { return {data_, layout_, 0}; }
@@ -174,15 +180,16 @@ class view {
   }
 
   template <int M>
-  STRATA_HD view<T, M, Space> with(const detail::layout<M>& layout, index_t offset = 0) const {
+  STRATA_HD view<T, M, Space> with_layout(const detail::layout<M>& layout,
+                                          index_t offset = 0) const {
     view<T, M, Space> result;
     result.data_ = layout.size() == 0 ? data_ : data_ + offset;
     result.layout_ = layout;
     return result;
   }
   template <int M>
-  STRATA_HD view<T, M, Space> with(const detail::sublayout<M>& part) const {
-    return with<M>(part, part.offset);
+  STRATA_HD view<T, M, Space> with_layout(const detail::sublayout<M>& moved) const {
+    return with_layout<M>(moved, moved.offset);
   }
 
   T* data_ = nullptr;

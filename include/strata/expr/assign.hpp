@@ -1,4 +1,4 @@
-// assign and eval: computing an expression into memory.
+// `assign` and `eval`, which compute an expression into an existing array or a new one.
 #pragma once
 
 #include "../array/array.hpp"
@@ -10,7 +10,7 @@ namespace detail {
 template <class A>
 using space_of = typename std::remove_cvref_t<decltype(as_operand(std::declval<A&>()))>::space;
 
-/// Where a result goes: to the space of its input, or if that has none to the executor's.
+/// The space of a new result: that of its input, or the executor's if the input uses no memory.
 template <class Executor, class Space>
 using result_space = std::conditional_t<std::is_void_v<Space>,
                                         std::conditional_t<Executor::on_gpu, device, host>, Space>;
@@ -26,9 +26,9 @@ struct assigning {
 
 inline namespace STRATA_BUILD {
 
-/// Sets `to` to an expression, array, view or number, broadcast and converted, as if all of it were
-/// read first. Throws shape_error or overlap_error, or error for a number that the elements cannot
-/// hold, before anything is changed.
+/// Sets the elements of `to` from an expression, array, view or number, which is broadcast and
+/// converted. The result is as if all of `from` were read first. Before it changes anything, it
+/// throws shape_error, overlap_error, or error for a number that the elements cannot hold.
 template <detail::executor Executor, detail::stored To, detail::term From>
 void assign(const Executor& on, To&& to, From&& from) {
   using T = detail::value_t<To>;
@@ -41,11 +41,7 @@ void assign(const Executor& on, To&& to, From&& from) {
   }
 }
 
-template <detail::stored To, detail::term From>
-void assign(To&& to, From&& from) {
-  strata::assign(detail::default_executor<detail::space_of<To>, detail::space_of<From>>{}, to,
-                 from);
-}
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(assign)
 
 /// A new array with the elements of an expression, in the space of its operands.
 template <detail::executor Executor, detail::array_like From>
@@ -57,16 +53,13 @@ auto eval(const Executor& on, From&& from) {
   return result;
 }
 
-template <detail::array_like From>
-auto eval(From&& from) {
-  return strata::eval(detail::default_executor<detail::space_of<From>>{}, from);
-}
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(eval)
 
 }  // namespace STRATA_BUILD
 
 namespace detail {
 
-/// Prints as the array that the expression gives.
+/// Computes an expression and prints the resulting array.
 template <class Traits, class T, class Function, class... Operands, class = this_build>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
                                              const expression<T, Function, Operands...>& e) {

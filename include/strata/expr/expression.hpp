@@ -1,4 +1,5 @@
-// Lazy expressions, and map, which builds them.
+// An expression is a function together with its operands, and is computed only when a loop uses it.
+// `map` builds one, and so do the operators and the mathematical functions.
 #pragma once
 
 #include "../loop/foreach.hpp"
@@ -7,7 +8,8 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// The space that decides where a loop over all of these can run; void if none has memory.
+/// The space of an expression whose operands are in these spaces, which decides where it can run.
+/// It is void if no operand uses memory.
 template <class... Spaces>
 using joint_space = std::conditional_t<
     is_one_of<device, Spaces...>, device,
@@ -38,7 +40,7 @@ struct expression : operand_base {
 
   Function function;
   list_of<Operands...> operands;
-  layout<rank> own;  // of which only the extents count
+  layout<rank> own;  // the strides are unused
   unsigned shrunk;
 };
 
@@ -53,17 +55,18 @@ template <array_like A>
 inline constexpr int rank_of = std::remove_cvref_t<A>::rank;
 
 template <class T, int N, class Space>
-struct kept_view : view_operand<const T, N, Space, false> {
+struct owning_view_operand : view_operand<const T, N, Space, false> {
   keep_alive owner;
 };
 
-// An operand as an expression holds it: read-only, and with a share in any temporary array.
+// `read_only_operand(x)` is x as an expression holds it: it cannot be written, and it keeps a
+// temporary array alive.
 
 template <viewable A>
 auto frozen(A&& a) {
   using source = view_t<A>;
   const auto v = view_of(a).as_const();
-  return kept_view<typename source::value_type, source::rank, typename source::space>{
+  return owning_view_operand<typename source::value_type, source::rank, typename source::space>{
       {{}, v}, keep_alive::of(static_cast<A&&>(a))};
 }
 
@@ -81,8 +84,8 @@ auto frozen(const A& a) {
 
 template <class T, int N, class Space, int R, bool Discards>
 subarrays_operand<const T, N, Space, R> frozen(
-    const subarrays_operand<T, N, Space, R, Discards>& parts) {
-  return {{}, parts.firsts, parts.inner, parts.whole, parts.owner};
+    const subarrays_operand<T, N, Space, R, Discards>& given) {
+  return {{}, given.firsts, given.inner, given.whole, given.owner};
 }
 
 template <int N>
@@ -90,9 +93,10 @@ box_operand<N, false> frozen(const box_operand<N>& box) {
   return {{}, box.first, box.size};
 }
 
-/// Indices count in the shape of the expression that has them.
+/// Replaces `st::indices` by a box of the expression's shape, so that the indices count in that
+/// shape even if a larger loop broadcasts the expression. Returns any other operand as it is.
 template <int N, class Operand>
-auto placed_in([[maybe_unused]] const shape<N>& extents, const Operand& operand) {
+auto with_indices_as_box([[maybe_unused]] const shape<N>& extents, const Operand& operand) {
   if constexpr (std::is_same_v<Operand, indices_operand>) {
     static_assert(N > 0, "st::indices in a map needs an array or an st::box to give it a shape.");
     return box_operand<N, false>{{}, {}, extents};
@@ -102,8 +106,9 @@ auto placed_in([[maybe_unused]] const shape<N>& extents, const Operand& operand)
 }
 
 template <class T, int N, class Function, class... Operands>
-expression<T, Function, Operands...> assemble(const shape<N>& extents, const Function& function,
-                                              const Operands&... operands) {
+expression<T, Function, Operands...> expression_of(const shape<N>& extents,
+                                                   const Function& function,
+                                                   const Operands&... operands) {
   return {{}, function, {{operands}...}, {extents, {}}, (0U | ... | operands.shrunk_axes())};
 }
 
@@ -122,8 +127,8 @@ auto make_expression(const char* call, const Function& function, const Operands&
     shape_loop<S>(call, l, indices_for<Operands...>(), operands...);
     shape<S::rank> extents;
     for (int k = 0; k != S::rank; ++k) extents[k] = l.extent[S::rank - 1 - k];
-    return assemble<std::remove_cvref_t<typename S::template result<>>>(
-        extents, function, placed_in(extents, operands)...);
+    return expression_of<std::remove_cvref_t<typename S::template result<>>>(
+        extents, function, with_indices_as_box(extents, operands)...);
   }
 }
 
@@ -136,6 +141,7 @@ decltype(auto) forward_nth(First&& first, Rest&&... rest) {
   }
 }
 
+/// `args` are the operands, numbered I, and then the function.
 template <int... I, class... Args>
 auto split_and_map(std::integer_sequence<int, I...>, Args&&... args) {
   if constexpr (check_operands<decltype(detail::nth<I>(args...))...>()) {

@@ -1,5 +1,6 @@
-// The operators on two integers. Each is defined for all values, with one result on all back ends:
-// where C++ would trap or leave the result open, they give what NumPy does.
+// The arithmetic operators and shifts for integer elements. Each is defined for all values, and has
+// the same result on the CPU and the GPU. Where C++ would trap or leave the result undefined, they
+// give NumPy's result.
 #pragma once
 
 #include <type_traits>
@@ -17,7 +18,7 @@ concept drops_sign =
 template <class A, class B, class Common = decltype(A() + B())>
 using integer_result_t = std::conditional_t<drops_sign<Common, A, B>, long, Common>;
 
-/// The same for a product. C++ promotes 16 bits to int, which can be too narrow for that.
+/// The type of a product. C++ promotes 16-bit integers to int, which can be too narrow for one.
 template <class A, class B>
 using integer_product_t = std::conditional_t<(sizeof(A) == 2 || sizeof(B) == 2) &&
                                                  (integer_digits<A> + integer_digits<B> > 31) &&
@@ -26,34 +27,34 @@ using integer_product_t = std::conditional_t<(sizeof(A) == 2 || sizeof(B) == 2) 
 
 /// `x` in the unsigned type of R's size, where overflow wraps around and is not undefined.
 template <class R, class T>
-STRATA_HD constexpr auto wrapping(T x) {
+STRATA_HD constexpr auto as_unsigned(T x) {
   return static_cast<std::make_unsigned_t<R>>(x);
 }
 
 template <class T>
 STRATA_HD constexpr auto integer_negate(T x) {
   using R = decltype(+x);
-  return static_cast<R>(0 - wrapping<R>(x));
+  return static_cast<R>(0 - as_unsigned<R>(x));
 }
 
 template <class T>
 STRATA_HD constexpr unsigned long unsigned_magnitude(T x) {
-  return is_negative(x) ? 0 - wrapping<long>(x) : wrapping<long>(x);
+  return is_negative(x) ? 0 - as_unsigned<long>(x) : as_unsigned<long>(x);
 }
 
 template <class A, class B, class R = integer_result_t<A, B>>
 STRATA_HD constexpr R integer_add(A a, B b) {
-  return static_cast<R>(wrapping<R>(a) + wrapping<R>(b));
+  return static_cast<R>(as_unsigned<R>(a) + as_unsigned<R>(b));
 }
 
 template <class A, class B, class R = integer_result_t<A, B>>
 STRATA_HD constexpr R integer_subtract(A a, B b) {
-  return static_cast<R>(wrapping<R>(a) - wrapping<R>(b));
+  return static_cast<R>(as_unsigned<R>(a) - as_unsigned<R>(b));
 }
 
 template <class A, class B, class R = integer_product_t<A, B>>
 STRATA_HD constexpr R integer_multiply(A a, B b) {
-  return static_cast<R>(wrapping<R>(a) * wrapping<R>(b));
+  return static_cast<R>(as_unsigned<R>(a) * as_unsigned<R>(b));
 }
 
 /// Truncates. Division by zero gives 0, and the lowest value divided by -1 is itself.
@@ -80,20 +81,20 @@ STRATA_HD constexpr R integer_modulo(A a, B b) {
   }
 }
 
-/// Whether a shift of an R by `count` is one that C++ defines. Any other shifts all bits out.
+/// Whether C++ defines a shift of an R by `count`. Any other count shifts all bits out.
 template <class R, class B>
-STRATA_HD constexpr bool keeps_bits(B count) {
-  return wrapping<decltype(+count)>(count) < 8 * unsigned{sizeof(R)};
+STRATA_HD constexpr bool is_defined_shift(B count) {
+  return as_unsigned<decltype(+count)>(count) < 8 * unsigned{sizeof(R)};
 }
 
 template <class A, class B, class R = std::conditional_t<sizeof(A) == 2, long, decltype(+A())>>
 STRATA_HD constexpr R integer_shift_left(A a, B count) {
-  return keeps_bits<R>(count) ? static_cast<R>(wrapping<R>(a) << count) : 0;
+  return is_defined_shift<R>(count) ? static_cast<R>(as_unsigned<R>(a) << count) : 0;
 }
 
 template <class A, class B, class R = decltype(+A())>
 STRATA_HD constexpr R integer_shift_right(A a, B count) {
-  return keeps_bits<R>(count) ? a >> count : static_cast<R>(is_negative(a) ? -1 : 0);
+  return is_defined_shift<R>(count) ? a >> count : static_cast<R>(is_negative(a) ? -1 : 0);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

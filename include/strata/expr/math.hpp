@@ -1,4 +1,5 @@
-// The named functions that build expressions.
+// The mathematical functions of arrays, such as `sqrt`, `minimum`, `where` and `cast`. Each returns
+// an expression.
 #pragma once
 
 #include "integer_arithmetic.hpp"
@@ -7,7 +8,7 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// What the C library computes a T in.
+/// The floating-point type in which a mathematical function computes elements of type T.
 template <class T>
 using real_t = std::conditional_t<std::is_floating_point_v<T>, T,
                                   std::conditional_t<whole_number<T>, double, float>>;
@@ -20,8 +21,8 @@ using either_t = std::common_type_t<A, B>;
 template <class A, class B>
 concept outgrows_float = whole_number<A> && std::is_same_v<B, float> && sizeof(A) >= sizeof(B);
 
-/// The type for a choice between elements A and B. As in NumPy, it holds the values of both as far
-/// as any type does.
+/// The result type of `where` for elements A and B. As in NumPy, it holds the values of both, as
+/// far as any type does.
 template <class A, class B>
 using choice_t =
     std::conditional_t<outgrows_float<A, B> || outgrows_float<B, A>, double,
@@ -30,6 +31,7 @@ using choice_t =
 template <bool Greatest>
 struct extremum_of_elements;
 
+/// The type of `st::minimum` and `st::maximum`, which take numbers as well as arrays.
 template <bool Greatest>
 struct extremum {
   template <class A, class B>
@@ -53,12 +55,14 @@ struct extremum {
   template <class A, class B>
     requires terms<A, B>
   auto operator()(A&& a, B&& b) const {
-    return binary<weakness::same>(Greatest ? "maximum" : "minimum",
-                                  extremum_of_elements<Greatest>{}, static_cast<A&&>(a),
-                                  static_cast<B&&>(b));
+    return binary_expression<scalar_rule::same>(Greatest ? "maximum" : "minimum",
+                                                extremum_of_elements<Greatest>{},
+                                                static_cast<A&&>(a), static_cast<B&&>(b));
   }
 };
 
+/// The function of a minimum or maximum expression. Unlike `extremum` on two numbers, it compares a
+/// float and a wide integer as doubles, as NumPy does.
 template <bool Greatest>
 struct extremum_of_elements {
   template <class A, class B>
@@ -71,7 +75,7 @@ struct extremum_of_elements {
   }
 };
 
-struct choose {
+struct apply_where {
   template <class C, class A, class B>
   STRATA_HD choice_t<A, B> operator()(const C& condition, const A& a, const B& b) const {
     using T = choice_t<A, B>;
@@ -80,14 +84,14 @@ struct choose {
 };
 
 template <class U>
-struct convert {
+struct apply_cast {
   template <class T>
   STRATA_HD U operator()(const T& x) const {
     return saturating_cast<U>(x);
   }
 };
 
-struct absolute {
+struct apply_abs {
   template <class T>
   STRATA_HD auto operator()(const T& x) const {
     if constexpr (std::is_unsigned_v<T>) {
@@ -102,14 +106,14 @@ struct absolute {
   }
 };
 
-struct test_nan {
+struct apply_isnan {
   template <class T>
   STRATA_HD bool operator()(const T& x) const {
     return is_nan(x);
   }
 };
 
-struct test_finite {
+struct apply_isfinite {
   template <class T>
   STRATA_HD bool operator()(const T& x) const {
     return !is_nan(x - x);  // NOLINT(misc-redundant-expression): NaN for an infinity too
@@ -118,40 +122,44 @@ struct test_finite {
 
 }  // namespace detail
 
-/// The lesser of two numbers, or NaN if either is; of arrays, views or expressions, an expression.
-/// Also an operation for `reduce`.
+/// For two numbers, the lesser, or NaN if either is NaN. For arrays, views or expressions, the
+/// expression that does this for each element. It is also an operation for `reduce`.
 STRATA_CONSTANT detail::extremum<false> minimum{};
-/// Likewise the greater.
+/// As `minimum`, for the greater.
 STRATA_CONSTANT detail::extremum<true> maximum{};
 
 /// The expression with the element of `a` where that of `condition` is not zero, else that of `b`.
 template <class C, class A, class B>
   requires detail::terms<C, A, B>
 auto where(C&& condition, A&& a, B&& b) {
-  using enum detail::weakness;
-  return detail::make_expression("where", detail::choose{},
+  using enum detail::scalar_rule;
+  return detail::make_expression("where", detail::apply_where{},
                                  detail::frozen(static_cast<C&&>(condition)),
-                                 detail::beside<same, B>("where", static_cast<A&&>(a)),
-                                 detail::beside<same, A>("where", static_cast<B&&>(b)));
+                                 detail::promoted_operand<same, B>("where", static_cast<A&&>(a)),
+                                 detail::promoted_operand<same, A>("where", static_cast<B&&>(b)));
 }
 
 /// The expression with each element converted as `cast` converts a number.
 template <class U, detail::array_like A>
 auto cast(A&& a) {
-  return detail::make_expression("cast", detail::convert<U>{}, detail::frozen(static_cast<A&&>(a)));
+  return detail::make_expression("cast", detail::apply_cast<U>{},
+                                 detail::frozen(static_cast<A&&>(a)));
 }
 
-#define STRATA_UNARY(name, function)                                     \
+// Defines the public function `name`, which applies `apply_name` to each element. Expressions are
+// in detail, where argument-dependent lookup must find the function too.
+#define STRATA_UNARY(name)                                               \
   template <detail::array_like A>                                        \
   auto name(A&& a) {                                                     \
-    return detail::make_expression(#name, detail::function{},            \
+    return detail::make_expression(#name, detail::apply_##name{},        \
                                    detail::frozen(static_cast<A&&>(a))); \
   }                                                                      \
   namespace detail {                                                     \
   using strata::name;                                                    \
   }
 
-// Complex elements have the function of that name that their type brings.
+// Defines a function of one real. For complex elements it calls the function of the same name that
+// argument-dependent lookup finds for their type.
 #define STRATA_REAL(name)                                                                    \
   namespace detail {                                                                         \
   struct apply_##name {                                                                      \
@@ -171,36 +179,36 @@ auto cast(A&& a) {
     }                                                                                        \
   };                                                                                         \
   }                                                                                          \
-  STRATA_UNARY(name, apply_##name)
+  STRATA_UNARY(name)
 
-#define STRATA_REAL_OF_TWO(name)                                                              \
-  namespace detail {                                                                          \
-  struct apply_##name {                                                                       \
-    template <class A, class B>                                                               \
-    STRATA_HD auto operator()(const A& a, const B& b) const {                                 \
-      if constexpr (complex_number<A> || complex_number<B>) {                                 \
-        static_assert(never<A>, "This function is not defined for these complex elements.");  \
-        return a;                                                                             \
-      } else {                                                                                \
-        using T = either_t<real_t<A>, real_t<B>>;                                             \
-        return real_##name(static_cast<T>(a), static_cast<T>(b));                             \
-      }                                                                                       \
-    }                                                                                         \
-  };                                                                                          \
-  }                                                                                           \
-  template <class A, class B>                                                                 \
-    requires detail::terms<A, B>                                                              \
-  auto name(A&& a, B&& b) {                                                                   \
-    return detail::binary<detail::weakness::exact>(#name, detail::apply_##name{},             \
-                                                   static_cast<A&&>(a), static_cast<B&&>(b)); \
-  }                                                                                           \
-  namespace detail {                                                                          \
-  using strata::name;                                                                         \
+#define STRATA_REAL_OF_TWO(name)                                                             \
+  namespace detail {                                                                         \
+  struct apply_##name {                                                                      \
+    template <class A, class B>                                                              \
+    STRATA_HD auto operator()(const A& a, const B& b) const {                                \
+      if constexpr (complex_number<A> || complex_number<B>) {                                \
+        static_assert(never<A>, "This function is not defined for these complex elements."); \
+        return a;                                                                            \
+      } else {                                                                               \
+        using T = either_t<real_t<A>, real_t<B>>;                                            \
+        return real_##name(static_cast<T>(a), static_cast<T>(b));                            \
+      }                                                                                      \
+    }                                                                                        \
+  };                                                                                         \
+  }                                                                                          \
+  template <class A, class B>                                                                \
+    requires detail::terms<A, B>                                                             \
+  auto name(A&& a, B&& b) {                                                                  \
+    return detail::binary_expression<detail::scalar_rule::exact>(                            \
+        #name, detail::apply_##name{}, static_cast<A&&>(a), static_cast<B&&>(b));            \
+  }                                                                                          \
+  namespace detail {                                                                         \
+  using strata::name;                                                                        \
   }
 
-STRATA_UNARY(abs, absolute)
-STRATA_UNARY(isnan, test_nan)
-STRATA_UNARY(isfinite, test_finite)
+STRATA_UNARY(abs)
+STRATA_UNARY(isnan)
+STRATA_UNARY(isfinite)
 STRATA_EACH_REAL_FUNCTION(STRATA_REAL)
 STRATA_REAL_OF_TWO(pow)
 STRATA_REAL_OF_TWO(atan2)

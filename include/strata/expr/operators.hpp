@@ -6,19 +6,21 @@
 
 namespace strata::inline STRATA_ABI {
 
-// Expressions are in detail, where argument-dependent lookup must find the operators too.
-#define STRATA_OPERATOR(name, symbol, kind)                                                  \
-  template <class A, class B>                                                                \
-    requires detail::combine_by<detail::name, detail::weakness::kind, A, B>                  \
-  auto operator symbol(A&& a, B&& b) {                                                       \
-    return detail::binary<detail::weakness::kind>("operator" #symbol, detail::name{},        \
-                                                  static_cast<A&&>(a), static_cast<B&&>(b)); \
-  }                                                                                          \
-  namespace detail {                                                                         \
-  using strata::operator symbol;                                                             \
+// Defines a binary operator that applies the function object `name` to each pair of elements.
+// Expressions are in detail, where argument-dependent lookup must find the operator too.
+#define STRATA_OPERATOR(name, symbol, rule)                                            \
+  template <class A, class B>                                                          \
+    requires detail::combinable_by<detail::name, detail::scalar_rule::rule, A, B>      \
+  auto operator symbol(A&& a, B&& b) {                                                 \
+    return detail::binary_expression<detail::scalar_rule::rule>(                       \
+        "operator" #symbol, detail::name{}, static_cast<A&&>(a), static_cast<B&&>(b)); \
+  }                                                                                    \
+  namespace detail {                                                                   \
+  using strata::operator symbol;                                                       \
   }
 
-// `of_integers` is the result if both elements are integers.
+// Defines an operator and its update, such as + and +=. `of_integers` is the result if both
+// elements are integers.
 #define STRATA_ARITHMETIC(name, symbol, update, of_integers)                                  \
   namespace detail {                                                                          \
   struct name {                                                                               \
@@ -36,13 +38,13 @@ namespace strata::inline STRATA_ABI {
   STRATA_OPERATOR(name, symbol, promoted)                                                     \
   inline namespace STRATA_BUILD {                                                             \
   template <detail::stored A, class B>                                                        \
-    requires detail::combine_by<detail::name, detail::weakness::promoted, A, B>               \
+    requires detail::combinable_by<detail::name, detail::scalar_rule::promoted, A, B>         \
   void operator update(A&& a, B&& b) {                                                        \
     detail::update_with<detail::name>("operator" #update, a, b);                              \
   }                                                                                           \
   }
 
-// `by_value` is the same comparison for integers and reals of different types.
+// Defines a comparison. `by_value` is its exact form, for integers and reals of different types.
 #define STRATA_COMPARISON(name, symbol, by_value)                                      \
   namespace detail {                                                                   \
   struct name {                                                                        \
@@ -134,8 +136,8 @@ struct multiply;
 struct bits_or;
 struct bits_xor;
 
-/// Throws error for a scalar with more bits than the integers T that it is to be merged into, as in
-/// `bytes += 300`. Its sign is free, so `bytes += -1` works.
+/// Throws error if an update's scalar has more bits than the integer elements T, as in `bytes +=
+/// 300`. Only its magnitude counts, so `bytes += -1` works.
 template <class Operation, class T, class Scalar>
 void check_update([[maybe_unused]] const char* call, [[maybe_unused]] const Scalar& by) {
   if constexpr (is_one_of<Operation, add, subtract, multiply, bits_or, bits_xor> &&
@@ -150,13 +152,13 @@ template <class Operation, class A, class B>
 void update_with(const char* call, A& to, B& b) {
   static_assert(!std::is_const_v<element_in<A>>, "The destination's elements are const.");
   using T = value_t<A>;
-  using result = decltype(Operation{}(std::declval<const T&>(),
-                                      std::declval<const beside_t<weakness::promoted, B, A>&>()));
+  using result =
+      decltype(Operation{}(std::declval<const T&>(),
+                           std::declval<const promoted_element_t<scalar_rule::promoted, B, A>&>()));
   if constexpr (!std::is_const_v<element_in<A>> && check_conversion<T, result>()) {
     check_update<Operation, T>(call, b);
-    const auto by = beside<weakness::promoted, A>(call, b);
-    loop_as(call, default_executor<typename A::space, typename decltype(by)::space>{},
-            updating<Operation>{}, to, by);
+    const auto by = promoted_operand<scalar_rule::promoted, A>(call, b);
+    loop_as(call, executor_for<A, B>{}, updating<Operation>{}, to, by);
   }
 }
 

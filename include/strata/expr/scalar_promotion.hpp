@@ -1,5 +1,5 @@
-// Weak scalars: a number beside an array takes the array's type where its kind allows, as in
-// NumPy 2.
+// Chooses the type of a scalar that is combined with an array. As in NumPy 2, the scalar takes the
+// array's element type where its kind allows, so `floats * 0.5` has float elements.
 #pragma once
 
 #include "../core/numeric/checked_scalar.hpp"
@@ -7,10 +7,12 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// What may stand on one side of an operator: an array of any kind, a view, an expression or a
+/// number.
 template <class A>
 concept term = array_like<A> || number<std::remove_cvref_t<A>>;
 
-/// Arguments that make an expression: terms, at least one of them more than a number.
+/// Arguments that make an expression: all are terms, and not all are numbers.
 template <class... A>
 concept terms = (term<A> && ...) && (array_like<A> || ...);
 
@@ -25,7 +27,7 @@ struct element_of<A> {
 template <class A>
 using element_t = typename element_of<A>::type;
 
-/// A complex number like Z, with parts of type T.
+/// The complex type Z, but with real and imaginary parts of type T.
 template <class Z, class T>
 struct with_parts {
   using type = Z;
@@ -36,7 +38,8 @@ struct with_parts<Z<U>, T> {
   using type = Z<T>;
 };
 
-/// `a`, unless it is complex and would narrow the real number that it is combined with.
+/// Widens a complex `a` whose precision is below that of the real type Other, so that combining the
+/// two does not round the real. Returns any other `a` as it is.
 template <class Other, class A>
 STRATA_HD constexpr decltype(auto) as_wide_as(const A& a) {
   if constexpr (is_strata_complex<A> && std::is_floating_point_v<Other> &&
@@ -47,17 +50,17 @@ STRATA_HD constexpr decltype(auto) as_wide_as(const A& a) {
   }
 }
 
-/// What an integer scalar becomes beside integer elements.
-enum class weakness {
-  promoted,  // the type that C++ computes in
-  same,      // their own, for functions that choose among their arguments
-  exact,     // itself, for functions that compute in reals
-  compared   // itself; beside reals, a scalar that overflows them is no error
+/// The type that an integer scalar takes when it is combined with integer elements.
+enum class scalar_rule {
+  promoted,  // the type that C++ promotes the elements to, for arithmetic
+  same,      // the elements' type, for functions that return one of their arguments
+  exact,     // its own type, for functions that compute in reals
+  compared   // as `exact`; also, a scalar that overflows real elements is no error
 };
 
-/// The type of a scalar S beside elements T.
-template <weakness Kind, class T, class S>
-constexpr auto* weak_type() {
+/// A null pointer to the type that a scalar S takes when it is combined with elements T.
+template <scalar_rule Rule, class T, class S>
+constexpr auto* promoted_scalar_pointer() {
   constexpr bool is_floating = number<T> && !std::is_integral_v<T>;
   if constexpr (complex_number<T> && !complex_number<S>) {
     return static_cast<typename T::value_type*>(nullptr);
@@ -66,46 +69,48 @@ constexpr auto* weak_type() {
   } else if constexpr (is_floating && complex_number<T> == complex_number<S>) {
     return static_cast<T*>(nullptr);
   } else if constexpr (!std::is_integral_v<T> || !std::is_integral_v<S> ||
-                       std::is_same_v<T, bool> || Kind == weakness::exact ||
-                       Kind == weakness::compared) {
+                       std::is_same_v<T, bool> || Rule == scalar_rule::exact ||
+                       Rule == scalar_rule::compared) {
     return static_cast<S*>(nullptr);
   } else {
-    return static_cast<std::conditional_t<Kind == weakness::same, T, decltype(+T())>*>(nullptr);
+    return static_cast<std::conditional_t<Rule == scalar_rule::same, T, decltype(+T())>*>(nullptr);
   }
 }
 
-/// The element type of argument A in an expression with Other. Of two scalars, only an integer
-/// beside a real is weak.
-template <weakness Kind, class A, class Other>
-using beside_t = std::conditional_t<
-    array_like<A> ||
-        !(array_like<Other> || (whole_number<element_t<A>> && real_number<element_t<Other>>)),
-    element_t<A>,
-    std::remove_pointer_t<decltype(weak_type<Kind, element_t<Other>, element_t<A>>())>>;
+/// The element type of argument A, after promotion, in an expression with Other. If both are
+/// scalars, only an integer that is combined with a real changes its type.
+template <scalar_rule Rule, class A, class Other>
+using promoted_element_t =
+    std::conditional_t<array_like<A> || !(array_like<Other> || (whole_number<element_t<A>> &&
+                                                                real_number<element_t<Other>>)),
+                       element_t<A>,
+                       std::remove_pointer_t<decltype(promoted_scalar_pointer<
+                                                      Rule, element_t<Other>, element_t<A>>())>>;
 
-/// The operand for `a`. Throws error if it is a scalar that its new type cannot hold.
-template <weakness Kind, class Other, class A>
-auto beside([[maybe_unused]] const char* call, A&& a) {
+/// The operand for `a` in an expression with Other. Throws error if `a` is a scalar that its
+/// promoted type cannot hold.
+template <scalar_rule Rule, class Other, class A>
+auto promoted_operand([[maybe_unused]] const char* call, A&& a) {
   if constexpr (array_like<A>) {
     return frozen(static_cast<A&&>(a));
   } else {
-    using T = beside_t<Kind, A, Other>;
+    using T = promoted_element_t<Rule, A, Other>;
     // A real that rounds to infinity still compares rightly with every finite element.
     return scalar_operand<T>{
-        {}, Kind == weakness::compared ? static_cast<T>(a) : checked_scalar<T>(call, a)};
+        {}, Rule == scalar_rule::compared ? static_cast<T>(a) : checked_scalar<T>(call, a)};
   }
 }
 
-/// Arguments that Function takes, once any scalar is weakened.
-template <class Function, weakness Kind, class A, class B>
-concept combine_by =
-    terms<A, B> &&
-    callable_with<const Function, const beside_t<Kind, A, B>&, const beside_t<Kind, B, A>&>;
+/// Whether Function takes the elements of A and B, once any scalar is promoted.
+template <class Function, scalar_rule Rule, class A, class B>
+concept combinable_by =
+    terms<A, B> && callable_with<const Function, const promoted_element_t<Rule, A, B>&,
+                                 const promoted_element_t<Rule, B, A>&>;
 
-template <weakness Kind, class Function, class A, class B>
-auto binary(const char* call, const Function& function, A&& a, B&& b) {
-  return make_expression(call, function, beside<Kind, B>(call, static_cast<A&&>(a)),
-                         beside<Kind, A>(call, static_cast<B&&>(b)));
+template <scalar_rule Rule, class Function, class A, class B>
+auto binary_expression(const char* call, const Function& function, A&& a, B&& b) {
+  return make_expression(call, function, promoted_operand<Rule, B>(call, static_cast<A&&>(a)),
+                         promoted_operand<Rule, A>(call, static_cast<B&&>(b)));
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,4 +1,5 @@
-// to_dlpack.
+// `to_dlpack`, which hands an array or a view to another library as a DLPack tensor, without a
+// copy.
 #pragma once
 
 #include <memory>
@@ -9,14 +10,14 @@
 namespace strata::inline STRATA_ABI {
 
 struct dlpack_options {
-  bool read_only = false;  // as const elements always are
+  bool read_only = false;  // const elements are read-only whatever this says
 };
 
 namespace detail {
 
-/// A tensor with all that it points to.
+/// One allocation for a tensor and all that it points to. The tensor's deleter frees it.
 template <class Tensor, int N>
-struct exported {
+struct exported_tensor {
   Tensor tensor{};
   std::int64_t extents[N + 1]{}, strides[N + 1]{};
   keep_alive owner;
@@ -24,15 +25,17 @@ struct exported {
 
 }  // namespace detail
 
-/// A new tensor, whose deleter the caller or a consumer must call, from any thread. It owns an
-/// array that was moved in, and only refers to the elements of a view. It waits for queued work.
+/// Waits for queued work and returns a new tensor. The caller or a consumer must call its deleter,
+/// from any thread. The tensor owns an array that was moved in, and only refers to the elements of
+/// a view.
 ///
-/// Tensor is DLManagedTensorVersioned if the header has that, or DLManagedTensor. That has no
-/// read-only flag, so asking for one throws error, and leaves the array as it was.
+/// Tensor is DLManagedTensorVersioned if DLPack's header has that type, and otherwise
+/// DLManagedTensor. The latter has no read-only flag, so asking it for read-only elements throws
+/// error, and leaves the array as it was.
 template <detail::managed_tensor Tensor = detail::newest_tensor, detail::viewable A>
 [[nodiscard]] Tensor* to_dlpack(A&& a, const dlpack_options& options = {}) {
   using source = detail::view_t<A>;
-  using made = detail::exported<Tensor, source::rank>;
+  using allocation = detail::exported_tensor<Tensor, source::rank>;
   static_assert(!std::is_reference_v<A> || std::is_copy_constructible_v<std::remove_cvref_t<A>>,
                 "to_dlpack takes an array with std::move, or its view() to lend the elements.");
   constexpr const char* call = "to_dlpack";
@@ -51,27 +54,27 @@ template <detail::managed_tensor Tensor = detail::newest_tensor, detail::viewabl
     detail::wait_for(call, nullptr);
   }
 
-  std::unique_ptr<made> own(new made);
+  std::unique_ptr<allocation> result(new allocation);
   for (int k = 0; k != source::rank; ++k) {
-    own->extents[k] = v.shape()[k];
-    own->strides[k] = v.strides()[k];
+    result->extents[k] = v.shape()[k];
+    result->strides[k] = v.strides()[k];
   }
-  Tensor& t = own->tensor;
+  Tensor& t = result->tensor;
   t.dl_tensor = {const_cast<typename source::value_type*>(v.data()),
                  {detail::dlpack_devices[static_cast<int>(where.kind)], where.device},
                  source::rank,
                  detail::dlpack_type<typename source::value_type>(),
-                 own->extents,
-                 own->strides,
+                 result->extents,
+                 result->strides,
                  0};
-  t.manager_ctx = own.get();
-  t.deleter = [](Tensor* self) { delete static_cast<made*>(self->manager_ctx); };
+  t.manager_ctx = result.get();
+  t.deleter = [](Tensor* self) { delete static_cast<allocation*>(self->manager_ctx); };
   if constexpr (detail::versioned_tensor<Tensor>) {
     t.version = {1, 0};
     t.flags = read_only ? detail::dlpack_read_only : 0;
   }
-  own->owner = detail::keep_alive::of(static_cast<A&&>(a));
-  return &own.release()->tensor;
+  result->owner = detail::keep_alive::of(static_cast<A&&>(a));
+  return &result.release()->tensor;
 }
 
 }  // namespace strata::inline STRATA_ABI

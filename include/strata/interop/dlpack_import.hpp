@@ -1,4 +1,5 @@
-// from_dlpack.
+// `from_dlpack`, which gives a view of another library's DLPack tensor or takes the tensor over,
+// without a copy.
 #pragma once
 
 #include <memory>
@@ -9,7 +10,8 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Gives a tensor back to its producer, who knows nothing of the work that is queued on it.
+/// Calls a tensor's deleter. The producer knows nothing of the work that Strata has queued on the
+/// elements, so if `waits` is set, this first waits for that work.
 struct tensor_releaser {
   void operator()(void* tensor) const noexcept {
     if (!waits) return release(tensor);
@@ -39,8 +41,8 @@ inline location location_of(const char* call, DLDevice device) {
 
 }  // namespace detail
 
-/// Another library's elements, with any strides, which it releases when it is destroyed; then it
-/// waits for queued work, unless Space is `host`. Its members are those of `array`.
+/// Owns another library's tensor, whose elements may have any strides. Its members are those of
+/// `array`. Its destructor waits for queued work, unless Space is `host`, and releases the tensor.
 template <class T, int N, class Space = host>
 class dlpack_array : public detail::array_members<T, N, Space> {
  public:
@@ -63,8 +65,9 @@ class dlpack_array : public detail::array_members<T, N, Space> {
   std::unique_ptr<void, detail::tensor_releaser> tensor_;
 };
 
-/// A view of a tensor that stays its owner's. Throws shape_error for another rank, device_error for
-/// another space or device, and error for another element type or a misaligned address.
+/// A view of a tensor, which the caller still owns. Throws shape_error for another rank,
+/// device_error for another space or device, and error for another element type or a misaligned
+/// address.
 template <class T, int N, class Space = host>
 view<T, N, Space> from_dlpack(const DLTensor& tensor) {
   constexpr const char* call = "from_dlpack";
@@ -84,9 +87,9 @@ view<T, N, Space> from_dlpack(const DLTensor& tensor) {
 
   shape<N> extents;
   for (int k = 0; k != N; ++k) extents[k] = tensor.shape[k];
-  detail::layout<N> own = detail::c_order(call, extents);
-  if (own.size() == 0) return {detail::unchecked{}, nullptr, own};
-  for (int k = 0; k != N && tensor.strides != nullptr; ++k) own.strides[k] = tensor.strides[k];
+  detail::layout<N> strided = detail::c_order(call, extents);
+  if (strided.size() == 0) return {detail::unchecked{}, nullptr, strided};
+  for (int k = 0; k != N && tensor.strides != nullptr; ++k) strided.strides[k] = tensor.strides[k];
   if (tensor.data == nullptr)
     detail::fail<error>(call, ": the tensor has elements, but no address");
   char* const first = static_cast<char*>(tensor.data) + tensor.byte_offset;
@@ -94,11 +97,11 @@ view<T, N, Space> from_dlpack(const DLTensor& tensor) {
     detail::fail<error>(call, ": the tensor's elements are not aligned to ", index_t{alignof(T)},
                         " bytes");
   }
-  return {detail::unchecked{}, reinterpret_cast<T*>(first), own};
+  return {detail::unchecked{}, reinterpret_cast<T*>(first), strided};
 }
 
-/// Takes over a tensor. It throws as above, and error for a read-only one unless T is const; the
-/// tensor is then still the caller's.
+/// Takes over a tensor. Throws as the overload above does, and throws error for a read-only tensor
+/// unless T is const. After an exception the caller still owns the tensor.
 template <class T, int N, class Space = host, detail::managed_tensor Tensor>
 [[nodiscard]] dlpack_array<T, N, Space> from_dlpack(Tensor* tensor) {
   if (tensor == nullptr) detail::fail<error>("from_dlpack: the tensor is null");

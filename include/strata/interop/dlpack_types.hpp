@@ -1,4 +1,5 @@
-// Strata's element types and spaces in DLPack's terms. It takes headers from version 0.6 on.
+// Translates Strata's element types and memory spaces to DLPack's. It works with DLPack's header
+// from version 0.6 on.
 #pragma once
 
 #include <dlpack/dlpack.h>
@@ -17,7 +18,7 @@ using newest_tensor = DLManagedTensor;
 template <class Tensor>
 concept managed_tensor = is_one_of<Tensor, DLManagedTensor, newest_tensor>;
 
-/// One with a version and flags.
+/// A managed tensor that has a version and flags.
 template <class Tensor>
 concept versioned_tensor = !std::is_same_v<Tensor, DLManagedTensor>;
 
@@ -48,7 +49,7 @@ inline std::string name_of(DLDataType type) {
   return type.lanes == 1 ? name : name + "x" + std::to_string(type.lanes);
 }
 
-/// In the order of memory_kind.
+/// DLPack's device type for each memory_kind, in the order of that enum.
 inline constexpr DLDeviceType dlpack_devices[] = {kDLCPU, kDLCUDAHost, kDLCUDAManaged, kDLCUDA};
 
 }  // namespace strata::inline STRATA_ABI::detail

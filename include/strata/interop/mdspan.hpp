@@ -1,4 +1,5 @@
-// to_mdspan and from_mdspan, for any implementation of mdspan.
+// `to_mdspan` and `from_mdspan`, which convert between views and any implementation of mdspan,
+// without a copy.
 #pragma once
 
 #include <array>
@@ -24,15 +25,15 @@ namespace detail {
 
 #ifdef STRATA_MDSPAN_FROM
 template <class T, int N>
-using usual_mdspan = STRATA_MDSPAN_FROM::mdspan<T, STRATA_MDSPAN_FROM::dextents<index_t, N>,
-                                                STRATA_MDSPAN_FROM::layout_stride>;
+using default_mdspan = STRATA_MDSPAN_FROM::mdspan<T, STRATA_MDSPAN_FROM::dextents<index_t, N>,
+                                                  STRATA_MDSPAN_FROM::layout_stride>;
 #undef STRATA_MDSPAN_FROM
 #else
 template <class T, int N>
-using usual_mdspan = void;
+using default_mdspan = void;
 #endif
 
-/// Whether the elements of an mdspan are a view's; if not, compilation fails with the reason.
+/// Whether a view can describe an mdspan of type M. If not, compilation fails with the reason.
 template <class M>
 constexpr bool check_mdspan() {
   using T = typename M::element_type;
@@ -43,55 +44,56 @@ constexpr bool check_mdspan() {
   return M::is_always_strided() && plain;
 }
 
-/// Throws shape_error unless an M can have that layout.
+/// The mapping that gives an mdspan of type M this layout. Throws shape_error if there is none.
 template <class M, int N>
-typename M::mapping_type mapping_for(layout<N> own) {
+typename M::mapping_type mapping_for(layout<N> given) {
   using I = typename M::index_type;
-  const bool is_empty = own.size() == 0;
-  index_t span = 1;  // at least the stride of a further axis
+  const bool is_empty = given.size() == 0;
+  index_t span = 1;  // the least stride that one more axis could have
   for (int k = 0; k != N; ++k) {
-    const auto fixed = static_cast<index_t>(M::static_extent(k));  // -1 if it is not
-    if (fixed >= 0 && fixed != own.extents[k]) {
-      fail<shape_error>("to_mdspan: the shape is ", own.extents, ", but the mdspan's axis ", k,
+    const auto fixed = static_cast<index_t>(M::static_extent(k));  // -1 for a dynamic extent
+    if (fixed >= 0 && fixed != given.extents[k]) {
+      fail<shape_error>("to_mdspan: the shape is ", given.extents, ", but the mdspan's axis ", k,
                         " has extent ", fixed);
     }
-    if (is_empty || own.extents[k] == 1) continue;
-    if (own.strides[k] <= 0) {
-      fail<shape_error>("to_mdspan: the strides are ", own.strides,
+    if (is_empty || given.extents[k] == 1) continue;
+    if (given.strides[k] <= 0) {
+      fail<shape_error>("to_mdspan: the strides are ", given.strides,
                         ", but an mdspan's must be positive; st::to makes a dense copy");
     }
     for (int j = 0; j != N; ++j) {
-      if (j != k && own.extents[j] > 1 && own.strides[j] >= own.strides[k] &&
-          own.strides[j] / own.extents[k] < own.strides[k]) {
-        fail<shape_error>("to_mdspan: shape ", own.extents, " has strides ", own.strides,
+      if (j != k && given.extents[j] > 1 && given.strides[j] >= given.strides[k] &&
+          given.strides[j] / given.extents[k] < given.strides[k]) {
+        fail<shape_error>("to_mdspan: shape ", given.extents, " has strides ", given.strides,
                           ", but an mdspan needs each to be at least a smaller one times its "
                           "extent; st::to makes a dense copy");
       }
     }
-    span = greater(span, own.extents[k] * own.strides[k]);
+    span = greater(span, given.extents[k] * given.strides[k]);
   }
   const auto fits = [](index_t n) { return std::cmp_less_equal(n, std::numeric_limits<I>::max()); };
   for (int k = 0; k != N; ++k) {
-    if (!fits(span) || !fits(own.extents[k])) {
-      fail<shape_error>("to_mdspan: shape ", own.extents, " with strides ", own.strides,
+    if (!fits(span) || !fits(given.extents[k])) {
+      fail<shape_error>("to_mdspan: shape ", given.extents, " with strides ", given.strides,
                         " does not fit the mdspan's index type");
     }
-    // Strides that never apply must still be positive, and keep the axes apart.
-    if (own.extents[k] == 1) own.strides[k] = span;
-    if (is_empty) own.strides[k] = c_order("to_mdspan", own.extents).strides[k];
+    // An mdspan needs even the strides that it never uses to be positive, and not to interleave
+    // with the other axes.
+    if (given.extents[k] == 1) given.strides[k] = span;
+    if (is_empty) given.strides[k] = c_order("to_mdspan", given.extents).strides[k];
   }
   return [&]<int... K>(std::integer_sequence<int, K...>) {
     using mapping = typename M::mapping_type;
-    const typename M::extents_type extents(static_cast<I>(own.extents[K])...);
+    const typename M::extents_type extents(static_cast<I>(given.extents[K])...);
     if constexpr (!mapping::is_always_exhaustive() && N > 0) {
       // Each implementation takes its own array type, which `strides` names.
       using list = decltype(std::declval<mapping>().strides());
-      return mapping(extents, list{static_cast<I>(own.strides[K])...});
+      return mapping(extents, list{static_cast<I>(given.strides[K])...});
     } else if constexpr (N > 0) {
       const mapping dense(extents);
       const coords<N> needed(dense.stride(K)...);
-      if (!is_empty && ((own.extents[K] > 1 && needed[K] != own.strides[K]) || ...)) {
-        fail<shape_error>("to_mdspan: the strides are ", own.strides,
+      if (!is_empty && ((given.extents[K] > 1 && needed[K] != given.strides[K]) || ...)) {
+        fail<shape_error>("to_mdspan: the strides are ", given.strides,
                           ", but the mdspan's layout needs ", needed);
       }
       return dense;
@@ -103,13 +105,14 @@ typename M::mapping_type mapping_for(layout<N> own) {
 
 }  // namespace detail
 
-/// The elements of an array or a view as an mdspan of type M. By default that has `layout_stride`,
-/// and is `cuda::std`'s under nvcc or where `std` has none. Throws shape_error if the extents or
-/// strides do not fit; no mdspan has negative or zero ones.
+/// The elements of an array or a view as an mdspan of type Wanted. The default type has
+/// `layout_stride`. It is `std`'s, but `cuda::std`'s under nvcc or where `std` has none. Throws
+/// shape_error if the extents or strides do not fit that type. No mdspan has negative or zero
+/// strides.
 template <
     class Wanted = void, detail::viewable A, class V = detail::view_t<A>,
     class M = std::conditional_t<std::is_void_v<Wanted>,
-                                 detail::usual_mdspan<typename V::element_type, V::rank>, Wanted>>
+                                 detail::default_mdspan<typename V::element_type, V::rank>, Wanted>>
 M to_mdspan(A&& a) {
   if constexpr (std::is_void_v<M>) {
     static_assert(detail::never<A>,
@@ -129,8 +132,8 @@ M to_mdspan(A&& a) {
   }
 }
 
-/// A view of the elements of any strided mdspan, which are in Space. Throws device_error if a
-/// GPU is in use and knows better.
+/// A view of the elements of any strided mdspan, which must be in Space. If a GPU is in use, throws
+/// device_error when CUDA reports that they are in another space.
 template <class Space = host, class M>
 view<typename M::element_type, M::rank(), Space> from_mdspan(const M& m) {
   constexpr int n = M::rank();

@@ -1,5 +1,6 @@
-// Tells Thrust that iterators of device and managed memory belong on the GPU. It declares the two
-// names that it needs, since Thrust's own headers would add seconds to every file.
+// Tells Thrust to run its algorithms on the GPU for iterators of device and managed memory. This
+// file declares the two names of Thrust's that it needs, since including Thrust's headers would add
+// seconds to the compilation of every file.
 #pragma once
 
 #include "../core/iterator.hpp"

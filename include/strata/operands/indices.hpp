@@ -1,4 +1,5 @@
-// The operands that give a function its position: indices and box.
+// The operands that tell a function where in the loop it is: `indices` and `box`, and for Strata's
+// own loops a flat offset.
 #pragma once
 
 #include "operand.hpp"
@@ -6,6 +7,7 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
+/// Sets one counting track for each axis, and starts track k at `first[k]`.
 template <int N>
 position<N> bind_position(track* tracks, const coords<N>& first) {
   for (int k = 0; k != N; ++k) {
@@ -25,7 +27,8 @@ struct indices_operand : operand_base {
   }
 };
 
-/// Within an expression a box is not Fixed, and broadcasts as the expression does.
+/// A Fixed box must have the loop's shape. A box within an expression is not Fixed, so that it
+/// broadcasts when the expression does.
 template <int N, bool Fixed = true>
 struct box_operand : operand_base {
   static constexpr int rank = N;
@@ -46,7 +49,7 @@ struct box_operand : operand_base {
   shape<N> size;
 };
 
-/// Gives the function each index's offset in a layout.
+/// Gives the function the offset, in elements, that each index has in a layout.
 template <int N>
 struct offsets_operand : operand_base {
   static constexpr int rank = N;
@@ -78,7 +81,8 @@ detail::box_operand<N> box(const shape<N>& extents) {
   return {{}, {}, extents};
 }
 
-/// Likewise from `first` up to but not including `last`; empty if `last` is not above `first`.
+/// An operand whose parameter is each `coords` from `first` up to but not including `last`. It is
+/// empty unless `last` is above `first` on every axis. Throws shape_error if it is too large.
 template <int N>
 detail::box_operand<N> box(const coords<N>& first, const coords<N>& last) {
   shape<N> extents;

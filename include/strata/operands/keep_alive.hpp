@@ -1,10 +1,11 @@
-// Keeps a temporary array alive for as long as an operand made from it.
+// Keeps a temporary array alive for as long as an operand or an expression refers to its elements.
 #pragma once
 
 #include "../support/ref_ptr.hpp"
 #include "operand.hpp"
 
-/// Declares the overload of a function of arrays and views that refuses an expression.
+/// For a function that takes only arrays and views: declares an overload for expressions, which
+/// fails to compile and tells the user to call `st::eval`.
 #define STRATA_NEEDS_MEMORY(name)                                                          \
   template <class E, class... Rest>                                                        \
     requires requires(E& e) { e.operands; }                                                \
@@ -15,10 +16,11 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// A share in an array of any type, or in nothing.
+/// Shared ownership of an array of any type. It may be empty.
 class keep_alive {
  public:
-  /// Takes over an array that is an rvalue, and ignores anything else.
+  /// Moves `a` into shared ownership if it is an rvalue array. For anything else the result is
+  /// empty.
   template <class A>
   static keep_alive of(A&& a) {
     keep_alive result;

@@ -1,24 +1,58 @@
-// What foreach asks of an operand, and the plain kinds: views, arrays, scalars and discard.
+// What a loop needs of an operand, and the basic kinds: views, arrays, numbers and `discard`.
 //
-// `as_operand(x)`, found by argument-dependent lookup, gives an object with:
-//   rank, space      its rank, and its memory space or void
-//   parameter<N>     what the function gets in a loop of rank N; not const if it may be written
-//   must_write       whether the function has to write it
-//   fixed            null, or why it must have the loop's shape whatever the function does
-//   extents()        its shape
-//   shrunk_axes()    the axes that must not broadcast, as in `operand_shape`
-//   bind<N, Writes>(tracks)   describes its tracks, and returns the argument for the back ends
-// An expression has no `bind`: see lower.hpp. A tiered operand is bound again for each tile.
+// A kind of operand is two types. The *operand* lives on the host and describes itself to the
+// planner. Its `bind` returns the *argument*, which is copied to the CPU's threads or the GPU and
+// gives the function its parameter at each index. indices.hpp has the simplest examples.
+//
+// The operand derives from `operand_base`, which has a default for all but `parameter` and `bind`.
+// It must be copyable, since expressions hold it by value. (An existing type can become an operand
+// through an overload of `as_operand` in its own namespace, which returns such an object.)
+//   rank            Its number of axes. They line up with the last axes of the loop.
+//   extents()       Its `shape<rank>`, which is broadcast with those of the other operands.
+//   space           The memory space of what it reads or writes, or void if it uses no memory.
+//   parameter<N>    The type that the function gets in a loop of rank N. It is const unless the
+//                   function may write it.
+//   must_write      Whether the function has to write the parameter, as for `discard`.
+//   fixed           Null if the operand may be broadcast. Otherwise the reason why not, which
+//                   follows "operand 2" in an error message, such as " is a box".
+//   shrunk_axes()   Bit d is set if axis d, counted from the last, must not be broadcast.
+//   is_tiered       True only for tiered/operands.hpp, whose operands are bound for each tile.
+//   bind<N, Writes>(track* tracks) const
+//                   Sets `tracks[0]` up to the argument's number of tracks, for a loop of rank N,
+//                   and returns the argument. Writes says whether the function writes the
+//                   parameter.
+//
+// A track (plan/loop.hpp) is a position that moves by `stride[d]` with each step along axis d of
+// the loop, where d = 0 is the LAST axis. Its stride must be 0 on each axis where the operand has
+// extent 1, so that it broadcasts. `count_from` starts a track that only counts, and `describe`
+// sets one that walks through a view. The planner flips, reorders, merges and splits axes, and
+// moves the tracks with them. So tracks are the only way for an argument to know where it is.
+//
+// The argument (plan/body.hpp) is one of two things:
+// - `element<T, access>`, with one track from `describe`. The back ends load and store the
+//   elements, and the planner checks them for overlap.
+// - A trivially copyable struct that derives from `computed`, and has
+//     static constexpr int tracks = ...;   // how many tracks `bind` sets; may be 0
+//     STRATA_HD T make(char* data, const index_t* at, bool inside) const;
+//   `make` returns the parameter, and `at[k]` is the position of its track k. It is called from
+//   many threads and in any order. It may also define `dense_step(k)`, the step of track k along
+//   the innermost axis that the CPU's vectorised loop is then compiled for.
+//
+// `data` and `inside` are for windows and subarrays, whose `role` the back ends know. Any other
+// argument must ignore them: on the GPU its `data` is null. It can read memory through a view that
+// it holds, if the operand names that view's `space`, but no overlap check then covers those reads.
+//
+// An operand that follows these rules works in `foreach`, `reduce` and `map`, also beside tiered
+// arrays, with no change to another file. Operators and named reductions such as `sum` take it
+// through `map`. Only a run-time formula (jit/) refuses a new type of argument, since it must spell
+// that type in the source that it generates.
+//
+// An expression is an operand with no `bind`: see loop/flatten_expression.hpp.
 #pragma once
 
 #include "../core/array_members.hpp"
 #include "../core/numeric/complex.hpp"
 #include "../plan/loop.hpp"
-
-#ifdef STRATA_CUDA
-struct __half;         // NOLINT(bugprone-reserved-identifier): CUDA's, declared without its header
-struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier)
-#endif
 
 namespace strata::inline STRATA_ABI {
 
@@ -44,24 +78,27 @@ view<const T, N, Space> view_of(const array_members<T, N, Space>& a) {
 template <class A>
 concept viewable = requires(std::remove_reference_t<A>& a) { detail::view_of(a); };
 
-/// Thrust's own unqualified calls find Strata's functions of the same name, which must stand back.
+/// Thrust's unqualified calls on Strata's iterators also find Strata's functions of the same name.
+/// Those functions use this concept to stay out of overload resolution.
 template <class I>
 concept iterator_like = requires(std::remove_cvref_t<I>& i) { *++i; };
 
 struct tiered_base {};
 
-/// A tiered array, whose operands and loops argument-dependent lookup finds in tiered/.
+/// A tiered array. Its operands and loops are in tiered/, where argument-dependent lookup finds
+/// them.
 template <class A>
 concept tiered = std::is_base_of_v<tiered_base, std::remove_cvref_t<A>>;
 
-/// What has elements of its own: an array, a view or a tiered array.
+/// An array, a view or a tiered array: its elements are stored, where an expression's are computed.
 template <class A>
 concept stored = viewable<A> || tiered<A>;
 
 template <viewable A>
 using view_t = decltype(detail::view_of(std::declval<std::remove_reference_t<A>&>()));
 
-/// Sets the track of a view in a loop of rank Rank, whose last axes are the view's.
+/// Sets `t` to walk through the bytes of a view, in a loop of rank Rank whose last axes are the
+/// view's.
 template <int Rank, class T, int N, class Space>
 void describe(track& t, const view<T, N, Space>& v, access mode) {
   t.data = reinterpret_cast<char*>(const_cast<std::remove_const_t<T>*>(v.data()));
@@ -86,6 +123,7 @@ footprint footprint_of(const view<T, N, Space>& v) {
   return whole;
 }
 
+/// The defaults: an operand with no axes and no memory, which is only read.
 struct operand_base {
   static constexpr int rank = 0;
   using space = void;
@@ -122,7 +160,8 @@ struct view_operand : operand_base {
   view<T, N, Space> elements;
 };
 
-/// A view whose use is known only at run time, because its function's signature is.
+/// A view for a function whose signature the host's compiler cannot see, such as a formula or a
+/// `__device__` lambda. `mode` says at run time whether the function writes it.
 template <class T, int N, class Space, class Argument>
 struct late_operand : view_operand<T, N, Space, false> {
   template <int Rank, bool>
@@ -149,13 +188,14 @@ auto as_discarded(A& a) {
   return operand_of<true>(view_of(a));
 }
 
-/// `as_operand` for a qualified call, which would not find the overloads that come later.
+/// Calls `as_operand` by argument-dependent lookup, for code outside `detail`. A call written as
+/// `detail::as_operand` would miss the overloads that later headers declare.
 template <class A>
 auto operand_for(A& a) {
   return as_operand(a);
 }
 
-/// The element type of a stored A, with its constness.
+/// The element type of an array, a view or a tiered array, const if the elements are read-only.
 template <stored A>
 using element_in = typename decltype(as_operand(std::declval<A&>()))::template parameter<0>;
 
@@ -173,11 +213,7 @@ struct scalar_operand : operand_base {
 };
 
 template <class T>
-concept number = std::is_arithmetic_v<T> || complex_number<T>
-#ifdef STRATA_CUDA
-                 || is_one_of<T, ::__half, ::__nv_bfloat16>
-#endif
-    ;
+concept number = std::is_arithmetic_v<T> || real_number<T> || complex_number<T>;
 
 template <number T>
 scalar_operand<T> as_operand(const T& value) {

@@ -1,4 +1,5 @@
-// The operands that give each call a view of its own: lanes, subviews and scratch.
+// The operands that give each call of the function a *subarray*, a view of its own: `lanes`,
+// `subviews` and `scratch`.
 #pragma once
 
 #include "../core/axes.hpp"
@@ -7,6 +8,9 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
+/// The argument that makes a call's view. Track 0 is the byte offset of the view's first element.
+/// Track 1 stands still, and holds the unit of the view's strides. A back end that moves the
+/// subarrays to a buffer only has to change these two tracks.
 template <class T, int R, class Space, access Use>
 struct subarray : computed {
   using type = std::remove_const_t<T>;
@@ -15,13 +19,13 @@ struct subarray : computed {
   static constexpr int tracks = 2;
 
   STRATA_HD view<T, R, Space> make(char* data, const index_t* at, bool) const {
-    layout<R> own{extents, {}};
-    for (int k = 0; k != R; ++k) own.strides[k] = (R == 1 ? 1 : multiples[k]) * at[1];
-    return {unchecked{}, reinterpret_cast<T*>(data + at[0]), own};
+    layout<R> strided{extents, {}};
+    for (int k = 0; k != R; ++k) strided.strides[k] = (R == 1 ? 1 : multiples[k]) * at[1];
+    return {unchecked{}, reinterpret_cast<T*>(data + at[0]), strided};
   }
 
   shape<R> extents;
-  coords<R> multiples;  // the strides, in units of the second track
+  coords<R> multiples;  // the strides, in units of track 1
 };
 
 /// The distance between a layout's elements if they are evenly spaced in some order, else 0.
@@ -42,7 +46,7 @@ index_t even_spacing(const layout<R>& of) {
   return of.size() <= 1 ? 1 : covered == of.size() ? unit : 0;
 }
 
-/// Sub-views of rank R of a view of rank N.
+/// The subarrays of rank R of a view of rank N. The loop runs over the other N - R axes.
 template <class T, int N, class Space, int R, bool Discards = false>
 struct subarrays_operand : operand_base {
   static constexpr int rank = N - R;
@@ -69,8 +73,8 @@ struct subarrays_operand : operand_base {
     return argument;
   }
 
-  view<T, rank, Space> firsts;  // the first element of each
-  layout<R> inner;
+  view<T, rank, Space> firsts;  // the first element of each subarray
+  layout<R> inner;              // of one subarray
   footprint whole;
   keep_alive owner;
 };
@@ -102,7 +106,8 @@ auto subarrays_of(const char* call, A&& a, const axes<R>& along) {
   return result;
 }
 
-/// Its views are called managed because both sides may use them.
+/// Private memory for each call. Its views have the space `managed`, so that functions may use them
+/// on the CPU and the GPU alike.
 template <class T>
 struct scratch_operand : operand_base {
   template <int>
@@ -122,15 +127,15 @@ struct scratch_operand : operand_base {
 
 }  // namespace detail
 
-/// An operand whose parameter, `auto v`, is a view with the axes `along` in that order. The loop
-/// runs over the other axes of `a`. It is written unless the elements are const. Throws index_error
-/// for bad axes.
+/// An operand whose parameter, `auto v`, is a view of the axes `along` of `a`, in that order. The
+/// loop runs over the other axes. The operand counts as written unless its elements are const.
+/// Throws index_error for an axis that is out of range or repeated.
 template <detail::viewable A, int R>
 auto subviews(A&& a, const axes<R>& along) {
   return detail::subarrays_of("subviews", static_cast<A&&>(a), along);
 }
 
-/// The same for one axis.
+/// `subviews` along one axis: the parameter is a view of rank 1.
 template <detail::viewable A, detail::integer I>
 auto lanes(A&& a, I axis) {
   return detail::subarrays_of("lanes", static_cast<A&&>(a), axes{axis});
@@ -141,15 +146,16 @@ STRATA_NEEDS_MEMORY(lanes)
 
 /// Promises that the function writes every element of each lane or sub-view before it reads it.
 template <class T, int N, class Space, int R>
-auto discard(const detail::subarrays_operand<T, N, Space, R>& parts) {
+auto discard(const detail::subarrays_operand<T, N, Space, R>& given) {
   static_assert(!std::is_const_v<T>,
                 "st::discard needs elements that can be written, but these are const.");
   return detail::subarrays_operand<T, N, Space, R, true>{
-      {}, parts.firsts, parts.inner, parts.whole, parts.owner};
+      {}, given.firsts, given.inner, given.whole, given.owner};
 }
 
 /// An operand whose parameter, `auto s`, is a view of `count` uninitialised elements for that call
-/// alone. Throws shape_error if the count is negative, and memory_error if it is above a TiB.
+/// alone. Throws shape_error if the count is negative, and memory_error if the elements take more
+/// than a TiB.
 template <class T, detail::integer I>
 detail::scratch_operand<T> scratch(I count) {
   static_assert(!std::is_const_v<T> && alignof(T) <= 256,

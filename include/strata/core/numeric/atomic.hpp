@@ -1,4 +1,4 @@
-// Atomic updates that work on both sides.
+// `atomic_add`, `atomic_min` and `atomic_max`, which functions can call on the CPU and the GPU.
 #pragma once
 
 #include <type_traits>
@@ -10,7 +10,8 @@ namespace detail {
 
 #ifdef __CUDA_ARCH__
 
-/// Replaces the target by `change` of it. A target of 1 or 2 bytes is swapped with its whole word.
+/// Atomically sets `target` to `change(target)`, and returns the old value. For a target of 1 or 2
+/// bytes, the compare-and-swap covers the 4-byte word that holds it.
 template <class T, class Change>
 __device__ T atomic_update(T& target, const Change& change) {
   using word = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned>;
@@ -64,8 +65,9 @@ STRATA_HD constexpr void check_atomic() {
 
 }  // namespace detail
 
-// Each is relaxed and returns the old value. The target is an element of a captured view, never a
-// function's parameter. A NaN in either place gives NaN.
+// Each of these updates `target` with relaxed memory order, and returns its old value. The target
+// must be an element of a captured view, never a function's parameter. If the target or the value
+// is NaN, the target becomes NaN.
 
 template <class T>
 STRATA_HD T atomic_add(T& target, std::type_identity_t<T> value) {

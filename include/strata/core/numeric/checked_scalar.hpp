@@ -1,4 +1,5 @@
-// Refuses the conversions to an element type that would change a value unnoticed.
+// Refuses a conversion to an element type if it would silently change a value: at run time for a
+// scalar, and at compile time for elements of another type.
 #pragma once
 
 #include <string>
@@ -44,7 +45,8 @@ template <class T, class Scalar>
               " does not fit the element type ", number_type_name<T>().c_str());
 }
 
-/// `value` as a T. Throws error if it is a number that T cannot hold, apart from rounding a real.
+/// Converts `value` to T. Throws error if it is a number that T cannot hold. Rounding a real is
+/// allowed.
 template <class T, class Scalar>
 T checked_scalar([[maybe_unused]] const char* call, const Scalar& value) {
   if constexpr (std::is_same_v<T, Scalar> || !(whole_or_real<T> || complex_number<T>)) {

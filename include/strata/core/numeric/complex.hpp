@@ -1,4 +1,5 @@
-// complex: complex numbers that work on both sides. Needs no standard header.
+// `st::complex` and its functions, which unlike std::complex work on the GPU as well as the CPU.
+// Needs no standard header.
 #pragma once
 
 #include "real.hpp"
@@ -19,7 +20,7 @@ template <class Z>
 concept foreign_complex = complex_number<Z> && !is_strata_complex<Z>;
 
 template <class T>
-STRATA_HD constexpr T size_of_part(T x) {
+STRATA_HD constexpr T real_magnitude(T x) {
   return x < 0 ? -x : x;
 }
 
@@ -28,12 +29,12 @@ STRATA_HD constexpr bool is_infinite(T x) {
   return !is_finite(x) && !is_nan(x);
 }
 
-/// An even power of two that moves a number away from overflow and from the subnormals, or 1 if it
-/// is near neither. Multiplying by it is exact, and so is its root.
+/// A factor that moves `x + yi` away from overflow and from the subnormals, or 1 if the number is
+/// near neither. It is an even power of two, so multiplying by it or by its square root is exact.
 template <class T>
 STRATA_HD constexpr T safe_scale(T x, T y) {
   constexpr bool is_float = sizeof(T) == sizeof(float);
-  const T size = greater(size_of_part(x), size_of_part(y));
+  const T size = greater(real_magnitude(x), real_magnitude(y));
   if (size > static_cast<T>(is_float ? 0x1p124 : 0x1p1020)) return static_cast<T>(0x1p-4);
   if (size < static_cast<T>(is_float ? 0x1p-100 : 0x1p-900)) {
     return static_cast<T>(is_float ? 0x1p50 : 0x1p200);
@@ -41,13 +42,13 @@ STRATA_HD constexpr T safe_scale(T x, T y) {
   return 1;
 }
 
-/// `(a + bi) / (c + di)` where `|c| >= |d|`, by Smith's method, which squares neither.
+/// `(a + bi) / (c + di)` where `|c| >= |d|`, by Smith's method, which squares neither c nor d.
 template <class T>
 STRATA_HD constexpr complex<T> smith_quotient(T a, T b, T c, T d) {
   const T ratio = d / c;
   const T divisor = c + d * ratio;
   // A ratio that underflows has lost digits that a large dividend needs.
-  if (size_of_part(ratio) < static_cast<T>(0x1p-1022) && d != 0 && is_finite(c)) {
+  if (real_magnitude(ratio) < static_cast<T>(0x1p-1022) && d != 0 && is_finite(c)) {
     return {(a + d * (b / c)) / divisor, (b - d * (a / c)) / divisor};
   }
   return {(a + b * ratio) / divisor, (b - a * ratio) / divisor};
@@ -67,17 +68,20 @@ STRATA_HD constexpr complex<T> complex_quotient(T a, T b, T c, T d) {
       };
       return complex<T>(a / 2, b / 2) * complex<T>(direction(c), -direction(d)) * T();
     }
-    const T above = safe_scale(a, b);
-    const T below = safe_scale(c, d);
-    const complex<T> scaled = size_of_part(c) >= size_of_part(d)
-                                  ? smith_quotient(a * above, b * above, c * below, d * below)
-                                  : smith_quotient(b * above, -a * above, d * below, -c * below);
-    return scaled * (below / above);
+    const T dividend_scale = safe_scale(a, b);
+    const T divisor_scale = safe_scale(c, d);
+    const complex<T> scaled = real_magnitude(c) >= real_magnitude(d)
+                                  ? smith_quotient(a * dividend_scale, b * dividend_scale,
+                                                   c * divisor_scale, d * divisor_scale)
+                                  : smith_quotient(b * dividend_scale, -a * dividend_scale,
+                                                   d * divisor_scale, -c * divisor_scale);
+    return scaled * (divisor_scale / dividend_scale);
   }
 }
 
-/// `x * x + y * y - 1` for numbers below 2, without the cancellation near the unit circle. Each
-/// number is cut in two, so that the larger products are exact, and the sum keeps its errors.
+/// `x * x + y * y - 1` for x and y below 2, without the cancellation near the unit circle. Each
+/// number is split into high and low bits, so that the larger products are exact, and the sum is
+/// compensated for its rounding errors.
 template <class T>
 STRATA_HD T norm_minus_one(T x, T y) {
   const T x_high = static_cast<float>(x);
@@ -213,7 +217,7 @@ STRATA_HD complex<T> exp(complex<T> z) {
   }
   const T radius = detail::real_exp(x);
   if (!detail::is_infinite(radius)) return strata::polar(radius, y);
-  // A part may be in range although the radius is not.
+  // The real or the imaginary part may be in range although the radius is not.
   const T root = detail::real_exp(x / 4);
   return strata::polar(root, y) * root * root * root;
 }
@@ -221,7 +225,7 @@ template <class T>
 STRATA_HD complex<T> log(complex<T> z) {
   return {detail::log_magnitude(z.real(), z.imag()), strata::arg(z)};
 }
-/// The root whose real part is not negative.
+/// The square root whose real part is not negative.
 template <class T>
 STRATA_HD complex<T> sqrt(complex<T> z) {
   if (detail::is_infinite(z.imag())) return {detail::real_fabs(z.imag()), z.imag()};

@@ -1,5 +1,5 @@
-// Comparisons and conversions that go by the value of a number, whatever its type. They work on
-// both sides, and need no standard header.
+// Classifies number types, and compares and converts numbers by their mathematical value, whatever
+// their types. Works on the CPU and the GPU, and needs no standard header.
 #pragma once
 
 #include "../config.hpp"
@@ -89,8 +89,9 @@ STRATA_HD constexpr auto as_builtin(const T& x) {
   }
 }
 
-/// By how much converting `x` to Real raises it. The high and low bits of `x` are each exact as a
-/// real, so this is exact too, and needs no branch that would keep a loop from vectorising.
+/// `Real(x) - x`: the error of converting `x` to Real. The high and the low bits of `x` each
+/// convert exactly, so the result is exact too, and needs no branch that would keep a loop from
+/// vectorising.
 template <class Real, whole_number T>
 STRATA_HD constexpr auto rounding_error([[maybe_unused]] T x) {
   if constexpr (integer_digits<T> <= real_digits<Real>) {

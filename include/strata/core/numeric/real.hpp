@@ -1,5 +1,6 @@
-// The C library's functions on both sides, as both compilers know them without <cmath>, and NumPy's
-// rules for NaN. Needs no standard header.
+// The C library's mathematical functions for the CPU and the GPU, and NumPy's rules for NaN in
+// comparisons. It calls the compilers' built-in functions, so it needs neither <cmath> nor any
+// other standard header.
 #pragma once
 
 #include "convert.hpp"
@@ -66,7 +67,7 @@ STRATA_HD constexpr bool is_nonzero(const T& x) {
 
 // These use | and & because a branch around a comparison of floats keeps GCC from vectorising.
 
-/// The lesser, or a NaN if there is one.
+/// The lesser of two numbers, or NaN if either is NaN.
 template <class T>
 STRATA_HD constexpr T least_of(const T& a, const T& b) {
   return (int{b < a} | int{is_nan(b)}) != 0 ? b : a;
