@@ -1,4 +1,5 @@
-// Sorting, scans, selection and counting, with NumPy's meanings.
+// The public header for sort, argsort, unique, cumsum, take, extract, searchsorted, bincount and
+// histogram. Each means what it does in NumPy.
 #pragma once
 
 #include "algorithms/bincount.hpp"

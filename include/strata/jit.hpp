@@ -1,4 +1,5 @@
-// Kernels that are compiled at run time from text: st::jit::elementwise and module. Link libstrata.
+// The public header for kernels that are compiled from text at run time: st::jit::elementwise and
+// st::jit::module. Link libstrata.
 #pragma once
 
 #include "jit/elementwise.hpp"

@@ -1,4 +1,5 @@
-// Arrays that are spread over the ranks of an MPI program. Link MPI, and for files libstrata.
+// The public header for arrays that are divided among the ranks of an MPI program. Link MPI, and
+// for `save` and `load` also libstrata.
 #pragma once
 
 #include "mpi/gather.hpp"

@@ -1,3 +1,5 @@
+// Compiles through the caches: builds the key of a source, looks in memory and then on disk, and
+// checks that no header has changed.
 #include <mutex>
 
 #include "disk_cache.hpp"
@@ -9,11 +11,12 @@ namespace {
 
 atomic_count compilation_count;
 
-/// All that the code depends on but header files. Lengths keep the parts apart.
+/// The cache key: all that the code depends on, except header files. Each field starts with its
+/// length, so that different fields cannot run together into the same key.
 std::string key_for(const compiler& with, const source_unit& unit) {
   std::string key = "1";  // the format of keys and entries
-  const auto add = [&](char role, const std::string& part) {
-    key.append(1, role).append(std::to_string(part.size())).append(":").append(part);
+  const auto add = [&](char role, const std::string& field) {
+    key.append(1, role).append(std::to_string(field.size())).append(":").append(field);
   };
   add('c', with.identity(unit));
   add('p', digest_of(unit.prelude));
@@ -70,7 +73,7 @@ std::shared_ptr<const artefact> compiled(const compiler& with, const source_unit
   const included_files before = find_includes(unit, with.system_dirs());
   compilation_count.add(1);
   artefact made = with.compile(unit);
-  // A header that was edited meanwhile may or may not be in the code.
+  // Cache nothing unless all headers are known, and none was edited during the compilation.
   if (!(before.is_complete || made.lists_its_files) || !are_unchanged(before.files))
     return std::make_shared<const artefact>(std::move(made));
   made.files.insert(before.files.begin(), before.files.end());
@@ -96,7 +99,7 @@ jit::options settled(const char* call, jit::options options) {
   return options;
 }
 
-std::string without(const std::string& directory, std::string log) {
+std::string without_directory(const std::string& directory, std::string log) {
   for (std::size_t at = 0; (at = log.find(directory, at)) != std::string::npos;)
     log.erase(at, directory.size());
   return log;

@@ -1,4 +1,5 @@
-// Turns source text into code, through the caches in memory and on disk.
+// The interface to the host compiler and NVRTC, and `compile_cached`, which runs either one only if
+// the caches in memory and on disk lack the code.
 #pragma once
 
 #include <map>
@@ -8,21 +9,23 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// All that is given to a compiler.
 struct source_unit {
   const char* call;
-  std::string name;          // in messages
+  std::string name;          // the file name in the compiler's messages
   std::string_view prelude;  // Strata's own text, which comes first
   std::string text;
-  jit::options options;      // without a preamble, and with absolute directories
+  jit::options options;      // as `normalized_options` returns them
   std::string expression{};  // on the GPU, a kernel to instantiate
 };
 
-/// For each file that was read or looked for, its digest, or nothing if it was not there.
+/// Maps each file that was read or looked for to its digest, which is empty if the file was absent.
 using file_digests = std::map<std::string, std::string>;
 
+/// What a compiler made: a shared library, a cubin or PTX.
 struct artefact {
   std::string code;
-  std::string symbol;  // of the expression
+  std::string symbol;  // the mangled name of the unit's expression
   file_digests files;
   bool lists_its_files = false;  // whether the compiler itself reported all that it read
 };
@@ -30,10 +33,10 @@ struct artefact {
 class compiler : non_copyable {
  public:
   virtual ~compiler() = default;
-  /// Tells apart all that the code depends on, besides the unit and its headers.
+  /// Text that changes with anything that the code depends on, other than the unit and its headers.
   virtual std::string identity(const source_unit& unit) const = 0;
-  /// Where it looks for headers after the user's directories. It may leave out the standard ones if
-  /// `compile` reports what it read.
+  /// Where the compiler looks for headers after the user's directories. The standard directories
+  /// may be left out if `compile` reports the files that it read.
   virtual std::vector<std::filesystem::path> system_dirs() const = 0;
   /// Throws compile_error.
   virtual artefact compile(const source_unit& unit) const = 0;
@@ -43,18 +46,21 @@ class compiler : non_copyable {
 std::unique_ptr<compiler> find_host_compiler(const char* call);
 std::unique_ptr<compiler> find_nvrtc(const char* call);
 
+/// The code of a unit, from a cache if its text, options, compiler and headers are all unchanged.
+/// Throws compile_error.
 std::shared_ptr<const artefact> compiled(const compiler& with, const source_unit& unit);
 
 /// Checks the names of headers, makes directories absolute, and moves the preamble into a header
 /// called "preamble". Throws compile_error.
 jit::options settled(const char* call, jit::options options);
 
-/// Takes a directory out of the names in a compiler's messages.
-std::string without(const std::string& directory, std::string log);
+/// Removes a directory from the file names in a compiler's messages.
+std::string without_directory(const std::string& directory, std::string log);
 
 [[noreturn]] void refuse_text(const char* call, const std::string& cause);
 
-/// Loads a shared library for good and returns a symbol of it. Throws compile_error.
+/// Loads a shared library from its bytes, never to be unloaded, and returns the address of a symbol
+/// in it. Throws compile_error.
 const void* load_on_host(const char* call, const std::string& library, const char* symbol);
 
 /// Empties the cache in memory, for benchmarks of the one on disk.

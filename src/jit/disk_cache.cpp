@@ -1,4 +1,5 @@
-// An entry is the digest of the rest, a newline, and CBOR of [key, code, symbol, files].
+// Reads, writes and evicts the files of the disk cache. A file holds a digest of the rest of it, a
+// newline, and CBOR of [key, code, symbol, files].
 #include "disk_cache.hpp"
 
 #include <charconv>
@@ -33,6 +34,8 @@ std::filesystem::path entry_path(const std::string& key) {
   return directory.empty() ? "" : directory / (std::string(entry_prefix) + digest_of(key));
 }
 
+/// An entry that is open for reading. It holds code that will be run, so it is refused if another
+/// user could have written it.
 class stored_entry : public input_file {
  public:
   explicit stored_entry(const std::filesystem::path& path) : input_file("jit", path) {
@@ -45,26 +48,27 @@ class stored_entry : public input_file {
   void mark_used() const { ::futimens(descriptor_, nullptr); }
 };
 
-/// Its name counts towards the cache's size, so that one left by a crash goes in time.
+/// An entry that is written under a temporary name until `commit`. That name has the entries'
+/// prefix too, so a file left by a crash is evicted in time.
 class new_entry : public file {
  public:
   explicit new_entry(const std::filesystem::path& target) : file("jit", target) {
-    descriptor_ = ::mkostemp(own_.data(), O_CLOEXEC);  // only the user can read it
+    descriptor_ = ::mkostemp(temporary_name_.data(), O_CLOEXEC);  // only the user can read it
     check(descriptor_ >= 0);
   }
   new_entry(const new_entry&) = delete;
   new_entry& operator=(const new_entry&) = delete;
   ~new_entry() {
-    if (!own_.empty()) ::unlink(own_.c_str());
+    if (!temporary_name_.empty()) ::unlink(temporary_name_.c_str());
   }
 
   void commit() {
-    check(::rename(own_.c_str(), path().c_str()) == 0);
-    own_.clear();
+    check(::rename(temporary_name_.c_str(), path().c_str()) == 0);
+    temporary_name_.clear();
   }
 
  private:
-  std::string own_ = path().string() + ".XXXXXX";
+  std::string temporary_name_ = path().string() + ".XXXXXX";
 };
 
 void make_private_directories(const std::filesystem::path& directory) {
@@ -74,7 +78,7 @@ void make_private_directories(const std::filesystem::path& directory) {
   ::mkdir(directory.c_str(), 0700);
 }
 
-void trim_cache(const std::filesystem::path& directory, index_t room) {
+void trim_cache(const std::filesystem::path& directory, index_t capacity) {
   std::multimap<std::pair<index_t, index_t>, std::pair<std::filesystem::path, index_t>,
                 std::greater<>>
       by_age;
@@ -86,8 +90,8 @@ void trim_cache(const std::filesystem::path& directory, index_t room) {
     }
   }
   for (const auto& [time, entry] : by_age) {
-    room -= entry.second;
-    if (room < 0) ::unlink(entry.first.c_str());
+    capacity -= entry.second;
+    if (capacity < 0) ::unlink(entry.first.c_str());
   }
 }
 
@@ -95,13 +99,13 @@ void trim_cache(const std::filesystem::path& directory, index_t room) {
 
 std::optional<artefact> read_entry(const std::string& key) try {
   const stored_entry in(entry_path(key));
-  const std::string text = text_of(in);
+  const std::string text = read_text(in);
   const std::string_view rest = std::string_view(text).substr(text.find('\n') + 1);
   if (!text.starts_with(digest_of(rest) + "\n")) return std::nullopt;
-  const auto parts = nlohmann::json::from_cbor(rest);
-  if (parts.at(0) != key) return std::nullopt;
+  const auto fields = nlohmann::json::from_cbor(rest);
+  if (fields.at(0) != key) return std::nullopt;
   in.mark_used();
-  return artefact{parts.at(1), parts.at(2), parts.at(3)};
+  return artefact{fields.at(1), fields.at(2), fields.at(3)};
 } catch (const io_error&) {
   return std::nullopt;
 } catch (const nlohmann::json::exception&) {
@@ -109,19 +113,19 @@ std::optional<artefact> read_entry(const std::string& key) try {
 }
 
 void write_entry(const std::string& key, const artefact& a) {
-  const index_t room = cache_size();
+  const index_t capacity = cache_size();
   const std::filesystem::path path = entry_path(key);
   if (path.empty()) return;
   std::string text;
   nlohmann::json::to_cbor(nlohmann::json::array({key, a.code, a.symbol, a.files}), text);
   text.insert(0, digest_of(text) + "\n");
-  if (std::ssize(text) > room) return;
+  if (std::ssize(text) > capacity) return;
   try {
     make_private_directories(path.parent_path());
     new_entry out(path);
     out.write(text.data(), 0, std::ssize(text));
     out.commit();
-    trim_cache(path.parent_path(), room);
+    trim_cache(path.parent_path(), capacity);
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the code is still good
   }
 }

@@ -1,16 +1,17 @@
-// Compiled code on disk, one file for each key. It only saves time, so its own failures are misses.
+// The cache of compiled code on disk, with one file for each key. It only saves time, so any
+// failure to read or write counts as a miss.
 #pragma once
 
 #include "compiler.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Nothing, unless the entry is whole, is for just that key, and only this user can have written
-/// it.
+/// The entry for a key, if it is intact, holds exactly that key, and can only have been written by
+/// this user.
 std::optional<artefact> read_entry(const std::string& key);
 
-/// Replaces an entry in one step, and removes the least recently used beyond the cache's size.
-/// Throws error if the environment's size is not a number.
+/// Replaces an entry atomically, and removes the least recently used entries that exceed the
+/// cache's size. Throws error if STRATA_CACHE_BYTES is not a number.
 void write_entry(const std::string& key, const artefact& a);
 
 }  // namespace strata::inline STRATA_ABI::detail

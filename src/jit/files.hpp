@@ -1,4 +1,5 @@
-// The text and digests of files.
+// Helpers of the run-time compilers: reading whole files, telling whether they have changed, and
+// reading environment variables.
 #pragma once
 
 #include <zlib.h>
@@ -8,7 +9,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Two unrelated checksums and the size. It guards against accidents, not attacks.
+/// Two unrelated checksums and the size. This detects accidental changes, not deliberate ones.
 inline std::string digest_of(std::string_view bytes) {
   return std::to_string(std::hash<std::string_view>()(bytes)) + "-" +
          std::to_string(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size())) +
@@ -17,7 +18,7 @@ inline std::string digest_of(std::string_view bytes) {
 
 inline constexpr index_t largest_source = 256 << 20;
 
-inline std::string text_of(const input_file& in) {
+inline std::string read_text(const input_file& in) {
   if (in.size() > largest_source)
     in.refuse("is larger than the limit of " + std::to_string(largest_source) + " bytes");
   std::string text(in.size(), '\0');
@@ -25,22 +26,22 @@ inline std::string text_of(const input_file& in) {
   return text;
 }
 
-inline std::optional<std::string> text_if_any(const std::filesystem::path& path) {
+inline std::optional<std::string> read_if_present(const std::filesystem::path& path) {
   if (::access(path.c_str(), R_OK) != 0) return std::nullopt;
   try {
-    return text_of(input_file("jit", path));
+    return read_text(input_file("jit", path));
   } catch (const io_error&) {
     return std::nullopt;
   }
 }
 
 inline std::string digest_of_file(const std::filesystem::path& path) {
-  const std::optional<std::string> text = text_if_any(path);
+  const std::optional<std::string> text = read_if_present(path);
   return text ? digest_of(*text) : "";
 }
 
-/// Tells apart the builds of a program that is too large to read.
-inline std::string stamp_of(const std::filesystem::path& program) {
+/// Identifies a build of a program by its path, size and time, since it is too large to digest.
+inline std::string file_signature(const std::filesystem::path& program) {
   struct stat status{};
   ::stat(program.c_str(), &status);
   std::error_code ignored;

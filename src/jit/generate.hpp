@@ -1,4 +1,5 @@
-// The source that a formula becomes for one type of body.
+// formula_text: turns the user's text of a jit::elementwise into a whole source for the CPU or the
+// GPU, for one type of body.
 #pragma once
 
 #include "compiler.hpp"
@@ -7,6 +8,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 inline constexpr const char* formula_call = "jit::elementwise";
 
+/// One parameter in the user's list.
 struct declared_parameter {
   std::string text;  // without comments
   index_t line;
@@ -22,13 +24,15 @@ class formula_text {
   source_unit for_cpu(const body_kind& kind, bool ordered) const;
   source_unit for_gpu(const body_kind& kind, gpu_path path) const;
 
-  /// Lines for an error message, since compilers find such a brace only in the generated text.
+  /// Lines for an error message that point out unmatched braces in the user's text. A compiler
+  /// would notice such a brace only later, in the generated text.
   std::string odd_braces() const;
 
   std::vector<declared_parameter> parameters;
 
  private:
-  /// Defines `strata_body`, and ends with `rest`, after which `expression` can be used.
+  /// A source that defines the type `strata_body` and ends with `rest`. The compiler can evaluate
+  /// `expression` at its end.
   std::string whole_text(const body_kind& kind, bool ordered, const std::string& rest,
                          const std::string& expression) const;
 

@@ -1,4 +1,5 @@
-// The C++ compiler of this machine, started without a shell, and loading what it makes.
+// Runs the machine's C++ compiler, without a shell, to make a shared library, and loads that
+// library.
 #include <dlfcn.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -14,7 +15,7 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-using words = std::vector<std::string>;
+using string_list = std::vector<std::string>;
 
 /// A file with no name, in memory.
 class memory_file : public file {
@@ -32,16 +33,17 @@ class memory_file : public file {
   }
 };
 
-class workshop : non_copyable {
+/// A directory for one compilation, which the destructor removes.
+class temp_directory : non_copyable {
  public:
-  explicit workshop(const char* call) : call_(call) {
+  explicit temp_directory(const char* call) : call_(call) {
     const std::string base = environment("TMPDIR");
     std::string pattern = std::filesystem::absolute(base.empty() ? "/tmp" : base) / "strata-XXXXXX";
     const file_name wanted(call, pattern);
     wanted.check(::mkdtemp(pattern.data()) != nullptr);
     path = pattern;
   }
-  ~workshop() {
+  ~temp_directory() {
     std::error_code ignored;
     std::filesystem::remove_all(path, ignored);
   }
@@ -59,12 +61,13 @@ class workshop : non_copyable {
   const char* call_;
 };
 
-struct outcome {
+struct program_result {
   bool succeeded;
   std::string output;
 };
 
-outcome run_program(const char* call, words command) {
+/// Runs a command and waits for it. The output holds both stdout and stderr.
+program_result run_program(const char* call, string_list command) {
   const memory_file output(call);
   std::vector<char*> arguments;
   for (std::string& word : command) arguments.push_back(word.data());
@@ -81,7 +84,7 @@ outcome run_program(const char* call, words command) {
   if (problem != 0)
     refuse_text(call,
                 "cannot start " + command[0] + ": " + std::generic_category().message(problem));
-  int status = 0;  // and stays so in a program that ignores SIGCHLD
+  int status = 0;  // stays 0 if the program ignores SIGCHLD, since waitpid then fails
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   std::string text(output.status().st_size, '\0');
@@ -91,7 +94,7 @@ outcome run_program(const char* call, words command) {
   return {status == 0, text};
 }
 
-/// The path of a program, or nothing.
+/// The path of a program as a shell would find it, or an empty string.
 std::string find_program(const std::string& name) {
   const auto runs = [](const std::string& path) {
     std::error_code ignored;
@@ -105,9 +108,9 @@ std::string find_program(const std::string& name) {
   return "";
 }
 
-/// The files that a rule for make depends on.
-words prerequisites_in(const std::string& rule) {
-  words names(1);
+/// The prerequisites of the make rule that the compiler's -MD wrote.
+string_list prerequisites_in(const std::string& rule) {
+  string_list names(1);
   for (std::size_t k = rule.find(": ") + 2; k < rule.size(); ++k) {
     const char next = rule[k + 1];
     if ((rule[k] == '\\' && (next == ' ' || next == '#')) || (rule[k] == '$' && next == '$')) {
@@ -139,7 +142,7 @@ class host_compiler : public compiler {
   std::string identity(const source_unit& unit) const override {
     std::string all;
     for (const std::string& word : command_)
-      all += word + "\n" + stamp_of(find_program(word)) + "\n";
+      all += word + "\n" + file_signature(find_program(word)) + "\n";
     all += version(unit.call, all);
     for (const auto& dir : system_dirs()) all += dir.string() + "\n";
     // Machines that share a home directory may differ in what "native" means.
@@ -155,7 +158,7 @@ class host_compiler : public compiler {
   }
 
   std::vector<std::filesystem::path> system_dirs() const override {
-    words flags = command_;
+    string_list flags = command_;
     for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH"}) {
       const std::string given = environment(name);
       std::istringstream places(given.empty() ? given : given + ":");
@@ -165,11 +168,11 @@ class host_compiler : public compiler {
   }
 
   artefact compile(const source_unit& unit) const override {
-    const workshop here(unit.call);
+    const temp_directory here(unit.call);
     const std::filesystem::path sources = here.path / "source";
     for (const auto& [name, text] : unit.options.headers) here.put(sources / name, text);
     here.put(sources / unit.name, std::string(unit.prelude) + unit.text);
-    words command = command_;
+    string_list command = command_;
     command.insert(command.end(), {"-std=c++20", "-O3", "-ffp-contract=off", "-shared", "-fPIC",
                                    "-fvisibility=hidden", "-Werror=return-type", "-Wfatal-errors",
                                    "-MD", "-MT", "code", "-MF", here.path / "rule", "-o",
@@ -182,12 +185,13 @@ class host_compiler : public compiler {
     command.insert(command.end(), unit.options.flags.begin(), unit.options.flags.end());
 
     auto [succeeded, log] = run_program(unit.call, command);
-    std::optional<std::string> code = text_if_any(here.path / "code");
+    std::optional<std::string> code = read_if_present(here.path / "code");
     if (!succeeded || !code)
-      refuse_text(unit.call, command[0] + " failed:\n" + without(sources.string() + "/", log));
+      refuse_text(unit.call,
+                  command[0] + " failed:\n" + without_directory(sources.string() + "/", log));
     artefact made{std::move(*code), {}, {}, true};
     for (const std::string& name :
-         prerequisites_in(text_if_any(here.path / "rule").value_or(": "))) {
+         prerequisites_in(read_if_present(here.path / "rule").value_or(": "))) {
       if (!name.starts_with(sources.string()))
         made.files[std::filesystem::absolute(name)] = digest_of_file(name);
     }
@@ -195,22 +199,23 @@ class host_compiler : public compiler {
   }
 
  private:
-  /// What it says of itself, since it may be a wrapper of the real one.
-  std::string version(const char* call, const std::string& stamps) const {
+  /// The output of --version. The program's file alone does not identify the compiler, since it may
+  /// be a wrapper such as ccache.
+  std::string version(const char* call, const std::string& signatures) const {
     struct answers {
       std::mutex lock;
       std::map<std::string, std::string> of;
     };
     auto& known = per_process<answers>();
     const std::scoped_lock hold(known.lock);
-    std::string& answer = known.of[stamps];
-    words command = command_;
+    std::string& answer = known.of[signatures];
+    string_list command = command_;
     command.emplace_back("--version");
     if (answer.empty()) answer = run_program(call, command).output;
     return answer;
   }
 
-  words command_;
+  string_list command_;
 };
 
 }  // namespace
@@ -220,10 +225,11 @@ std::unique_ptr<compiler> find_host_compiler(const char* call) {
 }
 
 const void* load_on_host(const char* call, const std::string& library, const char* symbol) {
-  // From memory, since temporary directories often forbid running code.
+  // Load from memory, since temporary directories are often mounted noexec.
   const memory_file image(call);
   image.write(library.data(), 0, std::ssize(library));
-  // The loader knows libraries by name, and descriptors are reused; so the name spells the inode.
+  // dlopen returns an earlier library if the path is the same, and descriptors are reused. So make
+  // the path unique: spell the bits of the inode with "/." and "//.", which lead nowhere else.
   std::string name = "/proc/self/fd";
   for (auto bits = image.status().st_ino; bits != 0; bits /= 2)
     name += bits % 2 != 0 ? "/." : "//.";

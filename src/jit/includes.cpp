@@ -1,3 +1,5 @@
+// Scans source text for #include and __has_include, and follows each through the search
+// directories.
 #include "includes.hpp"
 
 #include <set>
@@ -7,7 +9,8 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// The values of a flag with one of these spellings, joined to it or in the next argument.
+/// The values of a flag with one of these spellings. A value is joined to the flag or is the next
+/// argument.
 std::vector<std::string> values_of_flag(const std::vector<std::string>& flags,
                                         std::initializer_list<std::string_view> spellings) {
   std::vector<std::string> values;
@@ -29,7 +32,7 @@ class include_finder {
   include_finder(const source_unit& unit, const std::vector<path>& system_dirs)
       : dirs_(unit.options.include_dirs) {
     for (path& dir : search_dirs_in(unit.options.flags)) dirs_.push_back(std::move(dir));
-    own_dirs_ = dirs_.size();
+    user_dir_count_ = dirs_.size();
     dirs_.insert(dirs_.end(), system_dirs.begin(), system_dirs.end());
 
     for (const std::string& name :
@@ -46,7 +49,8 @@ class include_finder {
     return text.substr(lesser(text.find_first_not_of(" \t(\\\r\n"), text.size()));
   }
 
-  void scan(std::string_view text, const path& beside, bool is_own) {
+  /// `is_users` says that the text is the user's own, and not a system header.
+  void scan(std::string_view text, const path& including_dir, bool is_users) {
     constexpr std::string_view word = "include";
     for (std::size_t at = 0; (at = text.find(word, at + 1)) != text.npos;) {
       const std::size_t before = text.find_last_not_of(" \t", at - 1);
@@ -55,32 +59,33 @@ class include_finder {
       const std::string_view rest = without_blanks(text.substr(at + word.size()));
       const std::size_t end = rest.find_first_of("\">\n", 1);
       if (end != rest.npos && (rest[0] == '"' || rest[0] == '<')) {
-        look_for(std::string(rest.substr(1, end - 1)), rest[0] == '"' ? beside : path(), is_own);
-      } else if (is_directive && is_own) {
+        look_for(std::string(rest.substr(1, end - 1)), rest[0] == '"' ? including_dir : path(),
+                 is_users);
+      } else if (is_directive && is_users) {
         found.is_complete = false;
       }
     }
   }
 
-  /// It tries all places, as compilers differ in which comes first.
-  void look_for(const std::string& name, const path& beside, bool is_own) {
-    if (!beside.empty()) visit(beside / name, is_own);
-    for (std::size_t k = 0; k != dirs_.size(); ++k) visit(dirs_[k] / name, k < own_dirs_);
+  /// Tries every directory, since compilers differ in which they try first.
+  void look_for(const std::string& name, const path& including_dir, bool is_users) {
+    if (!including_dir.empty()) visit(including_dir / name, is_users);
+    for (std::size_t k = 0; k != dirs_.size(); ++k) visit(dirs_[k] / name, k < user_dir_count_);
   }
 
-  void visit(const path& spelled, bool is_own) {
+  void visit(const path& spelled, bool is_users) {
     std::error_code ignored;
     const path file =
         std::filesystem::weakly_canonical(spelled.parent_path(), ignored) / spelled.filename();
-    // As spelled, so that a link that comes to point elsewhere shows.
     if (!seen_.insert(file).second) return;
-    const std::optional<std::string> text = text_if_any(spelled);
+    const std::optional<std::string> text = read_if_present(spelled);
+    // Record the path as spelled, so that the cache notices if a symbolic link is redirected.
     found.files[spelled] = text ? digest_of(*text) : "";
-    if (text) scan(*text, spelled.parent_path(), is_own);
+    if (text) scan(*text, spelled.parent_path(), is_users);
   }
 
   std::vector<path> dirs_;
-  std::size_t own_dirs_ = 0;
+  std::size_t user_dir_count_ = 0;
   std::set<path> seen_;
 };
 

@@ -1,4 +1,5 @@
-// Finds the headers that a source may include, without a compiler.
+// Finds the headers that a source may include, without running a compiler. The caches use them to
+// tell whether compiled code is out of date.
 #pragma once
 
 #include "compiler.hpp"
@@ -7,14 +8,14 @@ namespace strata::inline STRATA_ABI::detail {
 
 struct included_files {
   file_digests files;
-  bool is_complete = true;  // false if a macro names a header of the user's
+  bool is_complete = true;  // false if the user's code has an #include whose name is a macro
 };
 
 /// The directories that flags add to the search for headers, made absolute.
 std::vector<std::filesystem::path> search_dirs_in(const std::vector<std::string>& flags);
 
-/// Follows every #include, whatever condition it is under. It notes the places where a header was
-/// not found too, since a new file there would hide the old.
+/// Follows every #include, even under a false #if. It also notes the places where a header was
+/// looked for and not found, since a new file there could hide the one that was used.
 included_files find_includes(const source_unit& unit,
                              const std::vector<std::filesystem::path>& system_dirs);
 

@@ -1,4 +1,5 @@
-// Modules: compiling or reading their code, and finding what is in it.
+// The work of jit::module: compiles or reads its code, finds its kernels and variables, and checks
+// and makes launches.
 #include <cxxabi.h>
 #include <elf.h>
 
@@ -29,7 +30,8 @@ struct module_state : ref_counted {
   std::optional<source_unit> unit;
 
 #ifdef STRATA_CUDA
-  /// Where it cannot wait for its kernels, the code stays loaded.
+  /// Waits for the kernels before it unloads them. Where waiting is forbidden or fails, the code
+  /// stays loaded.
   ~module_state() override {
     try {
       if (!code) return;
@@ -65,7 +67,8 @@ handle module_from_source(const char* call, std::string name, std::string source
   return handle(made.get());
 }
 
-/// CUDA is given no size, and so would read beyond a file that is cut short.
+/// Throws io_error for a truncated or foreign file. CUDA is not told the size of a cubin, and would
+/// read beyond its end.
 void check_cubin(const input_file& in, const std::string& bytes) {
   const auto holds = [&](std::uint64_t offset, std::uint64_t size) {
     if (offset > bytes.size() || size > bytes.size() - offset) in.refuse("is truncated");
@@ -92,12 +95,12 @@ const loaded_code& code_on_gpu(const char* call, const handle& h) {
   return *module_of(h).code;
 }
 
-/// For a module whose kernel is in a graph, which may outlive it.
-void keep_for_good(const handle& h) {
+/// Keeps a module loaded for ever. A graph that has recorded its kernel may outlive it.
+void keep_loaded(const handle& h) {
   if (!module_of(h).is_kept.exchange(true)) h->shares.add(1);
 }
 
-/// As the source spells it, without its result and parameters.
+/// A kernel's name as the source spells it, without its return type and parameters.
 std::string plain_name(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
   const std::unique_ptr<char, decltype(&std::free)> full(
@@ -114,7 +117,7 @@ std::string without_spaces(std::string text) {
   return text;
 }
 
-/// The symbol of an object, which is its name unless it is in a namespace.
+/// The symbol of a variable, which is mangled only if the variable is in a namespace.
 std::string symbol_of_object(const std::string& name) {
   if (name.find("::") == std::string::npos) return name;
   std::string symbol = "_ZN";
@@ -139,7 +142,7 @@ handle load_module(const std::filesystem::path& path, jit::options options) {
   if (kind != ".cu" && kind != ".ptx" && kind != ".cubin")
     file_name(call, path).refuse("must end in .cu, .ptx or .cubin");
   const input_file in(call, path);
-  std::string bytes = text_of(in);
+  std::string bytes = read_text(in);
   if (kind == ".cu") {
     options.include_dirs.insert(options.include_dirs.begin(), path.parent_path());
     return module_from_source(call, path.filename(), std::move(bytes), std::move(options));
@@ -154,7 +157,7 @@ handle load_module(const std::filesystem::path& path, jit::options options) {
 index_t evaluate(const char* call, const handle& code, const std::string& expression) {
   const std::optional<source_unit>& own = module_of(code).unit;
   if (!own) fail<error>(call, ": a module from a .ptx or .cubin file has no types");
-  // The value shows in the symbol of a template's instance, so no GPU is needed.
+  // Read the value from the mangled name of a template instance, so that no GPU is needed.
   source_unit unit = *own;
   unit.call = call;
   unit.text +=
@@ -175,7 +178,8 @@ void set_constant(const handle& code, const std::string& name, const void* from,
   if (address == nullptr) fail<error>(call, ": there is no object \"", name.c_str(), "\"");
   if (size != bytes)
     fail<error>(call, ": ", name.c_str(), " has ", size, " bytes, but the value has ", bytes);
-  // CUDA is done with ordinary memory when it returns, but not with pinned memory.
+  // CUDA has read pageable memory by the time that the call returns, but `from` may be pinned. So
+  // copy it first.
   const std::vector<char> own(static_cast<const char*>(from),
                               static_cast<const char*>(from) + bytes);
   queue_copy(call, address, own.data(), bytes);
@@ -217,7 +221,7 @@ void launch(const kernel_record& kernel, const jit::launch_options& how,
                 " bytes, but its argument has ", sizes[k]);
   }
   const coords<3> grid(how.grid.x, how.grid.y, how.grid.z);
-  const coords<3> block(how.block.x, how.block.y, how.block.z);
+  const coords<3> thread_block(how.block.x, how.block.y, how.block.z);
   const auto within = [](const coords<3>& extents, index_t least, coords<3> most) {
     return std::ranges::equal(extents, most,
                               [&](index_t n, index_t limit) { return n >= least && n <= limit; });
@@ -226,16 +230,17 @@ void launch(const kernel_record& kernel, const jit::launch_options& how,
   if (!within(grid, 0, largest_grid))
     fail<device_error>(call, ": the grid is ", grid, ", but must be from zero to ", largest_grid);
   const int most = prepare_blocks(call, kernel.native, how.shared_bytes.value_or(0));
-  if (!within(block, 1, {most, most, 64}) || block[0] * block[1] * block[2] > most)
-    fail<device_error>(call, ": the block is ", block, ", but ", name, " takes 1 to ", most,
+  if (!within(thread_block, 1, {most, most, 64}) ||
+      thread_block[0] * thread_block[1] * thread_block[2] > most)
+    fail<device_error>(call, ": the block is ", thread_block, ", but ", name, " takes 1 to ", most,
                        " threads, at most 64 deep");
   if (grid[0] * grid[1] * grid[2] == 0) return;
   const auto native = [](const coords<3>& c) {
     return dim3(static_cast<unsigned>(c[0]), static_cast<unsigned>(c[1]),
                 static_cast<unsigned>(c[2]));
   };
-  if (this_thread.graph != nullptr) keep_for_good(kernel.code);
-  check_cuda(call, cudaLaunchKernel(kernel.native, native(grid), native(block), arguments,
+  if (this_thread.graph != nullptr) keep_loaded(kernel.code);
+  check_cuda(call, cudaLaunchKernel(kernel.native, native(grid), native(thread_block), arguments,
                                     how.shared_bytes.value_or(0), gpu_stream()));
 }
 
@@ -254,7 +259,7 @@ int suggest_block(const kernel_record& kernel, index_t shared_bytes) {
 
 #else
 
-// Without CUDA no kernel can be found, and so none launched.
+// Without CUDA, find_nvrtc throws. So no kernel can be found, and none can be launched.
 
 void set_constant(const handle&, const std::string&, const void*, index_t) {
   find_nvrtc("jit::module::set_constant");

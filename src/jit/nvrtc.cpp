@@ -1,4 +1,5 @@
-// NVRTC, which is opened when it is first needed.
+// Compiles CUDA source with NVRTC. The library is opened with dlopen at first use, so programs that
+// compile nothing do not need it.
 #include "compiler.hpp"
 
 #ifdef STRATA_CUDA
@@ -16,7 +17,8 @@ namespace strata::inline STRATA_ABI::detail {
 namespace {
 
 struct nvrtc_library {
-  /// Tries STRATA_NVRTC if that is set; otherwise the loader's paths, then Strata's own toolkit.
+  /// Opens STRATA_NVRTC if that is set. Otherwise it tries the loader's paths, and then the toolkit
+  /// that Strata was built with.
   explicit nvrtc_library(const char* call) {
     const std::string name = "libnvrtc.so." + std::to_string(CUDART_VERSION / 1000);
     std::vector<std::string> places{name, STRATA_CUDA_HEADERS "/../lib/" + name};
@@ -47,12 +49,13 @@ class nvrtc : public compiler {
   explicit nvrtc(const nvrtc_library& library) : library_(library) {}
 
   std::string identity(const source_unit& unit) const override {
-    std::string all = stamp_of(library_.path) + "\n" + version();
+    std::string all = file_signature(library_.path) + "\n" + version();
     for (const std::string& flag : flags_for(unit)) all += "\n" + flag;
     return all;
   }
 
-  /// Those of its own toolkit, where it has one.
+  /// The headers of the toolkit that NVRTC came from, or else of the one that Strata was built
+  /// with.
   std::vector<std::filesystem::path> system_dirs() const override {
     std::filesystem::path dir = library_.path.parent_path().parent_path() / "include";
     if (!std::filesystem::exists(dir / "cuda_fp16.h")) dir = STRATA_CUDA_HEADERS;
@@ -60,12 +63,13 @@ class nvrtc : public compiler {
   }
 
   artefact compile(const source_unit& unit) const override {
-    // NVRTC opens this by name, and so may not find it outside the loader's paths.
+    // NVRTC opens its builtins by bare name, which fails outside the loader's paths unless they are
+    // already loaded.
     ::dlopen((library_.path.parent_path() / ("libnvrtc-builtins.so." + version())).c_str(),
              RTLD_LAZY);
 
     // NVRTC looks for headers beside the file that includes them, which for a bare name would be in
-    // the working directory. So the texts are put in one that does not exist.
+    // the working directory. So the texts are named as if in a directory that does not exist.
     const std::string nowhere = "/strata-in-memory/";
     std::vector<std::string> names;
     std::vector<std::string> texts;
@@ -96,7 +100,7 @@ class nvrtc : public compiler {
       const std::string log = output(STRATA_NVRTC(GetProgramLogSize), STRATA_NVRTC(GetProgramLog));
       refuse_text(unit.call, std::string("NVRTC failed with ") +
                                  STRATA_NVRTC(GetErrorString)(result) + ":\n" +
-                                 without(nowhere, log).c_str());
+                                 without_directory(nowhere, log).c_str());
     };
     check(STRATA_NVRTC(CreateProgram)(&program, (std::string(unit.prelude) + unit.text).c_str(),
                                       (nowhere + unit.name).c_str(), static_cast<int>(names.size()),

@@ -18,13 +18,13 @@ cell_grid grid_of_single_elements(tuple_text extents) {
 cell_grid grid_of_leaf(const selection& leaf, tuple_text extents) {
   cell_grid grid = grid_of_single_elements(extents);
   for (int k = 0; k < grid.rank; ++k) {
-    const int own = leaf.rank - grid.rank + k;
-    if (own < 0 || leaf.extent[own] <= 1 || leaf.step[own] == 0) continue;
-    const index_t chunk = array_of(leaf).shape.chunk[leaf.base[own]];
-    const index_t inside = leaf.origin[leaf.base[own]] % chunk;
-    const index_t step = magnitude(leaf.step[own]);
+    const int leaf_axis = leaf.rank - grid.rank + k;
+    if (leaf_axis < 0 || leaf.extent[leaf_axis] <= 1 || leaf.step[leaf_axis] == 0) continue;
+    const index_t chunk = array_of(leaf).shape.chunk[leaf.base[leaf_axis]];
+    const index_t inside = leaf.origin[leaf.base[leaf_axis]] % chunk;
+    const index_t step = magnitude(leaf.step[leaf_axis]);
     grid.period[k] = pieces_of(chunk, step);
-    grid.phase[k] = (leaf.step[own] > 0 ? inside : chunk - 1 - inside) / step;
+    grid.phase[k] = (leaf.step[leaf_axis] > 0 ? inside : chunk - 1 - inside) / step;
   }
   return grid;
 }
@@ -36,30 +36,33 @@ index_list cell_extents(const cell_grid& grid) {
   return cell;
 }
 
-/// The largest box of at most `most` elements that is a stretch in C order of these extents.
-index_list stretch_extents(const index_list& extent, int rank, index_t most) {
-  index_list piece{};
+/// The shape of the largest box of at most `most` elements that is contiguous in the C order of
+/// these extents.
+index_list contiguous_extents(const index_list& extent, int rank, index_t most) {
+  index_list result{};
   for (int k = rank - 1; k >= 0; --k) {
-    piece[k] = greater<index_t>(lesser(most, extent[k]), 1);
-    most /= piece[k];
+    result[k] = greater<index_t>(lesser(most, extent[k]), 1);
+    most /= result[k];
   }
-  return piece;
+  return result;
 }
 
-/// Visits the parts of a region that lie in each cell, in C order.
-void for_each_cell(const cell_grid& grid, const slab& region, const slab_plan::visitor& visit) {
-  if (product(region.extent, grid.rank) == 0) return;
-  for (slab part = region;;) {
+/// Visits the intersection of a region with each cell, in C order.
+void for_each_cell(const cell_grid& grid, const dynamic_box& region,
+                   const slab_plan::visitor& visit) {
+  if (product(region.shape, grid.rank) == 0) return;
+  for (dynamic_box overlap = region;;) {
     for (int k = 0; k < grid.rank; ++k) {
-      part.extent[k] = lesser(region.first[k] + region.extent[k] - part.first[k],
-                              grid.period[k] - (part.first[k] + grid.phase[k]) % grid.period[k]);
+      overlap.shape[k] =
+          lesser(region.offset[k] + region.shape[k] - overlap.offset[k],
+                 grid.period[k] - (overlap.offset[k] + grid.phase[k]) % grid.period[k]);
     }
-    visit(part);
+    visit(overlap);
     int k = grid.rank - 1;
     for (; k >= 0; --k) {
-      part.first[k] += part.extent[k];
-      if (part.first[k] < region.first[k] + region.extent[k]) break;
-      part.first[k] = region.first[k];
+      overlap.offset[k] += overlap.shape[k];
+      if (overlap.offset[k] < region.offset[k] + region.shape[k]) break;
+      overlap.offset[k] = region.offset[k];
     }
     if (k < 0) return;
   }
@@ -73,13 +76,13 @@ cell_grid grid_for(const tiered_leaves& leaves, tuple_text extents) {
   return grid_of_leaf(*std::ranges::max_element(leaves, {}, size), extents);
 }
 
-cell_grid in_c_order(const cell_grid& like, tuple_text extents) {
+cell_grid contiguous_cells(const cell_grid& like, tuple_text extents) {
   cell_grid grid = grid_of_single_elements(extents);
-  grid.period = stretch_extents(grid.extent, grid.rank, product(cell_extents(like), like.rank));
+  grid.period = contiguous_extents(grid.extent, grid.rank, product(cell_extents(like), like.rank));
   return grid;
 }
 
-bool suits(const cell_grid& grid, const tiered_leaves& leaves) {
+bool matches_chunks(const cell_grid& grid, const tiered_leaves& leaves) {
   const index_list cell = cell_extents(grid);
   return std::ranges::all_of(leaves, [&](const selection& leaf) {
     const index_list chunk = cell_extents(grid_of_leaf(leaf, {grid.extent.data(), grid.rank}));
@@ -92,9 +95,10 @@ bool suits(const cell_grid& grid, const tiered_leaves& leaves) {
   });
 }
 
-selection temporary_on(const cell_grid& grid, const selection& beside,
-                       const element_request& elements) {
-  // It starts with a margin where the first cell is a short one, so that the borders agree.
+selection temporary_with_cells(const cell_grid& grid, const selection& sibling,
+                               const element_request& elements) {
+  // Where the first cell is short, the array starts with an unused margin, so that its chunks end
+  // where the cells do.
   const index_list cell = cell_extents(grid);
   index_list margin{};
   index_list padded{};
@@ -102,7 +106,7 @@ selection temporary_on(const cell_grid& grid, const selection& beside,
     margin[k] = cell[k] < grid.extent[k] ? grid.phase[k] : 0;
     padded[k] = margin[k] + grid.extent[k];
   }
-  selection made = temporary_array(array_of(beside).share, elements, {padded.data(), grid.rank},
+  selection made = temporary_array(array_of(sibling).share, elements, {padded.data(), grid.rank},
                                    {std::vector(cell.begin(), cell.begin() + grid.rank)});
   made.origin = margin;
   made.extent = grid.extent;
@@ -110,48 +114,49 @@ selection temporary_on(const cell_grid& grid, const selection& beside,
 }
 
 slab_plan::slab_plan(const cell_grid& grid, const index_list& extent, index_t most)
-    : blocks_(grid) {
-  blocks_.extent = extent;
-  index_list block = cell_extents(blocks_);
+    : groups_(grid) {
+  groups_.extent = extent;
+  index_list group = cell_extents(groups_);
   for (int k = grid.rank - 1; k >= 0; --k) {
-    const index_t fitting = greater(block[k], most / (product(block, grid.rank) / block[k]));
+    const index_t fitting = greater(group[k], most / (product(group, grid.rank) / group[k]));
     if (fitting < extent[k]) {
-      block[k] = blocks_.period[k] *= fitting / grid.period[k];
+      group[k] = groups_.period[k] *= fitting / grid.period[k];
       break;
     }
-    block[k] = greater<index_t>(extent[k], 1);
-    blocks_.period[k] = max_index;
-    blocks_.phase[k] = 0;
+    group[k] = greater<index_t>(extent[k], 1);
+    groups_.period[k] = max_index;
+    groups_.phase[k] = 0;
   }
-  piece_ = stretch_extents(block, grid.rank, most);
+  slab_extents_ = contiguous_extents(group, grid.rank, most);
 }
 
 int slab_plan::last_cut_axis() const {
-  int k = greater(blocks_.rank - 1, 0);
-  while (k > 0 && piece_[k] >= blocks_.extent[k] && blocks_.period[k] == max_index) --k;
+  int k = greater(groups_.rank - 1, 0);
+  while (k > 0 && slab_extents_[k] >= groups_.extent[k] && groups_.period[k] == max_index) --k;
   return k;
 }
 
-void slab_plan::for_each(const slab& region, const visitor& visit) const {
-  for_each_cell(blocks_, region, [&](const slab& block) {
-    cell_grid pieces{blocks_.rank, {}, piece_};
-    for (int k = 0; k < pieces.rank; ++k) pieces.phase[k] = piece_[k] - block.first[k] % piece_[k];
-    for_each_cell(pieces, block, visit);
+void slab_plan::for_each(const dynamic_box& region, const visitor& visit) const {
+  for_each_cell(groups_, region, [&](const dynamic_box& group) {
+    cell_grid slabs{groups_.rank, {}, slab_extents_};
+    for (int k = 0; k < slabs.rank; ++k)
+      slabs.phase[k] = slab_extents_[k] - group.offset[k] % slab_extents_[k];
+    for_each_cell(slabs, group, visit);
   });
 }
 
-void for_each_box_in_stretch(tuple_text extents, index_t first, index_t count,
-                             const slab_plan::visitor& visit) {
+void for_each_box_in_range(tuple_text extents, index_t first, index_t count,
+                           const slab_plan::visitor& visit) {
   while (count > 0) {
-    slab box;
+    dynamic_box box{};
     index_t rest = first;
     index_t size = 1;
     bool grows = true;
     for (int k = extents.count - 1; k >= 0; rest /= extents.values[k--]) {
-      box.first[k] = rest % extents.values[k];
-      box.extent[k] = grows ? lesser(extents.values[k] - box.first[k], count / size) : 1;
-      size *= box.extent[k];
-      grows = grows && box.extent[k] == extents.values[k];
+      box.offset[k] = rest % extents.values[k];
+      box.shape[k] = grows ? lesser(extents.values[k] - box.offset[k], count / size) : 1;
+      size *= box.shape[k];
+      grows = grows && box.shape[k] == extents.values[k];
     }
     visit(box);
     first += size;

@@ -1,4 +1,5 @@
-// Sets a part of a cache's budget aside for the working memory of an algorithm.
+// Reserves some of a cache's budget for the working memory of an algorithm, and checks that a
+// result fits in the host's memory.
 #include <strata/tiered/algorithms/slab_api.hpp>
 
 #include "../cache/chunk_mover.hpp"
@@ -7,12 +8,13 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// A budget leaves out buffers up to this size.
-constexpr index_t uncounted_room = 64 << 10;
+/// Buffers up to this size do not count against a budget.
+constexpr index_t uncounted_bytes = 64 << 10;
 /// Larger slabs would only push more chunks out of the cache.
-constexpr index_t largest_room = 256 << 20;
+constexpr index_t largest_reservation = 256 << 20;
 
-/// Counts as a lease does: other calls do without these bytes, and never wait for them.
+/// Holds bytes of a budget as a lease does: other calls manage without them, and never wait for
+/// them.
 class reservation : public ref_counted {
  public:
   reservation(handle cache, tier where) : cache_(std::move(cache)), where_(where) {}
@@ -21,13 +23,13 @@ class reservation : public ref_counted {
     const worker_pool::member member(m.cache.team);
     m.claim(where_, bytes, "working memory", !member.is_nested());
     m.cache.pools[where_].leased += bytes_ = bytes;
-    room_ = m.allocate(where_, bytes, purpose::room);
+    memory_ = m.allocate(where_, bytes, purpose::room);
   }
 
   ~reservation() override {
     cache_state& cache = state_of(cache_);
     held_lock lock = cache.team.hold();
-    room_ = {};
+    memory_ = {};
     cache.pools[where_].claimed -= bytes_;
     cache.pools[where_].leased -= bytes_;
     cache.team.announce();
@@ -38,20 +40,20 @@ class reservation : public ref_counted {
   handle cache_;
   tier where_;
   index_t bytes_ = 0;
-  memory room_;
+  memory memory_;
 };
 
-/// Sets aside `choose(taken, pool)` bytes, where `taken` is what leases and chunks need of the
-/// pool.
+/// Reserves `choose(taken, pool)` bytes, where `taken` is what the pool already needs for leases
+/// and for one chunk of each leaf.
 template <class Choose>
-working_room reserve_chosen(const char* call, const tiered_leaves& leaves, tier where,
-                            const Choose& choose) {
+reserved_memory reserve_chosen(const char* call, const tiered_leaves& leaves, tier where,
+                               const Choose& choose) {
   refuse_if_restricted(call, "use a tiered array");
-  if (!leaves[0].array) return {{}, uncounted_room};
+  if (!leaves[0].array) return {{}, uncounted_bytes};
   cache_state& cache = array_of(leaves[0]).cache;
   cache.check_usable(call);
-  auto* const kept = new reservation(array_of(leaves[0]).share, where);
-  working_room room{handle(kept), 0};
+  auto* const claim = new reservation(array_of(leaves[0]).share, where);
+  reserved_memory reserved{handle(claim), 0};
   held_lock lock = cache.team.hold();
   const tier_pool& pool = cache.pools[where];
   index_t taken = cache.reserve(where) + pool.leased;
@@ -60,32 +62,32 @@ working_room reserve_chosen(const char* call, const tiered_leaves& leaves, tier 
     if (leaf.array && arrays.insert(&array_of(leaf)).second)
       taken += array_of(leaf).bytes + array_of(leaf).work_bytes;
   }
-  room.bytes = greater(choose(taken, pool), uncounted_room);
+  reserved.bytes = greater(choose(taken, pool), uncounted_bytes);
   chunk_mover m{cache, lock, call};
-  if (room.bytes > uncounted_room) kept->acquire(m, room.bytes);
-  return room;
+  if (reserved.bytes > uncounted_bytes) claim->acquire(m, reserved.bytes);
+  return reserved;
 }
 
 index_t usual_share(index_t taken, const tier_pool& pool) {
-  return lesser((pool.budget - taken) / 4, largest_room);
+  return lesser((pool.budget - taken) / 4, largest_reservation);
 }
 
 }  // namespace
 
-working_room reserve_room(const char* call, const tiered_leaves& leaves, tier where,
-                          index_t wanted) {
+reserved_memory reserve_memory(const char* call, const tiered_leaves& leaves, tier where,
+                               index_t wanted) {
   return reserve_chosen(call, leaves, where, [&](index_t taken, const tier_pool& pool) {
     return lesser(wanted, usual_share(taken, pool));
   });
 }
 
-working_room reserve_room_to_sort(const char* call, const tiered_leaves& leaves, tier where,
-                                  index_t lanes, index_t length, index_t bytes_each,
-                                  index_t spare_each) {
+reserved_memory reserve_memory_to_sort(const char* call, const tiered_leaves& leaves, tier where,
+                                       index_t lanes, index_t length, index_t bytes_each,
+                                       index_t spare_each) {
   const index_t lane = saturated_product(length, bytes_each);
   return reserve_chosen(call, leaves, where, [&](index_t taken, const tier_pool& pool) {
     const index_t needed = saturated_product(length, bytes_each + spare_each);
-    if (lane > uncounted_room && needed > pool.ceiling - taken) {
+    if (lane > uncounted_bytes && needed > pool.ceiling - taken) {
       fail<memory_error>(call, ": sorting a lane of ", length, " elements needs a ", pool.name(),
                          " budget of at least ", lesser(needed, max_index - taken) + taken,
                          " bytes, but it is ", pool.ceiling,

@@ -15,7 +15,7 @@ struct shared_workspace {
   ~shared_workspace() { MPI_Barrier(MPI_COMM_WORLD); }
 
   workspace own;
-  fs::path path = st::detail::collective("", MPI_COMM_WORLD).text_from(0, own.path);
+  fs::path path = st::detail::collective("", MPI_COMM_WORLD).broadcast_text(0, own.path);
 };
 
 }  // namespace
@@ -41,12 +41,12 @@ TEST_CASE_TEMPLATE("what all ranks save, any number load", Space, st::host, st::
 
 TEST_CASE("each chunk has one writer") {
   const st::shape whole{23, 10};
-  const st::detail::decomposition<2> cuts("", whole, {}, rank_count());
+  const st::detail::decomposition<2> partition("", whole, {}, rank_count());
   for (const st::shape<2> chunks : {st::shape{4, 3}, st::shape{1, 10}, st::shape{30, 7}}) {
     st::array<int, 2> writers(whole);
     for (int rank = 0; rank != rank_count(); ++rank) {
-      const auto p = st::detail::chunks_starting_in(cuts.block_of(rank), chunks, whole);
-      st::foreach(st::detail::part_of(writers.view(), p), increment{});
+      const auto p = st::detail::chunks_starting_in(partition.subdomain_of(rank), chunks, whole);
+      st::foreach(st::detail::cropped(writers.view(), p), increment{});
       if (st::detail::cells_in(p.shape) > 0)
         CHECK(p.offset[0] % chunks[0] + p.offset[1] % chunks[1] == 0);
     }

@@ -1,4 +1,4 @@
-// Blocks and their halos, against plain loops and against one process.
+// Subdomains and their halos, against plain loops and against one process.
 #include <optional>
 
 #include "../property/layouts.hpp"
@@ -168,7 +168,7 @@ TEST_CASE("arrays of one shape are cut alike, whatever their halos") {
   CHECK(own.grid() == st::shape{1, 1, rank_count()});
 }
 
-TEST_CASE("the interior and the border cover a block once") {
+TEST_CASE("the interior and the border cover a subdomain once") {
   for (const index_t n : {2, 3, 4, 9}) {
     st::mpi::array<int, 2> u(MPI_COMM_SELF, {n, 5}, {.halo = {2, 1}});
     auto parts = u.border();
@@ -201,7 +201,7 @@ TEST_CASE("a bad array is refused on every rank") {
         [&] { st::mpi::array<int, 2>(MPI_COMM_WORLD, whole, options); });
   };
   const int ranks = rank_count();
-  CHECK(has(problem({3 * ranks - 1, 9}, {.halo = 3, .grid = {0, 1}}), "is wider than a block"));
+  CHECK(has(problem({3 * ranks - 1, 9}, {.halo = 3, .grid = {0, 1}}), "is wider than a subdomain"));
   CHECK(has(problem({9, 9}, {.grid = {7, 1}}), "the grid (7, 1) cannot have"));
   CHECK(has(problem({9, 9}, {.halo = {1, 1, 1}}), ".halo is (1, 1, 1)"));
   CHECK(has(problem({9, 9}, {.halo = -1}), ".halo is (-1,)"));
@@ -218,11 +218,11 @@ TEST_CASE("a bad array is refused on every rank") {
 // Makes this MPI take device memory, through its profiling interface.
 namespace {
 
-struct staged {
+struct host_copy {
   std::vector<char> bytes;
   void* target;
 };
-std::vector<staged> in_flight;
+std::vector<host_copy> in_flight;
 int device_messages = 0;
 
 /// As MPI's own copies, it does not wait for the program's kernels.
@@ -264,7 +264,7 @@ extern "C" int MPI_Irecv(void* data, int count, MPI_Datatype type, int from, int
 
 extern "C" int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
   const int status = PMPI_Waitall(count, requests, statuses);
-  for (const staged& s : std::exchange(in_flight, {})) {
+  for (const host_copy& s : std::exchange(in_flight, {})) {
     if (s.target != nullptr) copy_apart(s.target, s.bytes.data(), s.bytes.size());
   }
   return status;

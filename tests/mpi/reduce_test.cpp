@@ -17,7 +17,7 @@ bool same_on_all_ranks(double value) {
 
 }  // namespace
 
-TEST_CASE_TEMPLATE("reductions leave out halos, and take empty blocks", Space, st::host,
+TEST_CASE_TEMPLATE("reductions leave out halos, and take empty subdomains", Space, st::host,
                    st::device) {
   for (const int rows : {2, 23}) {
     st::mpi::array<int, 2, Space> u(MPI_COMM_WORLD, {rows, 5}, {.halo = {0, 1}, .grid = {0, 1}});

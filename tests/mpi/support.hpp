@@ -19,7 +19,7 @@ inline int rank_count() {
 
 inline bool is_last() { return own_rank() == rank_count() - 1; }
 
-/// Gives each rank its block of an array that all have.
+/// Gives each rank its subdomain of an array that all have.
 template <class T, int N, class Space>
 void scatter(st::mpi::array<T, N, Space>& u, const st::array<T, N>& whole) {
   index_t start = 0;

@@ -1,4 +1,5 @@
-// What the algorithms share: dense inputs, working memory, and the choice of a back end.
+// What the algorithms share: the types of their results and temporaries, contiguous copies of their
+// inputs, and the test for an input that may not fit in memory.
 #pragma once
 
 #include "../cpu/sort_select.hpp"
@@ -10,6 +11,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// Where an algorithm keeps its temporaries: on the device for the GPU, and else on the host.
 template <class Executor>
 using working_space = result_space<Executor, void>;
 template <class Executor, class T, int N>
@@ -18,14 +20,8 @@ using working_array = array<T, N, working_space<Executor>>;
 template <class Executor, class X, class T, int N>
 using result_array = array<T, N, result_space<Executor, space_of<X>>>;
 
-template <class Operand>
-inline constexpr int tiered_leaf_count = Operand::is_tiered ? 1 : 0;
-template <class T, class Function, class... Operands>
-inline constexpr int tiered_leaf_count<expression<T, Function, Operands...>> =
-    (0 + ... + tiered_leaf_count<Operands>);
-
-/// A tiered array or an expression with one, which may not fit in memory. The algorithms leave
-/// these to tiered/algorithms/algorithms.hpp.
+/// A tiered array or an expression with one, which may not fit in memory. For these, each algorithm
+/// calls its `_tiered` version in tiered/algorithms/.
 template <class X>
 concept out_of_core = array_like<X> && (rank_of<X> > 0) &&
                       (tiered_leaf_count<decltype(operand_for(std::declval<X&>()))> > 0);
@@ -35,6 +31,7 @@ inline int threads_of(gpu_executor) { return 0; }
 inline int threads_of(cpu_executor on) { return on.thread_count; }
 inline int threads_of(serial_executor) { return 1; }
 
+/// A contiguous array or view, seen with rank 1.
 template <class A>
 auto flat(A& dense) {
   return view_of(dense).reshaped(shape{dense.size()});
@@ -42,7 +39,8 @@ auto flat(A& dense) {
 
 inline namespace STRATA_BUILD {
 
-/// The elements of an array, a view or an expression in C order; a copy only if they are not yet.
+/// The elements of an array, a view or an expression, contiguous and in C order. They are copied
+/// only if the input does not already store them that way.
 template <class Executor, class X>
 class dense_input {
  public:
@@ -68,7 +66,8 @@ class dense_input {
   result_array<Executor, X, value_t<X>, 1> memory_;
 };
 
-/// Ends an algorithm that called CUB, with foreach's rule for waiting.
+/// Ends an algorithm that called CUB. As foreach does, it waits for the GPU if the host could read
+/// results in these spaces.
 template <class... Spaces>
 void wait_if_visible(const char* call) {
   call_scope(call, current_executor()).finish(host_could_see<Spaces...>(), checks_enabled);

@@ -1,4 +1,4 @@
-// cumsum: running sums along an axis.
+// cumsum: running sums along an axis. Long lanes are cut into segments that are summed in parallel.
 #pragma once
 
 #include "common.hpp"
@@ -6,6 +6,8 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
+/// Writes the running sums of one segment, starting from `total`. If `has_next`, `next` is the
+/// total from which the following segment starts.
 struct running_sum {
   template <class To, class From, class Total>
   STRATA_HD void operator()(const To& to, const From& from, Total total,
@@ -23,7 +25,8 @@ struct running_sum {
         falls = falls && term <= 0;
       }
     }
-    // The next stretch's start was rounded in another order. Sums that only rise must not pass it.
+    // `next` was summed in another order, and so rounded differently. Clamp the last sums to it, so
+    // that terms of one sign give monotonic sums across segments.
     if constexpr (rounds) {
       const auto limit = static_cast<R>(next);
       for (index_t i = from.size() - 1;
@@ -40,10 +43,11 @@ struct running_sum_in_place {
   }
 };
 
-/// `count` stretches of `length` elements of axis 1, from `first` on, as axes 1 and 2.
+/// Splits axis 1, from index `first` on, into `count` segments (axis 1 of the result) of `length`
+/// elements (axis 2).
 template <class T, class Space>
-view<T, 4, Space> stretches(const view<T, 3, Space>& v, index_t first, index_t count,
-                            index_t length) {
+view<T, 4, Space> segments(const view<T, 3, Space>& v, index_t first, index_t count,
+                           index_t length) {
   const coords<3> s = v.strides();
   return {v.data() + first * s[1],
           {v.extent(0), count, length, v.extent(2)},
@@ -52,9 +56,9 @@ view<T, 4, Space> stretches(const view<T, 3, Space>& v, index_t first, index_t c
 
 inline namespace STRATA_BUILD {
 
-/// Sums along axis 1. Long lanes are cut into stretches, each of which starts from the running sum
-/// of the others' totals. The cuts depend on the shape alone, so results are reproducible. With
-/// InPlace, `from` is `to`.
+/// Writes the running sums along axis 1. It first finds the total of each segment, and then, by
+/// recursion, the running sums of those totals, from which the segments start. The segments depend
+/// on the shape alone, so results are reproducible. With InPlace, `from` is `to`.
 template <bool InPlace = false, class Executor, class R, class T, class Space>
 void cumsum_lanes(const Executor& on, const view<R, 3, Space>& to,
                   const view<const T, 3, Space>& from) {
@@ -62,32 +66,32 @@ void cumsum_lanes(const Executor& on, const view<R, 3, Space>& to,
   const auto [outer, n, inner] = from.shape();
   const index_t enough_lanes = 1 << 16;
   const index_t length = inner >= enough_lanes ? n : lesser<index_t>(n, 128);
-  const index_t count = (n - 1) / length;  // before the last stretch
+  const index_t count = (n - 1) / length;  // the segments before the last one
   working_array<Executor, A, 3> memory(count > 0 ? shape{outer, count + 1, inner} : shape{1, 1, 1});
   const auto starts = memory.view();
   if (count > 0) {
     working_array<Executor, A, 3> totals({outer, count, inner}, uninitialized);
-    checked_reduction("cumsum", on, stretches(totals.view(), 0, count, 1), reducer_of<A>(A(), plus),
-                      pass_on{}, operand_of<false>(stretches(from, 0, count, length)));
+    checked_reduction("cumsum", on, segments(totals.view(), 0, count, 1), reducer_of<A>(A(), plus),
+                      pass_on{}, operand_of<false>(segments(from, 0, count, length)));
     cumsum_lanes(on, starts.slice(all, range(1, none)), totals.as_const());
   }
-  const auto sum_up = [&](index_t first, index_t number, index_t size) {
-    const auto sums = lanes(stretches(to, first * length, number, size), 2);
-    const auto own = starts.as_const().slice(all, range(first, first + number));
-    const auto next = starts.as_const().slice(all, range(-number, none));
+  const auto sum_segments = [&](index_t first, index_t how_many, index_t size) {
+    const auto sums = lanes(segments(to, first * length, how_many, size), 2);
+    const auto own_starts = starts.as_const().slice(all, range(first, first + how_many));
+    const auto next = starts.as_const().slice(all, range(-how_many, none));
     const bool has_next = first == 0 && count > 0;
     if constexpr (InPlace) {
-      loop_as("cumsum", on, running_sum_in_place{}, sums, own, next, has_next);
+      loop_as("cumsum", on, running_sum_in_place{}, sums, own_starts, next, has_next);
     } else {
       loop_as("cumsum", on, running_sum{}, discard(sums),
-              lanes(stretches(from, first * length, number, size), 2), own, next, has_next);
+              lanes(segments(from, first * length, how_many, size), 2), own_starts, next, has_next);
     }
   };
-  if (count > 0) sum_up(0, count, length);
-  sum_up(count, 1, n - count * length);
+  if (count > 0) sum_segments(0, count, length);
+  sum_segments(count, 1, n - count * length);
 }
 
-/// Sums a dense view along an axis.
+/// The running sums of a contiguous view along an axis.
 template <class Executor, class T, int N, class Space>
 auto cumsum_dense(const Executor& on, const view<const T, N, Space>& x, int axis) {
   array<sum_t<T>, N, Space> result(x.shape(), uninitialized);
@@ -101,8 +105,8 @@ auto cumsum_dense(const Executor& on, const view<const T, N, Space>& x, int axis
     }
   }
 #endif
-  const shape<3> folded{-1, x.extent(axis), result.strides()[axis]};
-  cumsum_lanes(in_any_order(on), result.reshaped(folded), x.reshaped(folded));
+  const shape<3> as_3d{-1, x.extent(axis), result.strides()[axis]};
+  cumsum_lanes(in_any_order(on), result.reshaped(as_3d), x.reshaped(as_3d));
   return result;
 }
 

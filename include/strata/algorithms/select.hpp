@@ -1,4 +1,5 @@
-// take, extract and searchsorted: elements by index or by condition, and indices by value.
+// take, extract and searchsorted: choosing elements by index or by condition, and finding where
+// values belong in a sorted array.
 #pragma once
 
 #include "../core/seq.hpp"
@@ -7,8 +8,9 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// An index that is outside an axis of `extent`, or else 0, which may stand for itself.
-struct stray_index {
+/// Gives an index back if it is outside an axis of `extent`, and else 0. Index 0 is invalid only on
+/// an empty axis, which `check_indices` tests for itself.
+struct invalid_index {
   index_t extent;
   template <class I>
   STRATA_HD index_t operator()(const I& index) const {
@@ -17,12 +19,15 @@ struct stray_index {
     return i >= -extent && i < extent ? 0 : i;
   }
 };
-struct greater_stray {
+
+/// Reduces the results of `invalid_index` to the one that the error message names.
+struct greatest_nonzero {
   STRATA_HD index_t operator()(index_t a, index_t b) const {
     return a == 0 || b == 0 ? a + b : greater(a, b);
   }
 };
 
+/// Copies one element for `take`. `offset` is the element's offset along all the other axes.
 template <class B>
 struct take_element {
   const B* data;
@@ -34,7 +39,7 @@ struct take_element {
   }
 };
 
-/// A shape with one axis replaced by those of the indices.
+/// The shape of the result of `take`: `extents` with one axis replaced by the axes of the indices.
 template <int N, int M>
 auto taken_shape(const shape<N>& extents, const shape<M>& indices, int axis) {
   shape<greater(N - 1, 0) + M> result;
@@ -51,10 +56,10 @@ constexpr bool check_index_type() {
   return is_integer;
 }
 
-struct find_place {
+struct find_insertion_point {
   template <class Sorted, class T>
-  STRATA_HD void operator()(index_t& place, const Sorted& sorted, const T& x) const {
-    place = seq::lower_bound(sorted, x);
+  STRATA_HD void operator()(index_t& position, const Sorted& sorted, const T& x) const {
+    position = seq::lower_bound(sorted, x);
   }
 };
 
@@ -77,21 +82,23 @@ auto with_view(const char* call, const Executor& on, X& x, const Use& use) {
   }
 }
 
-/// Throws index_error unless all indices, an operand, are within an axis of a shape.
+/// Throws index_error unless every element of the operand `indices` is valid for an axis of a
+/// shape.
 template <class Executor, class Indices, int N>
 void check_indices(const Executor& on, const Indices& indices, const shape<N>& extents, int axis) {
   static_assert(N > 0, "take needs an operand with at least one axis.");
   const index_t extent = extents[axis];
-  index_t stray = 0;
-  checked_reduction("take", in_any_order(on), returned<index_t>{&stray},
-                    reducer_of<index_t>(stray, greater_stray{}), stray_index{extent}, indices);
-  if (stray != 0 || (extent == 0 && checked_count("take", indices.extents()) > 0)) {
-    fail<index_error>("take: index ", stray, " is out of range for axis ", axis, " of shape ",
+  index_t invalid = 0;
+  checked_reduction("take", in_any_order(on), returned<index_t>{&invalid},
+                    reducer_of<index_t>(invalid, greatest_nonzero{}), invalid_index{extent},
+                    indices);
+  if (invalid != 0 || (extent == 0 && checked_count("take", indices.extents()) > 0)) {
+    fail<index_error>("take: index ", invalid, " is out of range for axis ", axis, " of shape ",
                       extents);
   }
 }
 
-/// `take` by indices that have been checked.
+/// Fills the result of `take`. The indices must have been checked.
 template <class Executor, class T, int Rank, int N, class Space, class I, int M, class IndexSpace>
 void take_into(const Executor& on, const view<T, Rank, Space>& result,
                const view<const T, N, Space>& x, const view<const I, M, IndexSpace>& indices,
@@ -108,26 +115,27 @@ void take_into(const Executor& on, const view<T, Rank, Space>& result,
           view<const I, Rank, IndexSpace>(unchecked{}, indices.data(), in_indices), in_x);
 }
 
+/// `take` from a view, by indices of any kind.
 template <class Executor, class T, int N, class Space, class Indices>
 auto take_along(const Executor& on, const view<const T, N, Space>& x, Indices& indices, int axis) {
   if constexpr (out_of_core<Indices>) {
     return take_by_slabs(in_any_order(on), x, operand_for(indices), axis);
   } else {
-    return with_view("take", on, indices, [&](const auto& at) {
-      check_indices(on, operand_of<false>(at), x.shape(), axis);
-      const auto extents = taken_shape(x.shape(), at.shape(), axis);
+    return with_view("take", on, indices, [&](const auto& index_view) {
+      check_indices(on, operand_of<false>(index_view), x.shape(), axis);
+      const auto extents = taken_shape(x.shape(), index_view.shape(), axis);
       array<T, decltype(extents)::size(), Space> result(extents, uninitialized);
-      take_into(on, result.view(), x, at, axis);
+      take_into(on, result.view(), x, index_view, axis);
       return result;
     });
   }
 }
 
-/// The elements of a dense view whose flags are set.
+/// The elements of a contiguous view whose flags are set.
 template <class Executor, class T, class Space, class FlagSpace>
-array<T, 1, Space> flagged([[maybe_unused]] const char* call, const Executor& on,
-                           const view<const T, 1, Space>& x,
-                           const view<const bool, 1, FlagSpace>& flags) {
+array<T, 1, Space> select_flagged([[maybe_unused]] const char* call, const Executor& on,
+                                  const view<const T, 1, Space>& x,
+                                  const view<const bool, 1, FlagSpace>& flags) {
   array<T, 1, Space> result({strata::count_nonzero(on, flags)}, uninitialized);
   if (result.empty()) return result;
   auto* const to = as_bits(result.view()).data();
@@ -141,7 +149,7 @@ array<T, 1, Space> flagged([[maybe_unused]] const char* call, const Executor& on
   }
 #endif
 
-  // Counting has waited for the stream.
+  // count_nonzero has waited for the stream, so the CPU may read the elements now.
   select_on_cpu(to, as_bits(x).data(), flags.data(), x.size(), threads_of(on));
   return result;
 }
@@ -151,8 +159,8 @@ array<T, 1, Space> flagged([[maybe_unused]] const char* call, const Executor& on
 
 inline namespace STRATA_BUILD {
 
-/// `x` with one axis replaced by the axes of `indices`, which may be negative. Throws index_error
-/// for a bad axis or index.
+/// The elements of `x` at the indices `which` along an axis. The axes of `which` replace that axis
+/// in the result. Negative indices count from the end. Throws index_error for a bad axis or index.
 template <detail::executor Executor, detail::array_like X, detail::array_like Indices,
           detail::integer I>
 auto take(const Executor& on, X&& x, Indices&& which, I axis) {
@@ -203,8 +211,8 @@ auto extract(const Executor& on, Condition&& condition, X&& x) {
                                                                             uninitialized);
     detail::loop_as("extract", on, detail::flag_nonzero{}, strata::discard(flags), condition);
     const detail::dense_input input("extract", on, x);
-    return detail::flagged("extract", on, detail::flat(input.elements),
-                           detail::flat(flags).as_const());
+    return detail::select_flagged("extract", on, detail::flat(input.elements),
+                                  detail::flat(flags).as_const());
   }
 }
 STRATA_DEFAULT_EXECUTOR_OVERLOAD(extract)
@@ -223,9 +231,9 @@ auto searchsorted(const Executor& on, Sorted&& sorted, X&& x) {
     search_tiered(detail::in_any_order(on), result.view(), detail::operand_for(sorted),
                   detail::operand_for(x));
   } else {
-    detail::with_view("searchsorted", on, sorted, [&](const auto& known) {
-      detail::loop_as("searchsorted", on, detail::find_place{}, strata::discard(result),
-                      strata::lanes(known, 0), x);
+    detail::with_view("searchsorted", on, sorted, [&](const auto& in_memory) {
+      detail::loop_as("searchsorted", on, detail::find_insertion_point{}, strata::discard(result),
+                      strata::lanes(in_memory, 0), x);
     });
   }
   return result;

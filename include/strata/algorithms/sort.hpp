@@ -1,5 +1,5 @@
-// sort, argsort and unique. Numbers become unsigned keys in the same order, with NaN last, so that
-// both back ends sort only those.
+// sort, argsort and unique. Each number is first mapped to an unsigned key with the same order and
+// NaN last, so that the CPU and the GPU only ever sort unsigned integers.
 #pragma once
 
 #include "select.hpp"
@@ -7,6 +7,7 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
+/// Maps numbers T to their keys and back, without changing any bit of a number.
 template <class T>
 struct sort_keys {
   static_assert(number<T> && !complex_number<T> && sizeof(T) <= 8,
@@ -25,6 +26,7 @@ struct sort_keys {
   }
 
  private:
+  /// The bits to flip so that numbers of this sign compare as unsigned integers do.
   STRATA_HD static key flipped_by(bool negative) {
     if constexpr (std::is_integral_v<T>) {
       return std::is_signed_v<T> ? sign : 0;
@@ -47,12 +49,12 @@ struct sort_keys {
   }
 };
 
-/// With Ties, both zeros get one key, and so do all NaNs.
-template <bool Ties>
+/// With MergeTies, -0 and +0 get the same key, and so do all NaNs.
+template <bool MergeTies>
 struct to_key {
   template <class Key, class T>
   STRATA_HD void operator()(Key& key, const T& x) const {
-    if constexpr (Ties && !std::is_integral_v<T>) {
+    if constexpr (MergeTies && !std::is_integral_v<T>) {
       key = static_cast<Key>(sort_keys<T>::of(is_nan(x)  ? static_cast<T>(__builtin_nanf(""))
                                               : x == T() ? T()
                                                          : x));
@@ -85,22 +87,23 @@ view<T, N, Space> with_axis_last(const view<T, N, Space>& v, int axis) {
 
 inline namespace STRATA_BUILD {
 
-/// The keys of `x`, laid out densely with an axis last.
-template <bool Ties, class Executor, class X>
+/// The keys of `x` in a new array, with `axis` and the last axis exchanged.
+template <bool MergeTies, class Executor, class X>
 auto keys_along(const char* call, const Executor& on, X& x, int axis) {
   shape<rank_of<X>> extents = x.shape();
   swap_values(extents.values[axis], extents.values[greater(rank_of<X> - 1, 0)]);
   working_array<Executor, typename sort_keys<value_t<X>>::key, rank_of<X>> keys(extents,
                                                                                 uninitialized);
   if constexpr (rank_of<X> > 0) {
-    loop_as(call, on, to_key<Ties>{}, discard(with_axis_last(keys.view(), axis)), x);
+    loop_as(call, on, to_key<MergeTies>{}, discard(with_axis_last(keys.view(), axis)), x);
   } else {
-    loop_as(call, on, to_key<Ties>{}, discard(keys), x);
+    loop_as(call, on, to_key<MergeTies>{}, discard(keys), x);
   }
   return keys;
 }
 
-/// Puts each row of `length` keys in order, or if it is Indexed their indices.
+/// Sorts each row of `length` keys. With Indexed, it puts `indices` in the order of the keys, and
+/// the keys are of no use afterwards.
 template <bool Indexed, class Executor, class Keys>
 void sort_rows(const char* call, const Executor& on, Keys& keys, index_t length,
                index_t* indices = nullptr) {
@@ -124,9 +127,9 @@ void sort_view(const Executor& on, const view<T, N, Space>& v, int axis) {
   loop_as("sort", on, from_key{}, discard(v), with_axis_last(keys.as_const(), axis));
 }
 
-/// The indices that would sort dense keys along their last axis. The keys are used up.
+/// The indices that would sort contiguous keys along their last axis. This overwrites the keys.
 template <class Space, class Executor, class Keys>
-array<index_t, Keys::rank, Space> order_of_rows(const Executor& on, Keys& keys) {
+array<index_t, Keys::rank, Space> argsort_rows(const Executor& on, Keys& keys) {
   array<index_t, Keys::rank, Space> order(keys.shape(), uninitialized);
   offsets_operand<Keys::rank> column{{}, {keys.shape(), {}}};
   column.of.strides[-1] = 1;
@@ -135,7 +138,7 @@ array<index_t, Keys::rank, Space> order_of_rows(const Executor& on, Keys& keys) 
   return order;
 }
 
-/// Sorts dense keys, and returns one of each.
+/// Sorts contiguous keys in place, and returns them without duplicates.
 template <class Executor, class Key, class Space>
 array<Key, 1, Space> distinct_keys(const Executor& on, const view<Key, 1, Space>& keys) {
   sort_rows<false>("unique", on, keys, keys.size());
@@ -144,7 +147,7 @@ array<Key, 1, Space> distinct_keys(const Executor& on, const view<Key, 1, Space>
   strata::fill(on, is_first.slice(range(0, 1)), true);
   loop_as("unique", on, flag_change{}, discard(is_first.slice(range(1, none))),
           sorted.slice(range(1, none)), sorted.slice(range(0, -1)));
-  return flagged("unique", on, sorted, is_first.as_const());
+  return select_flagged("unique", on, sorted, is_first.as_const());
 }
 
 }  // namespace STRATA_BUILD
@@ -183,7 +186,7 @@ auto argsort(const Executor& on, X&& x, I axis = -1) {
   } else {
     using space = detail::result_space<Executor, detail::space_of<X>>;
     auto keys = detail::keys_along<true>("argsort", on, x, along);
-    auto order = detail::order_of_rows<space>(on, keys);
+    auto order = detail::argsort_rows<space>(on, keys);
     if (Executor::on_gpu) detail::wait_if_visible<space>("argsort");
     if (along == rank - 1) return order;
     return strata::to<space>(on, detail::with_axis_last(order.view(), along));

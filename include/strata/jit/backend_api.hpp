@@ -1,25 +1,28 @@
-// What libstrata does for run-time kernels. Nothing here is a template.
+// The functions of libstrata that the headers of st::jit call, to compile, load and launch code.
+// None of them is a template.
 #pragma once
 
 #include <span>
 
 #include "../cpu/panel_walker.hpp"
+#include "../io/dtype.hpp"
 #include "../plan/gpu/grid.hpp"
-#include "../tiered/backend_api.hpp"
+#include "../support/handle.hpp"
 #include "options.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-// Formulas: the text of an `elementwise`, with the code that has been compiled from it.
+// A formula is the text of a `jit::elementwise`, with all code that has been compiled from it.
 
-/// An argument of a body, as the generated source needs to know it.
+/// Describes one slot of a body, so that the generated source can declare the same slot.
 struct slot_kind {
   enum { element, discarded, scalar, position, counter } role;
-  const char* type;  // null for one that only the user's text can name
+  const char* type;  // its name in C++, or null if only the user's text can name it
   int size, alignment;
 };
 
-/// There is one for each type of body, so that its address identifies it.
+/// Describes a type of body. Each type has exactly one of these, so its address identifies the
+/// type.
 struct body_kind {
   std::span<const slot_kind> slots;
   int rank;
@@ -36,30 +39,30 @@ struct formula : ref_counted {
   std::vector<index_limits> limits;  // likewise
 };
 
-/// Throws compile_error if the parameters cannot be told apart.
+/// Throws compile_error if the text cannot be split into parameters.
 ref_ptr<formula> make_formula(std::string parameters, std::string text, jit::options options);
 
 struct cpu_code {
   decltype(cpu_kernel::strided) strided;
-  decltype(cpu_kernel::dense) dense;  // null if it is ordered
+  decltype(cpu_kernel::dense) dense;  // null if compiled for `serial`
 };
 
-// These compile on first use, and after that take no lock. The code is never unloaded.
+// These two compile on first use, and after that take no lock. The code is never unloaded.
 
 const cpu_code& cpu_code_of(formula& f, const body_kind& kind, bool ordered);
-/// Where no GPU is in use it only compiles, and returns null.
+/// The kernel for a path of the plan. If no GPU is in use, this only compiles, and returns null.
 const void* gpu_code_of(formula& f, const body_kind& kind, gpu_path path);
 
 /// Copies its second operand to its first.
 formula& copying_formula();
-/// Does what a byte_mover does, given the two offsets and then its members as integers.
+/// Does what `element_copy` does, given the two offsets and then its members as integers.
 formula& moving_formula();
 
 // Modules.
 
 handle compile_module(std::string source, jit::options options);
 handle load_module(const std::filesystem::path& path, jit::options options);
-/// The value of a constant expression at the end of the source.
+/// The value that a constant expression would have at the end of the source.
 index_t evaluate(const char* call, const handle& code, const std::string& expression);
 void set_constant(const handle& code, const std::string& name, const void* from, index_t bytes);
 

@@ -1,4 +1,5 @@
-// module: a whole CUDA source, compiled and loaded at run time.
+// jit::module, a whole CUDA source that is compiled and loaded at run time, and jit::kernel, which
+// launches one of its kernels.
 #pragma once
 
 #include "../array/array.hpp"
@@ -6,12 +7,12 @@
 
 namespace strata::jit::inline STRATA_ABI {
 
-/// A kernel of a module, which it keeps loaded.
+/// One kernel of a module. The module stays loaded while this exists.
 class kernel {
  public:
-  /// Queues it on `gpu` or a stream; an empty grid does nothing. On `gpu` it waits while any
-  /// managed or pinned array exists. Throws error if the arguments differ from the parameters in
-  /// number or size, and device_error for a launch that the GPU refuses.
+  /// Launches the kernel on `gpu` or a stream; an empty grid does nothing. On `gpu`, the call waits
+  /// if any managed or pinned array exists. Throws error if the arguments differ from the
+  /// parameters in number or size, and device_error for a launch that the GPU refuses.
   template <class... Args>
   void launch(const detail::gpu_executor& on, const launch_options& how, Args&&... args) const {
     constexpr bool plain = (std::is_trivially_copyable_v<std::decay_t<Args>> && ...);
@@ -24,7 +25,8 @@ class kernel {
     launch(gpu, how, args...);
   }
 
-  /// The largest block that keeps the most threads running at once.
+  /// The size of thread block that keeps the most threads running at once. Of several such sizes,
+  /// it is the largest.
   int suggested_block_size(detail::byte_count shared_bytes = {}) const {
     return detail::suggest_block(own_, shared_bytes.value_or(0));
   }
@@ -46,26 +48,28 @@ class kernel {
   detail::kernel_record own_;
 };
 
-/// Code for the current GPU. Copies are the same module; the last waits for queued work.
+/// Code that is loaded on the current GPU. Copies refer to the same code. Destroying the last one
+/// waits for queued work.
 class module {
  public:
   /// Compiles CUDA source, also where there is no GPU. Throws compile_error.
   explicit module(std::string source, options settings = {})
       : own_(detail::compile_module(std::move(source), std::move(settings))) {}
 
-  /// From a .cu, .ptx or .cubin file. Throws io_error too.
+  /// Loads a .cu, .ptx or .cubin file. Throws io_error or compile_error.
   static module load(const std::filesystem::path& path, options settings = {}) {
     return module(detail::unchecked{}, detail::load_module(path, std::move(settings)));
   }
 
-  /// By its name, such as "scale" or "flow::step<float>". Throws error, naming those there are, and
-  /// device_error without a GPU.
+  /// Finds a kernel by its name, such as "scale" or "flow::step<float>". Throws error, with a list
+  /// of the kernels, if there is no such kernel, and device_error without a GPU.
   jit::kernel kernel(const std::string& name) const {
     return {detail::unchecked{}, detail::find_kernel(own_, name)};
   }
 
-  /// Sets a __constant__ or __device__ object, in the order of `gpu` or a stream, to an object or
-  /// to the elements of an array or view. Throws error if there is none of that name and size.
+  /// Copies an object, or the elements of an array or view, to a __constant__ or __device__
+  /// variable, after the earlier work on `gpu` or a stream. Throws error if there is no variable of
+  /// that name and size.
   template <class T>
   void set_constant(const detail::gpu_executor& on, const std::string& name, const T& value) const {
     if constexpr (detail::viewable<const T>) {
@@ -81,7 +85,7 @@ class module {
     set_constant(gpu, name, value);
   }
 
-  // As the GPU lays a type of the source out. Each new question compiles the source again.
+  // The layout that a type of the source has on the GPU. Each new query compiles the source again.
 
   index_t size_of(const std::string& type) const {
     return detail::evaluate("jit::module::size_of", own_, "sizeof(" + type + ")");
@@ -91,7 +95,8 @@ class module {
                             "__INTADDR__(&((" + type + "*)0)->" + member + ")");
   }
 
-  // With no moves, none is ever left empty. nvcc warns of lines that start with `module`.
+  // There is no move, so a module is never left empty. `inline` and `auto` are here because nvcc
+  // warns about lines that start with `module`.
   inline module(const module&) = default;  // NOLINT(readability-redundant-inline-specifier)
   auto operator=(const module&) -> module& = default;
   ~module() = default;

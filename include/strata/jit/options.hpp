@@ -1,4 +1,4 @@
-// The options and the error of run-time compilation.
+// The options of st::jit for compiling and for launching, and its compile_error.
 #pragma once
 
 #include <filesystem>
@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "../core/error.hpp"
-#include "../tiered/options.hpp"
+#include "../support/option_values.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// One to three extents of a grid or a block.
+/// One to three extents of a grid or a thread block.
 struct launch_extents {
   launch_extents() = default;
   template <integer... I>
@@ -29,7 +29,8 @@ struct launch_extents {
 
 namespace strata::jit {
 
-/// Text that does not compile or does not fit its arguments, or a compiler that is missing.
+/// Thrown for text that does not compile or does not match its arguments, and for a missing
+/// compiler.
 struct compile_error : error {
   using error::error;
 };

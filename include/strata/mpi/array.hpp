@@ -1,4 +1,4 @@
-// mpi::array: one block of an array on each rank, with a halo round it.
+// mpi::array: an array of which each rank holds one subdomain, with a halo around it.
 #pragma once
 
 #include "exchange.hpp"
@@ -6,15 +6,15 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Strata's way to what a distributed array holds.
-struct block_in {
+/// Lets the collective functions reach an array's subdomain_state.
+struct array_access {
   template <class Array>
   static auto& of(const Array& a) {
-    return a.block();
+    return a.state();
   }
 };
 
-/// What ranks must agree on.
+/// The arguments of an array's constructor as text, for the ranks to compare.
 template <class T, int N>
 std::string describe_array(const shape<N>& extents, const mpi::options& given) {
   const auto list = [](const extent_list& l) {
@@ -26,8 +26,8 @@ std::string describe_array(const shape<N>& extents, const mpi::options& given) {
              .c_str();
 }
 
-/// The grid of the oldest living array of this shape, or zeros. Rank 0 answers for all, since the
-/// ranks may have dropped different arrays. Collective.
+/// The grid of the oldest existing array of this shape, or zeros if there is none. Rank 0 answers
+/// for all, since the ranks may have destroyed different arrays. Collective.
 template <int N>
 shape<N> grid_of_earlier_array(const collective& all, rank_group& group, const shape<N>& extents) {
   shape<N> grid;
@@ -45,9 +45,9 @@ shape<N> grid_of_earlier_array(const collective& all, rank_group& group, const s
 /// Starts a collective call on an array. Throws error on all ranks unless all make that call, on
 /// that array.
 template <class Array>
-collective call_on(const char* call, const Array& u, const std::string& details = "") {
+collective begin_collective(const char* call, const Array& u, const std::string& details = "") {
   const collective all(call, u.communicator());
-  all.expect_same_call(" on array number " + std::to_string(block_in::of(u).number) + details);
+  all.expect_same_call(" on array number " + std::to_string(array_access::of(u).number) + details);
   return all;
 }
 
@@ -55,7 +55,8 @@ collective call_on(const char* call, const Array& u, const std::string& details 
 
 namespace mpi {
 
-/// Zeros, cut into blocks on a Cartesian communicator. It can be moved but not copied.
+/// An array that is divided into one subdomain for each rank of a Cartesian communicator. It starts
+/// as zeros, and can be moved but not copied.
 template <class T, int N, class Space = host>
 class array {
   static_assert(N >= 1, "A distributed array needs at least one axis.");
@@ -73,14 +74,14 @@ class array {
     all.expect_same<shape_error>(detail::describe_array<T>(extents, given));
     const strata::shape<N> earlier = detail::grid_of_earlier_array(all, group, extents);
     all.all_or_none([&] {
-      own_ = std::make_shared<detail::rank_block<T, N, Space>>(
+      own_ = std::make_shared<detail::subdomain_state<T, N, Space>>(
           detail::decomposition<N>(all.call, extents, given, all.size, earlier), all.rank);
     });
     int counts[N];
     int wraps[N];
     for (int k = 0; k != N; ++k) {
-      counts[k] = static_cast<int>(own_->cuts.grid[k]);
-      wraps[k] = own_->cuts.periodic[k] != 0 ? 1 : 0;
+      counts[k] = static_cast<int>(own_->partition.grid[k]);
+      wraps[k] = own_->partition.periodic[k] != 0 ? 1 : 0;
     }
     all.check(MPI_Cart_create(comm, N, counts, wraps, 0, &own_->comm));
     group.attach_to(all.call, own_->comm);
@@ -95,18 +96,20 @@ class array {
   array& operator=(const array&) = delete;
   ~array() = default;
 
-  /// Of the whole array.
-  strata::shape<N> shape() const { return block().cuts.extents; }
-  strata::shape<N> halo() const { return block().cuts.halo; }
+  /// The shape of the whole array.
+  strata::shape<N> shape() const { return state().partition.extents; }
+  strata::shape<N> halo() const { return state().partition.halo; }
   /// The ranks along each axis.
-  strata::shape<N> grid() const { return block().cuts.grid; }
-  /// Where this rank's block starts in the whole array.
-  coords<N> offset() const { return block().own.offset; }
-  /// Cartesian, with the ranks of the one given. Tags 0 and 1 are Strata's.
-  MPI_Comm communicator() const { return block().comm; }
+  strata::shape<N> grid() const { return state().partition.grid; }
+  /// Where this rank's subdomain starts in the whole array.
+  coords<N> offset() const { return state().bounds.offset; }
+  /// The Cartesian communicator, whose ranks are those of the constructor's. Strata uses tags 0 and
+  /// 1.
+  MPI_Comm communicator() const { return state().comm; }
 
-  // This rank's block or a part of it, without and with the halo round it. Throws index_error for a
-  // part that is not in the block. A view that includes the halo first completes any exchange.
+  // Views of this rank's subdomain or of a part of it: `local` without the halo around it, and
+  // `padded` with. They throw index_error for a part that is not in the subdomain. A view that
+  // reaches into the halo first completes any pending exchange.
 
   cells local() & { return select(whole(), false); }
   cells padded() & { return select(whole(), true); }
@@ -125,7 +128,7 @@ class array {
     detail::refuse_view_of_temporary<T>();
   }
 
-  /// The cells of the block whose stencils do not reach the halo.
+  /// The cells of the subdomain whose stencils do not reach the halo.
   part<N> interior() const {
     part<N> p = whole();
     for (int k = 0; k != N; ++k) {
@@ -134,7 +137,7 @@ class array {
     }
     return p;
   }
-  /// The others, in at most two parts for each axis.
+  /// All other cells of the subdomain, in at most two parts for each axis.
   std::vector<part<N>> border() const {
     const part<N> inner = interior();
     std::vector<part<N>> parts;
@@ -152,8 +155,8 @@ class array {
     return parts;
   }
 
-  /// Fills the halo from the neighbours, corners too, in the executor's order. What lies beyond an
-  /// edge that is not periodic keeps its values. Collective.
+  /// Fills the halo from the neighbours, corners included, after the executor's earlier work. The
+  /// halo beyond an edge that is not periodic keeps its values. Collective.
   template <detail::executor Executor = detail::default_executor<Space>, class = detail::this_build>
   void exchange(const Executor& on = {}) {
     begin_exchange(on).wait();
@@ -162,38 +165,40 @@ class array {
   /// Sends the edges as they are now. The halo is filled by `wait`, or by asking for a view of it.
   template <detail::executor Executor = detail::default_executor<Space>, class = detail::this_build>
   [[nodiscard]] pending_exchange begin_exchange(const Executor& on = {}) {
-    block();
-    return detail::exchanges::start(on, own_);
+    state();
+    return detail::exchange_starter::start(on, own_);
   }
 
  private:
-  friend struct detail::block_in;
+  friend struct detail::array_access;
 
-  detail::rank_block<T, N, Space>& block() const {
+  detail::subdomain_state<T, N, Space>& state() const {
     if (!own_) detail::fail<error>("mpi::array: it was moved from");
     return *own_;
   }
-  part<N> whole() const { return {{}, block().own.shape}; }
+  part<N> whole() const { return {{}, state().bounds.shape}; }
 
   cells select(part<N> p, bool with_halo) const {
-    auto& b = block();
+    auto& subdomain = state();
     coords<N> origin;
     bool is_interior = true;
     for (int k = 0; k != N; ++k) {
-      if (p.offset[k] < 0 || p.shape[k] < 0 || p.shape[k] > b.own.shape[k] - p.offset[k]) {
+      if (p.offset[k] < 0 || p.shape[k] < 0 ||
+          p.shape[k] > subdomain.bounds.shape[k] - p.offset[k]) {
         detail::fail<index_error>("mpi::array: a part of shape ", p.shape, " at ", p.offset,
-                                  " is not in the block of shape ", b.own.shape);
+                                  " is not in the subdomain of shape ", subdomain.bounds.shape);
       }
-      origin[k] = with_halo ? 0 : -b.cuts.halo[k];
-      is_interior = is_interior && p.offset[k] >= b.cuts.halo[k] &&
-                    p.offset[k] + p.shape[k] + b.cuts.halo[k] <= b.own.shape[k];
+      origin[k] = with_halo ? 0 : -subdomain.partition.halo[k];
+      is_interior =
+          is_interior && p.offset[k] >= subdomain.partition.halo[k] &&
+          p.offset[k] + p.shape[k] + subdomain.partition.halo[k] <= subdomain.bounds.shape[k];
     }
-    if (with_halo && !is_interior && detail::cells_in(p.shape) > 0) b.complete_exchange();
-    if (with_halo) p.shape = b.with_halo(p.shape);
-    return detail::part_of(own_->cells.view(), p, origin);
+    if (with_halo && !is_interior && detail::cells_in(p.shape) > 0) subdomain.complete_exchange();
+    if (with_halo) p.shape = subdomain.with_halo(p.shape);
+    return detail::cropped(own_->cells.view(), p, origin);
   }
 
-  std::shared_ptr<detail::rank_block<T, N, Space>> own_;
+  std::shared_ptr<detail::subdomain_state<T, N, Space>> own_;
 };
 
 }  // namespace mpi

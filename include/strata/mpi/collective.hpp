@@ -1,4 +1,5 @@
-// What all calls into MPI share: checks, and errors that reach every rank.
+// collective: checks that all ranks are making the same call, and makes an error on one rank throw
+// on all of them. Also mpi::choose_device.
 #pragma once
 
 #include <exception>
@@ -37,8 +38,9 @@ class collective {
 
   void check(int status) const { check_mpi(call, status); }
 
-  /// Throws error on all ranks unless all are in this call, with this subject. Every call but an
-  /// exchange starts so, and on the group's communicator, so that different calls meet too.
+  /// Throws error on all ranks unless all are in this call, with the same `subject`. Every call but
+  /// an exchange starts with this check. It uses the group's communicator, so that ranks that are
+  /// in calls on different arrays also find out.
   rank_group& expect_same_call(const std::string& subject = "") const {
     rank_group* group = rank_group::find(call, comm);
     if (group == nullptr) {
@@ -48,10 +50,10 @@ class collective {
       if (comm == MPI_COMM_WORLD) compare_calls_at_finalize();
     }
     collective(call, group->comm).expect_same<error>("called " + (call + subject));
-    return *group;  // NOLINT(clang-analyzer-cplusplus.NewDelete): the communicator has a share
+    return *group;  // NOLINT(clang-analyzer-cplusplus.NewDelete): the communicator refers to it
   }
 
-  std::string text_from(int root, std::string text) const {
+  std::string broadcast_text(int root, std::string text) const {
     int length = static_cast<int>(text.size());
     check(MPI_Bcast(&length, 1, MPI_INT, root, comm));
     text.resize(length);
@@ -68,22 +70,23 @@ class collective {
     } catch (...) {
       problem = std::current_exception();
     }
-    share(problem);
+    throw_if_any_failed(problem);
   }
 
-  /// Throws on all ranks what the lowest one with a problem has, as the nearest of Strata's errors.
-  void share(const std::exception_ptr& problem) const {
+  /// If any rank has a problem, all ranks throw that of the lowest such rank. It keeps its type if
+  /// that is one of Strata's errors, and else becomes `error`.
+  void throw_if_any_failed(const std::exception_ptr& problem) const {
     int first = problem ? rank : size;
     check(MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm));
     if (first != size)
-      raise<shape_error, index_error, overlap_error, memory_error, device_error, io_error, error>(
-          first, problem);
+      throw_from<shape_error, index_error, overlap_error, memory_error, device_error, io_error,
+                 error>(first, problem);
   }
 
-  /// Throws Error on all ranks unless all describe their arguments alike.
+  /// Throws Error on all ranks unless all give the same description of their arguments.
   template <class Error>
   void expect_same(const std::string& own) const {
-    if (!all_have(own)) report_difference<Error>(own);
+    if (!all_agree(own)) report_difference<Error>(own);
   }
 
   const char* call;
@@ -96,14 +99,15 @@ class collective {
     return first_call.is_inherited();
   }
 
-  /// Lets a call throw if the other ranks have left it out and gone on to MPI_Finalize. That first
-  /// deletes the attributes of MPI_COMM_SELF, while all of MPI still works.
+  /// Makes MPI_Finalize join `expect_same_call`, so that a call throws instead of hanging
+  /// if the other ranks have skipped it. The hook is an attribute of MPI_COMM_SELF, which
+  /// MPI_Finalize deletes first, while all of MPI still works.
   void compare_calls_at_finalize() const {
     const auto compare = [](MPI_Comm, int, void*, void*) {
       try {
         const char* const name = "MPI_Finalize";
         const collective all(name, rank_group::find(name, MPI_COMM_WORLD)->comm);
-        for (const std::string own = "called MPI_Finalize"; !all.all_have(own);) {
+        for (const std::string own = "called MPI_Finalize"; !all.all_agree(own);) {
           try {
             all.report_difference<error>(own);
           } catch (const error&) {  // NOLINT(bugprone-empty-catch): the other call throws it too
@@ -119,7 +123,7 @@ class collective {
     check(MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr));
   }
 
-  bool all_have(const std::string& own) const {
+  bool all_agree(const std::string& own) const {
     const auto hash = static_cast<std::int64_t>(std::hash<std::string>()(own));
     std::int64_t greatest[] = {hash, ~hash};  // the second gives the least hash
     check(MPI_Allreduce(MPI_IN_PLACE, greatest, 2, MPI_INT64_T, MPI_MAX, comm));
@@ -128,14 +132,14 @@ class collective {
 
   template <class Error>
   void report_difference(const std::string& own) const {
-    const std::string first = text_from(0, own);
+    const std::string first = broadcast_text(0, own);
     all_or_none([&] {
       if (own != first) throw Error("the ranks disagree: it has " + own + ", but rank 0 " + first);
     });
   }
 
   template <class... Errors>
-  void raise(int first, const std::exception_ptr& problem) const {
+  void throw_from(int first, const std::exception_ptr& problem) const {
     int kind = sizeof...(Errors) - 1;
     std::string cause = "an unknown exception";
     try {
@@ -144,11 +148,11 @@ class collective {
       const bool fits[] = {dynamic_cast<const Errors*>(&e) != nullptr...};
       for (int k = kind; k-- != 0;) kind = fits[k] ? k : kind;
       cause = e.what();
-    } catch (...) {  // NOLINT(bugprone-empty-catch): it keeps the words above
+    } catch (...) {  // NOLINT(bugprone-empty-catch): `cause` keeps its default
     }
     check(MPI_Bcast(&kind, 1, MPI_INT, first, comm));
     const std::string own = call + std::string(": ");
-    cause = text_from(first, cause.substr(cause.starts_with(own) ? own.size() : 0));
+    cause = broadcast_text(first, cause.substr(cause.starts_with(own) ? own.size() : 0));
     const std::string text = own + "on rank " + std::to_string(first) + ": " + cause;
     ((kind-- == 0 ? throw Errors(text) : void()), ...);
   }
@@ -158,18 +162,19 @@ class collective {
 
 namespace strata::inline STRATA_ABI::mpi {
 
-/// Deals each node's GPUs out to its ranks in turn, makes this rank's the current device and
-/// returns its id; 0 without a GPU. Collective.
+/// Assigns each node's GPUs to its ranks in turn, makes this rank's GPU the current device, and
+/// returns its id, or 0 without a GPU. Collective.
 inline int choose_device(MPI_Comm comm) {
   const detail::collective all("mpi::choose_device", comm);
   all.expect_same_call();
   MPI_Comm node = MPI_COMM_NULL;
-  int place = 0;
+  int rank_in_node = 0;
   all.check(MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, all.rank, MPI_INFO_NULL, &node));
-  all.check(MPI_Comm_rank(node, &place));
+  all.check(MPI_Comm_rank(node, &rank_in_node));
   all.check(MPI_Comm_free(&node));
-  detail::prefer_gpu(place);
-  all.all_or_none([&] { set_device(place % detail::greater(detail::gpu_count(all.call), 1)); });
+  detail::prefer_gpu(rank_in_node);
+  all.all_or_none(
+      [&] { set_device(rank_in_node % detail::greater(detail::gpu_count(all.call), 1)); });
   return get_device();
 }
 

@@ -1,11 +1,13 @@
-// How an array is cut into one block for each rank. Nothing here uses MPI.
+// Divides an array into one subdomain for each rank, and chooses the grid of ranks. Nothing here
+// calls MPI.
 #pragma once
 
 #include <climits>
 #include <cmath>
 
+#include "../core/index_box.hpp"
 #include "../core/view.hpp"
-#include "../tiered/options.hpp"
+#include "../support/option_values.hpp"
 
 namespace strata::inline STRATA_ABI {
 namespace mpi {
@@ -16,12 +18,9 @@ struct options {
   detail::extent_list grid{};      ///< The ranks along each axis; Strata chooses where it is 0.
 };
 
-/// A box of cells.
+/// A box of cells in a rank's subdomain, with the members `coords<N> offset` and `shape<N> shape`.
 template <int N>
-struct part {
-  coords<N> offset;
-  strata::shape<N> shape;
-};
+using part = detail::index_box<N>;
 
 }  // namespace mpi
 
@@ -33,8 +32,8 @@ index_t cells_in(const shape<N>& extents) {
 }
 
 template <int N>
-mpi::part<N> common_part(const mpi::part<N>& a, const mpi::part<N>& b) {
-  mpi::part<N> both;
+index_box<N> intersection(const index_box<N>& a, const index_box<N>& b) {
+  index_box<N> both;
   for (int k = 0; k != N; ++k) {
     both.offset[k] = greater(a.offset[k], b.offset[k]);
     const index_t end = lesser(a.offset[k] + a.shape[k], b.offset[k] + b.shape[k]);
@@ -43,73 +42,74 @@ mpi::part<N> common_part(const mpi::part<N>& a, const mpi::part<N>& b) {
   return both;
 }
 
-/// A part of a view whose first element is at `origin`.
+/// The elements of a view that lie in a box. The first element of the view has the index `origin`.
 template <class T, int N, class Space>
-view<T, N, Space> part_of(const view<T, N, Space>& v, const mpi::part<N>& p,
+view<T, N, Space> cropped(const view<T, N, Space>& v, const index_box<N>& p,
                           const coords<N>& origin = {}) {
   index_t start = 0;
   for (int k = 0; k != N; ++k) start += (p.offset[k] - origin[k]) * v.strides()[k];
   return {v.data() + (cells_in(p.shape) > 0 ? start : 0), p.shape, v.strides()};
 }
 
+/// The division of one array among the ranks. Every rank computes the same one.
 template <int N>
 class decomposition {
  public:
   decomposition() = default;
 
-  /// Takes the `preferred` grid, unless that is all zeros or the options rule it out. Throws
-  /// shape_error.
+  /// Uses the `preferred` grid, unless that is all zeros or the options rule it out. Throws
+  /// shape_error if the options are invalid or no grid fits.
   decomposition(const char* call, const shape<N>& whole, const mpi::options& given, int ranks,
                 const shape<N>& preferred = {})
       : extents(whole),
         halo(for_each_axis(call, ".halo", given.halo, true)),
         periodic(for_each_axis(call, ".periodic", given.periodic, true)) {
     checked_count(call, extents);
-    const shape<N> wish = for_each_axis(call, ".grid", given.grid, false);
+    const shape<N> requested = for_each_axis(call, ".grid", given.grid, false);
     bool fits = preferred[0] != 0 && cost_of(preferred) < HUGE_VAL;
-    for (int k = 0; k != N; ++k) fits = fits && (wish[k] == 0 || wish[k] == preferred[k]);
-    choose_grid(fits ? preferred : wish, 0, ranks);
+    for (int k = 0; k != N; ++k) fits = fits && (requested[k] == 0 || requested[k] == preferred[k]);
+    choose_grid(fits ? preferred : requested, 0, ranks);
     if (grid[0] == 0)
-      fail<shape_error>(call, ": the grid ", wish, " cannot have ", ranks, " ranks");
+      fail<shape_error>(call, ": the grid ", requested, " cannot have ", ranks, " ranks");
     for (int k = 0; k != N; ++k) {
       if (halo[k] > extents[k] / grid[k]) {
-        fail<shape_error>(call, ": the halo ", halo, " is wider than a block: shape ", extents,
+        fail<shape_error>(call, ": the halo ", halo, " is wider than a subdomain: shape ", extents,
                           " on the grid ", grid, " leaves ", extents[k] / grid[k], " along axis ",
-                          k, cells_in(wish) == 0 ? ", and no other grid fits" : "");
+                          k, cells_in(requested) == 0 ? ", and no other grid fits" : "");
       }
       if ((extents[k] - 1) / grid[k] >= INT_MAX) {
         fail<shape_error>(call, ": shape ", extents, " on the grid ", grid,
-                          " exceeds the limit of ", INT_MAX, " for an extent of a block");
+                          " exceeds the limit of ", INT_MAX, " for an extent of a subdomain");
       }
     }
   }
 
   /// Ranks lie on the grid in C order, as in a Cartesian communicator.
-  coords<N> place_of(index_t rank) const {
-    coords<N> place;
-    for (int k = N - 1; k >= 0; rank /= grid[k--]) place[k] = rank % grid[k];
-    return place;
+  coords<N> grid_position(index_t rank) const {
+    coords<N> position;
+    for (int k = N - 1; k >= 0; rank /= grid[k--]) position[k] = rank % grid[k];
+    return position;
   }
 
-  /// The first blocks of an axis take one cell of the remainder each.
-  mpi::part<N> block_of(int rank) const {
-    const coords<N> place = place_of(rank);
-    mpi::part<N> block;
+  /// Where the ranks do not divide an extent, the first subdomains have one cell more.
+  index_box<N> subdomain_of(int rank) const {
+    const coords<N> position = grid_position(rank);
+    index_box<N> subdomain;
     for (int k = 0; k != N; ++k) {
       const index_t each = extents[k] / grid[k];
       const index_t rest = extents[k] % grid[k];
-      block.offset[k] = place[k] * each + lesser(place[k], rest);
-      block.shape[k] = each + (place[k] < rest ? 1 : 0);
+      subdomain.offset[k] = position[k] * each + lesser(position[k], rest);
+      subdomain.shape[k] = each + (position[k] < rest ? 1 : 0);
     }
-    return block;
+    return subdomain;
   }
 
-  /// The rank that lies `sign * step` away, or -1 beyond an edge.
+  /// The rank that lies `sign * step` away on the grid, or -1 beyond an edge that is not periodic.
   int neighbour(int rank, const coords<N>& step, int sign) const {
-    const coords<N> place = place_of(rank);
+    const coords<N> position = grid_position(rank);
     index_t other = 0;
     for (int k = 0; k != N; ++k) {
-      const index_t at = place[k] + sign * step[k];
+      const index_t at = position[k] + sign * step[k];
       if (periodic[k] == 0 && (at < 0 || at == grid[k])) return -1;
       other = other * grid[k] + (at + grid[k]) % grid[k];
     }
@@ -119,43 +119,47 @@ class decomposition {
   shape<N> extents, halo, periodic, grid;
 
  private:
+  /// Expands an option to one value for each axis. Throws shape_error.
   static shape<N> for_each_axis(const char* call, const char* name, const extent_list& given,
-                                bool one_will_do) {
+                                bool one_may_serve_all) {
     const tuple_text list{given.extents.data(), static_cast<int>(given.extents.size())};
     shape<N> result;
     for (int k = 0; k != N && list.count != 0; ++k) {
       result[k] = list.values[list.count == N ? k : 0];
-      if ((list.count != N && (list.count != 1 || !one_will_do)) || result[k] < 0) {
+      if ((list.count != N && (list.count != 1 || !one_may_serve_all)) || result[k] < 0) {
         fail<shape_error>(call, ": ", name, " is ", list, ", but needs a number from 0 up for ",
-                          one_will_do ? "all or " : "", "each of ", N, " axes");
+                          one_may_serve_all ? "all or " : "", "each of ", N, " axes");
       }
     }
     return result;
   }
 
-  /// The cells of the largest block with what it gets from other ranks. Cuts across the last axis
-  /// count double, as their faces are strided.
-  double cost_of(const shape<N>& cuts) const {
+  /// The cost of a grid: the cells of its largest subdomain, with the halo that comes from other
+  /// ranks. Faces across the last axis count double, since they are strided. The cost is HUGE_VAL
+  /// if the halo is wider than a subdomain.
+  double cost_of(const shape<N>& candidate) const {
     double cost = 1;
     for (int k = 0; k != N; ++k) {
       const double width = greater(double(halo[k]), 0.01);  // without a halo, it only breaks ties
-      if (halo[k] > extents[k] / cuts[k]) return HUGE_VAL;
-      cost *= std::ceil(double(extents[k]) / double(cuts[k])) +
-              (cuts[k] == 1 ? 0 : (k == N - 1 ? 4 : 2) * width);
+      if (halo[k] > extents[k] / candidate[k]) return HUGE_VAL;
+      cost *= std::ceil(double(extents[k]) / double(candidate[k])) +
+              (candidate[k] == 1 ? 0 : (k == N - 1 ? 4 : 2) * width);
     }
     return cost;
   }
 
-  /// Tries all ways to put the ranks on the axes from this one on.
-  void choose_grid(const shape<N>& wish, int axis, index_t ranks) {  // NOLINT(misc-no-recursion)
+  /// Tries every way to spread `ranks` over the axes from this one on, and keeps the cheapest in
+  /// `grid`.
+  void choose_grid(const shape<N>& requested, int axis,
+                   index_t ranks) {  // NOLINT(misc-no-recursion)
     for (index_t count = ranks; count >= (axis == N - 1 ? ranks : 1); --count) {
-      if (ranks % count != 0 || (wish[axis] != 0 && wish[axis] != count)) continue;
-      shape<N> cuts = wish;
-      cuts[axis] = count;
+      if (ranks % count != 0 || (requested[axis] != 0 && requested[axis] != count)) continue;
+      shape<N> candidate = requested;
+      candidate[axis] = count;
       if (axis < N - 1) {
-        choose_grid(cuts, axis + 1, ranks / count);
-      } else if (grid[0] == 0 || cost_of(cuts) < cost_of(grid)) {
-        grid = cuts;
+        choose_grid(candidate, axis + 1, ranks / count);
+      } else if (grid[0] == 0 || cost_of(candidate) < cost_of(grid)) {
+        grid = candidate;
       }
     }
   }

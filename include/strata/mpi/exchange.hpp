@@ -1,4 +1,5 @@
-// A rank's block, and the two halves of an exchange of its halo.
+// The state of a rank's subdomain, and the two halves of a halo exchange: packing and sending, then
+// waiting and unpacking.
 #pragma once
 
 #include <functional>
@@ -10,26 +11,27 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-struct exchanges;
+struct exchange_starter;
 
-/// An exchange shares it, so that its array may be moved or dropped meanwhile.
+/// All that a rank holds of an mpi::array. A pending exchange shares it, so that the array may be
+/// moved or destroyed meanwhile.
 template <class T, int N, class Space>
-struct rank_block : non_copyable {
+struct subdomain_state : non_copyable {
   static constexpr bool is_for_gpu = default_executor<Space>::on_gpu;
 
-  rank_block(const decomposition<N>& whole, int rank)
-      : cuts(whole),
-        own(cuts.block_of(rank)),
-        cells(with_halo(own.shape)),
-        plan(cuts, rank, cells.strides(), sizeof(T), is_for_gpu && gpu_in_use()),
-        grid(new grid_in_use{{cuts.extents.begin(), cuts.extents.end()},
-                             {cuts.grid.begin(), cuts.grid.end()}}) {}
-  ~rank_block() {
+  subdomain_state(const decomposition<N>& whole, int rank)
+      : partition(whole),
+        bounds(partition.subdomain_of(rank)),
+        cells(with_halo(bounds.shape)),
+        plan(partition, rank, cells.strides(), sizeof(T), is_for_gpu && gpu_in_use()),
+        grid(new grid_in_use{{partition.extents.begin(), partition.extents.end()},
+                             {partition.grid.begin(), partition.grid.end()}}) {}
+  ~subdomain_state() {
     if (comm != MPI_COMM_NULL && !stamp.is_inherited() && mpi_is_running()) MPI_Comm_free(&comm);
   }
 
   shape<N> with_halo(shape<N> extents) const {
-    for (int k = 0; k != N; ++k) extents[k] += 2 * cuts.halo[k];
+    for (int k = 0; k != N; ++k) extents[k] += 2 * partition.halo[k];
     return extents;
   }
 
@@ -42,52 +44,56 @@ struct rank_block : non_copyable {
     last_step(all.call, *this);
   }
 
-  const decomposition<N> cuts;
-  const mpi::part<N> own;
+  const decomposition<N> partition;
+  const index_box<N> bounds;
   array<T, N, Space> cells;
   halo_plan<N> plan;
   MPI_Comm comm = MPI_COMM_NULL;
   const std::shared_ptr<const grid_in_use> grid;
   index_t number = 0;  // among the arrays of its rank_group, from 1
   process_stamp stamp;
-  bool is_exchanging = false;                                 // until `wait`
-  std::function<void(const char* call, rank_block&)> unpack;  // set while messages are under way
+  bool is_exchanging = false;  // until `wait`
+  /// Set while messages are under way.
+  std::function<void(const char* call, subdomain_state&)> unpack;
 };
 
 inline namespace STRATA_BUILD {
 
-/// Packs the block's edges or unpacks its halo, after the executor's earlier work, and waits if MPI
-/// or the host needs the result. What a host callback threw is left for a later wait, so that it
-/// cannot end an exchange on one rank.
+/// Packs the subdomain's edges, or unpacks its halo, after the executor's earlier work. It waits if
+/// MPI or the host needs the result. An exception from a host callback is left for a later wait, so
+/// that it cannot abort an exchange on one rank alone.
 template <class Executor, class T, int N, class Space>
-void move_halo(const char* call, const Executor& on, rank_block<T, N, Space>& b, bool packs) {
+void move_halo(const char* call, const Executor& on, subdomain_state<T, N, Space>& state,
+               bool packs) {
   using B = bits_t<T>;
-  B* const cells = reinterpret_cast<B*>(b.cells.data());
-  const auto move_on = [&](const auto& side) {
+  B* const cells = reinterpret_cast<B*>(state.cells.data());
+  halo_plan<N>& plan = state.plan;
+  const auto move_on = [&](const auto& where) {
     if (!packs)
-      return make_moves(side, b.plan.unpacks, cells, reinterpret_cast<B*>(b.plan.received.packed));
-    make_moves(side, b.plan.packs, reinterpret_cast<B*>(b.plan.sent.packed), cells);
-    make_moves(side, b.plan.wraps, cells, cells);
+      return run_moves(where, plan.unpacks, cells, reinterpret_cast<B*>(plan.received.packed));
+    run_moves(where, plan.packs, reinterpret_cast<B*>(plan.sent.packed), cells);
+    run_moves(where, plan.wraps, cells, cells);
   };
   if constexpr (!Executor::on_gpu) {
-    if (!rank_block<T, N, Space>::is_for_gpu || !gpu_in_use()) return move_on(in_any_order(on));
+    if (!subdomain_state<T, N, Space>::is_for_gpu || !gpu_in_use())
+      return move_on(in_any_order(on));
   }
-  gpu_executor queue;
-  if constexpr (Executor::on_gpu) queue = on;
+  gpu_executor stream;
+  if constexpr (Executor::on_gpu) stream = on;
 #ifdef STRATA_CUDA
-  if constexpr (rank_block<T, N, Space>::is_for_gpu) {
+  if constexpr (subdomain_state<T, N, Space>::is_for_gpu) {
     if (gpu_in_use()) {
-      const call_scope scope(call, queue);
-      if (!packs) b.plan.received.upload(call);
-      move_on(queue);
-      if (packs) b.plan.sent.download(call);
-      if (b.plan.packs.size() == 0) return;
-      if (packs || !std::is_same_v<Space, device>) return drain(call, state_of(queue));
-      return b.plan.received.note_readers(call, state_of(queue));
+      const call_scope scope(call, stream);
+      if (!packs) plan.received.upload(call);
+      move_on(stream);
+      if (packs) plan.sent.download(call);
+      if (plan.packs.size() == 0) return;
+      if (packs || !std::is_same_v<Space, device>) return drain(call, state_of(stream));
+      return plan.received.note_readers(call, state_of(stream));
     }
   }
 #endif
-  drain(call, state_of(queue));
+  drain(call, state_of(stream));
   move_on(cpu);
 }
 
@@ -114,7 +120,8 @@ class pending_exchange {
     }
   }
 
-  /// Whether `wait` would find all messages there. It lets MPI make progress.
+  /// Whether all messages have arrived, so that `wait` would not wait for any. Calling this also
+  /// lets MPI make progress.
   bool ready() const { return !advance_ || advance_(false); }
 
   /// Fills the halo. Further calls do nothing.
@@ -124,10 +131,11 @@ class pending_exchange {
   }
 
  private:
-  friend struct detail::exchanges;
+  friend struct detail::exchange_starter;
   explicit pending_exchange(std::function<bool(bool waits)> advance)
       : advance_(std::move(advance)) {}
 
+  // With true, it completes the exchange. With false, it only tests whether the messages are there.
   std::function<bool(bool)> advance_;
 };
 
@@ -135,32 +143,34 @@ class pending_exchange {
 
 namespace detail {
 
-struct exchanges {
+/// Runs the first half of an exchange. It is a struct so that `pending_exchange` can be its friend.
+struct exchange_starter {
   template <class Executor, class T, int N, class Space, class = this_build>
   static mpi::pending_exchange start(const Executor& on,
-                                     const std::shared_ptr<rank_block<T, N, Space>>& b) {
-    const collective all("mpi::array::exchange", b->comm);
-    if (b->is_exchanging) fail<error>(all.call, ": the last exchange has not been waited for");
-    if constexpr (check_spaces<Executor, Space>()) move_halo(all.call, on, *b, true);
-    b->plan.post(all);
-    b->is_exchanging = true;
+                                     const std::shared_ptr<subdomain_state<T, N, Space>>& state) {
+    const collective all("mpi::array::exchange", state->comm);
+    if (state->is_exchanging) fail<error>(all.call, ": the last exchange has not been waited for");
+    if constexpr (check_spaces<Executor, Space>()) move_halo(all.call, on, *state, true);
+    state->plan.post(all);
+    state->is_exchanging = true;
     ref_ptr<stream_state> stream;
     if constexpr (Executor::on_gpu) stream = ref_ptr<stream_state>(state_of(on));
-    b->unpack = [stream, side = plain_executor<Executor>(on)](const char* call,
-                                                              rank_block<T, N, Space>& block) {
-      if (!stream || !stream->is_closed) return move_halo(call, side, block, false);
-      // A CUDA stream that was wrapped may be gone too. Or it may live on without following `gpu`,
-      // so the halo must be ready before this returns.
-      move_halo(call, plain_executor<Executor>(), block, false);
+    state->unpack = [stream, where = plain_executor<Executor>(on)](
+                        const char* call, subdomain_state<T, N, Space>& owner) {
+      if (!stream || !stream->is_closed) return move_halo(call, where, owner, false);
+      // The st::stream is gone, so use `gpu`. A CUDA stream that it wrapped may be gone too, or
+      // may live on without waiting for `gpu`. So the halo must be ready before this returns.
+      move_halo(call, plain_executor<Executor>(), owner, false);
       drain(call, nullptr);
     };
-    return mpi::pending_exchange([b, is_over = false](bool waits) mutable {
-      if (is_over || b->stamp.is_inherited()) return true;
-      if (!waits) return !b->unpack || b->plan.has_arrived({"mpi::array::exchange", b->comm});
-      const collective again("mpi::array::exchange", b->comm);  // may refuse to wait here
-      is_over = true;
-      b->is_exchanging = false;
-      b->complete_exchange();
+    return mpi::pending_exchange([state, is_done = false](bool waits) mutable {
+      if (is_done || state->stamp.is_inherited()) return true;
+      if (!waits)
+        return !state->unpack || state->plan.has_arrived({"mpi::array::exchange", state->comm});
+      const collective again("mpi::array::exchange", state->comm);  // throws if it must not wait
+      is_done = true;
+      state->is_exchanging = false;
+      state->complete_exchange();
       return true;
     });
   }

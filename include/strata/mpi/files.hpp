@@ -1,4 +1,5 @@
-// Saving and loading through one Zarr array, on a file system that all ranks share.
+// mpi::save and mpi::load: all ranks write or read one array at once, on a file system that they
+// share.
 #pragma once
 
 #include "../tiered/files.hpp"
@@ -7,21 +8,24 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// The chunks that start in a block. So each chunk has one writer.
+/// The box of the chunks whose first cell is in a subdomain. That subdomain's rank writes them, so
+/// each chunk has one writer.
 template <int N>
-mpi::part<N> chunks_starting_in(mpi::part<N> block, const shape<N>& chunks, const shape<N>& whole) {
+index_box<N> chunks_starting_in(index_box<N> subdomain, const shape<N>& chunks,
+                                const shape<N>& whole) {
   for (int k = 0; k != N; ++k) {
     const auto next_start = [&](index_t at) {
       return lesser(divide_up(at, chunks[k]) * chunks[k], whole[k]);
     };
-    block.shape[k] = next_start(block.offset[k] + block.shape[k]) - next_start(block.offset[k]);
-    block.offset[k] = next_start(block.offset[k]);
+    subdomain.shape[k] =
+        next_start(subdomain.offset[k] + subdomain.shape[k]) - next_start(subdomain.offset[k]);
+    subdomain.offset[k] = next_start(subdomain.offset[k]);
   }
-  return block;
+  return subdomain;
 }
 
 template <class T, int N>
-tiered_array<T, N> part_of(const tiered_array<T, N>& a, const mpi::part<N>& p) {
+tiered_array<T, N> cropped(const tiered_array<T, N>& a, const index_box<N>& p) {
   return [&]<int... K>(std::integer_sequence<int, K...>) {
     return a.slice(range(p.offset[K], p.offset[K] + p.shape[K])...);
   }(std::make_integer_sequence<int, N>());
@@ -45,13 +49,13 @@ inline std::string describe_options(const load_options& given) {
 namespace mpi {
 inline namespace STRATA_BUILD {
 
-/// As `zarr::save`, with all ranks writing at once. Throws io_error on all ranks or none, and then
-/// leaves what was there. Rank 0's options count.
+/// As `zarr::save`, with all ranks writing at once and with rank 0's options. Throws io_error on
+/// all ranks or none, and then leaves what was at the path.
 template <detail::executor Executor, class T, int N, class Space>
 void save(const Executor& on, const std::filesystem::path& path, const array<T, N, Space>& u,
           const save_options& given = {}) {
   detail::check_storable<T>();
-  const detail::collective all = detail::call_on("mpi::save", u);
+  const detail::collective all = detail::begin_collective("mpi::save", u);
   all.expect_same<io_error>("the path " + path.string());
   const detail::file_request file{all.call, path, detail::file_format::zarr,
                                   detail::request_for<T, host>()};
@@ -65,19 +69,19 @@ void save(const Executor& on, const std::filesystem::path& path, const array<T, 
                                    {given.chunks, given.compression, given.dimension_names, true})};
     hidden = detail::draft_of(detail::internals::of(out));
   });
-  hidden = all.text_from(0, hidden);
+  hidden = all.broadcast_text(0, hidden);
   all.all_or_none([&] {
     if (all.rank != 0) out = {detail::unchecked{}, detail::join_draft(file, hidden)};
   });
 
-  const auto share_of = [&](int rank) {
-    return detail::chunks_starting_in(detail::block_in::of(u).cuts.block_of(rank), out.chunks(),
-                                      whole);
+  const auto written_by = [&](int rank) {
+    return detail::chunks_starting_in(detail::array_access::of(u).partition.subdomain_of(rank),
+                                      out.chunks(), whole);
   };
-  const strata::array<T, N> cells = detail::collect(all, on, u, share_of);
+  const strata::array<T, N> cells = detail::redistribute(all, on, u, written_by);
   all.all_or_none([&] {
-    // The others' workers must have stopped by the time that rank 0 removes a failed draft.
-    const auto own = detail::part_of(out, share_of(all.rank));
+    // If a write fails, rank 0 removes the hidden array. Other ranks must have closed it by then.
+    const auto own = detail::cropped(out, written_by(all.rank));
     if (all.rank != 0) out = {};
     detail::copy_tiered(all.call, cpu, own, cells);
     own.flush();
@@ -86,21 +90,21 @@ void save(const Executor& on, const std::filesystem::path& path, const array<T, 
     if (all.rank == 0) detail::publish(detail::internals::of(out));
   });
 }
-
+// STRATA_DEFAULT_EXECUTOR_OVERLOAD could not forward braced options, here or for `load`.
 template <class T, int N, class Space>
 void save(const std::filesystem::path& path, const array<T, N, Space>& u,
           const save_options& given = {}) {
   mpi::save(detail::default_executor<Space>{}, path, u, given);
 }
 
-/// Sets the blocks, but not their halos, from a Zarr array, a .npy file or a netCDF variable of the
-/// same shape. Throws io_error on all ranks or none, and then leaves `u` as it was.
+/// Sets the subdomains, but not their halos, from a Zarr array, a .npy file or a netCDF variable of
+/// the same shape. Throws io_error on all ranks or none, and then leaves `u` as it was.
 template <detail::executor Executor, class T, int N, class Space>
 void load(const Executor& on, const std::filesystem::path& path, array<T, N, Space>& u,
           const load_options& given = {}) {
-  const detail::collective all = detail::call_on("mpi::load", u);
+  const detail::collective all = detail::begin_collective("mpi::load", u);
   all.expect_same<io_error>("the path " + path.string() + detail::describe_options(given));
-  const part<N> own = detail::block_in::of(u).own;
+  const part<N> own = detail::array_access::of(u).bounds;
   strata::array<T, N> cells;
   all.all_or_none([&] {
     const detail::file_request file{all.call, path, detail::file_format::any,
@@ -112,8 +116,8 @@ void load(const Executor& on, const std::filesystem::path& path, array<T, N, Spa
           .refuse(detail::message("has shape ", in.shape(), ", but the array ", u.shape()).c_str());
     }
     cells = strata::array<T, N>(own.shape, uninitialized);
-    const auto block = detail::part_of(in, own);
-    detail::copy_tiered(all.call, cpu, cells, block);
+    const auto subdomain = detail::cropped(in, own);
+    detail::copy_tiered(all.call, cpu, cells, subdomain);
   });
   all.all_or_none([&] { strata::copy(on, u.local(), cells); });
 }

@@ -1,4 +1,4 @@
-// Brings parts of a distributed array into the ordinary memory of other ranks.
+// mpi::gather, and `redistribute`, which sends each rank any box of a distributed array.
 #pragma once
 
 #include "array.hpp"
@@ -6,7 +6,8 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Starts to send or receive a view's elements in C order, straight from or to where they lie.
+/// Starts to send or receive a view's elements in C order. An MPI datatype describes the strides,
+/// so nothing is packed.
 template <class T, int N, class Post>
 void post_view(const collective& all, Post post, const view<T, N>& v, int other,
                std::vector<MPI_Request>& requests) {
@@ -26,12 +27,12 @@ void post_view(const collective& all, Post post, const view<T, N>& v, int other,
 
 inline namespace STRATA_BUILD {
 
-/// Gives each rank the cells of `wanted(rank)`.
+/// Returns on each rank, in host memory, the cells of the box `wanted(rank)`. Collective.
 template <class Executor, class T, int N, class Space, class Wanted>
-array<T, N> collect(const collective& all, const Executor& on, const mpi::array<T, N, Space>& u,
-                    const Wanted& wanted) {
-  const auto& b = block_in::of(u);
-  const mpi::part<N> own = wanted(all.rank);
+array<T, N> redistribute(const collective& all, const Executor& on,
+                         const mpi::array<T, N, Space>& u, const Wanted& wanted) {
+  const auto& subdomain = array_access::of(u);
+  const index_box<N> own = wanted(all.rank);
   array<T, N> result;
   array<T, N> fetched;
   view<const T, N> source;
@@ -39,19 +40,19 @@ array<T, N> collect(const collective& all, const Executor& on, const mpi::array<
     result = array<T, N>(own.shape, uninitialized);
     if constexpr (Executor::on_gpu) wait_for(all.call, state_of(on));
     if constexpr (std::is_same_v<Space, device>) {
-      source = (fetched = strata::to<host>(on, b.cells)).view();
+      source = (fetched = strata::to<host>(on, subdomain.cells)).view();
     } else {
-      source = b.cells.view();
+      source = subdomain.cells.view();
     }
   });
-  coords<N> origin = b.own.offset;
-  for (int k = 0; k != N; ++k) origin[k] -= b.cuts.halo[k];
+  coords<N> origin = subdomain.bounds.offset;
+  for (int k = 0; k != N; ++k) origin[k] -= subdomain.partition.halo[k];
   std::vector<MPI_Request> requests;
   for (int other = 0; other != all.size; ++other) {
-    const auto from_other = common_part(own, b.cuts.block_of(other));
-    post_view(all, MPI_Irecv, part_of(result.view(), from_other, own.offset), other, requests);
-    const auto to_other = common_part(wanted(other), b.own);
-    post_view(all, MPI_Isend, part_of(source, to_other, origin), other, requests);
+    const auto from_other = intersection(own, subdomain.partition.subdomain_of(other));
+    post_view(all, MPI_Irecv, cropped(result.view(), from_other, own.offset), other, requests);
+    const auto to_other = intersection(wanted(other), subdomain.bounds);
+    post_view(all, MPI_Isend, cropped(source, to_other, origin), other, requests);
   }
   all.check(MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE));
   return result;
@@ -67,18 +68,14 @@ inline namespace STRATA_BUILD {
 /// index_error or memory_error, on all ranks or none.
 template <detail::executor Executor, class T, int N, class Space>
 strata::array<T, N> gather(const Executor& on, const array<T, N, Space>& u, int root = 0) {
-  const detail::collective all = detail::call_on("mpi::gather", u);
+  const detail::collective all = detail::begin_collective("mpi::gather", u);
   all.expect_same<index_error>("root " + std::to_string(root));
   if (root < 0 || root >= all.size)
     detail::fail<index_error>(all.call, ": the root is ", root, " of ", all.size, " ranks");
-  return detail::collect(
+  return detail::redistribute(
       all, on, u, [&](int rank) { return part<N>{{}, rank == root ? u.shape() : shape<N>()}; });
 }
-
-template <class T, int N, class Space>
-strata::array<T, N> gather(const array<T, N, Space>& u, int root = 0) {
-  return mpi::gather(detail::default_executor<Space>{}, u, root);
-}
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(gather)
 
 }  // namespace STRATA_BUILD
 }  // namespace mpi

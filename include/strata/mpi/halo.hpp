@@ -1,4 +1,5 @@
-// The exchange of a block's halo: one message to each neighbour, all under way at once.
+// halo_plan: the boxes, buffers and messages of a halo exchange, worked out once for each array.
+// Each neighbour gets one message, and all messages are under way at once.
 #pragma once
 
 #include <map>
@@ -13,7 +14,8 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Only Open MPI can be asked; for others the user's word counts.
+/// Whether MPI is CUDA-aware. STRATA_MPI_CUDA_AWARE decides if it is set. Otherwise this asks Open
+/// MPI, and assumes that any other MPI is not.
 inline bool mpi_takes_device_memory() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe)
   if (const char* given = std::getenv("STRATA_MPI_CUDA_AWARE"); given != nullptr && *given != 0) {
@@ -29,7 +31,8 @@ inline bool mpi_takes_device_memory() {
 #endif
 }
 
-/// Packed faces. If MPI cannot reach them on the GPU, it is given a pinned copy.
+/// The packed faces that a rank sends or receives. If they are on the GPU and MPI is not
+/// CUDA-aware, MPI is given a copy in a pinned buffer.
 class face_buffer : non_copyable {
  public:
   ~face_buffer() {
@@ -39,29 +42,29 @@ class face_buffer : non_copyable {
     }
   }
 
-  void make(index_t bytes, bool by_kernel) {
+  void allocate(index_t bytes, bool by_kernel) {
     if (!by_kernel || bytes == 0) {
       for_mpi = packed = (on_host_ = array_storage(memory_kind::host, bytes, false)).data();
       return;
     }
     for_mpi = packed = on_device_.allocate("mpi::array", bytes);
     if (mpi_takes_device_memory()) return;
-    // Pinned storage would make the program's box loops wait, as a pinned array does.
-    for_mpi = stage_.claim("mpi::array", bytes);
-    staged_bytes_ = bytes;
+    // Not an array_storage: while a pinned one exists, every loop over `st::box` waits.
+    for_mpi = pinned_.claim("mpi::array", bytes);
+    pinned_bytes_ = bytes;
   }
 
-  // These queue the copy, if there is one.
+  // These start the copy to or from the pinned buffer, if there is one.
   void download(const char* call) const {
-    if (staged_bytes_ > 0) queue_copy(call, for_mpi, packed, staged_bytes_);
+    if (pinned_bytes_ > 0) queue_copy(call, for_mpi, packed, pinned_bytes_);
   }
   void upload(const char* call) const {
-    if (staged_bytes_ > 0) queue_copy(call, packed, for_mpi, staged_bytes_);
+    if (pinned_bytes_ > 0) queue_copy(call, packed, for_mpi, pinned_bytes_);
   }
 
-  /// Notes that the work queued so far on `q` reads the faces.
-  void note_readers(const char* call, stream_state* q) {
-    readers_.events.add(event_state::at_end_of(call, q));
+  /// Notes that the stream's work so far reads the faces, so that MPI must not overwrite them yet.
+  void note_readers(const char* call, stream_state* stream) {
+    readers_.events.add(event_state::at_end_of(call, stream));
   }
   void await_readers(const char* call) { std::exchange(readers_, {}).wait(call); }
 
@@ -71,37 +74,41 @@ class face_buffer : non_copyable {
  private:
   array_storage on_host_;
   exportable_buffer on_device_;
-  pinned_buffer stage_;
-  index_t staged_bytes_ = 0;
+  pinned_buffer pinned_;
+  index_t pinned_bytes_ = 0;
   event_list readers_;
 };
 
 template <int N>
 class halo_plan : non_copyable {
  public:
-  /// For a dense block with its halo. With `by_kernel`, the GPU packs and unpacks.
+  /// `strides` are those of the subdomain with its halo. With `by_kernel`, the GPU packs and
+  /// unpacks.
   halo_plan(const decomposition<N>& d, int rank, const coords<N>& strides, int element_size,
             bool by_kernel)
       : element_size_(element_size) {
-    const shape<N> block = d.block_of(rank).shape;
+    const shape<N> subdomain = d.subdomain_of(rank).shape;
     std::map<int, std::vector<face>> outgoing;
     std::map<int, std::vector<face>> incoming;
-    // What one rank sends along a step, the next receives from behind, so both have the same order.
+    // For each direction, a rank sends to the rank ahead and receives from the rank behind. All
+    // take the directions in one order, so both ends agree on the order of faces in a message.
     for (const coords<N>& step : steps_for(d.halo)) {
-      face edge{block, 0};
-      face beyond = edge;
+      face edge{subdomain, 0};
+      face in_halo = edge;
       for (int k = 0; k != N; ++k) {
         const index_t width = d.halo[k];
-        if (step[k] != 0) edge.extents[k] = beyond.extents[k] = width;
-        edge.start += strides[k] * (step[k] > 0 ? block[k] : width);
-        beyond.start += strides[k] * (step[k] > 0 ? 0 : step[k] < 0 ? width + block[k] : width);
+        if (step[k] != 0) edge.extents[k] = in_halo.extents[k] = width;
+        edge.start += strides[k] * (step[k] > 0 ? subdomain[k] : width);
+        in_halo.start += strides[k] * (step[k] > 0   ? 0
+                                       : step[k] < 0 ? width + subdomain[k]
+                                                     : width);
       }
       if (cells_in(edge.extents) == 0) continue;
       const int ahead = d.neighbour(rank, step, 1);
       const int behind = d.neighbour(rank, step, -1);
-      if (ahead == rank) wraps.add(edge.extents, beyond.start, strides, edge.start, strides);
+      if (ahead == rank) wraps.add(edge.extents, in_halo.start, strides, edge.start, strides);
       if (ahead != rank && ahead >= 0) outgoing[ahead].push_back(edge);
-      if (behind != rank && behind >= 0) incoming[behind].push_back(beyond);
+      if (behind != rank && behind >= 0) incoming[behind].push_back(in_halo);
     }
     lay_out(outgoing, strides, packs, sends_);
     lay_out(incoming, strides, unpacks, receives_);
@@ -112,8 +119,8 @@ class halo_plan : non_copyable {
     for (box_moves<N>* m : {&packs, &unpacks, &wraps}) m->sort();
     requests_.reserve(sends_.size() + receives_.size());
 
-    sent.make(packs.size() * element_size, by_kernel);
-    received.make(unpacks.size() * element_size, by_kernel);
+    sent.allocate(packs.size() * element_size, by_kernel);
+    received.allocate(unpacks.size() * element_size, by_kernel);
     if (!by_kernel) return;
     for (box_moves<N>* m : {&packs, &unpacks, &wraps}) {
       const index_t count = std::ssize(m->boxes);
@@ -124,6 +131,7 @@ class halo_plan : non_copyable {
     }
   }
 
+  /// Starts all receives and sends.
   void post(const collective& all) {
     received.await_readers(all.call);
     requests_.clear();
@@ -161,6 +169,7 @@ class halo_plan : non_copyable {
     int bytes;
   };
 
+  /// The directions to all neighbours, diagonal ones too: -1, 0 or 1 on each axis that has a halo.
   static std::vector<coords<N>> steps_for(const shape<N>& halo) {
     std::vector<coords<N>> steps(1);
     for (int k = 0; k != N; ++k) {
@@ -173,7 +182,7 @@ class halo_plan : non_copyable {
     return steps;
   }
 
-  /// Puts the faces one after the other in a buffer.
+  /// Places the faces one after the other in a buffer, and lists the messages that carry them.
   void lay_out(const std::map<int, std::vector<face>>& by_rank, const coords<N>& strides,
                box_moves<N>& moves, std::vector<packet>& packets) const {
     constexpr index_t largest = 1 << 30;  // MPI counts in int

@@ -1,4 +1,5 @@
-// Copies of many small boxes at once: faces, edges and corners.
+// Copies a list of small boxes, such as a halo's faces, edges and corners. On the GPU, the whole
+// list takes one launch.
 #pragma once
 
 #include <algorithm>
@@ -10,15 +11,17 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// The copy of one box. `to`, `from` and the strides count elements.
 template <int N>
 struct box_move {
-  index_t end;  // the elements of this and all earlier boxes
+  index_t end;  // the number of elements in this box and all before it in the list
   shape<N> extents;
   index_t to, from;
   coords<N> to_strides, from_strides;
 };
 
-/// Moves element i of all boxes together, so that they take one launch.
+/// Copies one element, given its number among the elements of all boxes. A binary search finds its
+/// box.
 template <class B, int N>
 struct move_element {
   STRATA_HD void operator()(coords<1> at) const {
@@ -58,7 +61,7 @@ struct box_moves {
     boxes.push_back({size() + cells_in(extents), extents, to, from, to_strides, from_strides});
   }
 
-  /// Brings boxes of one shape together, in which order they are moved fastest.
+  /// Puts boxes of the same shape next to each other, which is the fastest order to copy them in.
   void sort() {
     std::ranges::sort(boxes, {}, [](const box_move<N>& m) {
       return std::pair(std::to_array(m.extents.values), m.end);
@@ -68,14 +71,14 @@ struct box_moves {
   }
 
   std::vector<box_move<N>> boxes;
-  array<box_move<N>, 1, device> on_device;  // the same, if the GPU makes the moves
+  array<box_move<N>, 1, device> on_device;  // a copy of `boxes`, if the GPU runs the moves
 };
 
 inline namespace STRATA_BUILD {
 
-/// On the GPU, this only queues the work.
+/// Copies all the boxes. On the GPU, this does not wait.
 template <class Executor, class B, int N>
-void make_moves(const Executor& on, const box_moves<N>& moves, B* to, const B* from) {
+void run_moves(const Executor& on, const box_moves<N>& moves, B* to, const B* from) {
   if (moves.boxes.empty()) return;
   if constexpr (Executor::on_gpu) {
     const auto count = static_cast<int>(moves.boxes.size());

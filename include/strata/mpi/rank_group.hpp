@@ -1,4 +1,5 @@
-// rank_group: what the arrays and calls on one of the user's communicators have in common.
+// rank_group: the state that Strata shares among all arrays and calls on one of the user's
+// communicators.
 #pragma once
 
 // MPI's own C++ bindings would need a library of their own.
@@ -35,7 +36,8 @@ struct grid_in_use {
   std::vector<index_t> extents, grid;
 };
 
-/// It is kept as an attribute of the user's communicator, and of each array's own.
+/// MPI keeps a reference to the group as an attribute of the user's communicator, and of each
+/// array's Cartesian communicator.
 class rank_group : public ref_counted {
  public:
   /// Collective.
@@ -44,7 +46,7 @@ class rank_group : public ref_counted {
     if (mpi_is_running()) MPI_Comm_free(&comm);
   }
 
-  /// Null if the communicator has none yet.
+  /// The group of a communicator, or null if it has none yet.
   static rank_group* find(const char* call, MPI_Comm in) {
     void* group = nullptr;
     int found = 0;
@@ -52,13 +54,13 @@ class rank_group : public ref_counted {
     return found != 0 ? static_cast<rank_group*>(group) : nullptr;
   }
 
-  /// Gives a communicator a share in it.
+  /// Makes a communicator hold a reference to this group until the communicator is freed.
   void attach_to(const char* call, MPI_Comm owner) {
     check_mpi(call, MPI_Comm_set_attr(owner, key(), this));
     shares.add(1);
   }
 
-  MPI_Comm comm = MPI_COMM_NULL;  // on which the ranks compare their calls, whatever the array
+  MPI_Comm comm = MPI_COMM_NULL;  // a duplicate of the user's, on which ranks compare their calls
   index_t arrays_made = 0;
   std::vector<std::weak_ptr<const grid_in_use>> grids;  // of those arrays, oldest first
 

@@ -1,4 +1,5 @@
-// The accumulators and functions that the named reductions are made of.
+// The accumulator types of the named reductions, and the functions that start, combine and finish
+// them.
 #pragma once
 
 #include "reduce.hpp"
@@ -11,14 +12,15 @@ using sum_t = std::conditional_t<
     !std::is_integral_v<T>, T,
     std::conditional_t<std::is_signed_v<T> || std::is_same_v<T, bool>, long, unsigned long>>;
 
-/// What that is computed in. Unsigned integers wrap around as NumPy's signed ones do.
+/// The type in which a sum or a product of T is accumulated. Integers use an unsigned type, which
+/// wraps around on overflow as NumPy's signed ones do.
 template <class T>
 using total_t = std::conditional_t<std::is_integral_v<T>, unsigned long, wide_t<T>>;
 
 template <class T>
 using mean_t = std::conditional_t<std::is_integral_v<T>, double, T>;
 
-/// The type of a complex number's parts, or a real number's own.
+/// The type of a complex number's components, or a real number's own type.
 template <class T>
 struct magnitude_of {
   using type = T;
@@ -35,9 +37,9 @@ T infinity() {
   return static_cast<T>(__builtin_inff());
 }
 
-/// The value that nothing is above, or with Greatest below.
+/// The identity of `minimum`, which is the highest T, or with Greatest that of `maximum`.
 template <class T, bool Greatest>
-T bound() {
+T extremum_identity() {
   static_assert(number<T> && !complex_number<T>, "Only real numbers have a least and a greatest.");
   if constexpr (!std::is_integral_v<T>) {
     return Greatest ? static_cast<T>(-infinity<float>()) : infinity<T>();
@@ -91,26 +93,26 @@ struct divide_by {
 
 /// A sum and the number of its terms.
 template <class T>
-struct tally {
+struct sum_and_count {
   T total;
   double count;
 
-  STRATA_HD tally operator+(const tally& other) const {
+  STRATA_HD sum_and_count operator+(const sum_and_count& other) const {
     return {total + other.total, count + other.count};
   }
 };
 
 template <class A>
-struct tally_numbers {
+struct count_unless_nan {
   template <class T>
-  STRATA_HD tally<A> operator()(const T& x) const {
+  STRATA_HD sum_and_count<A> operator()(const T& x) const {
     return {static_cast<A>(nan_to_zero{}(x)), is_nan(x) ? 0.0 : 1.0};
   }
 };
 
 struct average {
   template <class T>
-  STRATA_HD T operator()(const tally<T>& t) const {
+  STRATA_HD T operator()(const sum_and_count<T>& t) const {
     return divide_by{t.count}(t.total);
   }
 };
@@ -127,8 +129,9 @@ struct squared_distance {
   }
 };
 
-/// What a variance needs of some terms, found in one pass. Their mean is `origin + offset`. The
-/// origin is one of the terms, so that a mean far from zero costs the offset no digits.
+/// The state of a one-pass variance over some terms. Their mean is `origin + offset`. The origin is
+/// one of the terms, so that the offset stays small and keeps its digits when the mean is far from
+/// zero.
 template <class T>
 struct moments {
   double count;
@@ -145,17 +148,17 @@ struct start_moments {
   }
 };
 
-/// The update of Chan, Golub and LeVeque.
+/// Combines two sets of terms, by the formula of Chan, Golub and LeVeque.
 struct join_moments {
   template <class T>
   STRATA_HD moments<T> operator()(const moments<T>& a, const moments<T>& b) const {
     if (a.count == 0) return b;
     if (b.count == 0) return a;
     const double count = a.count + b.count;
-    const magnitude_t<T> share = b.count / count;
-    const T apart = (b.origin - a.origin) + (b.offset - a.offset);
-    return {count, a.origin, a.offset + apart * share,
-            a.squares + b.squares + squared_distance{}(apart, T()) * (a.count * share)};
+    const magnitude_t<T> weight = b.count / count;
+    const T mean_difference = (b.origin - a.origin) + (b.offset - a.offset);
+    return {count, a.origin, a.offset + mean_difference * weight,
+            a.squares + b.squares + squared_distance{}(mean_difference, T()) * (a.count * weight)};
   }
 };
 
@@ -166,9 +169,9 @@ struct variance_of {
   }
 };
 
-/// An extremum in which NaN loses, and so is the identity.
+/// The minimum, or with Greatest the maximum, that prefers any number to NaN. Its identity is NaN.
 template <bool Greatest>
-struct extremum_of_numbers {
+struct extremum_ignoring_nan {
   template <class T>
   STRATA_HD T operator()(const T& a, const T& b) const {
     return (int{Greatest ? a < b : b < a} | int{is_nan(a)}) != 0 ? b : a;
@@ -176,23 +179,25 @@ struct extremum_of_numbers {
 };
 
 template <class T>
-struct found {
+struct indexed_value {
   T value;
   index_t index;
 };
 
-struct note_index {
+struct attach_index {
   template <class T>
-  STRATA_HD found<T> operator()(const T& value, index_t index) const {
+  STRATA_HD indexed_value<T> operator()(const T& value, index_t index) const {
     return {value, index};
   }
 };
 
-/// NaN wins, and a tie goes to the lower index.
+/// The operation of argmin, or with Greatest of argmax. NaN beats any number, and a tie goes to the
+/// lower index.
 template <bool Greatest>
 struct first_extremum {
   template <class T>
-  STRATA_HD found<T> operator()(const found<T>& a, const found<T>& b) const {
+  STRATA_HD indexed_value<T> operator()(const indexed_value<T>& a,
+                                        const indexed_value<T>& b) const {
     const auto beats = [](const T& x, const T& y) {
       return (Greatest ? y < x : x < y) || (is_nan(x) && !is_nan(y));
     };
@@ -202,7 +207,7 @@ struct first_extremum {
 
 struct index_of {
   template <class T>
-  STRATA_HD index_t operator()(const found<T>& f) const {
+  STRATA_HD index_t operator()(const indexed_value<T>& f) const {
     return f.index;
   }
 };

@@ -1,15 +1,17 @@
-// The named reductions, with NumPy's result types and its rules for NaN and ties.
+// sum, mean, min, argmax, dot and the other named reductions, with NumPy's result types and its
+// rules for NaN and ties.
 #pragma once
 
 #include "../core/axes.hpp"
 #include "../expr/operators.hpp"
+#include "../loop/default_executor.hpp"
 #include "accumulators.hpp"
 #include "product.hpp"
 
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// In place of axes: all of them, and the result is a value.
+/// Stands for the axes when a call names none: all axes are reduced, and the result is a value.
 struct to_value {};
 
 template <class Result, class A, class Op, class Finish = pass_on>
@@ -18,7 +20,8 @@ reducer<A, Result, Op, Finish> reducer_of(const A& identity, const Op& op,
   return {identity, op, finish};
 }
 
-/// Strata's own functions do not care for order, and one thread gives the bits that many do.
+/// The executor for one of Strata's own functions. These do not depend on the order of calls, and
+/// one thread gives the same bits as many, so `serial` becomes the faster `cpu` with one thread.
 template <class Executor>
 auto in_any_order(const Executor& on) {
   if constexpr (Executor::ordered) {
@@ -28,17 +31,16 @@ auto in_any_order(const Executor& on) {
   }
 }
 
-/// Whether an operand is a tiered array, or an expression with one.
+/// The number of tiered arrays that an operand reads. An expression may read several.
 template <class Operand>
-inline constexpr bool reads_tiers = Operand::is_tiered;
-template <class Indices, class... Operands>
-inline constexpr bool reads_tiers<items<Indices, Operands...>> = (reads_tiers<Operands> || ...);
-template <composite Operand>
-inline constexpr bool reads_tiers<Operand> = reads_tiers<decltype(Operand::operands)>;
+inline constexpr int tiered_leaf_count = Operand::is_tiered ? 1 : 0;
+template <class T, class Function, class... Operands>
+inline constexpr int tiered_leaf_count<expression<T, Function, Operands...>> =
+    (0 + ... + tiered_leaf_count<Operands>);
 
 inline namespace STRATA_BUILD {
 
-/// One call of a named reduction of X, an operand, over axes or `to_value`.
+/// One call of a named reduction of the operand X. Over is `axes<K>` or `to_value`.
 template <class Executor, class X, class Over>
 class named_reduction {
   using T = std::remove_const_t<typename X::template parameter<0>>;
@@ -70,18 +72,18 @@ class named_reduction {
 
   auto min() const { return extreme<false>(); }
   auto max() const { return extreme<true>(); }
-  auto nanmin() const { return extreme_number<false>(); }
-  auto nanmax() const { return extreme_number<true>(); }
-  auto argmin() const { return place_of_extreme<false>(); }
-  auto argmax() const { return place_of_extreme<true>(); }
+  auto nanmin() const { return extreme_ignoring_nan<false>(); }
+  auto nanmax() const { return extreme_ignoring_nan<true>(); }
+  auto argmin() const { return index_of_extreme<false>(); }
+  auto argmax() const { return index_of_extreme<true>(); }
 
   auto mean() const { return mean_as<mean_t<T>>(); }
   auto nanmean() const {
-    return run(reducer_of<mean_t<T>>(tally<M>{}, plus, average{}), tally_numbers<M>{});
+    return run(reducer_of<mean_t<T>>(sum_and_count<M>{}, plus, average{}), count_unless_nan<M>{});
   }
   auto var() const {
-    // Two passes keep every mean in memory, which no cache's budget would count.
-    if constexpr (reads_tiers<X> && !gives_value) {
+    // Two passes would keep an array of means in memory, outside any cache's budget.
+    if constexpr ((tiered_leaf_count<X> > 0) && !gives_value) {
       return run(reducer_of<magnitude_t<mean_t<T>>>(moments<M>{}, join_moments{}, variance_of{}),
                  start_moments<M>{});
     } else {
@@ -100,7 +102,7 @@ class named_reduction {
     return run(reducer_of<Result>(M(), plus, per_term()), pass_on{});
   }
 
-  /// Finds the mean first, since a sum of squares would cancel.
+  /// Finds the mean first, since subtracting it from a sum of squares would lose digits.
   auto var_in_two_passes() const {
     const auto r = reducer_of<magnitude_t<mean_t<T>>>(magnitude_t<M>(), plus, per_term());
     const auto centre = mean_as<M>();
@@ -111,7 +113,8 @@ class named_reduction {
     }
   }
 
-  void need_terms() const {
+  /// Throws shape_error if a reduced axis is empty, since no element could be chosen.
+  void check_not_empty() const {
     for (int k = 0; k != rank; ++k) {
       if (!is_reduced(k) || extents_[k] != 0) continue;
       fail<shape_error>(call_, ": axis ", k, " of shape ", extents_, " has no element to choose");
@@ -120,33 +123,34 @@ class named_reduction {
 
   template <bool Greatest>
   auto extreme() const {
-    need_terms();
-    return run(reducer_of<T>(bound<T, Greatest>(), extremum<Greatest>{}), pass_on{});
+    check_not_empty();
+    return run(reducer_of<T>(extremum_identity<T, Greatest>(), extremum<Greatest>{}), pass_on{});
   }
 
   template <bool Greatest>
-  auto extreme_number() const {
+  auto extreme_ignoring_nan() const {
     if constexpr (std::is_integral_v<T>) {
       return extreme<Greatest>();
     } else {
-      need_terms();
-      return run(reducer_of<T>(static_cast<T>(__builtin_nanf("")), extremum_of_numbers<Greatest>{}),
-                 pass_on{});
+      check_not_empty();
+      return run(
+          reducer_of<T>(static_cast<T>(__builtin_nanf("")), extremum_ignoring_nan<Greatest>{}),
+          pass_on{});
     }
   }
 
   template <bool Greatest>
-  auto place_of_extreme() const {
-    need_terms();
+  auto index_of_extreme() const {
+    check_not_empty();
     offsets_operand<rank> index{{}, {extents_, {}}};
     for (index_t k = rank - 1, step = 1; k >= 0; --k) {
       if (!is_reduced(static_cast<int>(k))) continue;
       index.of.strides[k] = step;
       step *= extents_[k];
     }
-    return run(reducer_of<index_t>(found<T>{bound<T, Greatest>(), max_index},
+    return run(reducer_of<index_t>(indexed_value<T>{extremum_identity<T, Greatest>(), max_index},
                                    first_extremum<Greatest>{}, index_of{}),
-               note_index{}, index);
+               attach_index{}, index);
   }
 
   /// A result with the reduced axes put back, of extent 1.
@@ -160,6 +164,7 @@ class named_reduction {
     return {unchecked{}, result.data(), all};
   }
 
+  /// Reduces `function(x, more...)` into a value or a new array.
   template <class Reducer, class Function, class... More>
   auto run(const Reducer& r, const Function& function, const More&... more) const {
     using R = typename Reducer::result;
@@ -185,8 +190,8 @@ class named_reduction {
   Executor on_;
   X x_;
   shape<rank> extents_;
-  unsigned reduced_ = ~0U;
-  index_t terms_ = 1;
+  unsigned reduced_ = ~0U;  // a bit for each axis
+  index_t terms_ = 1;       // of each result
 };
 
 }  // namespace STRATA_BUILD
@@ -208,9 +213,9 @@ concept optional_axes = requires(const Over&... over) { detail::as_axes(over...)
 
 inline namespace STRATA_BUILD {
 
-// `name([executor,] x)` is a value. `name([executor,] x, axes)` is an array without those axes in
-// the space of `x`, which is an array, a view or an expression. They throw index_error for bad
-// axes, and those that choose an element throw shape_error if there is none.
+// `name([executor,] x)` reduces all of `x`, which is an array, a view or an expression, to a value.
+// `name([executor,] x, axes)` gives an array without those axes, in the space of `x`. Bad axes
+// throw index_error. The reductions that choose an element throw shape_error if there is none.
 #define STRATA_REDUCTION(name)                                                              \
   template <detail::executor Executor, detail::array_like X, class... Over>                 \
     requires detail::optional_axes<Over...>                                                 \
@@ -219,11 +224,7 @@ inline namespace STRATA_BUILD {
                                    detail::as_axes(over...))                                \
         .name();                                                                            \
   }                                                                                         \
-  template <detail::array_like X, class... Over>                                            \
-    requires detail::optional_axes<Over...>                                                 \
-  auto name(X&& x, const Over&... over) {                                                   \
-    return strata::name(detail::default_executor<detail::space_of<X>>{}, x, over...);       \
-  }
+  STRATA_DEFAULT_EXECUTOR_OVERLOAD(name)
 
 STRATA_REDUCTION(sum)
 STRATA_REDUCTION(prod)
@@ -259,11 +260,7 @@ auto dot(const Executor& on, X&& x, Y&& y) {
                             detail::operand_for(x), detail::operand_for(y));
   return result;
 }
-
-template <detail::array_like X, detail::array_like Y>
-auto dot(X&& x, Y&& y) {
-  return strata::dot(detail::default_executor<detail::space_of<X>, detail::space_of<Y>>{}, x, y);
-}
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(dot)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

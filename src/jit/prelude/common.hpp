@@ -1,4 +1,5 @@
-// What generated sources use on both sides. Needs no standard header.
+// The helpers with which generated sources, for the CPU and the GPU, check the types of the user's
+// parameters. NVRTC compiles this too, so it includes no standard header.
 #pragma once
 
 #include "../../../include/strata/core/numeric/complex.hpp"
@@ -46,7 +47,7 @@ template <class Declaration, class First, class Second>
   requires(!takes<Declaration, First> && takes<Declaration, Second>)
 struct either<Declaration, First, Second> : bare<Second> {};
 
-/// Whether T can stand for a struct of the program's that has this size and alignment.
+/// Whether T can stand for a struct of the calling program that has this size and alignment.
 template <class T, int Size, int Alignment>
 concept laid_out = sizeof(T) == Size && alignof(T) <= Alignment && !requires(T t, int* p) {
   p - static_cast<int>(t);
@@ -54,12 +55,13 @@ concept laid_out = sizeof(T) == Size && alignof(T) <= Alignment && !requires(T t
   requires !__is_class(T);
 };
 
-/// Such a struct, for a parameter that is `auto`.
+/// Stands for a struct of the calling program where the parameter is `auto`, and so names no type.
 template <int Size, int Alignment>
 struct __attribute__((may_alias)) bytes {
   unsigned_t<lesser(Alignment, 8)> units[Size / lesser(Alignment, 8)];
 };
 
+/// Calls the user's function, and checks its return type.
 template <class Function, bool Ordered>
 struct checked {
   template <class... Args>

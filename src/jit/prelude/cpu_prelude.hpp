@@ -1,4 +1,5 @@
-// What comes before a formula on the CPU: the inner loops, and the names that the GPU has built in.
+// The text that comes before a formula compiled for the CPU: Strata's inner loops, and the names
+// that CUDA has built in, so that one formula compiles for both.
 #pragma once
 
 #include <math.h>
@@ -31,7 +32,7 @@ constexpr auto max(T a, U b) {
 
 namespace strata::inline STRATA_ABI::detail::generated {
 
-/// As libstrata's cpu_code.
+/// What the compiled library exports. Its layout must match `cpu_code` in jit/backend_api.hpp.
 struct entries {
   bool (*strided)(const void*, const cursor*, index_t, index_t);
   void (*dense)(const void*, const cursor*, index_t, index_t, bool);

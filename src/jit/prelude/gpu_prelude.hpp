@@ -1,5 +1,5 @@
-// What comes before a formula on the GPU: the kernels, and the names that the CPU has from its
-// standard library.
+// The text that comes before a formula compiled for the GPU: Strata's kernels, and the names that
+// the CPU gets from its standard library, so that one formula compiles for both.
 #pragma once
 
 #include "../../../include/strata/gpu/kernels.hpp"

@@ -1,4 +1,4 @@
-// take, extract and searchsorted where an operand has tiered leaves.
+// take, extract and searchsorted of operands that read tiered arrays.
 #pragma once
 
 #include "../../algorithms/cumsum.hpp"
@@ -7,8 +7,9 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// Copies an element of a slab to its position in the result of `take`.
 template <class B>
-struct move_wanted {
+struct copy_wanted {
   B* to;
   const B* from;
   index_t to_stride, from_stride;
@@ -18,8 +19,9 @@ struct move_wanted {
   }
 };
 
+/// Copies an element to its position in the result of `extract`, if its flag is set.
 template <class B>
-struct place_flagged {
+struct store_flagged {
   B* to;
   index_t size;  // keeps a condition that changes between the passes from writing outside
   STRATA_HD void operator()(bool flag, const B& element, index_t row_start,
@@ -32,6 +34,7 @@ struct add_count {
   STRATA_HD void operator()(index_t& total, index_t count) const { total += count; }
 };
 
+/// Replaces a row's count of flags by the position in the result at which the row starts.
 struct count_to_start {
   index_t first;
   STRATA_HD void operator()(index_t& count, index_t running_sum) const {
@@ -39,27 +42,28 @@ struct count_to_start {
   }
 };
 
-struct test_after {
+struct sorts_after {
   template <class S, class T>
-  STRATA_HD bool operator()(const S& fence, const T& x) const {
-    return sorts_before{}(fence, x);
+  STRATA_HD bool operator()(const S& pivot, const T& x) const {
+    return sorts_before{}(pivot, x);
   }
 };
 
-/// Sets the places that lie in a slab or beyond it. Later slabs correct the latter.
-struct find_place_in_slab {
+/// Searches the slab of the sorted operand that starts at index `first`. A value beyond the slab
+/// gets the slab's end, which a later slab may then correct.
+struct search_slab {
   index_t first;
   template <class Sorted, class T>
-  STRATA_HD void operator()(index_t& place, const Sorted& sorted, const T& x) const {
+  STRATA_HD void operator()(index_t& position, const Sorted& sorted, const T& x) const {
     if (!sorts_before{}(sorted(0), x)) return;
     const bool is_beyond = sorts_before{}(sorted(sorted.size() - 1), x);
-    place = first + (is_beyond ? sorted.size() : seq::lower_bound(sorted, x));
+    position = first + (is_beyond ? sorted.size() : seq::lower_bound(sorted, x));
   }
 };
 
 inline namespace STRATA_BUILD {
 
-/// `take` from elements in memory, by indices with tiered leaves.
+/// `take` from elements in memory, by indices that read tiered arrays.
 template <class Executor, class T, int N, class Space, class Indices>
 auto take_by_slabs(const Executor& on, const view<const T, N, Space>& x, const Indices& indices,
                    int axis) {
@@ -73,21 +77,22 @@ auto take_by_slabs(const Executor& on, const view<const T, N, Space>& x, const I
                                                                   leaves[0]);
   slab_buffer<Executor, index_t> buffer("take", leaves, checked_count("take", indices.extents()),
                                         sizeof(index_t));
-  slab in_result;
-  std::ranges::copy(result.shape(), in_result.extent.begin());
-  slab_plan(grid, grid.extent, buffer.capacity()).for_each(grid.whole(), [&](const slab& box) {
-    const auto part = buffer.shaped(shape_of<m>(box));
-    reader.read(box, part);
-    std::copy_n(box.first.begin(), m, in_result.first.begin() + axis);
-    std::copy_n(box.extent.begin(), m, in_result.extent.begin() + axis);
-    take_into(on, part_in(in_result, result.view()), x, part.as_const(), axis);
-  });
+  dynamic_box in_result{};
+  std::ranges::copy(result.shape(), in_result.shape.begin());
+  slab_plan(grid, grid.extent, buffer.capacity())
+      .for_each(grid.whole(), [&](const dynamic_box& box) {
+        const auto slab = buffer.shaped(shape_of<m>(box));
+        reader.read(box, slab);
+        std::copy_n(box.offset.begin(), m, in_result.offset.begin() + axis);
+        std::copy_n(box.shape.begin(), m, in_result.shape.begin() + axis);
+        take_into(on, cropped(result.view(), in_result), x, slab.as_const(), axis);
+      });
   if (Executor::on_gpu) wait_for_gpu("take");
   return result;
 }
 
-/// Fills the result of `take` from an operand with tiered leaves. The indices are first sorted by
-/// the chunks that they refer to. An `axis` of -1 stands for all elements in C order.
+/// Fills the result of `take` from an operand that reads tiered arrays. It first sorts the indices
+/// by the chunks that they refer to. An `axis` of -1 stands for all elements in C order.
 template <class Executor, class T, int R, class Space, class X, class Indices>
 void take_from_slabs(const Executor& on, const view<T, R, Space>& result, const X& x,
                      const Indices& indices, int axis) {
@@ -98,59 +103,62 @@ void take_from_slabs(const Executor& on, const view<T, R, Space>& result, const 
   const shape<Indices::rank> index_shape = indices.extents();
   const index_t count = checked_count("take", index_shape);
   const slab_reader<T, assigning, Executor, X> reader("take", on, x, grid, leaves[0]);
-  const working_room room =
-      reserve_room("take", leaves, tier::host, saturated_product(count, 2 * wanted_size));
-  take_schedule schedule(grid, axis, leaves[0], room.bytes);
+  const reserved_memory reserved =
+      reserve_memory("take", leaves, tier::host, saturated_product(count, 2 * wanted_size));
+  take_schedule schedule(grid, axis, leaves[0], reserved.bytes);
   {
-    const cell_grid own =
-        tiered_leaf_count<Indices> > 0 ? grid_for(indices) : in_c_order(grid, listed(index_shape));
-    const slab_reader<index_t, assigning, Executor, Indices> source("take", on, indices, own,
-                                                                    leaves[0]);
+    const cell_grid index_grid = tiered_leaf_count<Indices> > 0
+                                     ? grid_for(indices)
+                                     : contiguous_cells(grid, listed(index_shape));
+    const slab_reader<index_t, assigning, Executor, Indices> index_reader("take", on, indices,
+                                                                          index_grid, leaves[0]);
     slab_buffer<Executor, index_t> buffer("take", leaves, count, 2 * wanted_size);
-    slab_plan(own, own.extent, buffer.capacity()).for_each(own.whole(), [&](const slab& box) {
-      const auto part = buffer.shaped(shape_of<Indices::rank>(box));
-      source.read(box, part);
-      schedule.add(strata::to<host>(on, part).data(), box, listed(index_shape));
-    });
+    slab_plan(index_grid, index_grid.extent, buffer.capacity())
+        .for_each(index_grid.whole(), [&](const dynamic_box& box) {
+          const auto slab = buffer.shaped(shape_of<Indices::rank>(box));
+          index_reader.read(box, slab);
+          schedule.add(strata::to<host>(on, slab).data(), box, listed(index_shape));
+        });
   }
 
-  // The result as if the indices had one axis.
+  // From here on, the result is addressed as if the indices had one axis.
   const int along = greater(axis, 0);
   shape<n> extents = x.extents();
   for (int k = 0; k != n; ++k) extents[k] = k == along ? count : axis < 0 ? 1 : extents[k];
   const coords<n> to_strides = c_order("take", extents).strides;
   slab_buffer<Executor, T> elements("take", leaves, checked_count("take", x.extents()), sizeof(T));
   slab_buffer<Executor, wanted_element> list("take", leaves, count, wanted_size);
-  const auto move = [&](const slab& box, std::span<const wanted_element> wanted) {
-    const auto part = elements.shaped(shape_of<n>(box));
-    reader.read(box, part);
+  const auto copy_slab = [&](const dynamic_box& box, std::span<const wanted_element> wanted) {
+    const auto slab = elements.shaped(shape_of<n>(box));
+    reader.read(box, slab);
     const shape<1> length(wanted.size());
     copy_views("take", on, list.shaped(length),
                view<const wanted_element, 1>(wanted.data(), length));
     offsets_operand<n> to{{}, {extents, to_strides}};
-    offsets_operand<n> from{{}, {{}, part.strides()}};
+    offsets_operand<n> from{{}, {{}, slab.strides()}};
     layout<n> in_list;
     auto* first = as_bits(result).data();
     for (int k = 0; k != n && axis >= 0; ++k) {
-      to.of.extents[k] = box.extent[k];
-      if (k != axis) first += box.first[k] * to_strides[k];
+      to.of.extents[k] = box.shape[k];
+      if (k != axis) first += box.offset[k] * to_strides[k];
     }
     to.of.extents[along] = length[0];
     in_list.extents = from.of.extents = to.of.extents;
     to.of.strides[along] = from.of.strides[along] = 0;
     in_list.strides[along] = 1;
     loop_as("take", on,
-            move_wanted<bits_t<T>>{first, as_bits(part).data(), to_strides[along],
-                                   axis < 0 ? 1 : part.strides()[axis]},
+            copy_wanted<bits_t<T>>{first, as_bits(slab).data(), to_strides[along],
+                                   axis < 0 ? 1 : slab.strides()[axis]},
             view<const wanted_element, n, working_space<Executor>>(
                 unchecked{}, list.shaped(length).data(), in_list),
             to, from);
   };
-  schedule.for_each_slab(elements.capacity(), list.capacity(), move);
+  schedule.for_each_slab(elements.capacity(), list.capacity(), copy_slab);
   if (Executor::on_gpu) wait_for_gpu("take");
 }
 
-/// `take` from an operand with tiered leaves, which counts as having the shape `extents`.
+/// `take` from an operand that reads tiered arrays. `extents` is the operand's shape, or only its
+/// size if the call named no axis.
 template <class Executor, class X, class Indices, int N>
 auto take_tiered(const Executor& on, const X& x, const shape<N>& extents, const Indices& indices,
                  int axis) {
@@ -162,15 +170,18 @@ auto take_tiered(const Executor& on, const X& x, const shape<N>& extents, const 
   return result;
 }
 
-/// `extract` in the order of the chunks. The axes before the last one that the slabs cut make
-/// *rows*. A first pass counts the flags in each row, which tells where its elements go, and a
-/// second moves them. If the counts of all rows do not fit, both passes go band by band.
+/// Runs `extract`, which gives elements in C order, while it reads the operand in the order of its
+/// chunks. A row is all elements that share their indices on the axes before the last one that the
+/// slabs cut. A first pass counts the flags in each row, which tells where the row starts in the
+/// result, and a second pass copies the elements. If the counts of all rows do not fit in memory,
+/// both passes run on one band of rows at a time.
 template <class Executor, class Condition, class X>
 class tiered_extraction {
   using T = operand_element<X>;
   using space = working_space<Executor>;
   static constexpr int n = X::rank;
-  /// An element, its flag, and its running count with cumsum's totals or the counts of its row.
+  /// For each element of a slab: the element, its flag, its running count, and room for cumsum's
+  /// totals or the counts of the rows.
   static constexpr index_t bytes_each = sizeof(T) + 1 + 3 * sizeof(index_t);
 
  public:
@@ -195,13 +206,13 @@ class tiered_extraction {
     const bool is_one_band = row_count <= table.capacity();
     if (!is_one_band) allocate(count_flags());
     index_t done = 0;
-    slab_plan(rows, rows.extent, table.capacity()).for_each(rows.whole(), [&](slab band) {
+    slab_plan(rows, rows.extent, table.capacity()).for_each(rows.whole(), [&](dynamic_box band) {
       const auto starts = table.shaped(shape_of<n>(band));
-      for (int k = axis; k != n; ++k) band.extent[k] = grid_.extent[k];
+      for (int k = axis; k != n; ++k) band.shape[k] = grid_.extent[k];
       const index_t count = find_starts(band, axis, starts, done);
       if (is_one_band) allocate(count);
       done += count;
-      if (count > 0) move_flagged(band, axis, starts, as_bits(result.view()));
+      if (count > 0) copy_flagged(band, axis, starts, as_bits(result.view()));
     });
     if (Executor::on_gpu) wait_for_gpu(call);
     return result;
@@ -210,50 +221,53 @@ class tiered_extraction {
  private:
   static constexpr const char* call = "extract";
 
-  /// The flags of a slab, with one of its rows in each.
-  view<const bool, 2, space> read_flags(const slab& box, int axis) {
+  /// The flags of a slab, as a matrix with one row for each row that crosses the slab.
+  view<const bool, 2, space> read_flags(const dynamic_box& box, int axis) {
     const view<bool, n, space> flags(flags_.data(), shape_of<n>(box));
     if (same_shape_) {
       condition_reader_.read(box, {flags.data(), shape_of<Condition::rank>(box)});
     } else {
       const coords<n> strides = c_order(call, x_.extents()).strides;
       index_t first = 0;
-      for (int k = 0; k != n; ++k) first += box.first[k] * strides[k];
+      for (int k = 0; k != n; ++k) first += box.offset[k] * strides[k];
       bool* to = flags.data();
-      for_each_box_in_stretch(
-          listed(condition_.extents()), first, flags.size(), [&](const slab& own) {
-            const view<bool, Condition::rank, space> part(to, shape_of<Condition::rank>(own));
-            condition_reader_.read(own, part);
-            to += part.size();
-          });
+      for_each_box_in_range(listed(condition_.extents()), first, flags.size(),
+                            [&](const dynamic_box& in_condition) {
+                              const view<bool, Condition::rank, space> slab(
+                                  to, shape_of<Condition::rank>(in_condition));
+                              condition_reader_.read(in_condition, slab);
+                              to += slab.size();
+                            });
     }
     index_t rows = 1;
-    for (int k = 0; k != axis; ++k) rows *= box.extent[k];
+    for (int k = 0; k != axis; ++k) rows *= box.shape[k];
     return flags.reshaped(shape<2>(rows, -1));
   }
 
   index_t count_flags() {
     index_t count = 0;
-    plan_.for_each(grid_.whole(), [&](const slab& box) {
+    plan_.for_each(grid_.whole(), [&](const dynamic_box& box) {
       count += strata::count_nonzero(on_, read_flags(box, 0));
     });
     return count;
   }
 
   /// The entries of a band's table for the rows of a slab.
-  static auto rows_in(slab box, const slab& band, const view<index_t, n, space>& table) {
-    for (int k = 0; k != n; ++k) box.first[k] -= band.first[k];
-    return part_in(box, table);
+  static auto rows_in(dynamic_box box, const dynamic_box& band,
+                      const view<index_t, n, space>& table) {
+    for (int k = 0; k != n; ++k) box.offset[k] -= band.offset[k];
+    return cropped(table, box);
   }
 
-  /// Sets where each row of a band starts in the result, and returns the band's count.
-  index_t find_starts(const slab& band, int axis, const view<index_t, n, space>& starts,
+  /// Sets where each row of a band starts in the result, given that the band starts at `first`.
+  /// Returns the band's count of flags.
+  index_t find_starts(const dynamic_box& band, int axis, const view<index_t, n, space>& starts,
                       index_t first) {
     strata::fill(on_, starts, 0);
-    plan_.for_each(band, [&](const slab& box) {
-      const auto own = rows_in(box, band, starts);
+    plan_.for_each(band, [&](const dynamic_box& box) {
+      const auto row_entries = rows_in(box, band, starts);
       const auto counts = strata::count_nonzero(on_, read_flags(box, axis), 1);
-      loop_as(call, on_, add_count{}, own, counts.reshaped(own.shape()));
+      loop_as(call, on_, add_count{}, row_entries, counts.reshaped(row_entries.shape()));
     });
     const auto sums = cumsum_dense(on_, flat(starts).as_const(), 0);
     loop_as(call, on_, count_to_start{first}, flat(starts), sums);
@@ -262,27 +276,29 @@ class tiered_extraction {
   }
 
   template <class B, class Space>
-  void move_flagged(const slab& band, int axis, const view<index_t, n, space>& starts,
+  void copy_flagged(const dynamic_box& band, int axis, const view<index_t, n, space>& starts,
                     const view<B, 1, Space>& result) {
-    plan_.for_each(band, [&](const slab& box) {
+    plan_.for_each(band, [&](const dynamic_box& box) {
       const auto flags = read_flags(box, axis);
       if (strata::count_nonzero(on_, flags) == 0) return;
-      const auto part = elements_.shaped(shape_of<n>(box));
-      x_reader_.read(box, part);
-      const auto own = rows_in(box, band, starts);
+      const auto slab = elements_.shaped(shape_of<n>(box));
+      x_reader_.read(box, slab);
+      const auto row_entries = rows_in(box, band, starts);
       const auto sums = cumsum_dense(on_, flags, 1);
-      loop_as(call, on_, place_flagged<B>{result.data(), result.size()},
-              flags.reshaped(part.shape()), as_bits(part.as_const()), own.as_const(),
-              sums.reshaped(part.shape()));
-      loop_as(call, on_, add_count{}, own, sums.slice(all, -1).reshaped(own.shape()));
+      loop_as(call, on_, store_flagged<B>{result.data(), result.size()},
+              flags.reshaped(slab.shape()), as_bits(slab.as_const()), row_entries.as_const(),
+              sums.reshaped(slab.shape()));
+      loop_as(call, on_, add_count{}, row_entries,
+              sums.slice(all, -1).reshaped(row_entries.shape()));
     });
   }
 
-  /// With shapes that differ, a slab must be one stretch in C order, to be found in both.
+  /// If the condition and the operand differ in shape, each slab must be contiguous in C order, so
+  /// that the same elements can be found in both.
   template <class Operand>
   cell_grid grid_of(const Operand& operand) const {
     const auto chunks = tiered_leaf_count<X> > 0 ? grid_for(x_) : grid_for(condition_);
-    return same_shape_ ? chunks : in_c_order(chunks, listed(operand.extents()));
+    return same_shape_ ? chunks : contiguous_cells(chunks, listed(operand.extents()));
   }
 
   Executor on_;
@@ -307,15 +323,17 @@ auto extract_tiered(const Executor& on, const Condition& condition, const X& x) 
   return tiered_extraction<Executor, Condition, X>(on, condition, x).run();
 }
 
-/// Fills the result of `searchsorted` in an operand with tiered leaves. It halves the operand until
-/// the halves fit, and leaves out those that no element of `x` falls in.
-template <class Executor, class Places, class Sorted, class X>
-void search_tiered(const Executor& on, const Places& places, const Sorted& sorted, const X& x) {
+/// Fills the result of `searchsorted` for a sorted operand that reads tiered arrays. It bisects
+/// that operand until an interval fits in memory, and skips the intervals that no element of `x`
+/// falls in.
+template <class Executor, class Positions, class Sorted, class X>
+void search_tiered(const Executor& on, const Positions& positions, const Sorted& sorted,
+                   const X& x) {
   const char* const call = "searchsorted";
   using S = operand_element<Sorted>;
-  strata::fill(on, places, 0);
+  strata::fill(on, positions, 0);
   const cell_grid grid = grid_for(sorted);
-  if (places.empty() || grid.extent[0] == 0) return;
+  if (positions.empty() || grid.extent[0] == 0) return;
   const tiered_leaves leaves = leaves_of(sorted, x);
   const slab_reader<S, assigning, Executor, Sorted> reader(call, on, sorted, grid, leaves[0]);
   slab_buffer<Executor, S> buffer(call, leaves, grid.extent[0], sizeof(S));
@@ -323,25 +341,25 @@ void search_tiered(const Executor& on, const Places& places, const Sorted& sorte
     reader.read({{first}, {count}}, buffer.shaped(shape{count}));
     return buffer.shaped(shape{count}).as_const();
   };
-  // Each end of a stretch comes with the number of elements of `x` whose place is after that end.
-  struct stretch {
+  // `after_first` and `after_last` count the elements of `x` that belong after each end.
+  struct interval {
     index_t first, last, after_first, after_last;
   };
-  for (std::vector<stretch> waiting{{0, grid.extent[0], places.size(), 0}}; !waiting.empty();) {
-    const stretch s = waiting.back();
-    waiting.pop_back();
+  for (std::vector<interval> pending{{0, grid.extent[0], positions.size(), 0}}; !pending.empty();) {
+    const interval s = pending.back();
+    pending.pop_back();
     if (s.after_first == s.after_last) continue;
     if (s.last - s.first <= buffer.capacity()) {
-      loop_as(call, on, find_place_in_slab{s.first}, places,
+      loop_as(call, on, search_slab{s.first}, positions,
               strata::lanes(read(s.first, s.last - s.first), 0), x);
       continue;
     }
     const index_t middle = s.first + (s.last - s.first) / 2;
     index_t after = 0;
     checked_reduction(call, on, returned<index_t>{&after}, reducer_of<index_t>(0UL, plus),
-                      test_after{}, operand_of<false>(read(middle, 1).slice(0)), x);
-    waiting.push_back({middle, s.last, after, s.after_last});
-    waiting.push_back({s.first, middle, s.after_first, after});
+                      sorts_after{}, operand_of<false>(read(middle, 1).slice(0)), x);
+    pending.push_back({middle, s.last, after, s.after_last});
+    pending.push_back({s.first, middle, s.after_first, after});
   }
   if (Executor::on_gpu) wait_for_gpu(call);
 }

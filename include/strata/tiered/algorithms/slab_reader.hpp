@@ -1,4 +1,5 @@
-// slab_reader: brings an operand with tiered leaves into memory, one box of indices at a time.
+// Brings an operand that reads tiered arrays into memory one slab at a time: `crop` restricts the
+// operand to a box, `slab_reader` computes that box, and `slab_buffer` holds it.
 #pragma once
 
 #include "../../algorithms/common.hpp"
@@ -8,79 +9,81 @@
 namespace strata::inline STRATA_ABI::detail {
 
 template <int N>
-shape<N> shape_of(const slab& box) {
+shape<N> shape_of(const dynamic_box& box) {
   shape<N> extents;
-  for (int k = 0; k != N; ++k) extents[k] = box.extent[k];
+  for (int k = 0; k != N; ++k) extents[k] = box.shape[k];
   return extents;
 }
 
-// `narrow(operand, box, rank)` reduces an operand to what a box of that rank needs of it. An axis
-// of extent 1 is left to broadcast. Windows and lanes cannot be narrowed.
+// `crop(operand, box, rank)` restricts an operand to the elements that a box of that rank needs. An
+// axis of extent 1 stays as it is, so that it still broadcasts. Windows and lanes cannot be
+// cropped.
 
 template <class T, int N, class Space>
-void narrow(view<T, N, Space>& v, const slab& box, int rank) {
-  layout<N> part{v.shape(), v.strides()};
+void crop(view<T, N, Space>& v, const dynamic_box& box, int rank) {
+  layout<N> inside{v.shape(), v.strides()};
   T* first = v.data();
   for (int k = 0; k != N; ++k) {
-    if (part.extents[k] == 1) continue;
-    first += box.first[rank - N + k] * part.strides[k];
-    part.extents[k] = box.extent[rank - N + k];
+    if (inside.extents[k] == 1) continue;
+    first += box.offset[rank - N + k] * inside.strides[k];
+    inside.extents[k] = box.shape[rank - N + k];
   }
-  v = {unchecked{}, first, part};
+  v = {unchecked{}, first, inside};
 }
 
 template <class T, int N, class Space>
-void narrow(view_operand<T, N, Space, false>& operand, const slab& box, int rank) {
-  narrow(operand.elements, box, rank);
+void crop(view_operand<T, N, Space, false>& operand, const dynamic_box& box, int rank) {
+  crop(operand.elements, box, rank);
 }
 
 template <class T>
-void narrow(scalar_operand<T>&, const slab&, int) {}
+void crop(scalar_operand<T>&, const dynamic_box&, int) {}
 
 template <int N>
-void narrow(box_operand<N, false>& operand, const slab& box, int rank) {
+void crop(box_operand<N, false>& operand, const dynamic_box& box, int rank) {
   for (int k = 0; k != N; ++k) {
     if (operand.size[k] == 1) continue;
-    operand.first[k] += box.first[rank - N + k];
-    operand.size[k] = box.extent[rank - N + k];
+    operand.first[k] += box.offset[rank - N + k];
+    operand.size[k] = box.shape[rank - N + k];
   }
 }
 
 template <class T, int N, class Space>
-void narrow(tiered_operand<T, N, Space, as_elements<false>>& operand, const slab& box, int rank) {
-  selection part = internals::of(operand.elements);
+void crop(tiered_operand<T, N, Space, as_elements<false>>& operand, const dynamic_box& box,
+          int rank) {
+  selection inside = internals::of(operand.elements);
   for (int k = 0; k != N; ++k) {
-    if (part.extent[k] == 1) continue;
-    part.origin[part.base[k]] += box.first[rank - N + k] * part.step[k];
-    operand.size[k] = part.extent[k] = box.extent[rank - N + k];
+    if (inside.extent[k] == 1) continue;
+    inside.origin[inside.base[k]] += box.offset[rank - N + k] * inside.step[k];
+    operand.size[k] = inside.extent[k] = box.shape[rank - N + k];
   }
-  operand.elements = tiered_array<T, N, Space>(unchecked{}, std::move(part));
+  operand.elements = tiered_array<T, N, Space>(unchecked{}, std::move(inside));
 }
 
 template <class Operand>
-inline constexpr bool can_narrow = requires(Operand& o, const slab& box) { narrow(o, box, 0); };
+inline constexpr bool can_crop = requires(Operand& o, const dynamic_box& box) { crop(o, box, 0); };
 template <class T, class Function, class... Operands>
-inline constexpr bool can_narrow<expression<T, Function, Operands...>> =
-    (can_narrow<Operands> && ...);
+inline constexpr bool can_crop<expression<T, Function, Operands...>> = (can_crop<Operands> && ...);
 
 template <int... I, class... Operands>
-void narrow(items<std::integer_sequence<int, I...>, Operands...>& list, const slab& box, int rank) {
-  (narrow(static_cast<item<I, Operands>&>(list).value, box, rank), ...);
+void crop(items<std::integer_sequence<int, I...>, Operands...>& list, const dynamic_box& box,
+          int rank) {
+  (crop(static_cast<item<I, Operands>&>(list).value, box, rank), ...);
 }
 
 template <class T, class Function, class... Operands>
-void narrow(expression<T, Function, Operands...>& e, const slab& box, int rank) {
-  narrow(e.operands, box, rank);
+void crop(expression<T, Function, Operands...>& e, const dynamic_box& box, int rank) {
+  crop(e.operands, box, rank);
   constexpr int n = expression<T, Function, Operands...>::rank;
   for (int k = 0; k != n; ++k) {
-    if (e.own.extents[k] != 1) e.own.extents[k] = box.extent[rank - n + k];
+    if (e.own.extents[k] != 1) e.own.extents[k] = box.shape[rank - n + k];
   }
 }
 
-/// The part of a view or an operand that lies in a box of its own rank.
+/// A view or an operand, restricted to a box of its own rank.
 template <class Operand>
-Operand part_in(const slab& box, Operand operand) {
-  narrow(operand, box, Operand::rank);
+Operand cropped(Operand operand, const dynamic_box& box) {
+  crop(operand, box, Operand::rank);
   return operand;
 }
 
@@ -116,15 +119,15 @@ using operand_element = std::remove_const_t<typename Operand::template parameter
 template <class Executor>
 inline constexpr tier working_tier = Executor::on_gpu ? tier::device : tier::host;
 
-/// The memory of the one slab that an algorithm works on, with the room for it in the budget.
+/// The memory for the one slab that an algorithm works on, reserved in the cache's budget.
 template <class Executor, class T>
 class slab_buffer {
  public:
   /// For an algorithm that needs `bytes_each` for each element of a slab, this buffer included.
   slab_buffer(const char* call, const tiered_leaves& leaves, index_t size, index_t bytes_each)
-      : room_(reserve_room(call, leaves, working_tier<Executor>,
-                           saturated_product(size, bytes_each))),
-        memory_({clamped<index_t>(room_.bytes / bytes_each, 1, greater<index_t>(size, 1))},
+      : reserved_(reserve_memory(call, leaves, working_tier<Executor>,
+                                 saturated_product(size, bytes_each))),
+        memory_({clamped<index_t>(reserved_.bytes / bytes_each, 1, greater<index_t>(size, 1))},
                 uninitialized) {}
 
   /// The most elements that a slab may have.
@@ -136,7 +139,7 @@ class slab_buffer {
   }
 
  private:
-  working_room room_;
+  reserved_memory reserved_;
   working_array<Executor, T, 1> memory_;
 };
 
@@ -154,49 +157,49 @@ void check_result_of(const Operand& operand, const char* call, index_t element_s
 
 inline namespace STRATA_BUILD {
 
-/// An uninitialised result, or memory_error.
+/// Allocates an uninitialised result. Throws memory_error if it does not fit.
 template <class T, class Space, int N>
 array<T, N, Space> new_result(const char* call, const shape<N>& extents) {
   if (is_in_host_memory<Space>()) check_result_fits(call, listed(extents), sizeof(T));
   return array<T, N, Space>(extents, uninitialized);
 }
 
-/// Reads boxes of an operand as elements T, which `Convert` makes. An operand that cannot be
-/// narrowed, or whose chunks the cells would cut up, is first computed into a tiered temporary.
-/// With OwnGrid, the cells are the operand's own.
+/// Reads boxes of an operand as elements T, which `Convert` writes. If the operand cannot be
+/// cropped, or the grid's cells do not match its chunks, the constructor first computes all of it
+/// into a temporary tiered array. OwnGrid promises that the grid is `grid_for(operand)`.
 template <class T, class Convert, class Executor, class Operand, bool OwnGrid = true>
 class slab_reader {
  public:
   static constexpr int rank = Operand::rank;
   using space = working_space<Executor>;
 
-  /// A temporary goes in the cache of `beside`.
+  /// Any temporary goes in the same cache as `sibling`.
   slab_reader(const char* call, const Executor& on, const Operand& operand, const cell_grid& grid,
-              const selection& beside)
+              const selection& sibling)
       : call_(call), on_(on), operand_(operand) {
     if constexpr (may_copy) {
       const bool is_empty = checked_count(call, operand.extents()) == 0;
-      if (is_empty || (can_narrow<Operand> && suits(grid, leaves_of(operand)))) return;
-      copy_ = tiered_array<T, rank, space>(unchecked{},
-                                           temporary_on(grid, beside, request_for<T, space>()));
+      if (is_empty || (can_crop<Operand> && matches_chunks(grid, leaves_of(operand)))) return;
+      copy_ = tiered_array<T, rank, space>(
+          unchecked{}, temporary_with_cells(grid, sibling, request_for<T, space>()));
       loop_as(call, on, Convert{}, discard(copy_), operand);
     }
   }
 
   /// `to` has the shape of the box.
-  void read(const slab& box, const view<T, rank, space>& to) const {
+  void read(const dynamic_box& box, const view<T, rank, space>& to) const {
     if constexpr (may_copy) {
       if (internals::of(copy_).array) {
-        const auto part = part_in(box, as_operand(copy_));
-        return copy_tiered(call_, on_, to, part.elements);
+        const auto inside = cropped(as_operand(copy_), box);
+        return copy_tiered(call_, on_, to, inside.elements);
       }
     }
-    if constexpr (can_narrow<Operand>)
-      loop_as(call_, on_, Convert{}, discard(to), part_in(box, operand_));
+    if constexpr (can_crop<Operand>)
+      loop_as(call_, on_, Convert{}, discard(to), cropped(operand_, box));
   }
 
  private:
-  static constexpr bool may_copy = !can_narrow<Operand> ||
+  static constexpr bool may_copy = !can_crop<Operand> ||
                                    tiered_leaf_count<Operand> > (OwnGrid ? 1 : 0);
 
   const char* call_;
