@@ -8,15 +8,15 @@ struct stretch {
   index_t index, direction, count;
 };
 
-stretch stretch_at(index_t i, index_t extent, padding edges) {
+stretch stretch_at(index_t i, index_t extent, edge_rule rule) {
   if (i >= 0 && i < extent) return {i, 1, extent - i};
+  const edge_map map = edge_map::of(rule, extent);
+  const index_t index = map.inside(i, i < 0, extent);
   const index_t most = i < 0 ? -i : max_index;
-  if (edges == padding::wrap) return {i < 0 ? i + extent : i - extent, 1, most};
-  if (edges != padding::reflect || extent == 1) return {i < 0 ? 0 : extent - 1, 0, most};
-  const index_t cycle = 2 * extent - 2;
-  const index_t phase = (i % cycle + cycle) % cycle;
-  return phase < extent - 1 ? stretch{phase, 1, lesser(most, extent - 1 - phase)}
-                            : stretch{cycle - phase, -1, lesser(most, cycle - phase)};
+  if (map.slope == 0) return {index, 0, most};
+  // The next index may not continue the stretch, as where a reflection turns back.
+  if (map.inside(i + 1, i < 0, extent) != index + map.slope) return {index, 0, 1};
+  return {index, map.slope, lesser(most, map.slope > 0 ? extent - index : index + 1)};
 }
 
 const selection& in_a_cache(const selection& of) {
@@ -33,7 +33,7 @@ tiled_operand::tiled_operand(const tiered_use& given, int loop_rank)
   for (int k = of.rank - 1, axis = loop_rank; k >= 0; --k) {
     if ((use.inner >> k & 1U) != 0) continue;
     --axis;
-    if (of.extent[k] - (use.edges == padding::none ? margins(k) : 0) == 1) continue;
+    if (of.extent[k] - (use.edges == edge_rule::none ? margins(k) : 0) == 1) continue;
     loop_axis_[k] = axis;
     own_axis_[axis] = k;
   }
@@ -75,7 +75,7 @@ index_t tiled_operand::period(int axis) const {
 
 index_t tiled_operand::to_border(int axis, index_t from) const {
   const int k = own_axis_[axis];
-  const index_t centre = from + (use.edges == padding::none ? use.before[k] : 0);
+  const index_t centre = from + (use.edges == edge_rule::none ? use.before[k] : 0);
   return within_chunk(k, of.origin[of.base[k]] + centre * of.step[k], of.step[k]);
 }
 
@@ -91,14 +91,14 @@ index_list tiled_operand::region(const index_list& tile_extent) const {
 
 std::vector<run> tiled_operand::runs(int k, const loop_tile& t) const {
   const index_t first = (loop_axis_[k] >= 0 ? t.offset[loop_axis_[k]] : 0) -
-                        (use.edges == padding::none ? 0 : use.before[k]);
+                        (use.edges == edge_rule::none ? 0 : use.before[k]);
   std::vector<run> all;
   for (index_t at = 0, length = region(t.shape)[k]; at < length; at += all.back().count) {
     const stretch s = stretch_at(first + at, of.extent[k], use.edges);
     const index_t index = of.origin[of.base[k]] + s.index * of.step[k];
     const index_t step = s.direction * of.step[k];
     all.push_back({at, std::min({length - at, s.count, within_chunk(k, index, step)}), index, step,
-                   use.edges == padding::constant && s.direction == 0});
+                   use.edges == edge_rule::constant && s.direction == 0});
   }
   return all;
 }

@@ -126,7 +126,7 @@ class runner {
     const memory_kind kind = l.on_gpu ? memory_kind::device : memory_kind::host;
     for (const tiled_operand& o : operands_) {
       staging_.push_back(prefetcher_.buffer(tiles_.account_of(&o), tiles_.staging_bytes(o)));
-      const bool has_constant = o.use.edges == padding::constant;
+      const bool has_constant = o.use.edges == edge_rule::constant;
       constants_.emplace_back(l.call, kind, has_constant ? o.array.shape.size : 0);
       if (has_constant) constants_.back().set(l.call, o.use.constant);
     }

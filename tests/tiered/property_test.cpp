@@ -58,7 +58,7 @@ class trial {
                         .pinned = largest * below(4),
                         .host = (least + 3 * largest) * (1 + below(2)),
                         .directory = space_.path});
-    st::detail::precede_activity(st::detail::inside::of(cache_), [this](st::detail::activity what) {
+    st::detail::precede_activity(st::detail::internals::of(cache_), [this](st::detail::activity what) {
       if (until_fault_-- != 0) return;
       if (what == st::detail::activity::allocating) throw st::memory_error("injected");
       throw st::io_error("injected");

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "../core/edge_rule.hpp"
 #include "../core/stray_offset.hpp"
 #include "../plan/loop.hpp"
 
@@ -16,19 +17,11 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-struct no_edges {};
-enum class edge_rule { wrap, nearest, reflect };
-template <class T>
-struct constant_edge {
-  T value;
-};
-
 /// One axis of a window, and of the view that it lies on.
 struct window_axis {
   index_t stride;  // bytes
   index_t before, after, extent;
-  // An index i outside the view stands for `slope * i` plus one of these.
-  index_t slope, below, above;
+  edge_map edges;
 };
 
 /// What a window with K axes needs to keep its offsets within its reach.
@@ -119,8 +112,11 @@ struct window {
   template <int... A>
   STRATA_HD void copy_axes([[maybe_unused]] const window_axis* axes,
                            [[maybe_unused]] const index_t* at, std::integer_sequence<int, A...>) {
-    ((axes_[A] = {axes[A].stride, not_negative(axes[A].before), not_negative(axes[A].after),
-                  axes[A].extent, axes[A].slope, axes[A].below, axes[A].above}),
+    ((axes_[A] = {axes[A].stride,
+                  not_negative(axes[A].before),
+                  not_negative(axes[A].after),
+                  axes[A].extent,
+                  {axes[A].edges.slope, axes[A].edges.below, axes[A].edges.above}}),
      ...);
     ((at_[A] = has_edges ? at[A] : 0), ...);
   }
@@ -156,7 +152,7 @@ struct window {
         const index_t index = at_[A] + offset;
         if (wanted < 0 ? index < 0 : wanted > 0 && index >= axis.extent) {
           if constexpr (!std::is_same_v<Edge, edge_rule>) return false;
-          offset = mapped(axis, index, wanted < 0) - at_[A];
+          offset = axis.edges.inside(index, wanted < 0, axis.extent) - at_[A];
         }
         address += offset * axis.stride;
         return true;
@@ -184,13 +180,6 @@ struct window {
 #else
     return clamped(offset, -axes_[A].before, axes_[A].after);
 #endif
-  }
-
-  STRATA_HD static index_t mapped(const window_axis& axis, index_t index, bool below) {
-    const index_t image = axis.slope * index + (below ? axis.below : axis.above);
-    if (static_cast<unsigned long>(image) < static_cast<unsigned long>(axis.extent)) return image;
-    // A radius as long as the axis is reflected twice. A stray offset may end up here too.
-    return below ? greater<index_t>(axis.extent - 2, 0) : lesser<index_t>(axis.extent - 1, 1);
   }
 
   template <int A>

@@ -67,12 +67,9 @@ class windows_operand : public operand_base {
       const index_t n = centres.extents[axis];
       check_reach(v.shape(), axis, before[k], after[k], has_edges);
       argument_.check.refused |= stray_set::bits_outside(k, before[k], after[k]);
-      window_axis& a = argument_.axes[k];
-      a = {v.strides()[axis] * index_t{sizeof(T)}, before[k], after[k], n, 0, 0, n - 1};
-      if constexpr (std::is_same_v<Edge, edge_rule>) {
-        if (edge == edge_rule::wrap) a = {a.stride, a.before, a.after, n, 1, n, -n};
-        if (edge == edge_rule::reflect) a = {a.stride, a.before, a.after, n, -1, 0, 2 * n - 2};
-      } else if constexpr (!has_edges) {
+      argument_.axes[k] = {v.strides()[axis] * index_t{sizeof(T)}, before[k], after[k], n,
+                           edge_map::of(rule_of(edge), n)};
+      if constexpr (!has_edges) {
         centres.extents[axis] -= before[k] + after[k];
         offset += before[k] * centres.strides[axis];
       }
@@ -146,18 +143,6 @@ template <class E>
 concept edge_kind = requires(const E& e) { detail::edge_for<int>(e); };
 
 }  // namespace detail
-
-/// What a window finds beyond the ends of an axis that holds a b c d, as in `numpy.pad`.
-namespace edge {
-inline constexpr auto wrap = detail::edge_rule::wrap;        ///< c d | a b c d | a b
-inline constexpr auto nearest = detail::edge_rule::nearest;  ///< a a | a b c d | d d
-inline constexpr auto reflect = detail::edge_rule::reflect;  ///< c b | a b c d | c b
-
-template <class T>
-constexpr detail::constant_edge<T> constant(const T& value) {
-  return {value};
-}
-}  // namespace edge
 
 /// An operand whose parameter, `auto w`, reads around each element of `a` as `w(-1, 0)`, with one
 /// offset for each of `along`. `radius` is an integer, a shape, or a `reach` of either. Without an

@@ -9,6 +9,7 @@
 #include <array>
 #include <functional>
 
+#include "../core/edge_rule.hpp"
 #include "../core/index_box.hpp"
 #include "../io/dtype.hpp"
 #include "../runtime/memory/texture.hpp"
@@ -119,8 +120,6 @@ index_list chunk_extents(const selection& of);
 
 // Loops.
 
-enum class padding : unsigned char { none, wrap, nearest, reflect, constant };
-
 /// A tiered operand of a loop.
 struct tiered_use {
   const selection* of = nullptr;
@@ -131,7 +130,7 @@ struct tiered_use {
   unsigned inner = 0;            // a bit for each axis that lies inside a lane or sub-view
   bool is_window = false;
   index_list before{}, after{};
-  padding edges = padding::none;
+  edge_rule edges = edge_rule::none;
   const void* constant = nullptr;
 };
 

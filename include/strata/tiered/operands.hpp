@@ -56,14 +56,8 @@ struct as_windows {
       use.before[axis] = radius.before[k];
       use.after[axis] = radius.after[k];
     }
-    if constexpr (std::is_same_v<Edge, edge_rule>) {
-      use.edges = edge == edge_rule::wrap      ? padding::wrap
-                  : edge == edge_rule::nearest ? padding::nearest
-                                               : padding::reflect;
-    } else if constexpr (!std::is_same_v<Edge, no_edges>) {
-      use.edges = padding::constant;
-      use.constant = &edge.value;
-    }
+    use.edges = rule_of(edge);
+    if constexpr (!is_one_of<Edge, no_edges, edge_rule>) use.constant = &edge.value;
   }
 
   axes<K> along;
