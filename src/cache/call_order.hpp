@@ -1,4 +1,4 @@
-// Keeps a flush from committing a part of another thread's call.
+// Orders the calls that write or flush an array, so that a flush never commits half of a call.
 #pragma once
 
 #include <map>
@@ -9,14 +9,14 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// The calls that are writing or flushing one array, in the order of their arrival. Writers run
-/// side by side. A flush waits for all earlier calls, and later ones wait for it. Members need the
-/// cache's lock.
+/// side by side. A flush waits for all earlier calls, and later calls wait for the flush. All
+/// member functions need the cache's lock.
 class call_order {
  public:
   using ticket = index_t;
 
-  /// While a thread is in a loop, as in a progress callback, its further calls do not wait: those
-  /// ahead of them may be waiting for that loop.
+  /// Marks the thread as inside a loop. Its further calls, such as those of a progress callback, do
+  /// not wait, since the calls ahead of them may be waiting for that loop.
   struct loop_scope : non_copyable {
     loop_scope() { ++loops_; }
     ~loop_scope() { --loops_; }
@@ -29,7 +29,8 @@ class call_order {
 
   ticket enter_to_write(worker_pool& team, held_lock& lock) {
     const ticket own = enter_at_once();
-    while (!is_in_a_loop() && !flushes_.empty() && *flushes_.begin() < own) team.wait_aside(lock);
+    while (!is_in_a_loop() && !flushes_.empty() && *flushes_.begin() < own)
+      team.wait_as_outsider(lock);
     return own;
   }
 
@@ -40,7 +41,7 @@ class call_order {
                   "wait for it; flush after the loop");
     }
     const ticket own = *flushes_.insert(enter_at_once()).first;
-    while (!is_in_a_loop() && calls_.begin()->first < own) team.wait_aside(lock);
+    while (!is_in_a_loop() && calls_.begin()->first < own) team.wait_as_outsider(lock);
     return own;
   }
 

@@ -1,4 +1,4 @@
-// Moving chunks, and parts of them, between the tiers and their stores.
+// Moves chunks, and boxes within them, between the tiers and the stores.
 #include <strata/runtime/memory/blocking_copier.hpp>
 
 #include "chunk_mover.hpp"
@@ -6,11 +6,11 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// Copies between a chunk and a dense part of it.
-void copy_part(const grid& g, const chunk_box& p, char* whole, char* part, bool into_chunk) {
+/// Copies between a whole chunk and a dense box of it.
+void copy_partial(const grid& g, const chunk_box& p, char* whole, char* box, bool into_chunk) {
   whole += g.offset_in_chunk(p.offset) * g.size;
-  for_each_run(g.rank, p.shape, g.chunk, p.room, [&](index_t in_chunk, index_t in_part, index_t n) {
-    char* const ends[] = {whole + in_chunk * g.size, part + in_part * g.size};
+  for_each_run(g.rank, p.shape, g.chunk, p.room, [&](index_t in_chunk, index_t in_box, index_t n) {
+    char* const ends[] = {whole + in_chunk * g.size, box + in_box * g.size};
     std::memcpy(ends[into_chunk ? 0 : 1], ends[into_chunk ? 1 : 0], n * g.size);
   });
 }
@@ -23,12 +23,12 @@ void count_lookup(cache_state& cache, const chunk& c, tier from) {
   }
 }
 
-void keep_only(chunk& c, tier t) {
+void make_only_copy(chunk& c, tier t) {
   for (const tier other : every_tier) {
     if (other != t) c.copies[other] = {};
   }
   c.array->mark_dirty(c);
-  refile(c);
+  update_evictable(c);
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ void chunk_mover::await_idle(const chunk& c) {
   while (c.busy) cache.team.wait(lock);
 }
 
-// Fences are taken by value, since other threads extend the originals.
+// Event lists are passed by value, since other threads add to the originals while the lock is free.
 
 void chunk_mover::copy(const memory& to, const memory& from, event_list after) {
   const bool uploads = to.where() == tier::device;
@@ -62,11 +62,11 @@ void chunk_mover::use_store(chunked& array, const chunk_box& p, char* data, bool
   const memory work =
       array.work_bytes > 0 ? allocate(tier::host, array.work_bytes, purpose::work) : memory();
   bool has_succeeded = false;
-  const on_exit count_failure([&] { array.store_failures += has_succeeded ? 0 : 1; });
+  const scope_exit count_failure([&] { array.store_failures += has_succeeded ? 0 : 1; });
   const index_t moved = unlocked(lock, [&] {
     after.wait(call);
-    cache.precede(writes ? activity::writing : activity::reading);
-    alignas(16) char small[small_work];
+    cache.run_test_hook(writes ? cache_activity::writing : cache_activity::reading);
+    alignas(16) char small[stack_work_bytes];
     char* const room = work ? work.data : small;
     return writes ? array.on_disk->write(p, data, room) : array.on_disk->read(p, data, room);
   });
@@ -76,9 +76,9 @@ void chunk_mover::use_store(chunked& array, const chunk_box& p, char* data, bool
 
 void chunk_mover::write_back(chunk& c) {
   chunked& array = *c.array;
-  const memory through = c.on_host_side() == nullptr ? passage(array.bytes) : memory();
-  if (through) copy(through, c.copies[tier::device], c.writes);
-  use_store(array, array.shape.whole(c.number), through ? through.data : c.on_host_side()->data,
+  const memory transfer = c.on_host_side() == nullptr ? transfer_buffer(array.bytes) : memory();
+  if (transfer) copy(transfer, c.copies[tier::device], c.writes);
+  use_store(array, array.shape.whole(c.number), transfer ? transfer.data : c.on_host_side()->data,
             true, c.writes);
   c.dirty = false;
   c.last_write = ++array.writes;
@@ -108,37 +108,37 @@ void chunk_mover::load(chunk& c, const memory& to) {
   if (!uploads)
     return copy(to, c.on_host_side() ? *c.on_host_side() : c.copies[tier::device], c.writes);
 
-  memory through;
+  memory transfer;
   if (!c.is_resident()) {
-    through = passage(array.bytes);
-    read_into(through.data);
+    transfer = transfer_buffer(array.bytes);
+    read_into(transfer.data);
   } else if (!c.copies[tier::pinned] && !array.skips_host && has_room(tier::pinned, array.bytes)) {
-    // The bus is several times as fast from pinned memory, and threads copy side by side.
-    through = allocate(tier::pinned, array.bytes, purpose::optional);
-    if (through) copy(through, c.copies[tier::host], c.writes);
+    // Uploads are several times as fast from pinned memory, and the workers copy in parallel.
+    transfer = allocate(tier::pinned, array.bytes, purpose::optional);
+    if (transfer) copy(transfer, c.copies[tier::host], c.writes);
   }
-  copy(to, through ? through : *c.on_host_side(), c.writes);
-  if (!through || array.skips_host) return;
-  const tier there = through.where();
-  c.copies[there] = std::move(through);
+  copy(to, transfer ? transfer : *c.on_host_side(), c.writes);
+  if (!transfer || array.skips_host) return;
+  const tier there = transfer.where();
+  c.copies[there] = std::move(transfer);
 }
 
-chunk* chunk_mover::pin_if_there(chunked& array, index_t number, tier t) {
+chunk* chunk_mover::retain_if_resident(chunked& array, index_t number, tier t) {
   chunk* const c = array.find(number);
   if (c == nullptr || c->busy || !c->copies[t]) return nullptr;
   ++cache.pools[t].hits;
-  ++c->pins[t];
-  refile(*c);
+  ++c->retain_counts[t];
+  update_evictable(*c);
   return c;
 }
 
 chunk& chunk_mover::fetch(chunked& array, index_t number, tier t) {
   const chunk_ref c(array, number);
-  while (c->busy || c->expected) cache.team.wait(lock);
-  if (pin_if_there(array, number, t) != nullptr) return *c;
-  c->expected = true;
-  const on_exit arrived([&] {
-    c->expected = false;
+  while (c->busy || c->is_being_fetched) cache.team.wait(lock);
+  if (retain_if_resident(array, number, t) != nullptr) return *c;
+  c->is_being_fetched = true;
+  const scope_exit arrived([&] {
+    c->is_being_fetched = false;
     cache.team.announce();
   });
   memory to = allocate(t, array.bytes);
@@ -149,38 +149,39 @@ chunk& chunk_mover::fetch(chunked& array, index_t number, tier t) {
     load(*c, to);
     c->copies[t] = std::move(to);
   }
-  ++c->pins[t];
+  ++c->retain_counts[t];
   return *c;
 }
 
-void chunk_mover::unpin(chunk& c, tier t, const urgency& need) {
-  --c.pins[t];
-  c.need = need;
-  refile(c);
+void chunk_mover::release(chunk& c, tier t, const eviction_priority& priority) {
+  --c.retain_counts[t];
+  c.priority = priority;
+  update_evictable(c);
   cache.team.announce();
 }
 
 void chunk_mover::begin_writing(chunk& c, tier t) {
   await_idle(c);
   ++c.writers;
-  keep_only(c, t);
+  make_only_copy(c, t);
 }
 
-void chunk_mover::install(chunked& array, index_t number, memory elements, const urgency& need) {
+void chunk_mover::install(chunked& array, index_t number, memory elements,
+                          const eviction_priority& priority) {
   const chunk_ref c(array, number);
   const tier t = elements.where();
-  while (c->busy || c->pins[t] > 0) cache.team.wait(lock);
+  while (c->busy || c->retain_counts[t] > 0) cache.team.wait(lock);
   c->writes = elements.users;
   c->copies[t] = std::move(elements);
-  c->need = need;
-  keep_only(*c, t);
+  c->priority = priority;
+  make_only_copy(*c, t);
   cache.team.announce();
 }
 
-memory chunk_mover::read_part(chunked& array, const chunk_box& p, tier t) {
+memory chunk_mover::read_partial(chunked& array, const chunk_box& p, tier t) {
   const chunk_ref c(array, p.chunk);
   const auto pays = [&] {
-    return !c->copies[t] && !c->expected &&
+    return !c->copies[t] && !c->is_being_fetched &&
            (c->on_host_side() != nullptr || array.on_disk->serves_parts ||
             (decoded != nullptr && decoded->has(p.chunk)));
   };
@@ -189,37 +190,39 @@ memory chunk_mover::read_part(chunked& array, const chunk_box& p, tier t) {
   await_idle(*c);
   if (!pays()) return {};
   const busy_scope busy(*c);
-  const memory through = t == tier::device ? passage(to.bytes, purpose::optional) : memory();
-  if (t == tier::device && !through) return {};
+  const memory transfer =
+      t == tier::device ? transfer_buffer(to.bytes, purpose::optional) : memory();
+  if (t == tier::device && !transfer) return {};
   count_lookup(cache, *c, t);
-  char* const data = through ? through.data : to.data;
+  char* const data = transfer ? transfer.data : to.data;
   if (const memory* const whole = c->on_host_side()) {
-    unlocked(lock, [&] { copy_part(array.shape, p, whole->data, data, false); });
+    unlocked(lock, [&] { copy_partial(array.shape, p, whole->data, data, false); });
   } else if (decoded != nullptr) {
     decoded->read(lock, p, data);
   } else {
     use_store(array, p, data, false, {});
   }
-  if (through) copy(to, through, {});
+  if (transfer) copy(to, transfer, {});
   return to;
 }
 
-bool chunk_mover::write_part(chunked& array, const chunk_box& p, const memory& elements) {
+bool chunk_mover::write_partial(chunked& array, const chunk_box& p, const memory& elements) {
   const chunk_ref c(array, p.chunk);
   const tier t = elements.where();
   await_idle(*c);
   if (c->copies[t]) return false;
   const busy_scope busy(*c);
-  const memory through = t == tier::device ? passage(elements.bytes, purpose::optional) : memory();
-  if (t == tier::device && !through) return false;
+  const memory transfer =
+      t == tier::device ? transfer_buffer(elements.bytes, purpose::optional) : memory();
+  if (t == tier::device && !transfer) return false;
   count_lookup(cache, *c, t);
-  if (through) copy(through, elements, elements.users);
-  char* const data = through ? through.data : elements.data;
+  if (transfer) copy(transfer, elements, elements.users);
+  char* const data = transfer ? transfer.data : elements.data;
   if (const memory* const whole = c->on_host_side()) {
-    keep_only(*c, whole->where());
+    make_only_copy(*c, whole->where());
     unlocked(lock, [&] {
       elements.users.wait(call);
-      copy_part(array.shape, p, whole->data, data, true);
+      copy_partial(array.shape, p, whole->data, data, true);
     });
   } else {
     use_store(array, p, data, true, elements.users);

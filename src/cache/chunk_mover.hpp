@@ -1,11 +1,11 @@
-// mover: what one thread does to a cache's memory and chunks.
+// The calls by which a thread allocates a cache's memory and moves chunks between tiers and stores.
 //
-// A step blocks its thread until it is done, with the lock released while bytes move; several
-// threads make the steps overlap. A step that fails leaves every chunk with a good copy.
+// A move blocks its thread until it is done, and releases the lock while bytes are copied, so the
+// moves of several threads overlap. A move that fails leaves every chunk with a good copy.
 //
-// Threads take memory in the order device, pinned, host, work, and a chunk's destination before
-// they make it busy. With the claims that loops and leases make first, that keeps them from waiting
-// for each other; where it does not, `crew::wait_for_memory` ends the wait.
+// Threads take memory in the order device, pinned, host, work, and allocate a chunk's destination
+// before they mark the chunk busy. Loops and leases claim their budget first. If threads still all
+// wait for each other, `worker_pool::wait_for_memory` ends the wait.
 #pragma once
 
 #include "decoded_spill.hpp"
@@ -14,63 +14,67 @@ namespace strata::inline STRATA_ABI::detail {
 
 enum class purpose {
   needed,
-  optional,  // gives none rather than wait
-  work,      // for a store; may use the reserve
-  room       // for foreign memory, whose address the caller sets
+  optional,  // returns no memory rather than wait
+  work,      // for a store to encode or decode in; may use the work reserve
+  room       // only counts the bytes; the caller supplies foreign memory
 };
 
-/// The thread must hold the lock and be a member of the crew. Members throw memory_error, io_error
-/// and device_error.
+/// The thread must hold the lock and be a `worker_pool::participant`. The member functions throw
+/// memory_error, io_error and device_error.
 struct chunk_mover {
   // Memory.
 
   memory allocate(tier t, index_t bytes, purpose why = purpose::needed);
-  /// Gives memory that counts as used back to the system.
+  /// Frees memory that the pool counts as used, once the queued work on it has ended.
   void free(tier_pool& pool, allocation a) noexcept;
   void free_foreign() noexcept;
-  /// Waits until `bytes` may be held in place, and adds them to the claims. `what` needs them.
+  /// Claims the right to retain `bytes`, and may wait for other loops to end. Claims never exceed
+  /// the capacity, so no claimant can starve another. `what` names the claimant in errors.
   void claim(tier t, index_t bytes, const char* what, bool may_wait);
-  /// Sets the default budgets to their shares, or to what is claimed if that is more, and gives up
-  /// the memory beyond them. The thread need not be a member.
-  void adopt_shares() noexcept;
+  /// Sets each default budget to its fair share, or to the claims if those are more, and frees the
+  /// memory beyond it. The thread need not be a participant.
+  void adopt_fair_shares() noexcept;
+  /// Throws memory_error, with the budget that would have been enough for `bytes`.
   [[noreturn]] void refuse(tier t, index_t bytes, const char* what) const;
 
   // Chunks.
 
-  /// The chunk, pinned in that tier, if that takes no move; else null.
-  chunk* pin_if_there(chunked& array, index_t number, tier t);
+  /// Retains and returns the chunk if it is idle and already in that tier. Otherwise returns null.
+  chunk* retain_if_resident(chunked& array, index_t number, tier t);
+  /// Brings a chunk to a tier, and retains it there.
   chunk& fetch(chunked& array, index_t number, tier t);
-  void unpin(chunk& c, tier t, const urgency& need);
-  /// Makes a pinned copy the only one, until `writers` is counted down again.
+  void release(chunk& c, tier t, const eviction_priority& priority);
+  /// Drops a retained chunk's other copies and marks it dirty. The caller must decrement `writers`.
   void begin_writing(chunk& c, tier t);
   /// Makes `elements` a chunk's only copy.
-  void install(chunked& array, index_t number, memory elements, const urgency& need);
-  /// Writes a chunk to its store if it is dirty. False if it has a writer and this may not wait.
+  void install(chunked& array, index_t number, memory elements, const eviction_priority& priority);
+  /// Writes a dirty chunk to its store. Unless it `waits`, it returns false for one with a writer.
   bool save(chunked& array, index_t number, bool waits);
-  /// The same for a chunk that the caller has made busy, dirty or not.
+  /// Writes a chunk that the caller has marked busy, whether it is dirty or not.
   void write_back(chunk& c);
   void zero(const memory& m);
 
-  // Parts of chunks, which bypass the tier. These decline where the whole chunk is as near.
+  // These move a box of a chunk without bringing the chunk to the tier. They return no memory, or
+  // false, where the caller should fetch the whole chunk instead.
 
-  memory read_part(chunked& array, const chunk_box& p, tier t);
-  bool write_part(chunked& array, const chunk_box& p, const memory& elements);
+  memory read_partial(chunked& array, const chunk_box& p, tier t);
+  bool write_partial(chunked& array, const chunk_box& p, const memory& elements);
 
   cache_state& cache;
   held_lock& lock;
   const char* call;
-  decoded_chunks* decoded = nullptr;  // of the array that it reads, if a loop keeps them
+  decoded_spill* decoded = nullptr;  // for the array being read, if the loop has one
 
  private:
-  chunk* victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable,
-                bool must_go) const;
-  bool clear_idle(tier_pool& pool, bool can_evict);
+  chunk* next_victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable,
+                     bool must_go) const;
+  bool free_some_idle(tier_pool& pool, bool can_evict);
   void evict(chunk& c, tier t);
-  /// Finds room within the budget, and returns idle memory, or memory with no address yet.
+  /// Makes room within the budget. Returns idle memory to reuse, or memory with no address yet.
   memory make_room(tier t, index_t bytes, purpose why);
   bool has_room(tier t, index_t bytes) const;
-  /// Memory through which the device's bytes go to and from the host's side.
-  memory passage(index_t bytes, purpose why = purpose::needed);
+  /// Pinned memory, or else host memory, for bytes on their way to or from the device.
+  memory transfer_buffer(index_t bytes, purpose why = purpose::needed);
   void load(chunk& c, const memory& to);
   void copy(const memory& to, const memory& from, event_list after);
   void use_store(chunked& array, const chunk_box& p, char* data, bool writes, event_list after);

@@ -1,3 +1,4 @@
+// The exit handlers that close open arrays and record the program's exit status.
 #include "closing.hpp"
 
 #include <atomic>
@@ -14,7 +15,7 @@ struct open_writers {
 
 std::atomic<bool> exits_with_failure = false;
 
-/// An exit with another status than 0 is like an exception: it publishes no new array.
+/// An exit with a status other than 0 counts as an exception, so it publishes no new array.
 void note_status(int status, void*) {
   if (status != 0 && !per_process<exit_state>().status_was_raised) exits_with_failure = true;
 }
@@ -39,7 +40,7 @@ void close_at_exit(chunked& array) {
   array.is_closed_at_exit = true;
 }
 
-void forget_at_exit(chunked& array) {
+void cancel_close_at_exit(chunked& array) {
   if (!array.is_closed_at_exit) return;
   auto& open = per_process<open_writers>();
   const std::scoped_lock hold(open.lock);

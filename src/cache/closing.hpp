@@ -9,10 +9,10 @@ namespace strata::inline STRATA_ABI::detail {
 // These must be called without the cache's lock.
 
 void close_at_exit(chunked& array);
-void forget_at_exit(chunked& array);
+void cancel_close_at_exit(chunked& array);
 
-/// A static array's destructor runs before the exit handlers that are older than the array, and is
-/// not told the exit status. This adds a younger handler, which tells `is_exiting_with_failure`.
+/// A static array's destructor runs before the exit handlers that were added before the array, and
+/// is not told the exit status. This adds a later handler, which sets `is_exiting_with_failure`.
 void watch_exit_status();
 bool is_exiting_with_failure();
 

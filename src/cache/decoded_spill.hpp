@@ -1,16 +1,17 @@
-// decoded_chunks: one loop's plain copies, on disk, of chunks that their store gives only whole.
+// Keeps decoded chunks in a spill file during one loop. The loop can then read boxes of a
+// compressed chunk many times and decode the chunk only once.
 #pragma once
 
 #include "state.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Keeps the latest chunks that were decoded, so that a loop can come back for parts of them. The
-/// copies need no updates, since what a loop has yet to read does not change. Members need the
-/// cache's lock and a busy chunk, and throw io_error.
-class decoded_chunks : non_copyable {
+/// Holds the last `slots` chunks that were decoded. The copies need no updates, since the elements
+/// that a loop has yet to read do not change. The member functions need the cache's lock and a
+/// chunk that is marked busy, and throw io_error.
+class decoded_spill : non_copyable {
  public:
-  decoded_chunks(chunked& array, index_t slots)
+  decoded_spill(chunked& array, index_t slots)
       : array_(array),
         slots_(slots),
         file_(spill_store(array.cache.spilled_blocks, array.on_disk->type, array.shape)) {}
@@ -19,7 +20,7 @@ class decoded_chunks : non_copyable {
 
   void keep(held_lock& lock, index_t number, char* elements) {
     if (has(number)) return;
-    const index_t slot = turn_++ % slots_;
+    const index_t slot = next_slot_++ % slots_;
     if (slot == std::ssize(chunk_in_)) {
       chunk_in_.push_back(number);
     } else {
@@ -29,7 +30,7 @@ class decoded_chunks : non_copyable {
     }
     const chunk_box whole = in_slot(array_.shape.whole(number), slot);
     const index_t moved = unlocked(lock, [&] {
-      array_.cache.precede(activity::writing);
+      array_.cache.run_test_hook(cache_activity::writing);
       return file_->write(whole, elements, nullptr);
     });
     array_.cache.traffic.bytes_written += moved;
@@ -37,10 +38,10 @@ class decoded_chunks : non_copyable {
   }
 
   void read(held_lock& lock, const chunk_box& p, char* to) {
-    const chunk_box part = in_slot(p, slot_of_.at(p.chunk));
+    const chunk_box box = in_slot(p, slot_of_.at(p.chunk));
     const index_t moved = unlocked(lock, [&] {
-      array_.cache.precede(activity::reading);
-      return file_->read(part, to, nullptr);
+      array_.cache.run_test_hook(cache_activity::reading);
+      return file_->read(box, to, nullptr);
     });
     array_.cache.traffic.bytes_read += moved;
   }
@@ -56,7 +57,7 @@ class decoded_chunks : non_copyable {
   const store_ptr file_;
   std::vector<index_t> chunk_in_;
   std::unordered_map<index_t, index_t> slot_of_;
-  index_t turn_ = 0;
+  index_t next_slot_ = 0;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,4 +1,4 @@
-// Finding memory within the budgets, and evicting to make room.
+// Finds memory within a cache's budgets, and evicts chunks to make room.
 #include <strata/runtime/memory/blocking_copier.hpp>
 
 #include "chunk_mover.hpp"
@@ -6,8 +6,8 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// Whether dropping that copy leaves another that is as far from the device.
-bool is_spare(chunk& c, tier t) {
+/// Whether the chunk has another copy on the host's side, so that this one can simply be dropped.
+bool is_redundant(chunk& c, tier t) {
   return t == tier::device ? c.on_host_side() != nullptr
                            : c.copies[tier::pinned] && c.copies[tier::host];
 }
@@ -25,7 +25,8 @@ void chunk_mover::refuse(tier t, index_t bytes, const char* what) const {
 void chunk_mover::claim(tier t, index_t bytes, const char* what, bool may_wait) {
   tier_pool& pool = cache.pools[t];
   while (bytes > 0 && pool.claimed + bytes > cache.capacity(t)) {
-    if (pool.widen(cache.reserve(t) + (may_wait ? pool.leased : pool.claimed) + bytes)) continue;
+    if (pool.raise_budget(cache.reserve(t) + (may_wait ? pool.leased : pool.claimed) + bytes))
+      continue;
     if (pool.leased + bytes > cache.capacity(t)) refuse(t, bytes, what);
     if (!may_wait) refuse(t, bytes + pool.claimed - pool.leased, what);
     cache.team.wait(lock);
@@ -33,19 +34,20 @@ void chunk_mover::claim(tier t, index_t bytes, const char* what, bool may_wait) 
   pool.claimed += bytes;
 }
 
-void chunk_mover::adopt_shares() noexcept {
+void chunk_mover::adopt_fair_shares() noexcept {
   for (tier_pool& pool : cache.pools) {
-    if (!pool.is_default || (pool.budget == pool.share && pool.peak <= pool.share)) continue;
+    if (!pool.is_default || (pool.budget == pool.fair_share && pool.peak <= pool.fair_share))
+      continue;
     const index_t held = pool.claimed + cache.reserve(pool.where);
-    pool.budget = lesser(greater(pool.share, held), pool.ceiling);
+    pool.budget = lesser(greater(pool.fair_share, held), pool.ceiling);
     while (pool.used + pool.idle > pool.budget) {
-      if (clear_idle(pool, false)) continue;
+      if (free_some_idle(pool, false)) continue;
       // Evicting could wait for a running loop. That loop evicts by itself, and again at its end.
       const auto is_in_loop = [](const tier_pool& p) { return p.claimed > p.leased; };
       if (std::ranges::any_of(cache.pools, is_in_loop)) break;
       try {
         const worker_pool::member member(cache.team);
-        chunk* const next = victim(pool.where, max_index, {}, true);
+        chunk* const next = next_victim(pool.where, max_index, {}, true);
         if (next == nullptr) break;
         evict(*next, pool.where);
       } catch (const std::exception&) {
@@ -83,22 +85,22 @@ void chunk_mover::free_foreign() noexcept {
   }
 }
 
-/// The least urgent chunk whose eviction takes less work than that, or null. Unless one `must_go`,
-/// it looks at only a few: a tier may be full of chunks that all take too much work.
-chunk* chunk_mover::victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable,
-                           bool must_go) const {
+/// The chunk with the lowest priority whose eviction needs less work memory than `work_below`, or
+/// null. Unless a chunk `must_go`, it looks at only a few, since none in the tier may qualify.
+chunk* chunk_mover::next_victim(tier t, index_t work_below,
+                                const std::set<const chunked*>& unwritable, bool must_go) const {
   index_t tries = must_go ? max_index : 16;
-  for (const auto& [need, c] : cache.pools[t].evictable) {
+  for (const auto& [priority, c] : cache.pools[t].evictable) {
     if (tries-- == 0) break;
-    if (!c->dirty || is_spare(*c, t)) return c;
+    if (!c->dirty || is_redundant(*c, t)) return c;
     if (c->array->work_bytes < work_below && !unwritable.contains(c->array)) return c;
   }
   return nullptr;
 }
 
-/// Frees some idle memory that is in the way, and returns whether it did. Fresh memory is slow to
-/// get, so a little that is still in demand is kept while a chunk can go instead.
-bool chunk_mover::clear_idle(tier_pool& pool, bool can_evict) {
+/// Frees one idle allocation, and returns whether it did. Fresh memory is slow to get, so while a
+/// chunk can be evicted instead, the pool keeps a little idle memory of recently requested sizes.
+bool chunk_mover::free_some_idle(tier_pool& pool, bool can_evict) {
   const bool keeps = can_evict && pool.idle <= pool.budget / 8;
   std::optional<allocation> a = pool.take_stale(keeps ? 8 * cache.team.size : 0);
   if (a) free(pool, std::move(*a));
@@ -107,7 +109,7 @@ bool chunk_mover::clear_idle(tier_pool& pool, bool can_evict) {
 
 memory chunk_mover::allocate(tier t, index_t bytes, purpose why) {
   tier_pool& pool = cache.pools[t];
-  cache.precede(activity::allocating);
+  cache.run_test_hook(cache_activity::allocating);
   ++pool.requests;
   constexpr int most_failures = 8;
   for (int failures = 0;;) {
@@ -119,37 +121,37 @@ memory chunk_mover::allocate(tier t, index_t bytes, purpose why) {
       room.is_foreign = false;
       return room;
     } catch (const memory_error&) {
-      // Others have taken memory that was free when the default budget was set. Do with less.
+      // Others have taken memory that was free when the default budget was set. Lower the budget.
       const index_t held = pool.used + pool.idle - bytes;
       const index_t least = pool.claimed + cache.reserve(t);
       const index_t lower = greater(lesser(held, pool.budget) / 8 * 7, least);
       if (!pool.is_default || lower >= pool.budget || lower < bytes + cache.reserve(t) ||
           ++failures > most_failures)
         throw;
-      pool.budget = pool.share = lower;
+      pool.budget = pool.fair_share = lower;
     }
   }
 }
 
 memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
   tier_pool& pool = cache.pools[t];
-  // An array that cannot be written keeps its chunks, and fails only those who need their room.
+  // An array that cannot be written keeps its chunks. Only calls that need their room fail.
   std::set<const chunked*> unwritable;
   std::exception_ptr failure;
   for (;;) {
     const index_t reserve = why == purpose::work ? 0 : cache.reserve(t);
     if (bytes > pool.budget - reserve) {
       if (why == purpose::optional) return {};
-      if (pool.widen(bytes + reserve)) continue;
+      if (pool.raise_budget(bytes + reserve)) continue;
       refuse(t, why == purpose::work ? 0 : bytes, "a chunk");
     }
-    if (pool.used + pool.idle > pool.budget && clear_idle(pool, false)) continue;
-    // Where it can, it leaves room for several threads to encode.
+    if (pool.used + pool.idle > pool.budget && free_some_idle(pool, false)) continue;
+    // Where possible, leave a work reserve for each worker, so that they encode in parallel.
     const index_t left = pool.budget - pool.used - bytes;
     const index_t wished = clamped(pool.budget / 8, reserve, reserve * cache.team.size);
     chunk* const next =
         left < greater(wished, pool.idle)
-            ? victim(t, why == purpose::work ? bytes : max_index, unwritable, left < reserve)
+            ? next_victim(t, why == purpose::work ? bytes : max_index, unwritable, left < reserve)
             : nullptr;
     if (left >= (next != nullptr ? wished : reserve)) {
       if (std::optional<allocation> a =
@@ -160,7 +162,7 @@ memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
         return reused;
       }
       if (left >= pool.idle) break;
-      if (clear_idle(pool, next != nullptr && why != purpose::room)) continue;
+      if (free_some_idle(pool, next != nullptr && why != purpose::room)) continue;
     }
     if (next != nullptr) {
       const chunked* const array = next->array;
@@ -174,7 +176,7 @@ memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
       return {};
     } else if (!cache.team.wait_for_memory(lock)) {
       if (failure) std::rethrow_exception(failure);
-      if (pool.widen(pool.used + bytes + reserve)) continue;
+      if (pool.raise_budget(pool.used + bytes + reserve)) continue;
       refuse(t, bytes + pool.used - pool.leased, "moving a chunk");
     }
   }
@@ -183,7 +185,7 @@ memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
   return {pool, {nullptr, bytes, {}, true, {}}};
 }
 
-memory chunk_mover::passage(index_t bytes, purpose why) {
+memory chunk_mover::transfer_buffer(index_t bytes, purpose why) {
   for (;;) {
     for (const tier t : {tier::pinned, tier::host}) {
       if (memory m = has_room(t, bytes) ? allocate(t, bytes, why) : memory()) return m;
@@ -191,7 +193,7 @@ memory chunk_mover::passage(index_t bytes, purpose why) {
     if (why == purpose::optional) return {};
     if (!cache.team.wait_for_memory(lock)) {
       const auto widens = [&](tier t) {
-        return cache.pools[t].widen(cache.pools[t].claimed + cache.reserve(t) + bytes);
+        return cache.pools[t].raise_budget(cache.pools[t].claimed + cache.reserve(t) + bytes);
       };
       if (widens(tier::pinned) || widens(tier::host)) continue;
       const tier t = cache.pools[tier::pinned].budget > 0 ? tier::pinned : tier::host;
@@ -206,14 +208,14 @@ void chunk_mover::evict(chunk& c, tier t) {
   const chunked& array = *c.array;
   const tier_pool& below = cache.pools[tier::host];
   const bool must_keep = c.dirty && !array.is_scratch;
-  if (is_spare(c, t) || array.is_scratch) {
+  if (is_redundant(c, t) || array.is_scratch) {
   } else if (t == tier::device && must_keep && !array.skips_host) {
-    memory lower = passage(array.bytes);
+    memory lower = transfer_buffer(array.bytes);
     copy(lower, c.copies[t], c.writes);
     const tier there = lower.where();
     c.copies[there] = std::move(lower);
   } else {
-    // A clean chunk is worth a copy only into room that nothing else has.
+    // A clean chunk moves down to the host tier only if that evicts nothing there.
     const bool descends =
         t == tier::pinned && !array.skips_host && has_room(tier::host, array.bytes) &&
         (must_keep ||

@@ -1,4 +1,4 @@
-// Makes an array's changes durable, at a flush and at the array's end.
+// Makes an array's changes durable, at a flush and when the array is closed.
 #include <strata/support/exit_status.hpp>
 
 #include "chunk_mover.hpp"
@@ -6,7 +6,7 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// Tries every dirty chunk, and then throws the first failure.
+/// Tries to write every dirty chunk to the store, and then throws the first failure.
 void save_dirty(chunked& array, held_lock& lock, const char* call) {
   cache_state& cache = array.cache;
   std::vector<index_t> dirty(array.dirty_chunks.begin(), array.dirty_chunks.end());
@@ -19,7 +19,8 @@ void save_dirty(chunked& array, held_lock& lock, const char* call) {
       return true;
     }
   };
-  // A worker must not wait for a chunk's writer, which may be waiting for a worker.
+  // A worker must not wait for a chunk's writer, which may itself be waiting for a worker. So
+  // workers skip such chunks, and this thread saves them afterwards.
   std::size_t next = 0;
   int working = 0;
   const auto save_some = [&](held_lock& own) {
@@ -30,7 +31,7 @@ void save_dirty(chunked& array, held_lock& lock, const char* call) {
     --working;
   };
   {
-    const on_exit finish([&] {
+    const scope_exit finish([&] {
       while (working > 0) cache.team.wait(lock);
     });
     for (; working < lesser<index_t>(cache.team.size, std::ssize(dirty)); ++working)
@@ -48,16 +49,16 @@ void chunked::flush(const char* call) {
   cache.check_usable(call);
   held_lock lock = cache.team.hold();
   if (!on_disk->is_kept || is_scratch) return;
-  const call_order::ticket turn = calls.enter_to_flush(call, cache.team, lock);
-  const on_exit leave([&] { calls.leave(cache.team, turn); });
+  const call_order::ticket ticket = calls.enter_to_flush(call, cache.team, lock);
+  const scope_exit leave([&] { calls.leave(cache.team, ticket); });
   try {
     commit_changes(call, lock);
   } catch (const io_error&) {
-    was_failure_thrown = true;
+    failures.was_thrown = true;
     throw;
   }
-  is_torn = has_last_call_failed = was_failure_thrown = false;
-  // Later reads are to see what the file's other writers have committed.
+  failures = {};
+  // Drop the clean chunks, so that later reads see what the file's other writers have committed.
   for (auto at = chunks.begin(); on_disk->is_shared && at != chunks.end();)
     forget_if_clean((at++)->first);
 }
@@ -76,7 +77,8 @@ void chunked::commit_changes(const char* call, held_lock& lock) {
   try {
     unlocked(lock, [&] { on_disk->sync(); });
   } catch (...) {
-    // The system reports such a failure once, and may drop what it could not write.
+    // The system reports a failed sync only once, and may drop what it could not write. So chunks
+    // that are still in memory must be written again, and the changes to any others are lost.
     for (auto& [number, c] : chunks) {
       if (c.last_write > synced && c.is_resident()) mark_dirty(c);
     }
@@ -87,25 +89,25 @@ void chunked::commit_changes(const char* call, held_lock& lock) {
   synced = greater(synced, written);
   unlocked(lock, [&] { on_disk->commit(); });
   committed_ = greater(committed_, written);
-  if (dirty_chunks.empty()) keep_reserve(false);
+  if (dirty_chunks.empty()) keep_work_reserve(false);
 }
 
 void chunked::forget_if_clean(index_t number) {
   const chunk_ref c(*this, number);
-  if (!c->dirty && c->holders == 1 && c->pins == by_tier<int>{}) c->copies = {};
+  if (!c->dirty && c->holders == 1 && c->retain_counts == by_tier<int>{}) c->copies = {};
 }
 
 void chunked::close(bool is_failing) noexcept {
   held_lock lock = cache.team.hold();
   if (!on_disk->is_kept || is_scratch || is_abandoned_) return;
   const bool is_new = !unlocked(lock, [&] { return on_disk->draft_path(); }).empty();
-  // The draft of a save is published only by that call.
-  if (is_new && (is_failing || entry.use() != file_use::creating))
+  // Only the save itself may publish its hidden file.
+  if (is_new && (is_failing || path_entry.use() != file_use::creating))
     return abandon("the program ended before the new array was complete");
   if (!is_new && !calls.has_any() && dirty_chunks.empty() && writes == committed_) return;
 
-  const bool is_half_done = is_new ? has_last_call_failed : is_failing && is_torn;
-  const bool program_knows = was_failure_thrown || is_half_done;
+  const bool is_half_done = is_new ? failures.last_call_failed : is_failing && failures.is_torn;
+  const bool program_knows = failures.was_thrown || is_half_done;
   std::string cause;
   if (calls.has_any()) {
     cause = "the program exited while a loop or a lease was writing it";
@@ -125,14 +127,14 @@ void chunked::close(bool is_failing) noexcept {
   if (!is_new && writes > committed_ && on_disk->serves_parts)
     cause += "; the file is partly updated, and now opens only with {.accept_interrupted = true}";
   std::fprintf(stderr, "strata: the changes to %s since its last flush are lost: %s\n",
-               entry.path().c_str(), cause.c_str());
+               path_entry.path().c_str(), cause.c_str());
   if (!program_knows) fail_at_exit();
 }
 
 /// Makes sure that the changes since the last flush are never committed.
 void chunked::abandon(const std::string& cause) {
   is_abandoned_ = true;
-  loss_ = std::make_exception_ptr(io_error("flush: " + entry.path().string() + ": " + cause));
+  loss_ = std::make_exception_ptr(io_error("flush: " + path_entry.path().string() + ": " + cause));
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

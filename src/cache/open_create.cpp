@@ -1,4 +1,4 @@
-// Makes the arrays of a cache, and answers for the cache itself.
+// Opens, creates and flushes tiered arrays, and reads a cache's statistics and sets its callbacks.
 #include "../store/atomic_publish.hpp"
 #include "../store/chunking.hpp"
 #include "closing.hpp"
@@ -8,19 +8,20 @@ namespace {
 
 constexpr index_t mebibyte = 1 << 20;
 
-/// Small enough to leave room for prefetching, and large enough to hide a launch. Powers of two
-/// keep the chunks, and so the bits of sums, from following the free memory.
+/// The default size of a chunk: small enough to leave room for prefetching, and large enough to
+/// hide a kernel launch. It is a power of two, so that small changes in the free memory change
+/// neither the chunks nor the rounding of sums.
 index_t chunk_bytes_for(const handle& cache, tier t) {
   if (!cache) return 8 * mebibyte;
   const auto& pools = state_of(cache).pools;
   index_t most = lesser(pools[t].read_budget() / 32, 16 * mebibyte);
   if (t == tier::device) most = lesser(pools[t].read_budget() / 16, 128 * mebibyte);
-  if (const index_t passage = pools[tier::pinned].read_budget(); t == tier::device)
-    most = lesser(most, (passage > 0 ? passage : pools[tier::host].read_budget()) / 8);
+  if (const index_t pinned_budget = pools[tier::pinned].read_budget(); t == tier::device)
+    most = lesser(most, (pinned_budget > 0 ? pinned_budget : pools[tier::host].read_budget()) / 8);
   return index_t{1} << log2_down(greater<index_t>(most, 64));
 }
 
-/// Enough for every worker to have a chunk in hand, if that stays modest.
+/// A cache for one load or save. It has room for a few chunks for each worker, if memory allows.
 handle cache_for_one_pass(const store& s) {
   const index_t each = s.chunk_bytes() + s.work_bytes;
   const index_t wished = each * 4 * worker_pool().size;
@@ -29,7 +30,7 @@ handle cache_for_one_pass(const store& s) {
   return handle(new cache_state({{0, 0, greater(lesser(wished, most), 2 * each)}}, {}));
 }
 
-selection whole_of(const handle& cache, store_ptr stored, open_path entry = {}) {
+selection array_over(const handle& cache, store_ptr stored, open_path path_entry = {}) {
   selection all{{}, stored->rank};
   for (int k = 0; k < all.rank; ++k) {
     all.base[k] = stored->order[k];
@@ -37,8 +38,8 @@ selection whole_of(const handle& cache, store_ptr stored, open_path entry = {}) 
     all.step[k] = 1;
   }
   handle owner = cache ? cache : cache_for_one_pass(*stored);
-  all.array = handle(new chunked(std::move(owner), std::move(stored), std::move(entry)));
-  if (array_of(all).entry.use() != file_use::reading) close_at_exit(array_of(all));
+  all.array = handle(new chunked(std::move(owner), std::move(stored), std::move(path_entry)));
+  if (array_of(all).path_entry.use() != file_use::reading) close_at_exit(array_of(all));
   return all;
 }
 
@@ -50,8 +51,8 @@ grid grid_of(const char* call, const element_request& elements, tuple_text exten
   return g;
 }
 
-void cut(const char* call, grid& g, const extent_list& given, const handle& cache, tier t,
-         index_t most) {
+void choose_chunks(const char* call, grid& g, const extent_list& given, const handle& cache, tier t,
+                   index_t most) {
   if (!given.extents.empty()) return cut_as_given(call, g, given.extents);
   const index_t budget = cache ? state_of(cache).pools[t].read_budget() : max_index;
   cut_evenly(g, lesser(most, chunk_bytes_for(cache, t)), index_t{1} << log2_down(budget / 4));
@@ -73,20 +74,21 @@ selection create_draft(const handle& cache, const file_request& wanted, tuple_te
     cut_into_slabs(g, chunk_bytes_for(cache, elements.where));
   } else {
     // A file may be read later under any budget, so it gets some hundreds of chunks if it can.
-    cut(wanted.call, g, options.chunks, cache, elements.where,
-        clamped(g.bytes_in(g.extent) / 256, mebibyte / 16, 16 * mebibyte));
+    choose_chunks(wanted.call, g, options.chunks, cache, elements.where,
+                  clamped(g.bytes_in(g.extent) / 256, mebibyte / 16, 16 * mebibyte));
   }
   if (!options.overwrite) refuse_existing(name);
-  open_path entry(name, use);
+  open_path path_entry(name, use);
   store_ptr made = is_npy ? create_npy(name, elements.type, g, options.overwrite, use)
                           : create_zarr(name, elements.type, g, options, use);
-  return whole_of(cache, std::move(made), std::move(entry));
+  return array_over(cache, std::move(made), std::move(path_entry));
 }
 
-/// Drops a cache's progress callback, which may hold arrays, and so the cache.
+/// Removes a cache's progress callback when destroyed. The callback may hold arrays of the cache,
+/// and would then keep the cache alive.
 struct progress_owner : process_bound {
   explicit progress_owner(handle of) : cache(std::move(of)) {}
-  ~progress_owner() override { report_progress(cache, nullptr); }
+  ~progress_owner() override { set_progress_callback(cache, nullptr); }
 
   handle cache;
 };
@@ -106,11 +108,11 @@ selection open_array(const handle& cache, const file_request& wanted, int rank, 
   const std::filesystem::path path = array_path(o);
   undo_cut_swap(o, path);
   // A load, which has no cache, is over too soon to be in anyone's way.
-  open_path entry = cache ? open_path({wanted.call, path}, o.use()) : open_path();
+  open_path path_entry = cache ? open_path({wanted.call, path}, o.use()) : open_path();
   store_ptr stored = open_store(o, wanted.format);
   if (o.use() == file_use::sharing)
     stored = with_chunk_locks(o, locked_file_of(path), std::move(stored));
-  return whole_of(cache, std::move(stored), std::move(entry));
+  return array_over(cache, std::move(stored), std::move(path_entry));
 }
 
 selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
@@ -120,7 +122,7 @@ selection create_array(const handle& cache, const file_request& wanted, tuple_te
 
 selection create_for_copy(const selection& source, const file_request& wanted, tuple_text extents,
                           const create_options& options) {
-  // A smaller budget would cut the file into crumbs.
+  // A smaller budget would give the file tiny chunks.
   const index_t budget = source.array ? array_of(source).cache.pools[tier::host].read_budget() : 0;
   const handle cache = budget >= 2 * mebibyte ? array_of(source).share : handle();
   return create_draft(cache, wanted, extents, options, file_use::saving);
@@ -129,7 +131,7 @@ selection create_for_copy(const selection& source, const file_request& wanted, t
 std::filesystem::path draft_of(const selection& of) { return array_of(of).on_disk->draft_path(); }
 
 selection join_draft(const file_request& wanted, const std::filesystem::path& hidden) {
-  return whole_of({}, join_zarr({wanted.call, wanted.path}, hidden));
+  return array_over({}, join_zarr({wanted.call, wanted.path}, hidden));
 }
 
 selection temporary_array(const handle& cache, const element_request& wanted, tuple_text extents,
@@ -137,8 +139,8 @@ selection temporary_array(const handle& cache, const element_request& wanted, tu
   const char* const call = "cache.temporary";
   refuse_if_restricted(call, "create an array");
   grid g = grid_of(call, wanted, extents);
-  cut(call, g, options.chunks, cache, wanted.where, max_index);
-  return whole_of(cache, spill_store(state_of(cache).spilled_blocks, wanted.type, g));
+  choose_chunks(call, g, options.chunks, cache, wanted.where, max_index);
+  return array_over(cache, spill_store(state_of(cache).spilled_blocks, wanted.type, g));
 }
 
 void flush(const selection& of) {
@@ -172,15 +174,15 @@ cache_stats stats_of(const handle& cache) {
   return all;
 }
 
-void report_progress(const handle& cache, std::function<void(index_t, index_t)> to) {
+void set_progress_callback(const handle& cache, std::function<void(index_t, index_t)> to) {
   const held_lock lock = state_of(cache).team.hold();
   std::swap(state_of(cache).progress, to);
 }
 
-handle own_progress(const handle& cache) { return handle(new progress_owner(cache)); }
+handle progress_callback_owner(const handle& cache) { return handle(new progress_owner(cache)); }
 
-void precede_activity(const handle& cache, std::function<void(activity)> hook) {
-  state_of(cache).hook = std::move(hook);
+void set_test_hook(const handle& cache, std::function<void(cache_activity)> test_hook) {
+  state_of(cache).test_hook = std::move(test_hook);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,4 +1,4 @@
-// The base of a cache's objects, which belong to the process that made them.
+// The base of a cache's objects, which only the process that made them may use or destroy.
 #pragma once
 
 #include <new>
@@ -8,7 +8,7 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// The child of a fork has copies of these objects, but neither the threads that they wait for nor
-/// the right to change their files. So there they are never destroyed, and cannot be used.
+/// the right to change their files. So the child never destroys them, and refuses to use them.
 template <class Base>
 class process_bound_as : public Base {
  public:

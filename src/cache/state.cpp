@@ -1,19 +1,20 @@
+// Constructs and destroys caches and their arrays, and keeps the sets of evictable chunks.
 #include "chunk_mover.hpp"
 #include "closing.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-void refile(chunk& c) {
+void update_evictable(chunk& c) {
   cache_state& cache = c.array->cache;
   for (const tier t : every_tier) {
-    const bool belongs = c.copies[t] && c.pins[t] == 0 && !c.busy;
-    if (belongs == c.filed[t] && c.filed_as == c.need) continue;
-    if (c.filed[t]) cache.pools[t].evictable.erase({c.filed_as, &c});
-    if (belongs) cache.pools[t].evictable.insert({c.need, &c});
-    c.filed[t] = belongs;
+    const bool belongs = c.copies[t] && c.retain_counts[t] == 0 && !c.busy;
+    if (belongs == c.is_evictable[t] && c.listed_priority == c.priority) continue;
+    if (c.is_evictable[t]) cache.pools[t].evictable.erase({c.listed_priority, &c});
+    if (belongs) cache.pools[t].evictable.insert({c.priority, &c});
+    c.is_evictable[t] = belongs;
   }
-  c.filed_as = c.need;
-  if (!c.dirty && std::exchange(c.is_listed, false)) c.array->dirty_chunks.erase(c.number);
+  c.listed_priority = c.priority;
+  if (!c.dirty && std::exchange(c.is_in_dirty_set, false)) c.array->dirty_chunks.erase(c.number);
   if (c.is_resident()) return;
   c.array->unrounded_chunks.erase(c.number);
   c.array->last_write_gone = greater(c.array->last_write_gone, c.last_write);
@@ -49,28 +50,28 @@ chunked::chunked(handle owner, store_ptr stored, open_path path)
     : share(std::move(owner)),
       cache(state_of(share)),
       shape(*stored),
-      work_bytes(stored->work_bytes > small_work ? stored->work_bytes : 0),
-      entry(std::move(path)),
+      work_bytes(stored->work_bytes > stack_work_bytes ? stored->work_bytes : 0),
+      path_entry(std::move(path)),
       on_disk(std::move(stored)) {}
 
-void chunked::keep_reserve(bool wanted) {
+void chunked::keep_work_reserve(bool wanted) {
   if (std::exchange(keeps_reserve_, wanted) == wanted) return;
   wanted ? cache.work_sizes.insert(work_bytes)
          : cache.work_sizes.erase(cache.work_sizes.find(work_bytes));
 }
 
 chunked::~chunked() {
-  forget_at_exit(*this);
+  cancel_close_at_exit(*this);
   close(std::uncaught_exceptions() > exceptions_at_start_ || is_exiting_with_failure());
   held_lock lock = cache.team.hold();
   is_scratch = true;
   const auto is_held = [](const auto& each) { return each.second.holders > 0; };
-  while (std::ranges::any_of(chunks, is_held)) cache.team.wait_aside(lock);
+  while (std::ranges::any_of(chunks, is_held)) cache.team.wait_as_outsider(lock);
   while (!chunks.empty()) {
     const chunk_ref c(chunks.begin()->second);
     c->copies = {};
   }
-  keep_reserve(false);
+  keep_work_reserve(false);
   chunk_mover{cache, lock, "cache"}.free_foreign();
 }
 

@@ -1,4 +1,5 @@
-// What a cache knows: its tiers, its arrays, and their chunks in memory. All is under its lock.
+// The state of a cache: its tiers, its arrays, and the chunks of those that are in memory. The
+// cache's one lock guards all of it.
 #pragma once
 
 #include <unordered_map>
@@ -19,12 +20,13 @@ struct by_tier : std::array<T, 3> {
 
 inline constexpr std::array every_tier{tier::device, tier::pinned, tier::host};
 
-/// A store's work needs no allocation up to this size.
-inline constexpr index_t small_work = 4096;
+/// A store's work memory, in which it encodes and decodes, is on the stack up to this size.
+inline constexpr index_t stack_work_bytes = 4096;
 
 class chunked;
 
-/// Every copy that a chunk has is up to date. It is forgotten when it has none.
+/// A chunk in memory. It has at most one copy in each tier, and all its copies are up to date. The
+/// record is erased when it has no copy and no thread refers to it.
 struct chunk {
   /// A copy that the host can read, or null.
   memory* on_host_side() {
@@ -37,17 +39,18 @@ struct chunk {
   chunked* array = nullptr;
   index_t number = 0;
   by_tier<memory> copies{};
-  by_tier<int> pins{};
+  by_tier<int> retain_counts{};  // a retained copy cannot be evicted
   int writers = 0;
-  int holders = 0;         // threads that refer to it
-  bool dirty = false;      // whether its store lacks its elements
-  bool is_listed = false;  // among its array's `dirty_chunks`
-  bool busy = false;       // whether a thread is moving it; then no other may change it
-  bool expected = false;   // whether a thread is making room for it
-  event_list writes;
-  index_t last_write = 0;  // to its store
-  urgency need, filed_as;
-  by_tier<bool> filed{};  // among the evictable
+  int holders = 0;                // threads that refer to it
+  bool dirty = false;             // whether it has changes that its store lacks
+  bool is_in_dirty_set = false;   // of its array
+  bool busy = false;              // a thread is moving it, and no other may change it
+  bool is_being_fetched = false;  // a thread is making room for it
+  event_list writes;              // the queued GPU work that changes it
+  index_t last_write = 0;         // the number of its last write to the store
+  eviction_priority priority;
+  eviction_priority listed_priority;  // its key in the pools' `evictable` sets
+  by_tier<bool> is_evictable{};
 };
 
 class cache_state : public process_bound {
@@ -55,18 +58,18 @@ class cache_state : public process_bound {
   explicit cache_state(const by_tier<index_t>& budgets, std::filesystem::path spill_directory);
   ~cache_state() override;
 
-  /// The host memory that is kept free, so that a chunk can always be encoded to make room.
+  /// The work reserve: host memory kept free so that an eviction can always encode a chunk.
   index_t reserve(tier t) const {
     return t == tier::host && !work_sizes.empty() ? *work_sizes.rbegin() : 0;
   }
-  /// What loops and leases may hold in place.
+  /// The bytes that loops and leases may claim.
   index_t capacity(tier t) const { return pools[t].budget - reserve(t); }
 
-  /// The urgency of a chunk that no loop has a further use for. Earlier calls' chunks go first; of
-  /// one call's the last, since it is likely to be repeated.
-  urgency after_use() { return {calls, -++uses_}; }
-  /// That of one which a loop needs at that place in its order.
-  static urgency planned_at(index_t place) { return {max_index, -place}; }
+  /// The priority of a chunk that no loop needs again. The chunks of earlier calls are evicted
+  /// first. Within a call the last goes first, since a repeat of the call starts with the first.
+  eviction_priority priority_after_use() { return {calls, -++uses_}; }
+  /// The priority of a chunk that a loop needs at that position. The latest need is evicted first.
+  static eviction_priority priority_for_use_at(index_t position) { return {max_index, -position}; }
 
   void check_device(const char* call) const {
     if (device == current_device()) return;
@@ -75,11 +78,11 @@ class cache_state : public process_bound {
   }
 
   /// Throws error where a call that moves chunks could wait for ever: in the child of a fork, and
-  /// in the function of one of this cache's loops.
+  /// inside the function of a loop that uses this cache.
   void check_usable(const char* call) const;
 
-  void precede(activity what) const {
-    if (hook) hook(what);
+  void run_test_hook(cache_activity what) const {
+    if (test_hook) test_hook(what);
   }
 
   worker_pool team;
@@ -87,11 +90,11 @@ class cache_state : public process_bound {
   const int device = current_device();
   const std::filesystem::path directory;
   const std::shared_ptr<spill_file> spilled_blocks = std::make_shared<spill_file>(directory);
-  std::multiset<index_t> work_sizes;  // of the arrays that are dirty or in a loop
+  std::multiset<index_t> work_sizes;  // `work_bytes` of the arrays that are dirty or in a loop
   cache_stats traffic{};
-  index_t calls = 0;
+  index_t calls = 0;  // loops and leases so far
   std::function<void(index_t, index_t)> progress;
-  std::function<void(activity)> hook;
+  std::function<void(cache_activity)> test_hook;
 
  private:
   index_t uses_ = 0;
@@ -110,27 +113,36 @@ struct running_tile {
   const running_tile* outer;
 };
 
-/// A tiered array or a block. `flush`, `close` and the destructor take the lock.
+/// What has gone wrong with an array since its last successful flush. It decides whether closing
+/// the array commits or drops the changes, and whether their loss changes the exit status.
+struct failure_state {
+  bool is_torn = false;           // some call failed after it had begun to write
+  bool last_call_failed = false;  // of the loops that write the array
+  bool was_thrown = false;        // the last write or flush threw this store's io_error
+};
+
+/// The chunks and the store of a tiered array or a block. `flush`, `write_through`, `close` and the
+/// destructor take the cache's lock themselves.
 class chunked : public process_bound {
  public:
   chunked(handle owner, store_ptr stored, open_path path = {});
   ~chunked() override;
 
-  /// Commits all changes, after the calls of other threads that are making some.
+  /// Waits for the calls of other threads that are writing the array, and commits all changes.
   void flush(const char* call);
 
-  /// Passes all changes through a store that rounds them, so that later reads give the same values
-  /// whether or not the chunks have stayed in memory.
+  /// For a store that rounds values: writes all changes and drops them from memory, so that later
+  /// reads give the same values whether or not a chunk was evicted.
   void write_through(const char* call);
 
-  /// The last flush, which cannot throw. If the program is failing, what may be half done is
-  /// dropped instead. Changes that are lost are reported on stderr and in the exit status.
+  /// Flushes for the last time, and cannot throw. If the program is failing, changes that may be
+  /// half done are dropped instead. Lost changes are reported on stderr and in the exit status.
   void close(bool is_failing) noexcept;
 
   void mark_dirty(chunk& c) {
     c.dirty = true;
-    keep_reserve(true);
-    if (on_disk->is_kept && !std::exchange(c.is_listed, true)) dirty_chunks.insert(c.number);
+    keep_work_reserve(true);
+    if (on_disk->is_kept && !std::exchange(c.is_in_dirty_set, true)) dirty_chunks.insert(c.number);
   }
 
   /// Null if the chunk is not in memory.
@@ -144,9 +156,9 @@ class chunked : public process_bound {
   const grid shape;
   const index_t bytes = shape.chunk_bytes();
   const index_t work_bytes;
-  open_path entry;  // in the record of open files, which outlasts the store
+  open_path path_entry;  // in the record of open files; it outlives the store
   store_ptr on_disk;
-  bool is_scratch = false;  // whether it is dropped where others are saved
+  bool is_scratch = false;  // whether eviction drops changes instead of saving them
   bool skips_host = false;
   bool is_closed_at_exit = false;
   std::unordered_map<index_t, chunk> chunks;
@@ -155,33 +167,31 @@ class chunked : public process_bound {
   call_order calls;
   // Writes to the store are numbered, to know which ones a failed sync puts in doubt.
   index_t writes = 0, synced = 0;
-  index_t last_write_gone = 0;  // of those whose elements have left memory
-  bool is_torn = false;         // whether a call has failed halfway through it since the last flush
-  bool has_last_call_failed = false;  // of those that write it
-  index_t store_failures = 0;
-  bool was_failure_thrown = false;  // whether the last write or flush threw its store's io_error
+  index_t last_write_gone = 0;  // the latest write whose elements have left memory
+  index_t store_failures = 0;   // tells a loop whether an io_error came from this array
+  failure_state failures;
 
  private:
   void commit_changes(const char* call, held_lock& lock);
   void forget_if_clean(index_t number);
   void abandon(const std::string& cause);
 
-  /// While it may have dirty chunks, the cache keeps room to encode one.
-  void keep_reserve(bool wanted);
+  /// While the array may have dirty chunks, the cache keeps room to encode one.
+  void keep_work_reserve(bool wanted);
 
   bool keeps_reserve_ = false;
   bool is_abandoned_ = false;
-  index_t committed_ = 0;  // of its writes
+  index_t committed_ = 0;  // the latest write that is committed
   const int exceptions_at_start_ = std::uncaught_exceptions();
-  std::exception_ptr loss_;  // a failure that no later flush can make good
+  std::exception_ptr loss_;  // changes are lost for good, so every later flush throws this
 };
 
 inline chunked& array_of(const selection& of) { return static_cast<chunked&>(*of.array); }
 
-/// Brings the lists of evictable chunks up to date after a change, which may forget the chunk.
-void refile(chunk& c);
+/// Updates the sets of evictable chunks after a change. It erases a chunk that is no longer needed.
+void update_evictable(chunk& c);
 
-/// Keeps a chunk from being forgotten.
+/// Keeps a chunk's record from being erased, and makes the record if there is none.
 class chunk_ref : non_copyable {
  public:
   explicit chunk_ref(chunk& c) : c_(c) { ++c.holders; }
@@ -191,7 +201,7 @@ class chunk_ref : non_copyable {
   }
   ~chunk_ref() {
     --c_.holders;
-    refile(c_);
+    update_evictable(c_);
   }
 
   chunk& operator*() const { return c_; }
@@ -201,12 +211,12 @@ class chunk_ref : non_copyable {
   chunk& c_;
 };
 
-/// Makes a chunk busy that was not.
+/// Marks an idle chunk as busy for a scope.
 class busy_scope : non_copyable {
  public:
   explicit busy_scope(chunk& c) : c_(c) {
     c.busy = true;
-    refile(c);
+    update_evictable(c);
   }
   ~busy_scope() {
     c_->busy = false;

@@ -1,17 +1,19 @@
+// Runs a cache's worker threads, and detects when all its participants are waiting.
 #include "worker_pool.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// A list that needs no destructor, since global arrays are dropped after a thread's variables.
-struct membership {
+/// The pools in which this thread takes part. The list is linked by hand so that it has no
+/// destructor, since global arrays are destroyed after a thread's variables.
+struct participation {
   const worker_pool* team;
-  membership* next;
+  participation* next;
 };
-thread_local constinit membership* memberships = nullptr;
+thread_local constinit participation* participations = nullptr;
 
-membership** find_membership(const worker_pool& team) {
-  membership** at = &memberships;
+participation** find_participation(const worker_pool& team) {
+  participation** at = &participations;
   while (*at != nullptr && (*at)->team != &team) at = &(*at)->next;
   return at;
 }
@@ -19,19 +21,19 @@ membership** find_membership(const worker_pool& team) {
 }  // namespace
 
 worker_pool::member::member(worker_pool& team)
-    : team_(team), nested_(*find_membership(team) != nullptr) {
+    : workers_(team), nested_(*find_participation(team) != nullptr) {
   if (nested_) return;
-  memberships = new membership{&team, memberships};
-  ++team.members_;
+  participations = new participation{&team, participations};
+  ++team.participants_;
 }
 
 worker_pool::member::~member() {
   if (!nested_) {
-    membership** const own = find_membership(team_);
+    participation** const own = find_participation(workers_);
     delete std::exchange(*own, (*own)->next);
-    --team_.members_;
+    --workers_.participants_;
   }
-  team_.announce();
+  workers_.announce();
 }
 
 worker_pool::~worker_pool() {
@@ -39,29 +41,30 @@ worker_pool::~worker_pool() {
   for (std::thread& t : threads_) t.join();
 }
 
-void worker_pool::post(job work) {
-  if (std::ssize(threads_) < size && std::ssize(threads_) <= running_ + std::ssize(jobs_))
+void worker_pool::post(work_item work) {
+  if (std::ssize(threads_) < size && std::ssize(threads_) <= running_ + std::ssize(pending_))
     threads_.emplace_back([this] { this->work(); });
-  jobs_.push_back(std::move(work));
+  pending_.push_back(std::move(work));
   work_to_do_.notify_one();
 }
 
 void worker_pool::announce() {
-  ++edition_;
-  waiting_ = starving_ = 0;
-  stuck_ = false;
-  news_.notify_all();
+  ++generation_;
+  waiting_ = waiting_for_memory_ = 0;
+  is_deadlocked_ = false;
+  changed_.notify_all();
 }
 
-bool worker_pool::wait(held_lock& lock, bool starves) {
-  starving_ += starves ? 1 : 0;
-  if (++waiting_ >= members_ && starving_ > 0 && (jobs_.empty() || running_ == size)) {
-    stuck_ = true;
-    news_.notify_all();
+bool worker_pool::wait(held_lock& lock, bool needs_memory) {
+  waiting_for_memory_ += needs_memory ? 1 : 0;
+  if (++waiting_ >= participants_ && waiting_for_memory_ > 0 &&
+      (pending_.empty() || running_ == size)) {
+    is_deadlocked_ = true;
+    changed_.notify_all();
   }
-  const index_t read = edition_;
-  news_.wait(lock, [&] { return edition_ != read || (starves && stuck_); });
-  if (edition_ != read) return true;
+  const index_t seen = generation_;
+  changed_.wait(lock, [&] { return generation_ != seen || (needs_memory && is_deadlocked_); });
+  if (generation_ != seen) return true;
   announce();
   return false;
 }
@@ -69,10 +72,10 @@ bool worker_pool::wait(held_lock& lock, bool starves) {
 void worker_pool::work() {
   held_lock lock = hold();
   for (;;) {
-    work_to_do_.wait(lock, [&] { return closing_ || !jobs_.empty(); });
-    if (jobs_.empty()) return;
-    const job next = std::move(jobs_.front());
-    jobs_.pop_front();
+    work_to_do_.wait(lock, [&] { return closing_ || !pending_.empty(); });
+    if (pending_.empty()) return;
+    const work_item next = std::move(pending_.front());
+    pending_.pop_front();
     const member working(*this);
     ++running_;
     next(lock);

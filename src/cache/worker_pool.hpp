@@ -1,4 +1,5 @@
-// crew: a cache's one lock, its worker threads, and waiting that cannot last for ever.
+// A cache's one lock and its worker threads. The pool counts the threads that wait, so that it can
+// end a wait for memory that no thread would ever free.
 #pragma once
 
 #include <condition_variable>
@@ -14,39 +15,39 @@ namespace strata::inline STRATA_ABI::detail {
 using held_lock = std::unique_lock<std::mutex>;
 
 template <class Function>
-class on_exit : non_copyable {
+class scope_exit : non_copyable {
  public:
-  explicit on_exit(Function f) : f_(std::move(f)) {}
-  ~on_exit() { f_(); }
+  explicit scope_exit(Function f) : f_(std::move(f)) {}
+  ~scope_exit() { f_(); }
 
  private:
   Function f_;
 };
 
-/// Calls `work` with the lock released, and takes it again however that ends.
+/// Calls `work` with the lock released, and takes the lock again even if `work` throws.
 template <class Work>
 auto unlocked(held_lock& lock, const Work& work) {
   lock.unlock();
-  const on_exit relock([&] { lock.lock(); });
+  const scope_exit relock([&] { lock.lock(); });
   return work();
 }
 
-/// All members but `hold` and the destructor need the lock.
+/// All member functions but `hold` and the destructor need the lock.
 class worker_pool : non_copyable {
  public:
   /// Runs with the lock, and must not throw.
-  using job = std::function<void(held_lock&)>;
+  using work_item = std::function<void(held_lock&)>;
 
-  /// Counts the calling thread among those that may free memory or finish a move.
+  /// Counts the calling thread as a participant: one that may yet free memory or finish a move.
   class member : non_copyable {
    public:
     explicit member(worker_pool& team);
     ~member();
-    /// Whether the thread is inside another call, which therefore cannot end first.
+    /// Whether the thread is inside another call on this cache, which it must not wait for.
     bool is_nested() const { return nested_; }
 
    private:
-    worker_pool& team_;
+    worker_pool& workers_;
     bool nested_;
   };
 
@@ -55,30 +56,30 @@ class worker_pool : non_copyable {
   ~worker_pool();
 
   held_lock hold() { return held_lock(lock_); }
-  void post(job work);
+  void post(work_item work);
 
-  /// Tells those who wait that something has changed.
+  /// Wakes all waiting threads, after a change to the cache.
   void announce();
 
-  /// For a member: waits for news.
+  /// Makes a participant wait for the next change.
   void wait(held_lock& lock) { wait(lock, false); }
-  /// Likewise for a member that needs memory. False if all members wait, so that none will come.
+  /// The same for one that needs memory. Returns false if all participants are waiting.
   bool wait_for_memory(held_lock& lock) { return wait(lock, true); }
-  /// For a thread that is not a member.
-  void wait_aside(held_lock& lock) { news_.wait(lock); }
+  /// Makes a thread that is no participant wait for the next change.
+  void wait_as_outsider(held_lock& lock) { changed_.wait(lock); }
 
  private:
-  bool wait(held_lock& lock, bool starves);
+  bool wait(held_lock& lock, bool needs_memory);
   void work();
 
   std::mutex lock_;
-  std::condition_variable news_, work_to_do_;
-  std::deque<job> jobs_;
+  std::condition_variable changed_, work_to_do_;
+  std::deque<work_item> pending_;
   std::vector<std::thread> threads_;
-  index_t edition_ = 0;
-  int members_ = 0, running_ = 0;
-  int waiting_ = 0, starving_ = 0;  // since the last news
-  bool stuck_ = false, closing_ = false;
+  index_t generation_ = 0;  // counts the changes
+  int participants_ = 0, running_ = 0;
+  int waiting_ = 0, waiting_for_memory_ = 0;  // since the last change
+  bool is_deadlocked_ = false, closing_ = false;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

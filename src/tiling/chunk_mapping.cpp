@@ -1,9 +1,11 @@
+// Cuts an operand's region into pieces at the borders of chunks, and checks operands for overlap.
 #include "chunk_mapping.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// What index `i` of a padded axis stands for: at most `count` elements that go in `direction`.
+/// The elements that the indices from `i` on stand for under an edge rule: `count` of them, which
+/// start at `index` and lie `direction` apart.
 struct stretch {
   index_t index, direction, count;
 };
@@ -19,15 +21,10 @@ stretch stretch_at(index_t i, index_t extent, edge_rule rule) {
   return {index, map.slope, lesser(most, map.slope > 0 ? extent - index : index + 1)};
 }
 
-const selection& in_a_cache(const selection& of) {
-  if (!of.array) fail<error>("a tiered array is in no cache");
-  return of;
-}
-
 }  // namespace
 
-tiled_operand::tiled_operand(const tiered_use& given, int loop_rank)
-    : use(given), of(in_a_cache(*given.of)), array(array_of(of)), mode(given.mode) {
+mapped_operand::mapped_operand(const tiered_use& given, int loop_rank)
+    : use(given), of(*given.of), array(array_of(of)), mode(given.mode) {
   loop_axis_.fill(-1);
   own_axis_.fill(-1);
   for (int k = of.rank - 1, axis = loop_rank; k >= 0; --k) {
@@ -39,47 +36,47 @@ tiled_operand::tiled_operand(const tiered_use& given, int loop_rank)
   }
 }
 
-index_t tiled_operand::chunks_along(int k) const {
+index_t mapped_operand::chunks_along(int k) const {
   if (of.step[k] == 0) return 1;
   return lesser(of.extent[k], pieces_of((of.extent[k] - 1) * magnitude(of.step[k]) + 1,
                                         array.shape.chunk[of.base[k]]));
 }
 
-void tiled_operand::check_chunk_counts(const char* call) const {
+void mapped_operand::check_chunk_counts(const char* call) const {
   constexpr index_t most_along_axis = 1 << 24;
-  constexpr index_t most_in_part = 1 << 20;
-  index_t in_part = 1;
+  constexpr index_t most_in_subarray = 1 << 20;
+  index_t in_subarray = 1;
   for (int k = 0; k < of.rank; ++k) {
     const index_t count = chunks_along(k);
-    if ((use.inner >> k & 1U) != 0) in_part *= count;
-    if (count <= most_along_axis && in_part <= most_in_part) continue;
+    if ((use.inner >> k & 1U) != 0) in_subarray *= count;
+    if (count <= most_along_axis && in_subarray <= most_in_subarray) continue;
     fail<shape_error>(
         call, ": operand ", use.operand, " has more than ",
-        count > most_along_axis ? most_along_axis : most_in_part,
+        count > most_along_axis ? most_along_axis : most_in_subarray,
         count > most_along_axis ? " chunks along an axis" : " chunks in a lane or sub-view",
         "; use larger chunks or a slice");
   }
 }
 
-index_t tiled_operand::within_chunk(int k, index_t index, index_t step) const {
+index_t mapped_operand::within_chunk(int k, index_t index, index_t step) const {
   if (step == 0) return max_index;
   const index_t size = array.shape.chunk[of.base[k]];
   return step > 0 ? pieces_of(size - index % size, step) : index % size / -step + 1;
 }
 
-index_t tiled_operand::period(int axis) const {
+index_t mapped_operand::period(int axis) const {
   const int k = own_axis_[axis];
   if (k < 0 || of.step[k] == 0) return 0;
   return lesser(of.extent[k], pieces_of(array.shape.chunk[of.base[k]], magnitude(of.step[k])));
 }
 
-index_t tiled_operand::to_border(int axis, index_t from) const {
+index_t mapped_operand::to_border(int axis, index_t from) const {
   const int k = own_axis_[axis];
   const index_t centre = from + (use.edges == edge_rule::none ? use.before[k] : 0);
   return within_chunk(k, of.origin[of.base[k]] + centre * of.step[k], of.step[k]);
 }
 
-index_list tiled_operand::region(const index_list& tile_extent) const {
+index_list mapped_operand::region(const index_list& tile_extent) const {
   index_list extents{};
   for (int k = 0; k < of.rank; ++k) {
     extents[k] = (use.inner >> k & 1U) != 0
@@ -89,10 +86,10 @@ index_list tiled_operand::region(const index_list& tile_extent) const {
   return extents;
 }
 
-std::vector<run> tiled_operand::runs(int k, const loop_tile& t) const {
+std::vector<axis_run> mapped_operand::runs(int k, const loop_tile& t) const {
   const index_t first = (loop_axis_[k] >= 0 ? t.offset[loop_axis_[k]] : 0) -
                         (use.edges == edge_rule::none ? 0 : use.before[k]);
-  std::vector<run> all;
+  std::vector<axis_run> all;
   for (index_t at = 0, length = region(t.shape)[k]; at < length; at += all.back().count) {
     const stretch s = stretch_at(first + at, of.extent[k], use.edges);
     const index_t index = of.origin[of.base[k]] + s.index * of.step[k];
@@ -103,17 +100,17 @@ std::vector<run> tiled_operand::runs(int k, const loop_tile& t) const {
   return all;
 }
 
-void tiled_operand::for_each_piece(const loop_tile& t,
-                                   const std::function<void(const piece&)>& visit) const {
-  std::array<std::vector<run>, max_rank> along;
+void mapped_operand::for_each_piece(const loop_tile& t,
+                                    const std::function<void(const piece&)>& visit) const {
+  std::array<std::vector<axis_run>, max_rank> along;
   for (int k = 0; k < of.rank; ++k) along[k] = runs(k, t);
   if (product(region(t.shape), of.rank) == 0) return;
   for (index_list digit{};;) {
-    piece p{{}, {}, {}, of.origin, false};
+    piece p{{}, {}, of.origin, false};
     for (int k = 0; k < of.rank; ++k) {
-      const run& r = along[k][digit[k]];
-      p.at[k] = r.at;
-      p.count[k] = r.count;
+      const axis_run& r = along[k][digit[k]];
+      p.offset[k] = r.at;
+      p.shape[k] = r.count;
       p.step[k] = r.step;
       if (of.step[k] != 0) p.index[of.base[k]] = r.index;
       p.is_constant = p.is_constant || r.is_constant;
@@ -125,8 +122,8 @@ void tiled_operand::for_each_piece(const loop_tile& t,
   }
 }
 
-placement tiled_operand::staged(const loop_tile& t, char* data) const {
-  placement p{data, region(t.shape), {}};
+untyped_view mapped_operand::gather_view(const loop_tile& t, char* data) const {
+  untyped_view p{data, region(t.shape), {}};
   index_t stride = 1;
   for (int base = max_rank - 1; base >= -1; --base) {
     for (int k = 0; k < of.rank; ++k) {
@@ -137,22 +134,22 @@ placement tiled_operand::staged(const loop_tile& t, char* data) const {
   return p;
 }
 
-placement tiled_operand::placed(const piece& p, char* data, const index_list& first,
-                                const index_list& room) const {
+untyped_view mapped_operand::view_of_piece(const piece& p, char* data, const index_list& first,
+                                           const index_list& room) const {
   const index_list strides = dense_strides(room, array.shape.rank);
-  placement result{data, p.count, {}};
+  untyped_view result{data, p.shape, {}};
   for (int base = 0; base < array.shape.rank; ++base)
     result.data += (p.index[base] - first[base]) * strides[base] * array.shape.size;
   for (int k = 0; k < of.rank; ++k)
-    result.stride[k] = p.count[k] > 1 ? p.step[k] * strides[of.base[k]] : 1;
+    result.stride[k] = p.shape[k] > 1 ? p.step[k] * strides[of.base[k]] : 1;
   return result;
 }
 
-chunk_box tiled_operand::hull(const piece& p) const {
+chunk_box mapped_operand::bounding_box(const piece& p) const {
   chunk_box box{{p.index, {}}, array.shape.chunk_at(p.index), {}};
   box.shape.fill(1);
   for (int k = 0; k < of.rank; ++k) {
-    const index_t reach = (p.count[k] - 1) * p.step[k];
+    const index_t reach = (p.shape[k] - 1) * p.step[k];
     box.offset[of.base[k]] += lesser<index_t>(reach, 0);
     box.shape[of.base[k]] += magnitude(reach);
   }
@@ -160,7 +157,7 @@ chunk_box tiled_operand::hull(const piece& p) const {
   return box;
 }
 
-bool tiled_operand::covers(const chunk_box& whole) const {
+bool mapped_operand::covers(const chunk_box& whole) const {
   index_list count;
   count.fill(1);
   for (int k = 0; k < of.rank; ++k) {
@@ -173,8 +170,8 @@ bool tiled_operand::covers(const chunk_box& whole) const {
   return product(count, array.shape.rank) == product(whole.shape, array.shape.rank);
 }
 
-void copy_placed(const char* call, loop_copier copier, int rank, int size, const placement& to,
-                 const placement& from) {
+void copy_untyped(const char* call, loop_copier copier, int rank, int size, const untyped_view& to,
+                  const untyped_view& from) {
   track tracks[2] = {track_at(to, rank, size, access::discard),
                      track_at(from, rank, size, access::read)};
   loop l{rank, {}, tracks, 2};
@@ -182,16 +179,16 @@ void copy_placed(const char* call, loop_copier copier, int rank, int size, const
   copier({call, l, false, false});
 }
 
-void check_tiered_overlap(const tiered_loop& l, std::vector<tiled_operand>& operands) {
-  for (tiled_operand& written : operands) {
+void check_tiered_overlap(const tiered_loop& l, std::vector<mapped_operand>& operands) {
+  for (mapped_operand& written : operands) {
     if (!written.is_written()) continue;
-    // The array's operands, as if it were dense bytes at address 0.
+    // Describe this array's operands as tracks, as if the array were dense bytes at address 0.
     const grid& g = written.array.shape;
     const index_list strides = dense_strides(g.extent, g.rank);
     std::vector<track> tracks;
     std::deque<footprint> wholes;
     std::size_t own = 0;
-    for (const tiled_operand& o : operands) {
+    for (const mapped_operand& o : operands) {
       if (&o.array != &written.array || product(o.of.extent, o.of.rank) == 0) continue;
       if (&o == &written) own = tracks.size();
       track& t = tracks.emplace_back(

@@ -1,57 +1,60 @@
-// tiled_operand: which elements of which chunks a tiered operand needs for a tile.
+// Maps a tile of a loop to the chunks of one tiered operand. The operand's *region* is all that it
+// needs for the tile, with whole lanes and the margins of windows. The borders of chunks cut the
+// region into *pieces*.
 #pragma once
 
 #include "../cache/decoded_spill.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Along one axis: `count` elements from `at` in the tile's region, which lie `step` apart from
-/// `index` in one chunk, or else hold a window's constant.
-struct run {
+/// A piece along one axis: `count` elements from `at` in the region. They lie in one chunk, `step`
+/// apart from the array's `index` on, unless they are a window's constant.
+struct axis_run {
   index_t at, count, index, step;
   bool is_constant;
 };
 
-/// One run along each of the operand's axes. `index` is along the array's own axes.
-struct piece {
-  index_list at, count, step, index;
+/// A box of the region that lies in one chunk. `index` is its first element's index in the array.
+struct piece : dynamic_box {
+  index_list step, index;
   bool is_constant;
 };
 
-class tiled_operand {
+/// `axis` is always an axis of the loop, and `k` one of the operand.
+class mapped_operand {
  public:
-  tiled_operand(const tiered_use& given, int loop_rank);
+  mapped_operand(const tiered_use& given, int loop_rank);
 
-  /// Throws shape_error if it spans more chunks than a plan may list.
+  /// Throws shape_error if the operand spans more chunks than a schedule may list.
   void check_chunk_counts(const char* call) const;
 
   bool is_result() const { return use.operand == 0; }
   bool is_written() const { return mode != access::read; }
 
-  /// Whether its elements change along a loop's axis, and its own axis there.
+  /// Whether the operand's elements change along a loop's axis, and which of its own axes that is.
   bool moves_on(int axis) const { return own_axis_[axis] >= 0; }
   int own_axis(int axis) const { return own_axis_[axis]; }
-  /// The chunks that it spans along one of its own axes, or one fewer.
+  /// The number of chunks that the operand spans along an axis, or one fewer.
   index_t chunks_along(int k) const;
-  /// The loop's indices that one chunk covers along an axis; 0 if it stays in its chunk.
+  /// The number of the loop's indices that one chunk covers, or 0 if the operand does not move.
   index_t period(int axis) const;
-  /// Those from index `from` to the next border of a chunk.
+  /// The number of the loop's indices from `from` to the next border of a chunk.
   index_t to_border(int axis, index_t from) const;
-  /// The elements `step` apart, from the array's `index` along own axis `k`, that share a chunk.
+  /// The number of elements, `step` apart from the array's `index` on, that lie in the same chunk.
   index_t within_chunk(int k, index_t index, index_t step) const;
 
-  /// The extents of what it needs for a tile, with the margins of windows.
+  /// The extents of the region for a tile of those extents.
   index_list region(const index_list& tile_extent) const;
-  std::vector<run> runs(int k, const loop_tile& t) const;
+  std::vector<axis_run> runs(int k, const loop_tile& t) const;
   void for_each_piece(const loop_tile& t, const std::function<void(const piece&)>& visit) const;
 
-  /// A tile's region, dense in the array's order of axes.
-  placement staged(const loop_tile& t, char* data) const;
+  /// A tile's region in the gather buffer at `data`, dense in the array's order of axes.
+  untyped_view gather_view(const loop_tile& t, char* data) const;
   /// A piece, in dense memory of extents `room` whose first element is the array's `first`.
-  placement placed(const piece& p, char* data, const index_list& first,
-                   const index_list& room) const;
-  /// The least box around a piece.
-  chunk_box hull(const piece& p) const;
+  untyped_view view_of_piece(const piece& p, char* data, const index_list& first,
+                             const index_list& room) const;
+  /// The smallest box of the array that contains a piece.
+  chunk_box bounding_box(const piece& p) const;
   /// Whether the operand has every element of a chunk.
   bool covers(const chunk_box& whole) const;
 
@@ -59,12 +62,12 @@ class tiled_operand {
   const selection& of;
   chunked& array;
   access mode;
-  int rechunkings = 0;     // the passes that brought its elements into this array
-  bool leads = false;      // whether tiles follow its chunks even if another operand is written
-  bool is_staged = false;  // whether it is gathered, since some tile crosses its chunks
-  bool in_parts = false;   // whether small pieces are moved without their chunks
-  index_list pieces{};     // the most that a cell has along each of its axes
-  std::unique_ptr<decoded_chunks> decoded;  // if those pieces would be decoded many times
+  int rechunkings = 0;              // how often its elements have been rechunked
+  bool is_preferred_guide = false;  // tiles follow its chunks even if another is written
+  bool is_gathered = false;         // into a buffer, since some tile crosses its chunks
+  bool allows_partial = false;      // small pieces may move without their chunks
+  index_list pieces{};              // the most pieces of a cell, along each of the operand's axes
+  std::unique_ptr<decoded_spill> decoded;  // if its chunks would be decoded many times
 
  private:
   index_t margins(int k) const { return use.before[k] + use.after[k]; }
@@ -72,12 +75,12 @@ class tiled_operand {
   std::array<int, max_rank> loop_axis_, own_axis_;  // -1 where it does not move
 };
 
-/// Copies elements of `size` bytes between two placements with the same extents.
-void copy_placed(const char* call, loop_copier copier, int rank, int size, const placement& to,
-                 const placement& from);
+/// Copies elements of `size` bytes between two views with the same extents.
+void copy_untyped(const char* call, loop_copier copier, int rank, int size, const untyped_view& to,
+                  const untyped_view& from);
 
-/// Throws overlap_error unless written operands are disjoint from the others, or the very same
-/// elements as one that is read; those are then not discarded.
-void check_tiered_overlap(const tiered_loop& l, std::vector<tiled_operand>& operands);
+/// Throws overlap_error unless each written operand is disjoint from the others or has exactly the
+/// same elements. In the second case the written operand's old elements are no longer discarded.
+void check_tiered_overlap(const tiered_loop& l, std::vector<mapped_operand>& operands);
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,5 +1,5 @@
-// Where the headers hand a loop to the library. This is what must hold around the loop as a whole:
-// who may use its caches meanwhile, and what a failure means for the files that it writes.
+// `run_tiles`, where the headers hand a loop to libstrata. It checks that the loop may use its
+// caches, orders the loop against flushes, and records what a failure means for its files.
 #include "../cache/closing.hpp"
 #include "run.hpp"
 
@@ -7,57 +7,57 @@ namespace strata::inline STRATA_ABI::detail {
 
 namespace {
 
-/// The scope in which a loop writes arrays that are kept in files.
+/// Enters a loop as a writer of the arrays that are kept in files, and records its outcome.
 class writing_scope : non_copyable {
  public:
   explicit writing_scope(const tiered_loop& l) : writing_scope() {
     for (const tiered_use& use : l.uses) {
       chunked& array = array_of(*use.of);
-      if (use.mode != access::read && array.on_disk->is_kept) turns_[&array];
+      if (use.mode != access::read && array.on_disk->is_kept) arrays_[&array];
     }
-    // All loops enter their arrays in the same order, so none waits for one that waits for it.
-    for (auto& [array, turn] : turns_) {
+    // All loops enter their arrays in the order of their addresses, which rules out a deadlock.
+    for (auto& [array, state] : arrays_) {
       held_lock lock = array->cache.team.hold();
-      turn.ticket = array->calls.enter_to_write(array->cache.team, lock);
-      turn.earlier_failures = array->store_failures;
-      if (*turn.ticket == 0 && array->entry.use() == file_use::creating) watch_exit_status();
+      state.ticket = array->calls.enter_to_write(array->cache.team, lock);
+      state.earlier_failures = array->store_failures;
+      if (*state.ticket == 0 && array->path_entry.use() == file_use::creating) watch_exit_status();
     }
   }
 
   ~writing_scope() {
-    for (const auto& [array, turn] : turns_) {
+    for (const auto& [array, state] : arrays_) {
       const held_lock lock = array->cache.team.hold();
-      if (!turn.ticket) continue;
-      array->calls.leave(array->cache.team, *turn.ticket);
-      array->is_torn = array->is_torn || (has_written && !has_finished);
-      array->has_last_call_failed = !has_finished;
-      array->was_failure_thrown =
-          has_failed_on_disk && array->store_failures > turn.earlier_failures;
+      if (!state.ticket) continue;
+      array->calls.leave(array->cache.team, *state.ticket);
+      if (has_written && !has_finished) array->failures.is_torn = true;
+      array->failures.last_call_failed = !has_finished;
+      array->failures.was_thrown =
+          has_failed_on_disk && array->store_failures > state.earlier_failures;
     }
   }
 
   void round_as_stored(const char* call) const {
-    for (const auto& [array, turn] : turns_) {
+    for (const auto& [array, state] : arrays_) {
       if (array->on_disk->rounds_values) array->write_through(call);
     }
   }
 
-  bool empty() const { return turns_.empty(); }
+  bool empty() const { return arrays_.empty(); }
 
   bool has_written = false, has_finished = false, has_failed_on_disk = false;
 
  private:
-  writing_scope() = default;  // so that the destructor runs if the other one throws
+  writing_scope() = default;  // so that the destructor runs if the other constructor throws
 
-  struct array_turn {
+  struct array_entry {
     std::optional<call_order::ticket> ticket;
     index_t earlier_failures = 0;
   };
 
-  std::map<chunked*, array_turn> turns_;
+  std::map<chunked*, array_entry> arrays_;
 };
 
-/// A .npy file is updated in place, so the loop's first write would end its reading halfway.
+/// A .npy file is updated in place, so the first write would make a second opening unreadable.
 void refuse_second_opening(const tiered_loop& l) {
   for (const tiered_use& written : l.uses) {
     const chunked& out = array_of(*written.of);
@@ -65,8 +65,8 @@ void refuse_second_opening(const tiered_loop& l) {
       continue;
     for (const tiered_use& read : l.uses) {
       const chunked& in = array_of(*read.of);
-      if (&in == &out || in.entry.path() != out.entry.path() ||
-          out.entry.use() != file_use::updating)
+      if (&in == &out || in.path_entry.path() != out.path_entry.path() ||
+          out.path_entry.use() != file_use::updating)
         continue;
       fail<overlap_error>(l.call, ": operands ", written.operand, " and ", read.operand,
                           " are two openings of one .npy file; read and write through one array");
@@ -86,7 +86,10 @@ index_t bytes_of(const tiered_loop& l) {
 }
 
 bool run_tiles(const tiered_loop& l) {
-  for (const tiered_use& use : l.uses) array_of(*use.of).cache.check_usable(l.call);
+  for (const tiered_use& use : l.uses) {
+    if (!use.of->array) fail<error>(l.call, ": a tiered array is in no cache");
+    array_of(*use.of).cache.check_usable(l.call);
+  }
   refuse_second_opening(l);
   writing_scope writing(l);
   const call_order::loop_scope in_loop;
@@ -94,12 +97,12 @@ bool run_tiles(const tiered_loop& l) {
   watched.run = [&](const loop_tile& t) {
     const running_tile tile{l, current_tile};
     current_tile = &tile;
-    const on_exit leave([&] { current_tile = tile.outer; });
+    const scope_exit leave([&] { current_tile = tile.outer; });
     writing.has_written = true;
     return l.run(t);
   };
   try {
-    const bool finished = run_stages(watched);
+    const bool finished = run_passes(watched);
     writing.round_as_stored(l.call);
     writing.has_finished = true;
     if (l.on_gpu && !writing.empty()) close_before_cuda_ends();

@@ -1,4 +1,4 @@
-// fetch_timer: decides whether a loop fetches its small chunks itself.
+// Decides whether a loop fetches a small chunk on its own thread or leaves it to a worker.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@ namespace strata::inline STRATA_ABI::detail {
 class fetch_timer {
  public:
   /// Whether the loop's thread should fetch the next chunk, which has that many bytes.
-  bool takes(index_t bytes) {
+  bool should_fetch(index_t bytes) {
     if (bytes > small_chunk) return false;
     if (left_to_workers_ == 0) return true;
     --left_to_workers_;

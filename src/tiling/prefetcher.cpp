@@ -1,3 +1,4 @@
+// Requests, retains and releases the chunks of a loop's accesses.
 #include "prefetcher.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -11,8 +12,8 @@ auto chunk_prefetcher::with_cache(cache_state& cache, const Work& work) {
 
 void chunk_prefetcher::open() {
   const cache_state* last = nullptr;
-  for (const account& a : tiles_.accounts) {
-    window& w = windows_.emplace_back();
+  for (const tier_demand& a : tiles_.demands) {
+    lookahead& w = lookaheads_.emplace_back();
     with_cache(*a.cache, [&](chunk_mover& m) {
       const worker_pool::member& member = w.member.emplace(a.cache->team);
       if (std::exchange(last, a.cache) != a.cache) {
@@ -20,10 +21,10 @@ void chunk_prefetcher::open() {
         ++a.cache->calls;
       }
       m.claim(a.where, a.need(), "this loop", !is_nested_);
-      // Prefetching gets a quarter of the rest: more would evict what the loop has yet to reach.
+      // Prefetching gets a quarter of the rest. More would evict what the loop has yet to reach.
       tier_pool& pool = a.cache->pools[a.where];
       const index_t rest =
-          greater<index_t>(a.cache->capacity(a.where) - pool.claimed - a.passage, 0);
+          greater<index_t>(a.cache->capacity(a.where) - pool.claimed - a.transfer_bytes, 0);
       const index_t ahead = lesser(greater(rest / 4, rest >= 2 * a.chunks ? a.chunks : 0),
                                    a.chunks * 2 * a.cache->team.size);
       pool.claimed += ahead;
@@ -33,81 +34,82 @@ void chunk_prefetcher::open() {
   }
 }
 
-char* chunk_prefetcher::buffer(std::size_t account, index_t bytes) {
+char* chunk_prefetcher::buffer(std::size_t demand, index_t bytes) {
   if (bytes == 0) return nullptr;
-  return with_cache(*tiles_.accounts[account].cache, [&](chunk_mover& m) {
-    return windows_[account]
-        .buffers.emplace_back(m.allocate(tiles_.accounts[account].where, bytes))
+  return with_cache(*tiles_.demands[demand].cache, [&](chunk_mover& m) {
+    return lookaheads_[demand]
+        .buffers.emplace_back(m.allocate(tiles_.demands[demand].where, bytes))
         .data;
   });
 }
 
 chunk_prefetcher::~chunk_prefetcher() {
   end_batch();
-  for (std::size_t k = windows_.size(); k-- > 0;) {
-    const account& a = tiles_.accounts[k];
+  for (std::size_t k = lookaheads_.size(); k-- > 0;) {
+    const tier_demand& a = tiles_.demands[k];
     with_cache(*a.cache, [&](chunk_mover& m) {
       ref_ptr<event_state> end;
-      for (memory& each : windows_[k].buffers) note(m, each.users, a.where, end);
-      a.cache->pools[a.where].claimed -= windows_[k].claimed;
-      windows_.pop_back();
-      m.adopt_shares();
+      for (memory& each : lookaheads_[k].buffers) record_use(m, each.users, a.where, end);
+      a.cache->pools[a.where].claimed -= lookaheads_[k].claimed;
+      lookaheads_.pop_back();
+      m.adopt_fair_shares();
     });
   }
 }
 
 void chunk_prefetcher::begin_batch() {
-  plan_.settle();
-  deliveries_.resize(plan_.touches.size());
+  schedule_.finalize();
+  fetches_.resize(schedule_.accesses.size());
   is_cancelled_ = false;
 }
 
 void chunk_prefetcher::end_batch() noexcept {
   is_cancelled_ = true;
-  catch_up();
-  // What is here goes first, since workers may be waiting for its memory.
+  release_finished();
+  // Release the chunks that have arrived first, since workers may be waiting for their memory.
   for (const bool waits : {false, true}) {
-    for (std::size_t place = released_; place < requested_; ++place) {
-      with_cache(cache_of(place), [&](chunk_mover& m) {
-        while (waits && deliveries_[place].is_awaited) m.cache.team.wait(m.lock);
+    for (std::size_t position = released_; position < requested_; ++position) {
+      with_cache(cache_of(position), [&](chunk_mover& m) {
+        while (waits && fetches_[position].is_awaited) m.cache.team.wait(m.lock);
         ref_ptr<event_state> end;
-        if (!deliveries_[place].is_awaited) release(m, place, end, false);
+        if (!fetches_[position].is_awaited) release(m, position, end, false);
       });
     }
   }
-  for (window& w : windows_) w.in_flight = 0;
+  for (lookahead& w : lookaheads_) w.in_flight = 0;
   requested_ = finished_ = released_ = 0;
-  deliveries_.clear();
-  plan_.clear();
+  fetches_.clear();
+  schedule_.clear();
 }
 
-index_t chunk_prefetcher::cost(std::size_t place) const {
-  const touch& t = plan_.touches[place];
+index_t chunk_prefetcher::cost(std::size_t position) const {
+  const chunk_access& t = schedule_.accesses[position];
   return t.chunk < 0 ? 0 : t.operand->array.bytes;
 }
 
-void chunk_prefetcher::look_ahead(std::size_t needed) {
-  for (; requested_ < plan_.touches.size(); ++requested_) {
-    window& w = window_of(requested_);
+void chunk_prefetcher::request_ahead(std::size_t needed) {
+  for (; requested_ < schedule_.accesses.size(); ++requested_) {
+    lookahead& w = lookahead_of(requested_);
     const bool may = w.in_flight + cost(requested_) <= w.limit &&
-                     plan_.touches[requested_].follows < static_cast<index_t>(finished_);
+                     schedule_.accesses[requested_].follows < static_cast<index_t>(finished_);
     if (!may && requested_ > needed) return;
     w.in_flight += cost(requested_);
     request(requested_);
   }
 }
 
-void chunk_prefetcher::request(std::size_t place) {
-  const touch& t = plan_.touches[place];
-  delivery& d = deliveries_[place];
-  if (t.chunk < 0 || (t.as_part && t.writes())) return;
-  const tiled_operand& o = *t.operand;
-  d.pinned = with_cache(
-      o.array.cache, [&](chunk_mover& m) { return m.pin_if_there(o.array, t.chunk, o.use.where); });
-  if (d.pinned != nullptr) return;
+void chunk_prefetcher::request(std::size_t position) {
+  const chunk_access& t = schedule_.accesses[position];
+  fetch_state& d = fetches_[position];
+  if (t.chunk < 0 || (t.is_partial && t.writes())) return;
+  const mapped_operand& o = *t.operand;
+  d.retained = with_cache(o.array.cache, [&](chunk_mover& m) {
+    return m.retain_if_resident(o.array, t.chunk, o.use.where);
+  });
+  if (d.retained != nullptr) return;
   has_missed_ = true;
-  catch_up();
-  d.is_deferred = o.use.where == tier::host && own_fetches_.takes(o.array.bytes);
+  release_finished();
+  d.is_deferred = o.use.where == tier::host && fetch_timer_.should_fetch(o.array.bytes);
   if (d.is_deferred) return;
   with_cache(o.array.cache, [&](chunk_mover& m) {
     m.cache.team.post([this, &t, &d](held_lock& lock) {
@@ -125,76 +127,76 @@ void chunk_prefetcher::request(std::size_t place) {
   });
 }
 
-void chunk_prefetcher::prepare(chunk_mover& m, const touch& t, delivery& d) {
-  const tiled_operand& o = *t.operand;
-  if (t.is_fresh) {
-    // Its own memory, so that the old elements stay if the tile never runs.
+void chunk_prefetcher::prepare(chunk_mover& m, const chunk_access& t, fetch_state& d) {
+  const mapped_operand& o = *t.operand;
+  if (t.discards_old) {
+    // Use fresh memory, so that the old elements stay if the tile never runs.
     d.own = m.allocate(o.use.where, o.array.bytes);
     if (!t.is_whole) m.zero(d.own);
     return;
   }
-  if (t.as_part) d.own = m.read_part(o.array, o.hull(t.elements), o.use.where);
-  if (!d.own) d.pinned = &m.fetch(o.array, t.chunk, o.use.where);
+  if (t.is_partial) d.own = m.read_partial(o.array, o.bounding_box(t.elements), o.use.where);
+  if (!d.own) d.retained = &m.fetch(o.array, t.chunk, o.use.where);
 }
 
-placement chunk_prefetcher::obtain(std::size_t place) {
-  if (awaited_ == 0) pace_.was_waited_for();
-  look_ahead(place);
-  const touch& t = plan_.touches[place];
-  const tiled_operand& o = *t.operand;
-  delivery& d = deliveries_[place];
+untyped_view chunk_prefetcher::obtain(std::size_t position) {
+  if (awaited_ == 0) throttle_.workers_were_idle();
+  request_ahead(position);
+  const chunk_access& t = schedule_.accesses[position];
+  const mapped_operand& o = *t.operand;
+  fetch_state& d = fetches_[position];
   char* const data = with_cache(o.array.cache, [&](chunk_mover& m) {
     if (std::exchange(d.is_deferred, false)) {
       m.decoded = o.decoded.get();
-      own_fetches_.time([&] { prepare(m, t, d); });
+      fetch_timer_.time([&] { prepare(m, t, d); });
     }
-    if (d.is_awaited && awaited_ > 1) pace_.waited();
+    if (d.is_awaited && awaited_ > 1) throttle_.loop_waited();
     while (d.is_awaited) m.cache.team.wait(m.lock);
     if (d.failure) std::rethrow_exception(d.failure);
-    if (d.pinned == nullptr) return d.own.data;
-    if (t.writes()) m.begin_writing(*d.pinned, o.use.where);
+    if (d.retained == nullptr) return d.own.data;
+    if (t.writes()) m.begin_writing(*d.retained, o.use.where);
     d.is_writing = t.writes();
-    return d.pinned->copies[o.use.where].data;
+    return d.retained->copies[o.use.where].data;
   });
-  const chunk_box box =
-      t.as_part && d.pinned == nullptr ? o.hull(t.elements) : o.array.shape.whole(t.chunk);
-  return o.placed(t.elements, data, box.offset, box.room);
+  const chunk_box box = t.is_partial && d.retained == nullptr ? o.bounding_box(t.elements)
+                                                              : o.array.shape.whole(t.chunk);
+  return o.view_of_piece(t.elements, data, box.offset, box.room);
 }
 
-void chunk_prefetcher::write_part(std::size_t place,
-                                  const std::function<void(const placement&)>& write) {
-  look_ahead(place);
+void chunk_prefetcher::write_partial(std::size_t position,
+                                     const std::function<void(const untyped_view&)>& write) {
+  request_ahead(position);
   has_missed_ = true;
-  catch_up();
-  const touch& t = plan_.touches[place];
-  const tiled_operand& o = *t.operand;
-  delivery& d = deliveries_[place];
-  const chunk_box box = o.hull(t.elements);
+  release_finished();
+  const chunk_access& t = schedule_.accesses[position];
+  const mapped_operand& o = *t.operand;
+  fetch_state& d = fetches_[position];
+  const chunk_box box = o.bounding_box(t.elements);
   with_cache(o.array.cache, [&](chunk_mover& m) {
-    d.pinned = m.pin_if_there(o.array, t.chunk, o.use.where);
-    if (d.pinned != nullptr) return;
+    d.retained = m.retain_if_resident(o.array, t.chunk, o.use.where);
+    if (d.retained != nullptr) return;
     d.own = m.allocate(o.use.where, o.array.shape.bytes_in(box.room));
-    unlocked(m.lock, [&] { write(o.placed(t.elements, d.own.data, box.offset, box.room)); });
+    unlocked(m.lock, [&] { write(o.view_of_piece(t.elements, d.own.data, box.offset, box.room)); });
     ref_ptr<event_state> end;
-    note(m, d.own.users, o.use.where, end);
-    const bool is_written = m.write_part(o.array, box, d.own);
+    record_use(m, d.own.users, o.use.where, end);
+    const bool is_written = m.write_partial(o.array, box, d.own);
     d.own = {};
-    if (!is_written) d.pinned = &m.fetch(o.array, t.chunk, o.use.where);
+    if (!is_written) d.retained = &m.fetch(o.array, t.chunk, o.use.where);
   });
-  if (d.pinned != nullptr) write(obtain(place));
-  finish(place);
+  if (d.retained != nullptr) write(obtain(position));
+  finish(position);
 }
 
-void chunk_prefetcher::finish(std::size_t place) {
-  if (requested_ == place) look_ahead(place);
-  window_of(place).in_flight -= cost(place);
-  finished_ = place + 1;
+void chunk_prefetcher::finish(std::size_t position) {
+  if (requested_ == position) request_ahead(position);
+  lookahead_of(position).in_flight -= cost(position);
+  finished_ = position + 1;
   // An event after each kernel would slow a loop that needs nothing moved.
-  if (has_missed_ || !loop_.on_gpu) catch_up();
+  if (has_missed_ || !loop_.on_gpu) release_finished();
 }
 
-void chunk_prefetcher::catch_up() {
-  // A marker is made under the lock of the fences that get it, so that they get markers in order.
+void chunk_prefetcher::release_finished() {
+  // Record each event under the lock of the lists that get it, so that the lists stay in order.
   while (released_ < finished_) {
     with_cache(cache_of(released_), [&](chunk_mover& m) {
       for (ref_ptr<event_state> end; released_ < finished_ && &cache_of(released_) == &m.cache;)
@@ -203,29 +205,30 @@ void chunk_prefetcher::catch_up() {
   }
 }
 
-/// Adds the work queued so far to a fence. `end` is that point, once it has been needed.
-void chunk_prefetcher::note(chunk_mover& m, event_list& f, tier t, ref_ptr<event_state>& end) const
-    try {
+/// Adds the GPU work queued so far to a list. `end` is the event for that work, made on first use.
+void chunk_prefetcher::record_use(chunk_mover& m, event_list& f, tier t,
+                                  ref_ptr<event_state>& end) const try {
   if (!loop_.on_gpu || t == tier::host) return;
   if (!end) end = event_state::at_end_of(m.call, this_thread.current);
-  extend(f, end);
+  add_event(f, end);
 } catch (const device_error&) {  // NOLINT(bugprone-empty-catch): the loop's last wait reports it
 }
 
-void chunk_prefetcher::release(chunk_mover& m, std::size_t place, ref_ptr<event_state>& end,
+void chunk_prefetcher::release(chunk_mover& m, std::size_t position, ref_ptr<event_state>& end,
                                bool is_done) {
-  const touch& t = plan_.touches[place];
-  const tiled_operand& o = *t.operand;
-  delivery& d = deliveries_[place];
-  const urgency need = t.next >= 0 ? cache_state::planned_at(t.next) : m.cache.after_use();
-  if (chunk* const c = std::exchange(d.pinned, nullptr)) {
-    note(m, c->copies[o.use.where].users, o.use.where, end);
-    if (d.is_writing) note(m, c->writes, o.use.where, end);
+  const chunk_access& t = schedule_.accesses[position];
+  const mapped_operand& o = *t.operand;
+  fetch_state& d = fetches_[position];
+  const eviction_priority priority =
+      t.next >= 0 ? cache_state::priority_for_use_at(t.next) : m.cache.priority_after_use();
+  if (chunk* const c = std::exchange(d.retained, nullptr)) {
+    record_use(m, c->copies[o.use.where].users, o.use.where, end);
+    if (d.is_writing) record_use(m, c->writes, o.use.where, end);
     c->writers -= d.is_writing ? 1 : 0;
-    m.unpin(*c, o.use.where, need);
+    m.release(*c, o.use.where, priority);
   } else if (d.own) {
-    note(m, d.own.users, o.use.where, end);
-    if (t.is_fresh && is_done) m.install(o.array, t.chunk, std::move(d.own), need);
+    record_use(m, d.own.users, o.use.where, end);
+    if (t.discards_old && is_done) m.install(o.array, t.chunk, std::move(d.own), priority);
     d.own = {};
   }
 }

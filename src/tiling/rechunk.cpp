@@ -1,10 +1,11 @@
+// Estimates whether rechunking an operand pays, and chooses the temporary's chunks.
 #include "rechunk.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-// Costs are counted in the bytes that a file in the page cache gives in the same time. A piece
-// takes about 10 microseconds to plan and to get from a worker, and a system call under one.
+// The unit of cost is the time to read one byte from the page cache. Planning a piece and getting
+// it from a worker takes about 10 microseconds, and a system call takes less than one.
 constexpr double cost_of_piece = 32 << 10;
 constexpr double cost_of_run = 2 << 10;
 constexpr double cost_of_pass = 4;  // for each byte, which is copied, written and read
@@ -17,8 +18,8 @@ constexpr index_t largest_new_chunk = 16 << 20;
 constexpr int most_passes = 8;
 
 /// Whether the loop comes back to an operand's chunks often, and after memory has dropped them.
-bool returns_too_late(const tiling& tiles, const tiled_operand& o) {
-  if (!o.in_parts || tiles.visits(o) < 3) return false;
+bool returns_too_late(const tiling& tiles, const mapped_operand& o) {
+  if (!o.allows_partial || tiles.visits(o) < 3) return false;
   const index_t live = tiles.chunks_between_visits(o);
   return std::ranges::none_of(every_tier, [&](tier t) {
     return t >= o.use.where && live <= o.array.cache.pools[t].read_budget() / 2 / o.array.bytes;
@@ -33,9 +34,10 @@ index_t room_on_disk(const cache_state& cache) {
   return static_cast<index_t>(disk.available / 2);
 }
 
-/// An operand's extents along the axes of its array, where they count only its own elements.
+/// The extents of an operand, of its chunks and of its tiles, along the axes of its array. They
+/// count only the elements that the operand's slice selects.
 struct selected_shape {
-  selected_shape(const tiling& tiles, const tiled_operand& o) : stored(o.array.shape) {
+  selected_shape(const tiling& tiles, const mapped_operand& o) : stored(o.array.shape) {
     for (index_list* each : {&whole, &chunk, &tile, &step}) each->fill(1);
     const index_list region = o.region(tiles.tile_extent());
     for (int k = 0; k < o.of.rank; ++k) {
@@ -62,8 +64,8 @@ struct selected_shape {
     return runs;
   }
 
-  /// Chunks between the operand's and the tiles. Where tiles are shorter than chunks they are cut,
-  /// and where tiles are longer they join as many as fit in `most_held` bytes.
+  /// Chunk extents between the operand's chunks and the tiles. Where tiles are shorter than chunks,
+  /// the chunks are cut. Where tiles are longer, chunks are joined, up to `most_held` bytes.
   index_list new_chunks(index_t most_held, index_t largest) const {
     index_list result = chunk;
     bool has_slack = false;
@@ -103,11 +105,11 @@ struct selected_shape {
 
   const grid& stored;
   index_list whole{}, chunk{}, tile{}, step{};
-  index_list missing{};  // from its first chunk, if it starts inside one
+  index_list missing{};  // the elements of the first chunk that lie before the slice
 };
 
 /// The bytes that a chunk of the temporary may have, so that the loop still fits its budgets.
-index_t largest_chunk_for(const account& a, const tiled_operand& o) {
+index_t largest_chunk_for(const tier_demand& a, const mapped_operand& o) {
   index_t largest = lesser((a.available - a.need()) / 4, largest_new_chunk);
   if (o.use.where == tier::device) {
     const auto& pools = a.cache->pools;
@@ -117,7 +119,7 @@ index_t largest_chunk_for(const account& a, const tiled_operand& o) {
   return greater(largest, o.array.bytes);
 }
 
-bool pays(const tiled_operand& o, const selected_shape& shape, const index_list& new_chunks) {
+bool pays(const mapped_operand& o, const selected_shape& shape, const index_list& new_chunks) {
   const index_t visits = shape.visits(shape.chunk);
   if (2 * shape.visits(new_chunks) > visits) return false;
   const auto bytes = static_cast<double>(shape.stored.bytes_in(shape.chunk));
@@ -133,7 +135,7 @@ bool pays(const tiled_operand& o, const selected_shape& shape, const index_list&
 }
 
 /// The temporary keeps the array's order of axes, and its chunks start where the array's do.
-rechunking with_temporary(std::size_t number, const tiled_operand& o, const selected_shape& shape,
+rechunking with_temporary(std::size_t number, const mapped_operand& o, const selected_shape& shape,
                           const index_list& new_chunks) {
   grid g = shape.stored;
   g.chunk = new_chunks;
@@ -163,21 +165,21 @@ tiered_loop rechunking::copy_loop(const tiered_loop& served, bool goes_back) con
                {&temporary, given.where, access::read, given.operand, given.copier}};
   copy.uses[goes_back ? 0 : 1].mode = access::discard;
   copy.run = [this, &given, call = served.call, goes_back](const loop_tile& t) {
-    copy_placed(call, given.copier, original.rank, array_of(original).shape.size,
-                t.operands[goes_back ? 0 : 1], t.operands[goes_back ? 1 : 0]);
+    copy_untyped(call, given.copier, original.rank, array_of(original).shape.size,
+                 t.operands[goes_back ? 0 : 1], t.operands[goes_back ? 1 : 0]);
     return true;
   };
   return copy;
 }
 
 std::optional<rechunking> plan_rechunking(const tiered_loop& l, const tiling& tiles,
-                                          const std::vector<tiled_operand>& operands) {
+                                          const std::vector<mapped_operand>& operands) {
   // An ordered loop may stop long before a pass would pay. One that does not fit is refused first.
-  const auto fits = [](const account& a) { return a.need() <= a.available; };
-  if (l.ordered || !std::ranges::all_of(tiles.accounts, fits)) return std::nullopt;
-  for (const tiled_operand& o : operands) {
+  const auto fits = [](const tier_demand& a) { return a.need() <= a.available; };
+  if (l.ordered || !std::ranges::all_of(tiles.demands, fits)) return std::nullopt;
+  for (const mapped_operand& o : operands) {
     if (o.is_result() || o.rechunkings >= most_passes || !returns_too_late(tiles, o)) continue;
-    const account& a = tiles.accounts[tiles.account_of(&o)];
+    const tier_demand& a = tiles.demands[tiles.demand_of(&o)];
     if (tiles.orders_sums_by(o) || a.available / 4 < o.array.bytes) continue;
     const selected_shape shape(tiles, o);
     // A pass holds its elements twice, in half of what its chunks leave.
@@ -191,11 +193,11 @@ std::optional<rechunking> plan_rechunking(const tiered_loop& l, const tiling& ti
   return std::nullopt;
 }
 
-void plan_decoding(const tiling& tiles, tiled_operand& o) {
+void plan_decoding(const tiling& tiles, mapped_operand& o) {
   if (o.is_written() || o.array.on_disk->serves_parts || !returns_too_late(tiles, o)) return;
   const index_t live = tiles.chunks_between_visits(o);
   const index_t room = room_on_disk(o.array.cache) / o.array.bytes;
-  if (live <= room) o.decoded = std::make_unique<decoded_chunks>(o.array, lesser(2 * live, room));
+  if (live <= room) o.decoded = std::make_unique<decoded_spill>(o.array, lesser(2 * live, room));
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,9 +1,9 @@
-// Rechunking: copying an operand into a temporary whose chunks suit a loop's tiles.
+// Plans rechunking: copying an operand into a temporary array whose chunks suit a loop's tiles.
 //
-// Lanes along time over chunks of one time step need a piece of every chunk for each tile. With ten
-// times the data there are ten times the tiles and a hundred times the pieces. One pass that reads
-// whole chunks, and writes them as larger pieces, makes the work grow with the data again. If one
-// pass leaves the pieces too small, the temporary is rechunked in its turn.
+// Lanes along time, over chunks of one time step, need a piece of every chunk for each tile. With
+// ten times the data there are ten times the tiles and a hundred times the pieces. One pass that
+// reads whole chunks, and writes them as larger pieces, makes the work proportional to the data
+// again. If one pass leaves the pieces too small, the temporary is rechunked in its turn.
 #pragma once
 
 #include "tiling.hpp"
@@ -23,10 +23,10 @@ struct rechunking {
 
 /// Makes the temporary for the first operand that gains by one, if the disk has room for it.
 std::optional<rechunking> plan_rechunking(const tiered_loop& l, const tiling& tiles,
-                                          const std::vector<tiled_operand>& operands);
+                                          const std::vector<mapped_operand>& operands);
 
-/// Has an input's chunks decoded only once if the loop returns to them often, memory cannot hold
-/// them until then, and the disk easily can.
-void plan_decoding(const tiling& tiles, tiled_operand& o);
+/// Gives an input a `decoded_spill` if the loop returns to its compressed chunks often, memory
+/// cannot hold them until then, and the disk has room for them.
+void plan_decoding(const tiling& tiles, mapped_operand& o);
 
 }  // namespace strata::inline STRATA_ABI::detail

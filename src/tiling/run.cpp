@@ -1,3 +1,5 @@
+// Runs a tiered loop step by step: it gathers each tile's pieces, runs the tile, and scatters the
+// results. Passes that rechunk an operand are loops of their own, before and after it.
 #include "run.hpp"
 
 #include "prefetcher.hpp"
@@ -6,23 +8,23 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// A loop's place among the passes of one call. A call has several if it rechunks an operand.
+/// One of the loops that make up a call. A call has several passes if it rechunks an operand.
 struct pass {
   /// Pass `k` of `count` into which this one is split.
-  pass part(int k, int count) const {
+  pass sub_pass(int k, int count) const {
     pass result = *this;
     result.first = first + (last - first) / count * k;
     if (k + 1 < count) result.last = first + (last - first) / count * (k + 1);
     return result;
   }
 
-  index_t total, first, last;      // the call's progress in all, and before and after this pass
+  index_t total, first, last;      // the call's progress: in all, before this pass, and after it
   std::vector<int> rechunkings{};  // of each operand, if any has had one
   bool is_copy = false;            // between a rechunked operand and its temporary
 };
 
 /// Refuses a loop whose results could never be saved.
-void check_can_save(const char* call, const tiled_operand& o) {
+void check_can_save(const char* call, const mapped_operand& o) {
   cache_state& cache = o.array.cache;
   held_lock lock = cache.team.hold();
   const bool passes_host =
@@ -35,13 +37,13 @@ void check_can_save(const char* call, const tiled_operand& o) {
         "saving this loop's results");
 }
 
-std::vector<tiled_operand> operands_of(const tiered_loop& l, const pass& place) {
-  std::vector<tiled_operand> operands;
+std::vector<mapped_operand> operands_of(const tiered_loop& l, const pass& current) {
+  std::vector<mapped_operand> operands;
   operands.reserve(l.uses.size());
   for (const tiered_use& use : l.uses) {
-    tiled_operand& o = operands.emplace_back(use, l.rank);
-    if (!place.rechunkings.empty()) o.rechunkings = place.rechunkings[operands.size() - 1];
-    o.leads = place.is_copy && operands.size() == 1;
+    mapped_operand& o = operands.emplace_back(use, l.rank);
+    if (!current.rechunkings.empty()) o.rechunkings = current.rechunkings[operands.size() - 1];
+    o.is_preferred_guide = current.is_copy && operands.size() == 1;
     // An ordered loop may stop early, and must leave the other elements as they were.
     if (l.ordered && o.mode == access::discard && !o.is_result()) o.mode = access::write;
     if (o.is_written() && o.array.on_disk->is_kept) check_can_save(l.call, o);
@@ -52,20 +54,20 @@ std::vector<tiled_operand> operands_of(const tiered_loop& l, const pass& place) 
   return operands;
 }
 
-/// Makes the caches keep room to decode and encode the operands' chunks.
+/// Makes the caches keep a work reserve large enough to decode and encode the operands' chunks.
 class work_reserves : non_copyable {
  public:
-  work_reserves(const char* call, const std::vector<tiled_operand>& operands) : work_reserves() {
-    for (const tiled_operand& o : operands) {
+  work_reserves(const char* call, const std::vector<mapped_operand>& operands) : work_reserves() {
+    for (const mapped_operand& o : operands) {
       cache_state& cache = o.array.cache;
       const index_t bytes = o.array.work_bytes;
       if (bytes == 0) continue;
       held_lock lock = cache.team.hold();
       const worker_pool::member member(cache.team);
-      // Running loops keep what they have claimed.
+      // A larger reserve must not take what running loops have claimed, so claim it for a moment.
       if (const index_t more = bytes - cache.reserve(tier::host); more > 0) {
         chunk_mover m{cache, lock, call};
-        cache.pools[tier::host].widen(bytes + cache.pools[tier::host].leased);
+        cache.pools[tier::host].raise_budget(bytes + cache.pools[tier::host].leased);
         if (more + cache.pools[tier::host].leased > cache.capacity(tier::host))
           m.refuse(tier::host, more + (o.use.where == tier::host ? o.array.bytes : 0),
                    "decoding a chunk");
@@ -86,14 +88,14 @@ class work_reserves : non_copyable {
   }
 
  private:
-  work_reserves() = default;  // so that the destructor runs if the other one throws
+  work_reserves() = default;  // so that the destructor runs if the other constructor throws
 
   std::vector<std::pair<cache_state*, index_t>> held_;
 };
 
-class runner {
+class pass_runner {
  public:
-  runner(const tiered_loop& l, const pass& place) : loop_(l), pass_(place) {}
+  pass_runner(const tiered_loop& l, const pass& current) : loop_(l), pass_(current) {}
 
   std::optional<rechunking> better_chunks() const {
     return pass_.is_copy ? std::nullopt : plan_rechunking(loop_, tiles_, operands_);
@@ -101,17 +103,17 @@ class runner {
 
   bool run() {
     open();
-    // A call that fails waits for its work too.
+    // A call that fails must also wait for the GPU work that it has queued.
     bool is_queued = loop_.on_gpu;
-    const on_exit wait([&] {
+    const scope_exit wait([&] {
       try {
         if (is_queued) drain(loop_.call, this_thread.current);
       } catch (const device_error&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
       }
     });
-    const bool finished = tiles_.for_each_stage([&](const stage& s) {
-      plan_.add(s);
-      return !plan_.is_full() || run_batch();
+    const bool finished = tiles_.for_each_step([&](const tiling_step& s) {
+      schedule_.add(s);
+      return !schedule_.is_full() || run_batch();
     }) && run_batch();
     if (std::exchange(is_queued, false)) wait_for_gpu(loop_.call);
     if (finished) report(total_);
@@ -121,11 +123,12 @@ class runner {
  private:
   void open() {
     const tiered_loop& l = loop_;
-    for (tiled_operand& o : operands_) plan_decoding(tiles_, o);
+    for (mapped_operand& o : operands_) plan_decoding(tiles_, o);
     prefetcher_.open();
     const memory_kind kind = l.on_gpu ? memory_kind::device : memory_kind::host;
-    for (const tiled_operand& o : operands_) {
-      staging_.push_back(prefetcher_.buffer(tiles_.account_of(&o), tiles_.staging_bytes(o)));
+    for (const mapped_operand& o : operands_) {
+      gather_buffers_.push_back(
+          prefetcher_.buffer(tiles_.demand_of(&o), tiles_.gather_buffer_bytes(o)));
       const bool has_constant = o.use.edges == edge_rule::constant;
       constants_.emplace_back(l.call, kind, has_constant ? o.array.shape.size : 0);
       if (has_constant) constants_.back().set(l.call, o.use.constant);
@@ -134,9 +137,9 @@ class runner {
     if (bytes <= tiling::small_accumulators) small_ = temp_buffer(l.call, kind, bytes);
     accumulators_ = bytes <= tiling::small_accumulators
                         ? small_.data()
-                        : prefetcher_.buffer(tiles_.account_of(nullptr), bytes);
+                        : prefetcher_.buffer(tiles_.demand_of(nullptr), bytes);
     const cache_state* last = nullptr;
-    for (const account& a : tiles_.accounts) {
+    for (const tier_demand& a : tiles_.demands) {
       const held_lock lock = a.cache->team.hold();
       if (std::exchange(last, a.cache) != a.cache && a.cache->progress && l.rank > 0 &&
           !prefetcher_.is_nested())
@@ -147,62 +150,62 @@ class runner {
   bool run_batch() {
     prefetcher_.begin_batch();
     const bool finished =
-        std::ranges::all_of(plan_.stages, [&](const planned_stage& s) { return run_stage(s); });
+        std::ranges::all_of(schedule_.steps, [&](const planned_step& s) { return run_step(s); });
     prefetcher_.end_batch();
     return finished;
   }
 
-  bool run_stage(const planned_stage& s) {
-    loop_tile t{{s.first, s.extent}, placements_.data(), {}, s.combines, s.finishes};
+  bool run_step(const planned_step& s) {
+    loop_tile t{s, views_.data(), {}, s.combines, s.finishes};
     if (accumulators_ != nullptr) t.accumulators = tiles_.accumulators(s, accumulators_);
     for (std::size_t k = 0; k != operands_.size(); ++k) {
-      if (operands_[k].is_staged) placements_[k] = operands_[k].staged(t, staging_[k]);
+      if (operands_[k].is_gathered) views_[k] = operands_[k].gather_view(t, gather_buffers_[k]);
     }
-    std::size_t place = s.begin;
+    std::size_t position = s.begin;
     const auto next_is = [&](role_in_tile role) {
-      return place != s.end && plan_.touches[place].role == role;
+      return position != s.end && schedule_.accesses[position].role == role;
     };
-    for (; next_is(role_in_tile::gather); prefetcher_.finish(place++)) {
-      const touch& own = plan_.touches[place];
+    for (; next_is(role_in_tile::gather); prefetcher_.finish(position++)) {
+      const chunk_access& own = schedule_.accesses[position];
       copy(own, own.chunk >= 0
-                    ? prefetcher_.obtain(place)
-                    : placement{constants_[number_of(own)].data(), own.elements.count, {}});
+                    ? prefetcher_.obtain(position)
+                    : untyped_view{constants_[number_of(own)].data(), own.elements.shape, {}});
     }
-    std::size_t held = place;
-    for (; next_is(role_in_tile::in_place); ++place)
-      placements_[number_of(plan_.touches[place])] = prefetcher_.obtain(place);
+    std::size_t held = position;
+    for (; next_is(role_in_tile::in_place); ++position)
+      views_[number_of(schedule_.accesses[position])] = prefetcher_.obtain(position);
     const bool goes_on = loop_.run(t);
-    while (held != place) prefetcher_.finish(held++);
-    for (; place != s.end; ++place) {
-      const auto write = [&](const placement& to) { copy(plan_.touches[place], to); };
-      if (plan_.touches[place].as_part) {
-        prefetcher_.write_part(place, write);
+    while (held != position) prefetcher_.finish(held++);
+    for (; position != s.end; ++position) {
+      const auto write = [&](const untyped_view& to) { copy(schedule_.accesses[position], to); };
+      if (schedule_.accesses[position].is_partial) {
+        prefetcher_.write_partial(position, write);
       } else {
-        write(prefetcher_.obtain(place));
-        prefetcher_.finish(place);
+        write(prefetcher_.obtain(position));
+        prefetcher_.finish(position);
       }
     }
-    done_ += s.combines ? 0 : product(s.extent, loop_.rank);
+    done_ += s.combines ? 0 : product(s.shape, loop_.rank);
     if (done_ < total_ && done_ - reported_ > total_ / 1000) report(done_);
     return goes_on;
   }
 
-  std::size_t number_of(const touch& t) const { return t.operand - operands_.data(); }
+  std::size_t number_of(const chunk_access& t) const { return t.operand - operands_.data(); }
 
-  /// Copies a piece between its chunk and the staging buffer, in the direction of its role.
-  void copy(const touch& t, const placement& in_chunk) const {
+  /// Copies a piece between its chunk and the gather buffer, in the direction of its role.
+  void copy(const chunk_access& t, const untyped_view& in_chunk) const {
     const int rank = t.operand->of.rank;
     const int size = t.operand->array.shape.size;
-    placement staged = placements_[number_of(t)];
-    staged.data += offset_of(t.elements.at, staged.stride) * size;
-    staged.extent = t.elements.count;
-    copy_placed(loop_.call, t.operand->use.copier, rank, size, t.writes() ? in_chunk : staged,
-                t.writes() ? staged : in_chunk);
+    untyped_view in_buffer = views_[number_of(t)];
+    in_buffer.data += offset_of(t.elements.offset, in_buffer.stride) * size;
+    in_buffer.extent = t.elements.shape;
+    copy_untyped(loop_.call, t.operand->use.copier, rank, size, t.writes() ? in_chunk : in_buffer,
+                 t.writes() ? in_buffer : in_chunk);
   }
 
   void report(index_t done) {
     reported_ = done;
-    if (!listeners_.empty()) prefetcher_.catch_up();
+    if (!listeners_.empty()) prefetcher_.release_finished();
     const index_t span = pass_.last - pass_.first;
     const auto scaled = static_cast<index_t>(static_cast<long double>(done) * span / total_);
     const index_t in_call = pass_.first + (span == total_ ? done : done == total_ ? span : scaled);
@@ -211,13 +214,13 @@ class runner {
 
   const tiered_loop& loop_;
   const pass& pass_;
-  std::vector<tiled_operand> operands_ = operands_of(loop_, pass_);
+  std::vector<mapped_operand> operands_ = operands_of(loop_, pass_);
   work_reserves reserves_{loop_.call, operands_};
   tiling tiles_{loop_, operands_};
-  schedule plan_{loop_, operands_};
-  chunk_prefetcher prefetcher_{loop_, tiles_, plan_};
-  std::vector<placement> placements_{operands_.size()};
-  std::vector<char*> staging_;
+  schedule schedule_{loop_, operands_};
+  chunk_prefetcher prefetcher_{loop_, tiles_, schedule_};
+  std::vector<untyped_view> views_{operands_.size()};
+  std::vector<char*> gather_buffers_;
   std::vector<temp_buffer> constants_;
   temp_buffer small_;
   char* accumulators_ = nullptr;
@@ -226,10 +229,10 @@ class runner {
   index_t done_ = 0, reported_ = 0;
 };
 
-bool run_pass(const tiered_loop& l, const pass& place) {
+bool run_pass(const tiered_loop& l, const pass& current) {
   std::optional<rechunking> change;
   {
-    runner direct(l, place);
+    pass_runner direct(l, current);
     change = direct.better_chunks();
     if (!change) return direct.run();
   }
@@ -237,7 +240,7 @@ bool run_pass(const tiered_loop& l, const pass& place) {
   const bool writes = change->mode != access::read;
   const int count = 1 + (reads ? 1 : 0) + (writes ? 1 : 0);
   const auto copy = [&](int k, bool goes_back) {
-    pass own = place.part(k, count);
+    pass own = current.sub_pass(k, count);
     own.rechunkings = {0, 1};
     own.is_copy = true;
     run_pass(change->copy_loop(l, goes_back), own);
@@ -246,7 +249,7 @@ bool run_pass(const tiered_loop& l, const pass& place) {
   tiered_loop changed = l;
   changed.uses[change->operand].of = &change->stand_in;
   changed.uses[change->operand].mode = change->mode;
-  pass middle = place.part(reads ? 1 : 0, count);
+  pass middle = current.sub_pass(reads ? 1 : 0, count);
   middle.rechunkings.resize(l.uses.size());
   ++middle.rechunkings[change->operand];
 
@@ -258,7 +261,7 @@ bool run_pass(const tiered_loop& l, const pass& place) {
 
 }  // namespace
 
-bool run_stages(const tiered_loop& l) {
+bool run_passes(const tiered_loop& l) {
   const index_t total = product(l.extent, l.rank);
   return run_pass(l, {total, 0, total});
 }

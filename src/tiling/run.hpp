@@ -1,11 +1,11 @@
-// Runs a loop with tiered operands, stage by stage.
+// Runs the tiles of a loop with tiered operands.
 #pragma once
 
 #include "../cache/state.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// The work of `run_tiles`.
-bool run_stages(const tiered_loop& l);
+/// Runs the loop, and any passes that rechunk its operands. Returns false if the loop ended early.
+bool run_passes(const tiered_loop& l);
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,4 +1,4 @@
-// pace: how many OpenMP threads a tiered loop's own work gets.
+// Adjusts the number of OpenMP threads that run the tiles of a tiered loop.
 #pragma once
 
 #include <strata/support/openmp.hpp>
@@ -7,27 +7,27 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// OpenMP's threads spin between tiles, on the cores that workers need for decoding. So a loop that
-/// waits for its chunks takes fewer, and one that the workers wait for takes more again: each
-/// time that this proves wrong, after twice as long.
+/// Idle OpenMP threads spin, and take cores from the workers that decompress chunks. When the loop
+/// waits for a chunk, halve its threads. After `patience_` chunks with idle workers, double them.
+/// If the loop then waits again, double the patience.
 class thread_throttle : non_copyable {
  public:
-  ~thread_throttle() { take(most_); }
+  ~thread_throttle() { set_threads(most_); }
 
-  void waited() {
+  void loop_waited() {
     if (std::exchange(has_grown_, false)) patience_ *= 2;
-    calm_ = 0;
-    take(greater(threads_ / 2, 1));
+    idle_count_ = 0;
+    set_threads(greater(threads_ / 2, 1));
   }
 
-  void was_waited_for() {
-    if (threads_ == most_ || ++calm_ < patience_) return;
+  void workers_were_idle() {
+    if (threads_ == most_ || ++idle_count_ < patience_) return;
     has_grown_ = true;
-    take(lesser(threads_ * 2, most_));
+    set_threads(lesser(threads_ * 2, most_));
   }
 
  private:
-  void take(int threads) {
+  void set_threads(int threads) {
 #ifdef _OPENMP
     if (threads != threads_) omp_set_num_threads(threads);
 #endif
@@ -37,7 +37,7 @@ class thread_throttle : non_copyable {
   int most_ = team_size(max_index);
   int threads_ = most_;
   bool has_grown_ = false;  // since the last wait
-  index_t calm_ = 0;        // how often workers were idle since then
+  index_t idle_count_ = 0;  // chunks with idle workers since the last wait
   index_t patience_ = 1;
 };
 

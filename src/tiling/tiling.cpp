@@ -1,3 +1,4 @@
+// Chooses a loop's cells and tiles to fit the budgets, and lists its steps in order.
 #include "tiling.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -15,40 +16,42 @@ struct level {
 
 }  // namespace
 
-tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
+tiling::tiling(const tiered_loop& l, std::vector<mapped_operand>& operands)
     : loop_(l), operands_(operands) {
   std::set<std::pair<cache_state*, tier>> used;
-  for (const tiled_operand& o : operands) used.insert({&o.array.cache, o.use.where});
+  for (const mapped_operand& o : operands) used.insert({&o.array.cache, o.use.where});
   if (l.accumulator_size > 0)
     used.insert({&operands[0].array.cache, l.on_gpu ? tier::device : tier::host});
   for (const auto& [cache, t] : used) {
     const held_lock lock = cache->team.hold();
-    index_t passage = 0;
+    index_t transfer_bytes = 0;
     index_t chunks = 0;
-    for (const tiled_operand& o : operands) {
+    for (const mapped_operand& o : operands) {
       if (&o.array.cache == cache && o.use.where == t) chunks += o.array.bytes;
       if (&o.array.cache == cache && o.use.where == tier::device && t != tier::device)
-        passage = greater(passage, o.array.bytes);
+        transfer_bytes = greater(transfer_bytes, o.array.bytes);
     }
     // A default budget that many caches share is raised to what these chunks need.
-    cache->pools[t].widen(cache->reserve(t) + cache->pools[t].leased + passage + 2 * chunks);
-    accounts.push_back({cache, t, cache->capacity(t) - cache->pools[t].leased - passage, passage});
+    cache->pools[t].raise_budget(cache->reserve(t) + cache->pools[t].leased + transfer_bytes +
+                                 2 * chunks);
+    demands.push_back(
+        {cache, t, cache->capacity(t) - cache->pools[t].leased - transfer_bytes, transfer_bytes});
   }
 
   index_list multiples;
   multiples.fill(1);
   for (int axis = 0; axis < l.rank && l.accumulator_size == 0 && !l.ordered; ++axis) {
-    const tiled_operand* const own = ruler(axis);
-    for (const tiled_operand& o : operands) {
+    const mapped_operand* const own = guide(axis);
+    for (const mapped_operand& o : operands) {
       if (own == nullptr) continue;
-      const index_t rounding = own->leads ? own->period(axis) - 1 : 0;
+      const index_t rounding = own->is_preferred_guide ? own->period(axis) - 1 : 0;
       multiples[axis] = greater(multiples[axis], (o.period(axis) + rounding) / own->period(axis));
     }
   }
   for (;;) {
     const bool is_fine =
         cut(multiples) <= most_pieces && fits(2) &&
-        std::ranges::max(accounts, {}, &account::buffers).buffers <= most_grown_bytes;
+        std::ranges::max(demands, {}, &tier_demand::buffers).buffers <= most_grown_bytes;
     index_t& largest = *std::ranges::max_element(multiples);
     if (largest == 1 || (is_fine && !is_needlessly_large())) break;
     largest /= 2;
@@ -57,31 +60,31 @@ tiling::tiling(const tiered_loop& l, std::vector<tiled_operand>& operands)
   while (!fits(3) && !is_finest() && shrink()) continue;
   if (l.ordered) keep_c_order();
   fits(3);
-  for (tiled_operand& o : operands) {
+  for (mapped_operand& o : operands) {
     const grid& g = o.array.shape;
-    o.in_parts = o.is_staged && g.bytes_in(g.extent) > accounts[account_of(&o)].available / 2;
-    // Chunks that were cut for these tiles are read whole, since their parts have short runs.
-    if (o.rechunkings > 0 && !o.use.is_window && visits(o) < 3) o.in_parts = false;
+    o.allows_partial = o.is_gathered && g.bytes_in(g.extent) > demands[demand_of(&o)].available / 2;
+    // Chunks made for these tiles are read whole, since their pieces have short runs on disk.
+    if (o.rechunkings > 0 && !o.use.is_window && visits(o) < 3) o.allows_partial = false;
   }
 }
 
-bool tiling::orders_sums_by(const tiled_operand& o) const {
+bool tiling::orders_sums_by(const mapped_operand& o) const {
   if (loop_.accumulator_size == 0 || longest_ != longest_cell_) return false;
   for (int axis = 0; axis < loop_.rank; ++axis) {
-    if (ruler(axis) == &o) return true;
+    if (guide(axis) == &o) return true;
   }
   return false;
 }
 
-index_t tiling::visits(const tiled_operand& o) const {
+index_t tiling::visits(const mapped_operand& o) const {
   index_t tiles = 1;
   for (int axis = 0; axis < loop_.rank; ++axis)
     tiles *= greater<index_t>(pieces_of(o.period(axis), longest_[axis]), 1);
   return tiles;
 }
 
-index_t tiling::chunks_between_visits(const tiled_operand& o) const {
-  // Once a chunk outlasts a step along one axis, the loop crosses the later axes before it is back.
+index_t tiling::chunks_between_visits(const mapped_operand& o) const {
+  // If a chunk is longer than a tile on one axis, the loop crosses all later axes between visits.
   index_list chunks = o.pieces;
   bool outlasts = false;
   for (int axis = 0; axis < loop_.rank; ++axis) {
@@ -94,22 +97,22 @@ index_t tiling::chunks_between_visits(const tiled_operand& o) const {
   return product(chunks, o.of.rank);
 }
 
-std::size_t tiling::account_of(const tiled_operand* o) const {
+std::size_t tiling::demand_of(const mapped_operand* o) const {
   const cache_state* const cache = &(o != nullptr ? *o : operands_[0]).array.cache;
   const tier t = o != nullptr ? o->use.where : loop_.on_gpu ? tier::device : tier::host;
-  return std::ranges::find_if(accounts,
-                              [&](const account& a) { return a.cache == cache && a.where == t; }) -
-         accounts.begin();
+  return std::ranges::find_if(
+             demands, [&](const tier_demand& a) { return a.cache == cache && a.where == t; }) -
+         demands.begin();
 }
 
-/// A written operand if there is one, so that its chunks are written whole and once.
-const tiled_operand* tiling::ruler(int axis) const {
-  const tiled_operand* best = nullptr;
-  const auto merit = [&](const tiled_operand& o) {
-    if (o.leads) return max_index;
+/// Prefers a written operand, so that its chunks are written whole and once.
+const mapped_operand* tiling::guide(int axis) const {
+  const mapped_operand* best = nullptr;
+  const auto merit = [&](const mapped_operand& o) {
+    if (o.is_preferred_guide) return max_index;
     return o.is_written() && !o.is_result() ? o.period(axis) : 0;
   };
-  for (const tiled_operand& o : operands_) {
+  for (const mapped_operand& o : operands_) {
     if (o.period(axis) > 0 && (best == nullptr || merit(o) > merit(*best))) best = &o;
   }
   return best;
@@ -117,7 +120,7 @@ const tiled_operand* tiling::ruler(int axis) const {
 
 index_t tiling::cut(const index_list& multiples) {
   for (int axis = 0; axis < loop_.rank; ++axis) {
-    const tiled_operand* const own = ruler(axis);
+    const mapped_operand* const own = guide(axis);
     const index_t extent = loop_.extent[axis];
     cuts_[axis] = {0};
     longest_[axis] = 0;
@@ -129,7 +132,7 @@ index_t tiling::cut(const index_list& multiples) {
     }
   }
   index_t most = 0;
-  for (tiled_operand& o : operands_) {
+  for (mapped_operand& o : operands_) {
     index_list& runs = o.pieces;
     loop_tile t;
     t.shape.fill(1);
@@ -142,16 +145,16 @@ index_t tiling::cut(const index_list& multiples) {
         runs[k] = greater(runs[k], std::ssize(o.runs(k, t)));
       }
     }
-    // A reduction's order follows strides, so an operand that was gathered is gathered still.
-    o.is_staged =
+    // The order of a reduction follows the strides, so a rechunked operand stays gathered.
+    o.is_gathered =
         product(runs, o.of.rank) != 1 || (o.rechunkings > 0 && loop_.accumulator_size > 0);
     most = greater(most, product(runs, o.of.rank));
   }
   return most;
 }
 
-index_t tiling::staging_bytes(const tiled_operand& o) const {
-  return o.is_staged ? product(o.region(longest_), o.of.rank) * o.array.shape.size : 0;
+index_t tiling::gather_buffer_bytes(const mapped_operand& o) const {
+  return o.is_gathered ? product(o.region(longest_), o.of.rank) * o.array.shape.size : 0;
 }
 
 index_t tiling::row_bytes() const {
@@ -172,51 +175,52 @@ index_t tiling::rows() const {
 }
 
 bool tiling::fits(int quarters) {
-  std::vector<index_t> direct(accounts.size());
-  for (account& a : accounts) a.buffers = a.chunks = 0;
-  for (const tiled_operand& o : operands_) {
-    account& a = accounts[account_of(&o)];
-    a.buffers += staging_bytes(o);
-    if (!o.is_staged && !o.is_result()) direct[account_of(&o)] += o.array.bytes;
-    a.chunks = std::max({a.chunks, o.array.bytes, direct[account_of(&o)]});
+  std::vector<index_t> direct(demands.size());
+  for (tier_demand& a : demands) a.buffers = a.chunks = 0;
+  for (const mapped_operand& o : operands_) {
+    tier_demand& a = demands[demand_of(&o)];
+    a.buffers += gather_buffer_bytes(o);
+    if (!o.is_gathered && !o.is_result()) direct[demand_of(&o)] += o.array.bytes;
+    a.chunks = std::max({a.chunks, o.array.bytes, direct[demand_of(&o)]});
   }
   if (accumulator_bytes() > small_accumulators)
-    accounts[account_of(nullptr)].buffers += accumulator_bytes();
-  return std::ranges::all_of(accounts, [&](const account& a) {
+    demands[demand_of(nullptr)].buffers += accumulator_bytes();
+  return std::ranges::all_of(demands, [&](const tier_demand& a) {
     return a.buffers == 0 || a.buffers <= (a.available - a.chunks) / 4 * quarters;
   });
 }
 
-/// Large cells save reads, but if all operands stay in host memory they only take fresh buffers.
-/// They need then be just large enough that copying a piece takes longer than planning it.
+/// Large cells save reads. But if all operands fit in host memory, large cells only cost fresh
+/// buffers. A cell then need only be so large that copying a piece takes longer than planning it.
 bool tiling::is_needlessly_large() const {
   constexpr index_t large_piece = 8 << 10;
-  std::vector<index_t> bytes(accounts.size());
-  for (const tiled_operand& o : operands_) {
-    const std::size_t k = account_of(&o);
+  std::vector<index_t> bytes(demands.size());
+  for (const mapped_operand& o : operands_) {
+    const std::size_t k = demand_of(&o);
     const index_t whole = o.array.shape.bytes_in(o.array.shape.extent);
-    if (o.use.where != tier::host || whole > accounts[k].available / 2 - bytes[k]) return false;
-    if (o.is_staged && staging_bytes(o) / product(o.pieces, o.of.rank) < large_piece) return false;
+    if (o.use.where != tier::host || whole > demands[k].available / 2 - bytes[k]) return false;
+    if (o.is_gathered && gather_buffer_bytes(o) / product(o.pieces, o.of.rank) < large_piece)
+      return false;
     bytes[k] += whole;
   }
   return true;
 }
 
-/// Smaller tiles would move each chunk so often that the loop seemed to hang.
+/// Whether smaller tiles would move each chunk so often that the loop would seem to hang.
 bool tiling::is_finest() const {
   return accumulator_bytes() <= small_accumulators &&
-         std::ranges::all_of(accounts, [](const account& a) {
+         std::ranges::all_of(demands, [](const tier_demand& a) {
            return a.buffers <= greater(a.chunks / 8, (a.available - a.chunks) / 4 * 3);
          });
 }
 
-/// Shortens the outermost axis that helps, which keeps rows long; but for windows the longest,
-/// which keeps margins small.
+/// Shortens the tiles along the outermost axis that saves memory, which keeps rows long. With
+/// windows it takes the longest axis, which keeps margins small. Returns false if no axis helps.
 bool tiling::shrink() {
   const bool has_windows = std::ranges::any_of(loop_.uses, &tiered_use::is_window);
   int best = -1;
   for (int axis = 0; axis < loop_.rank; ++axis) {
-    const auto gathers = [&](const tiled_operand& o) { return o.is_staged && o.moves_on(axis); };
+    const auto gathers = [&](const mapped_operand& o) { return o.is_gathered && o.moves_on(axis); };
     const bool helps = std::ranges::any_of(operands_, gathers) ||
                        (!is_reduced(axis) && accumulator_bytes() > small_accumulators);
     if (helps && longest_[axis] > 1 &&
@@ -235,12 +239,12 @@ void tiling::keep_c_order() {
   }
 }
 
-placement tiling::accumulators(const stage& s, char* data) const {
-  placement p{data + (s.combines ? 0 : s.row * row_bytes()), s.extent, {}};
+untyped_view tiling::accumulators(const tiling_step& s, char* data) const {
+  untyped_view p{data + (s.combines ? 0 : s.row * row_bytes()), s.shape, {}};
   index_t stride = 1;
   for (int axis = loop_.rank - 1; axis >= 0; --axis) {
     if (!is_reduced(axis)) {
-      p.stride[axis] = std::exchange(stride, stride * s.extent[axis]);
+      p.stride[axis] = std::exchange(stride, stride * s.shape[axis]);
     } else if (s.combines) {
       p.stride[axis] = row_bytes() / loop_.accumulator_size;
     }
@@ -248,9 +252,9 @@ placement tiling::accumulators(const stage& s, char* data) const {
   return p;
 }
 
-bool tiling::for_each_stage(const std::function<bool(const stage&)>& visit) const {
-  // The axes that are kept go outside those that are reduced, and cells outside their tiles
-  // unless the order must be C's.
+bool tiling::for_each_step(const std::function<bool(const tiling_step&)>& visit) const {
+  // Loops over kept axes go outside loops over reduced axes. Loops over cells go outside loops over
+  // their tiles, unless the tiles must run in C order.
   std::vector<level> nest;
   std::size_t kept_levels = 0;
   for (const bool reduced : {false, true}) {
@@ -263,16 +267,16 @@ bool tiling::for_each_stage(const std::function<bool(const stage&)>& visit) cons
   }
 
   const index_t all_rows = rows();
-  stage s{};
+  tiling_step s{};
   index_list cell{};
   const auto combine = [&](bool finishes) {
-    stage rows_so_far = s;
+    tiling_step rows_so_far = s;
     rows_so_far.combines = true;
     rows_so_far.finishes = finishes;
     for (int axis = 0, count = 0; axis < loop_.rank; ++axis) {
       if (!is_reduced(axis)) continue;
-      rows_so_far.first[axis] = 0;
-      rows_so_far.extent[axis] = count++ == 0 ? s.row : 1;
+      rows_so_far.offset[axis] = 0;
+      rows_so_far.shape[axis] = count++ == 0 ? s.row : 1;
     }
     s.row = finishes ? 0 : 1;
     return visit(rows_so_far);
@@ -287,9 +291,9 @@ bool tiling::for_each_stage(const std::function<bool(const stage&)>& visit) cons
         goes_on = self(self, depth + 1);
     } else {
       const index_t end = cuts_[axis][cell[axis] + 1];
-      for (index_t at = cuts_[axis][cell[axis]]; goes_on && at < end; at += s.extent[axis]) {
-        s.first[axis] = at;
-        s.extent[axis] = pieces_of(end - at, pieces_of(end - at, longest_[axis]));
+      for (index_t at = cuts_[axis][cell[axis]]; goes_on && at < end; at += s.shape[axis]) {
+        s.offset[axis] = at;
+        s.shape[axis] = pieces_of(end - at, pieces_of(end - at, longest_[axis]));
         goes_on = self(self, depth + 1);
       }
     }

@@ -1,9 +1,9 @@
-// tiling: how a loop is cut into tiles, and the memory that they need.
+// Cuts a loop into tiles, and works out the memory that they need.
 //
-// Along each axis the cuts follow the chunks of one operand, the *ruler*, into *cells*. A cell
-// spans several of those where another operand's chunks are longer. It is cut further, into tiles,
-// only if what it gathers would not fit. So a reduction, whose cells are single chunks, adds its
-// terms in an order that no budget changes until then.
+// Along each axis, the borders of the chunks of one operand, the *guide*, cut the loop into
+// *cells*. A cell spans several of the guide's chunks where another operand's chunks are longer. A
+// cell is one tile, unless its gather buffers would not fit; then it is cut further. The cells of a
+// reduction are single chunks, so only a budget that cuts cells changes the order of its terms.
 #pragma once
 
 #include "chunk_mapping.hpp"
@@ -11,61 +11,63 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// What a loop needs of one tier of one cache.
-struct account {
+struct tier_demand {
   index_t need() const { return buffers + chunks; }
 
   cache_state* cache;
   tier where;
-  index_t available;    // beside leases
-  index_t passage = 0;  // left unclaimed, for chunks on their way to or from the device
-  index_t buffers = 0;  // for staging and accumulators
-  index_t chunks = 0;   // the most that are held at once
+  index_t available;           // the capacity that leases and transfers leave
+  index_t transfer_bytes = 0;  // left unclaimed, for chunks on their way to or from the device
+  index_t buffers = 0;         // gather buffers and accumulators
+  index_t chunks = 0;          // the most bytes of chunks that are retained at once
 };
 
 /// A tile to run or, in a reduction, rows of accumulators to combine.
-struct stage {
-  index_list first, extent;
-  index_t row;  // that a tile fills; or the number to combine
+struct tiling_step : dynamic_box {
+  index_t row;  // of accumulators that a tile fills, or the number of rows to combine
   bool combines, finishes;
 };
 
 class tiling {
  public:
-  /// Accumulators up to this size are not the cache's memory.
+  /// Accumulators up to this size do not count against the cache's budget.
   static constexpr index_t small_accumulators = 64 << 10;
 
-  tiling(const tiered_loop& l, std::vector<tiled_operand>& operands);
+  tiling(const tiered_loop& l, std::vector<mapped_operand>& operands);
 
-  /// Calls `visit` on each stage until it returns false, and returns whether it never did. Tiles
-  /// may run in any order between two stages that combine, unless the loop is ordered.
-  bool for_each_stage(const std::function<bool(const stage&)>& visit) const;
+  /// Calls `visit` on each step. If `visit` returns false, this stops and returns false. Unless the
+  /// loop is ordered, the tiles between two steps that combine may run in any order.
+  bool for_each_step(const std::function<bool(const tiling_step&)>& visit) const;
 
-  /// About how many tiles want a piece of one chunk, and how many chunks they go through meanwhile.
-  index_t visits(const tiled_operand& o) const;
-  index_t chunks_between_visits(const tiled_operand& o) const;
+  /// Estimates of how many tiles need a piece of one chunk, and of how many of the operand's chunks
+  /// the loop uses before it returns to that chunk.
+  index_t visits(const mapped_operand& o) const;
+  index_t chunks_between_visits(const mapped_operand& o) const;
 
   /// The extents of the largest tile.
   const index_list& tile_extent() const { return longest_; }
-  /// Whether other chunks for that operand would change the bits of a reduction.
-  bool orders_sums_by(const tiled_operand& o) const;
+  /// Whether rechunking that operand would change the order, and so the rounding, of a reduction.
+  bool orders_sums_by(const mapped_operand& o) const;
 
-  index_t staging_bytes(const tiled_operand& o) const;
+  index_t gather_buffer_bytes(const mapped_operand& o) const;
   index_t accumulator_bytes() const { return rows() * row_bytes(); }
-  /// Where a stage's accumulators lie, in memory of that size.
-  placement accumulators(const stage& s, char* data) const;
-  /// The index in `accounts` of an operand's; with null, that of large accumulators.
-  std::size_t account_of(const tiled_operand* o) const;
+  /// A step's accumulators, within a buffer of `accumulator_bytes()` at `data`.
+  untyped_view accumulators(const tiling_step& s, char* data) const;
+  /// The index in `demands` for an operand or, given null, for large accumulators.
+  std::size_t demand_of(const mapped_operand* o) const;
 
-  std::vector<account> accounts;  // in the order in which all loops make their claims
+  std::vector<tier_demand> demands;  // sorted, so that all loops claim in the same order
 
  private:
   bool is_reduced(int axis) const { return (loop_.reduced >> axis & 1U) != 0; }
   index_t row_bytes() const;
   index_t rows() const;
-  const tiled_operand* ruler(int axis) const;
-  /// Returns the most pieces that an operand has in a cell.
+  const mapped_operand* guide(int axis) const;
+  /// Cuts each axis into cells of that many of its guide's chunks. Returns the most pieces that an
+  /// operand has in one cell.
   index_t cut(const index_list& multiples);
-  /// Whether the buffers take at most that many quarters of what the chunks leave.
+  /// Updates `demands`. Returns whether the buffers take at most that many quarters of the memory
+  /// that the chunks leave.
   bool fits(int quarters);
   bool is_needlessly_large() const;
   bool is_finest() const;
@@ -73,8 +75,8 @@ class tiling {
   void keep_c_order();
 
   const tiered_loop& loop_;
-  std::vector<tiled_operand>& operands_;
-  std::array<std::vector<index_t>, max_rank> cuts_;  // from 0 to the extent
+  std::vector<mapped_operand>& operands_;
+  std::array<std::vector<index_t>, max_rank> cuts_;  // the cells' borders, from 0 to the extent
   index_list longest_{};                             // of a tile
   index_list longest_cell_{};
 };

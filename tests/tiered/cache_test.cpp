@@ -1,4 +1,5 @@
-// Budgets, what is moved and what is not, threads, and progress.
+// Tests of a cache's budgets, of which chunks it moves, of its use from many threads, and of
+// progress.
 #include <strata/zarr.hpp>
 #include <thread>
 
@@ -90,7 +91,7 @@ TEST_CASE_TEMPLATE("too small a budget is refused at once, with the one needed",
   CHECK_THROWS_AS(st::cache({.host = -1}), st::error);
 }
 
-TEST_CASE("the budget that is named leaves room to gather in a few goes") {
+TEST_CASE("the budget that is named leaves room to gather in a few passes") {
   const auto bytes_written_under = [](index_t budget) {
     const st::cache cache({.host = budget});
     const auto from = counting_in<st::host>(cache, st::shape{128, 64}, {1, 64});
@@ -223,6 +224,11 @@ TEST_CASE_TEMPLATE("lanes decode a chunk once, however few fit", Space, TIERED_S
   }
 }
 
+TEST_CASE("a loop over an array that is in no cache throws") {
+  const st::tiered_array<int, 0> none;
+  CHECK(has(message_of<st::error>([&] { none.at(); }), "is in no cache"));
+}
+
 TEST_CASE("progress rises to the total, and can end the loop") {
   const st::cache cache = cache_of(8_KiB);
   const auto t = cache.temporary<int, 2, st::device>({4, 256}, {.chunks = {1, 256}});
@@ -274,14 +280,14 @@ TEST_CASE("a loop that waits for chunks gives up threads, and is ever slower to 
   const int before = omp_get_max_threads();
   omp_set_num_threads(2);
   {
-    st::detail::thread_throttle pace;
+    st::detail::thread_throttle throttle;
     for (const int wanted : {1, 2, 4, 8}) {
-      pace.waited();
-      int calm = 0;
-      for (; omp_get_max_threads() == 1 && calm < 100; ++calm) pace.was_waited_for();
-      CHECK(calm == wanted);
+      throttle.loop_waited();
+      int idle = 0;
+      for (; omp_get_max_threads() == 1 && idle < 100; ++idle) throttle.workers_were_idle();
+      CHECK(idle == wanted);
     }
-    pace.waited();
+    throttle.loop_waited();
   }
   CHECK(omp_get_max_threads() == 2);
   omp_set_num_threads(before);

@@ -1,5 +1,5 @@
-// Random loops on tiered arrays with random chunks, stores, budgets and faults, against plain
-// loops.
+// Compares random loops on tiered arrays, with random chunks, stores, budgets and faults, against
+// plain loops.
 #include <atomic>
 #include <random>
 
@@ -58,11 +58,13 @@ class trial {
                         .pinned = largest * below(4),
                         .host = (least + 3 * largest) * (1 + below(2)),
                         .directory = space_.path});
-    st::detail::precede_activity(st::detail::internals::of(cache_), [this](st::detail::activity what) {
-      if (until_fault_-- != 0) return;
-      if (what == st::detail::activity::allocating) throw st::memory_error("injected");
-      throw st::io_error("injected");
-    });
+    st::detail::set_test_hook(st::detail::internals::of(cache_),
+                              [this](st::detail::cache_activity what) {
+                                if (until_fault_-- != 0) return;
+                                if (what == st::detail::cache_activity::allocating)
+                                  throw st::memory_error("injected");
+                                throw st::io_error("injected");
+                              });
     for (int k = 0; k < 3; ++k) {
       const bool is_small = largest > 32 || extents_[0] * extents_[1] * extents_[2] < 64;
       const index_t kind = is_small ? below(6) : 5;  // each chunk of a Zarr array is a file
@@ -117,7 +119,7 @@ class trial {
   }
 
   /// A random slice of one of the arrays, with those extents once its axes are permuted.
-  twin part(int which, st::shape<3> size) {
+  twin random_slice(int which, st::shape<3> size) {
     st::range r[3] = {{0, 0}, {0, 0}, {0, 0}};
     for (int k = 0; k < 3; ++k) {
       const index_t n = size[k];
@@ -143,16 +145,19 @@ class trial {
     const int axis = int(below(3));
     st::shape<3> flat = size;
     flat[axis] = 1;
-    if (kind == 0) elementwise(part(0, size), part(1, below(2) == 0 ? size : flat));
-    if (kind == 1) copy(part(0, size), part(1, below(3) != 0 ? size : flat));
-    if (kind == 2 || kind == 3) stencil(part(1, size));
-    if (kind == 4) along_lanes(part(0, size), axis);
-    if (kind == 5) reduce(part(0, below(3) == 0 ? st::shape{1, size[1], 1} : flat), part(1, size));
-    if (kind == 6) mean(part(1, size), axis);
-    if (kind == 7) digest_lanes(part(0, st::shape{1, size[1], size[2]}), part(1, size));
+    if (kind == 0) elementwise(random_slice(0, size), random_slice(1, below(2) == 0 ? size : flat));
+    if (kind == 1) copy(random_slice(0, size), random_slice(1, below(3) != 0 ? size : flat));
+    if (kind == 2 || kind == 3) stencil(random_slice(1, size));
+    if (kind == 4) along_lanes(random_slice(0, size), axis);
+    if (kind == 5)
+      reduce(random_slice(0, below(3) == 0 ? st::shape{1, size[1], 1} : flat),
+             random_slice(1, size));
+    if (kind == 6) mean(random_slice(1, size), axis);
+    if (kind == 7)
+      digest_lanes(random_slice(0, st::shape{1, size[1], size[2]}), random_slice(1, size));
   }
 
-  /// Its accumulators are not its results.
+  /// A mean is a reduction whose accumulators have another type than its results.
   void mean(const twin& x, int axis) {
     st::shape<3> kept = x.got.shape();
     const auto terms = double(std::exchange(kept[axis], 1));
@@ -195,7 +200,7 @@ class trial {
           below(std::min<index_t>(rule == 0 ? size[k] - before[k] : size[k] + 1, 3));
       if (rule == 0) out[k] -= before[k] + after[k];
     }
-    const twin y = part(0, out);
+    const twin y = random_slice(0, out);
     for_each_place(out, [&](place centre) {
       f(y.wanted(centre), [&](auto... offsets) {
         place at(offsets...);

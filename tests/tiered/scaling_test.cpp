@@ -1,12 +1,12 @@
-// Loops whose tiles cut across the chunks: their work grows with the data, and their values are
-// right.
+// Loops whose tiles cut across the chunks must give the right values, with work that is
+// proportional to the data.
 #include <random>
 
 #include "../support/tiered.hpp"
 
 namespace {
 
-/// The chunks and parts of chunks that a call looks for, and the bytes that it moves on disk.
+/// The whole and partial chunks that a call looks for, and the bytes that it moves on disk.
 template <class Call>
 std::pair<index_t, index_t> work_of_call(const st::cache& cache, const Call& call) {
   const st::cache_stats before = cache.stats();

@@ -1,4 +1,4 @@
-// The checks of windows on tiered arrays.
+// Windows on tiered arrays must check their offsets, shapes and constants as windows in memory do.
 #include "../support/tiered.hpp"
 
 namespace {

@@ -1,4 +1,4 @@
-// Calls that could wait for ever throw instead.
+// Calls on caches and leases that would wait for ever must throw instead.
 #include <future>
 #include <latch>
 

@@ -1,4 +1,5 @@
-// A window: what a function gets from `windows`, and how its offsets are checked.
+// The window that a function gets from the `windows` operand. It reads the neighbours of an
+// element, and records their offsets for the back end to check against the reach.
 #pragma once
 
 #include <type_traits>
@@ -8,7 +9,7 @@
 #include "../core/stray_offset.hpp"
 #include "../plan/loop.hpp"
 
-// A read is long until its offsets are known, so clang would leave it out of line.
+// The code of a read is large until its offsets are constants, so clang would not inline it.
 #if defined(__clang__) && !defined(__CUDACC__)
 #define STRATA_READ __attribute__((always_inline, flatten))
 #else
@@ -29,8 +30,8 @@ template <int K>
 struct offset_check {
   unsigned refused;  // the near offsets outside the reach, as the bits of a stray_set
 
-  // The rest is for kernels. Reading a near offset's bytes from this table, which has 0 for those
-  // outside the reach, costs a kernel no instruction where a clamp would cost several.
+  // The other members are for kernels. `steps` has each near offset in bytes, or 0 if the offset is
+  // outside the reach. The table costs a kernel no instruction, where a clamp costs several.
   stray_report* report;
   index_t steps[clamped(K, 1, stray_set::near_axes)][2 * stray_set::near_reach + 1];
 };
@@ -50,7 +51,7 @@ struct window {
   static constexpr int rank = K;
   static constexpr bool has_edges = !std::is_same_v<Edge, no_edges>;
 
-  /// What a function has asked for. The back end compares it with the reach after the call.
+  /// The offsets that a function has read. The back end checks them after the call.
   struct offsets_used {
     unsigned near[K + 1];  // for each axis, bit `offset + near_reach` of each near offset
     int far;               // the code of a far offset that strays
@@ -94,8 +95,8 @@ struct window {
   }
 
  private:
-  // The axes are a pack and not a loop. GCC unrolls loops too late to keep a window in registers
-  // while it decides whether to unroll the function's own loops over offsets.
+  // The axes are a parameter pack and not a loop. GCC unrolls loops too late to keep a window in
+  // registers while it decides whether to unroll the function's own loops over offsets.
   using every_axis = std::make_integer_sequence<int, K>;
   template <int>
   using offset_on = index_t;
@@ -130,9 +131,9 @@ struct window {
   template <int... A>
   STRATA_HD STRATA_FLAT T read(std::integer_sequence<int, A...>, offset_on<A>... offsets) const {
 #ifndef __CUDA_ARCH__
-    if constexpr (checks_enabled) (check_at_once<A>(offsets, coords<K>(offsets...)), ...);
+    if constexpr (checks_enabled) (check_now<A>(offsets, coords<K>(offsets...)), ...);
 #endif
-    (note<A>(offsets), ...);
+    (record_offset<A>(offsets), ...);
     const char* address = centre_;
     [[maybe_unused]] const bool is_element = (move_along<A>(address, offsets) && ...);
     if constexpr (has_edges && !std::is_same_v<Edge, edge_rule>) {
@@ -141,13 +142,13 @@ struct window {
     return *reinterpret_cast<const T*>(address);
   }
 
-  /// Adds an offset to an address. Returns false if that meets a constant edge.
+  /// Adds an offset on axis A to an address. Returns false if it meets a constant edge.
   template <int A>
   STRATA_HD STRATA_FLAT bool move_along(const char*& address, index_t wanted) const {
     const window_axis& axis = axes_[A];
     if constexpr (has_edges) {
       if (!inside_) {
-        // Any near offset stays in the view, through the edge rule.
+        // A near offset needs no clamp, since the edge rule keeps any index inside the view.
         index_t offset = stray_set::is_near(A, wanted) ? wanted : allowed<A>(wanted);
         const index_t index = at_[A] + offset;
         if (wanted < 0 ? index < 0 : wanted > 0 && index >= axis.extent) {
@@ -160,7 +161,7 @@ struct window {
     }
 #ifdef __CUDA_ARCH__
     if constexpr (A < stray_set::near_axes) {
-      // With no branch, which would keep a function's loops over offsets from being unrolled.
+      // A branch here would keep a function's loops over offsets from being unrolled.
       const bool is_near = stray_set::is_near(A, wanted);
       const int entry = is_near ? static_cast<int>(wanted) : 0;
       const index_t step = check_->steps[A][entry + stray_set::near_reach] & -index_t{entry != 0};
@@ -172,7 +173,8 @@ struct window {
     return true;
   }
 
-  /// The nearest offset within the reach. On the GPU this is for far offsets, which `note` checked.
+  /// Clamps an offset to the reach. The GPU needs no clamp: `record_offset` has checked far
+  /// offsets.
   template <int A>
   STRATA_HD index_t allowed(index_t offset) const {
 #ifdef __CUDA_ARCH__
@@ -188,14 +190,14 @@ struct window {
   }
 
   template <int A>
-  void check_at_once(index_t offset, const coords<K>& all) const {
+  void check_now(index_t offset, const coords<K>& all) const {
     if (!strays<A>(offset)) return;
     fail<index_error>("window: offset ", A + 1, " of ", all, " is not from ", -axes_[A].before,
                       " to ", axes_[A].after);
   }
 
   template <int A>
-  STRATA_HD STRATA_FLAT void note(index_t offset) const {
+  STRATA_HD STRATA_FLAT void record_offset(index_t offset) const {
     const bool is_near = stray_set::is_near(A, offset);
     used_->near[A] |= unsigned{is_near}
                       << ((static_cast<unsigned>(offset) + stray_set::near_reach) & 31);
@@ -208,8 +210,8 @@ struct window {
 #else
     if (__builtin_expect(long{allowed<A>(offset) != offset} & long{!is_near}, 0) != 0) {
       used_->far = stray_set::code_of(A, offset);
-      // A function that searches outwards might never find its end within the reach. The compiler
-      // drops this test unless the function has such a loop.
+      // A function that searches outwards for a value may loop for ever on clamped offsets. The
+      // compiler drops this test unless the function has such a loop.
       constexpr int most_strays = 1000;
       if (++used_->far_count > most_strays) fail_for_offset(A, offset, axis.before, axis.after);
     }
@@ -234,6 +236,8 @@ struct window {
 
 }  // namespace isolated
 
+/// What a loop's body holds for a `windows` operand. Its first track is the centre's address. With
+/// an edge rule, one more track for each axis counts the centre's index.
 template <class T, int K, class Edge>
 struct window_argument : computed {
   using made = isolated::window<T, K, Edge>;
@@ -249,7 +253,7 @@ struct window_argument : computed {
     return axes[track - 1].extent - 1 - axes[track - 1].after;
   }
 
-  /// The back end must give `used`, or copy the window with it, and check it after the call.
+  /// The back end must pass `used` here or to the window's copy, and check `used` after the call.
   STRATA_HD made make(char* data, const index_t* at, bool inside,
                       [[maybe_unused]] offsets_used* used = nullptr) const {
 #ifdef __CUDA_ARCH__
@@ -264,7 +268,7 @@ struct window_argument : computed {
     const unsigned near = made::near_bits(used) & check.refused;
 #ifdef __CUDA_ARCH__
     if (near != 0) report_near(check.report, near, check.refused);
-#else  // tests play kernels on the CPU
+#else  // tests run kernels on the CPU
     refuse({near, used.far});
 #endif
   }

@@ -1,4 +1,4 @@
-// The operand that gives a function an element's neighbours.
+// st::windows, the operand that gives a function the neighbours of each element.
 #pragma once
 
 #include "../core/axes.hpp"
@@ -20,6 +20,8 @@ reach(Before, After) -> reach<Before, After>;
 
 namespace detail {
 
+/// Throws shape_error for a reach that is negative or too large. With an edge rule, each side may
+/// be as long as the axis. Without one, the two sides together must fit in the axis.
 template <int N>
 void check_reach(const shape<N>& extents, int axis, index_t before, index_t after, bool has_edges) {
   const index_t n = extents[axis];

@@ -1,13 +1,13 @@
-// tiered_array: a chunked array in a cache, or a slice of one.
+// st::tiered_array: a chunked array in a cache, or a slice of one.
 #pragma once
 
 #include "backend_api.hpp"
 
 namespace strata::inline STRATA_ABI {
 
-/// A share in a chunked array, computed on in Space. Copies and slices refer to the same elements,
-/// and keep the array and its cache alive. The last one flushes, and reports a failure on stderr
-/// and in the exit status.
+/// A reference to a chunked array. Loops bring its chunks to Space to compute on them. Copies and
+/// slices refer to the same elements, and keep the array and its cache alive. Destroying the last
+/// reference flushes the array; if that fails, Strata reports it on stderr and in the exit status.
 template <class T, int N, class Space = host>
 class tiered_array : detail::tiered_base {
   static_assert(std::is_trivially_copyable_v<T>, "The element type must be trivially copyable.");
@@ -20,7 +20,7 @@ class tiered_array : detail::tiered_base {
   using space = Space;
   static constexpr int rank = N;
 
-  /// Empty, and in no cache. So is one that was moved from.
+  /// An empty array that is in no cache. An array that was moved from is the same.
   tiered_array() = default;
   tiered_array(detail::unchecked, detail::selection of) : own_(std::move(of)) {}
 
@@ -49,15 +49,15 @@ class tiered_array : detail::tiered_base {
   /// The array's chunk extent along each of these axes, and 1 along a new axis.
   strata::shape<N> chunks() const { return as_shape(detail::chunk_extents(own_)); }
 
-  /// Commits all changes to the whole array, and returns when they are durable. Throws io_error,
-  /// and then keeps them for another try. A temporary has nothing to flush.
+  /// Commits all changes to the whole array, and returns when they are durable. If it throws
+  /// io_error, the changes are kept for another try. A temporary array has nothing to flush.
   void flush() const { detail::flush(own_); }
 
-  /// A copy of one element, or index_error. It may have to fetch the element's chunk.
+  /// Returns a copy of one element, and may have to fetch its chunk. Throws index_error.
   template <class = detail::this_build>
   value_type at(const coords<N>& index) const {
     detail::check_inside("at", index, shape());
-    return read_element(with([&](const detail::layout<N>& from) {
+    return read_element(transformed([&](const detail::layout<N>& from) {
       return detail::sublayout<0>{{}, from.offset(index)};
     }));
   }
@@ -74,21 +74,25 @@ class tiered_array : detail::tiered_base {
 
   template <class... Args>
   auto slice(Args... args) const {
-    return with([&](const detail::layout<N>& from) { return detail::sliced(from, args...); });
+    return transformed(
+        [&](const detail::layout<N>& from) { return detail::sliced(from, args...); });
   }
   tiered_array transposed() const {
-    return with([](const detail::layout<N>& from) { return whole(detail::transposed(from)); });
+    return transformed(
+        [](const detail::layout<N>& from) { return whole(detail::transposed(from)); });
   }
   tiered_array permuted(const coords<N>& axes) const {
-    return with([&](const detail::layout<N>& from) { return whole(detail::permuted(from, axes)); });
+    return transformed(
+        [&](const detail::layout<N>& from) { return whole(detail::permuted(from, axes)); });
   }
   tiered_array flipped(int axis) const {
-    return with([&](const detail::layout<N>& from) { return detail::flipped(from, axis); });
+    return transformed([&](const detail::layout<N>& from) { return detail::flipped(from, axis); });
   }
   template <int M>
   tiered_array<const T, M, Space> broadcast_to(const strata::shape<M>& to) const {
     static_assert(M >= N, "broadcast_to cannot remove axes.");
-    return with([&](const detail::layout<N>& from) { return whole(detail::broadcast(from, to)); });
+    return transformed(
+        [&](const detail::layout<N>& from) { return whole(detail::broadcast(from, to)); });
   }
 
  private:
@@ -105,25 +109,25 @@ class tiered_array : detail::tiered_base {
     return {of, 0};
   }
 
-  /// The layout whose offsets are indices along one axis of the array.
+  /// A layout of this slice whose offsets are indices along axis `base` of the stored array.
   detail::layout<N> along(int base) const {
     detail::layout<N> result{shape(), {}};
     for (int k = 0; k != N; ++k) result.strides[k] = own_.base[k] == base ? own_.step[k] : 0;
     return result;
   }
 
-  /// What `change` does to a view's layout, done along each axis of the array.
+  /// Applies one of the layout functions of `view` to this slice, once for each stored axis.
   template <class Change>
-  auto with(const Change& change) const {
+  auto transformed(const Change& change) const {
     constexpr int m = decltype(change(along(0)).extents)::size();
     detail::selection result{own_.array, m, {}, {}, {}, own_.origin};
     for (int base = 0; base != detail::max_rank; ++base) {
-      const detail::sublayout<m> part = change(along(base));
-      result.origin[base] += part.offset;
+      const detail::sublayout<m> sliced = change(along(base));
+      result.origin[base] += sliced.offset;
       for (int k = 0; k != m; ++k) {
-        result.extent[k] = part.extents[k];
-        if (part.strides[k] == 0) continue;
-        result.step[k] = part.strides[k];
+        result.extent[k] = sliced.extents[k];
+        if (sliced.strides[k] == 0) continue;
+        result.step[k] = sliced.strides[k];
         result.base[k] = base;
       }
     }

@@ -1,4 +1,5 @@
-// What libstrata does for the headers. Nothing here knows an element type.
+// The functions that libstrata provides to the tiered headers. They take element types as run-time
+// values, so libstrata is compiled once for all types.
 #pragma once
 
 #ifdef STRATA_NO_LIBRARY
@@ -19,7 +20,7 @@
 namespace strata::inline STRATA_ABI::detail {
 
 using index_list = std::array<index_t, max_rank>;
-/// A box whose rank is kept beside it. Its axes are in C order.
+/// A box whose rank is stored elsewhere. Its axes are in C order.
 using dynamic_box = basic_box<index_list, index_list>;
 
 enum class tier : unsigned char { device, pinned, host };
@@ -35,33 +36,33 @@ constexpr tier tier_of() {
 
 // Caches.
 
-/// What a test can make fail.
-enum class activity { reading, writing, allocating };
+/// The activities of a cache that a test can make fail.
+enum class cache_activity { reading, writing, allocating };
 
 handle make_cache(const cache_options& options);
 cache_stats stats_of(const handle& cache);
-void report_progress(const handle& cache, std::function<void(index_t, index_t)> to);
-/// The callback is dropped with the last share in this.
-handle own_progress(const handle& cache);
-/// `hook` is called before each such step, from any thread. Set it before the cache is used.
-void precede_activity(const handle& cache, std::function<void(activity)> hook);
+void set_progress_callback(const handle& cache, std::function<void(index_t, index_t)> to);
+/// Destroying the last reference to the result removes the cache's progress callback.
+handle progress_callback_owner(const handle& cache);
+/// The cache calls `test_hook` before each activity, on any thread. Set it before using the cache.
+void set_test_hook(const handle& cache, std::function<void(cache_activity)> test_hook);
 
 // Arrays.
 
-/// Elements of a chunked array: index i of axis k moves `i * step[k]` from `origin` along the
-/// array's axis `base[k]`. An axis whose step is 0 has no base.
+/// A slice of a chunked array. Index i on axis k of the slice lies `i * step[k]` from `origin`
+/// along the array's axis `base[k]`. An axis whose step is 0 has no base.
 struct selection {
   handle array;
   int rank = 0;
   index_list extent{}, step{}, base{}, origin{};
 };
 
-/// The elements that a caller wants.
+/// The element type and the tier that a caller asks for.
 struct element_request {
-  dtype type;  // of no kind if files cannot hold them
+  dtype type;  // its `kind` is 0 if files cannot hold such elements
   int size;
   tier where;
-  /// As `convert_elements`; null where no file is read.
+  /// Calls `convert_elements` for this type. It is null where no file is read.
   index_t (*convert)(dtype, const char* from, char* to, index_t count);
 };
 
@@ -96,20 +97,20 @@ struct file_request {
   element_request elements;
 };
 
-// With no cache, an array gets one of its own that suits a single pass.
+// Given a null cache, these give the array a cache of its own, sized for a single pass.
 
 selection open_array(const handle& cache, const file_request& wanted, int rank, bool writes,
                      const load_options& options);
 /// The file is hidden until the array's first flush or its normal end.
 selection create_array(const handle& cache, const file_request& wanted, tuple_text extents,
                        const create_options& options);
-/// A file for a save, in the cache of a tiered `source` if there is one. It is hidden until
-/// `publish`, and vanishes if the array is dropped before.
+/// Creates the file for a save, in the cache of `source` if the source is tiered. The file is
+/// hidden until `publish`, and is removed if the array is destroyed before that.
 selection create_for_copy(const selection& source, const file_request& wanted, tuple_text extents,
                           const create_options& options);
-/// Where a new Zarr array is hidden.
+/// The hidden path of a new Zarr array that is not yet published.
 std::filesystem::path draft_of(const selection& of);
-/// Opens that from another process, to write to it. Changes that are not flushed are dropped.
+/// Opens such a hidden array from another process, for writing. Unflushed changes are dropped.
 selection join_draft(const file_request& wanted, const std::filesystem::path& hidden);
 selection temporary_array(const handle& cache, const element_request& wanted, tuple_text extents,
                           const temporary_options& options);
@@ -120,42 +121,43 @@ index_list chunk_extents(const selection& of);
 
 // Loops.
 
-/// A tiered operand of a loop.
+/// How a loop uses one tiered array.
 struct tiered_use {
   const selection* of = nullptr;
   tier where = tier::host;
   access mode = access::read;
   int operand = 0;               // counted from 1; 0 for the results of a reduction
-  loop_copier copier = nullptr;  // for its elements, on the side that can reach `where`
+  loop_copier copier = nullptr;  // copies its elements within the tier `where`
   unsigned inner = 0;            // a bit for each axis that lies inside a lane or sub-view
   bool is_window = false;
-  index_list before{}, after{};
+  index_list before{}, after{};  // a window's reach on each axis
   edge_rule edges = edge_rule::none;
-  const void* constant = nullptr;
+  const void* constant = nullptr;  // the element for `edge_rule::constant`
 };
 
-/// A view with its types erased. Strides count elements.
-struct placement {
+/// A view whose element type and rank are stored elsewhere. Strides count elements.
+struct untyped_view {
   char* data = nullptr;
   index_list extent{}, stride{};
 };
 
-/// The track of a placement's elements, in a loop of that rank.
-inline track track_at(const placement& p, int rank, int size, access mode) {
+/// The track of a view's elements of `size` bytes, in a loop of that rank.
+inline track track_at(const untyped_view& p, int rank, int size, access mode) {
   track t{p.data, 0, {}, size, mode, false, 0};
   for (int k = 0; k != rank; ++k) t.stride[rank - 1 - k] = p.extent[k] > 1 ? p.stride[k] * size : 0;
   return t;
 }
 
-/// A part of a loop, in C order.
+/// The box of a tiered loop that runs at once, and where its operands' elements now are.
 struct loop_tile : dynamic_box {
-  const placement* operands = nullptr;  // what each use needs for it, windows with their margins
-  // A reduction's tile leaves accumulators here. Rows of them, along a reduced axis, make another
-  // tile, which `combines` them into the first row, or if it `finishes` into results.
-  placement accumulators{};
+  const untyped_view* operands = nullptr;  // one for each use; a window's has its margins
+  // A tile of a reduction writes a row of accumulators here. A tile that `combines` reduces several
+  // such rows into the first row, or into the results if it also `finishes`.
+  untyped_view accumulators{};
   bool combines = false, finishes = false;
 };
 
+/// A loop with tiered operands. libstrata calls `run` on each tile until `run` returns false.
 struct tiered_loop {
   const char* call;
   int rank;
@@ -163,13 +165,13 @@ struct tiered_loop {
   std::vector<tiered_use> uses;
   bool on_gpu, ordered;
   int accumulator_size;  // 0 unless it is a reduction
-  unsigned reduced;      // a bit for each axis
+  unsigned reduced;      // a bit for each reduced axis
   std::function<bool(const loop_tile&)> run;
 };
 
-/// The bytes of the elements of its tiered operands.
+/// The total size of a loop's tiered operands.
 index_t bytes_of(const tiered_loop& l);
-/// Runs every tile on the current stream or the CPU, and waits. Returns false if one did.
+/// Runs the tiles on the current stream or the CPU, and waits. Returns false if `run` did.
 bool run_tiles(const tiered_loop& l);
 
 // Blocks.
@@ -178,16 +180,16 @@ struct block_request {
   element_request elements;
   tuple_text extents;
   char* data;                     // null for scratch
-  std::function<handle()> adopt;  // takes over `data`, once nothing can fail
+  std::function<handle()> adopt;  // takes ownership of `data`; called after all that can fail
 };
 
 handle add_block(const handle& cache, const block_request& wanted, const block_options& options);
 void set_policy(const handle& block, disk policy, const std::filesystem::path& path);
 void flush_block(const handle& block);
 
-/// What keeps a lease alive. The lease counts as held by the thread that asked for it, and by the
-/// one that last moved or used it.
-class lease_keeper : public ref_counted {
+/// The base of libstrata's state for a lease. To detect deadlocks, a lease counts as held both by
+/// the thread that asked for it and by the thread that last moved or used it.
+class lease_state : public ref_counted {
  public:
   void note_user() {
     const pthread_t self = pthread_self();
@@ -199,16 +201,16 @@ class lease_keeper : public ref_counted {
   pthread_t user_ = pthread_self();
 };
 
-/// Lasts as long as `keeper`, which must be dropped where the current stream is still valid.
+/// The lease lasts as long as `state`, which must be released while the current stream is valid.
 struct lease_record {
-  ref_ptr<lease_keeper> keeper;
+  ref_ptr<lease_state> state;
   char* data = nullptr;
   unsigned long long texture = 0;
 };
 
 lease_record lease_block(const char* call, const handle& block, tier where, bool writes,
                          bool on_gpu);
-/// Without a GPU, or for the CPU, this is a lease to read.
+/// Without a GPU, or for the CPU, this is an ordinary lease to read.
 lease_record lease_texture(const handle& block, bool linear, bool on_gpu);
 
 }  // namespace strata::inline STRATA_ABI::detail

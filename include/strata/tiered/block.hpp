@@ -1,19 +1,20 @@
-// block: a whole array that a cache moves as one, and the leases that hold it in place.
+// st::block, an array that a cache moves between tiers in one piece, and st::lease, which holds a
+// block in one tier while it is used.
 #pragma once
 
 #include "backend_api.hpp"
 
 namespace strata::inline STRATA_ABI {
 
-/// A share in an array that a cache owns. The last share, or lease, frees it, and first saves it if
-/// it is persistent.
+/// A reference to an array that a cache owns. Destroying the last reference or lease frees the
+/// array, and first saves it if it is persistent.
 template <class T, int N>
 class block {
  public:
   using value_type = T;
   static constexpr int rank = N;
 
-  /// In no cache, and fit only to be assigned to.
+  /// A block that is in no cache. It can only be assigned to.
   block() = default;
   block(detail::unchecked, detail::handle own, const strata::shape<N>& extents)
       : own_(std::move(own)), extents_(extents) {}
@@ -23,8 +24,8 @@ class block {
   index_t size() const { return detail::layout<N>{extents_, {}}.size(); }
   bool empty() const { return size() == 0; }
 
-  /// With a path, saves the block there now, as a .npy file. Throws io_error, or error for a
-  /// policy that does not go with the path, and then has changed nothing.
+  /// Changes what the block leaves on disk. With a path, it saves the block there now as a .npy
+  /// file. Throws io_error, or error if the policy and the path conflict, and then changes nothing.
   void set_policy(disk policy, const std::filesystem::path& path = {}) const {
     detail::set_policy(own_, policy, path);
   }
@@ -39,20 +40,20 @@ class block {
   strata::shape<N> extents_;
 };
 
-/// Holds a block's elements in place. Work that is queued on its executor when it is destroyed
-/// may go on using them.
+/// Holds a block's elements in one tier. Work that was queued on the lease's executor before the
+/// lease is destroyed may go on using the elements.
 template <class View>
 class lease {
  public:
-  lease(detail::unchecked, detail::ref_ptr<detail::lease_keeper> keeper, const View& v)
-      : keeper_(std::move(keeper)), view_(v) {}
+  lease(detail::unchecked, detail::ref_ptr<detail::lease_state> state, const View& v)
+      : state_(std::move(state)), view_(v) {}
 
   lease(lease&& other) noexcept
-      : keeper_(std::move(other.keeper_)), view_(std::exchange(other.view_, {})) {
+      : state_(std::move(other.state_)), view_(std::exchange(other.view_, {})) {
     note_user();
   }
   lease& operator=(lease other) noexcept {
-    std::swap(keeper_, other.keeper_);
+    std::swap(state_, other.state_);
     std::swap(view_, other.view_);
     return *this;
   }
@@ -67,10 +68,10 @@ class lease {
 
  private:
   void note_user() const {
-    if (keeper_) keeper_->note_user();
+    if (state_) state_->note_user();
   }
 
-  detail::ref_ptr<detail::lease_keeper> keeper_;
+  detail::ref_ptr<detail::lease_state> state_;
   View view_;
 };
 
@@ -83,15 +84,15 @@ lease<view<U, N, Space>> lease_of(const char* call, const Executor& on, const bl
   const call_scope scope(call, on);
   lease_record record =
       lease_block(call, internals::of(b), tier_of<Space>(), !std::is_const_v<U>, Executor::on_gpu);
-  return {unchecked{}, std::move(record.keeper), {reinterpret_cast<U*>(record.data), b.shape()}};
+  return {unchecked{}, std::move(record.state), {reinterpret_cast<U*>(record.data), b.shape()}};
 }
 
 }  // namespace detail
 
-// `read<Space>([executor,] b)` and `write` bring a block to that tier, for work on that executor. A
-// block has many readers or one writer: these wait for other threads' leases, and throw error
-// where that wait could never end. They throw memory_error if the budget has no room beside other
-// leases.
+// `read<Space>([executor,] b)` and `write` bring a block to that tier, for work on that executor,
+// and return a lease. A block has many readers or one writer, so these wait for other threads'
+// leases. They throw error if that wait could never end, and memory_error if other leases leave the
+// budget too little room.
 
 template <class Space, detail::executor Executor, class T, int N>
 [[nodiscard]] auto read(const Executor& on, const block<T, N>& b) {

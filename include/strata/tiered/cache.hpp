@@ -1,4 +1,4 @@
-// cache: the budgets, and the tiered arrays and blocks that share them.
+// st::cache, which sets memory budgets and makes the tiered arrays and blocks that share them.
 #pragma once
 
 #include "block.hpp"
@@ -7,20 +7,21 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// A cache's share in its progress callback, which ends with the last share. A copy of the cache
-/// that the callback itself has captured gets none, or the two would keep each other for ever.
-class progress_share {
+/// Keeps a cache's progress callback installed. A copy of the cache that the callback itself has
+/// captured gets no such reference, or the callback and the cache would keep each other alive.
+class progress_callback_ref {
  public:
-  explicit progress_share(const handle& cache) : share_(own_progress(cache)) {}
-  progress_share(const progress_share& other) : share_(copies_callback ? handle() : other.share_) {}
-  progress_share(progress_share&&) = default;
-  progress_share& operator=(const progress_share&) = default;
-  progress_share& operator=(progress_share&&) = default;
-  ~progress_share() = default;
+  explicit progress_callback_ref(const handle& cache) : owner_(progress_callback_owner(cache)) {}
+  progress_callback_ref(const progress_callback_ref& other)
+      : owner_(copies_callback ? handle() : other.owner_) {}
+  progress_callback_ref(progress_callback_ref&&) = default;
+  progress_callback_ref& operator=(const progress_callback_ref&) = default;
+  progress_callback_ref& operator=(progress_callback_ref&&) = default;
+  ~progress_callback_ref() = default;
 
-  /// A copy of a callback, in which no cache has a share.
+  /// Copies a callback. The caches that the copy captures hold no reference to a callback.
   template <class Callback>
-  static Callback copy_without_shares(const Callback& callback) {
+  static Callback copy_without_refs(const Callback& callback) {
     struct scope : non_copyable {
       scope() { copies_callback = true; }
       ~scope() { copies_callback = false; }
@@ -31,7 +32,7 @@ class progress_share {
  private:
   static inline thread_local constinit bool copies_callback = false;
 
-  handle share_;
+  handle owner_;
 };
 
 }  // namespace detail
@@ -46,8 +47,8 @@ class cache {
   /// Allocates nothing yet. Throws error for a negative budget, and io_error for a bad directory.
   explicit cache(const cache_options& options) : own_(detail::make_cache(options)) {}
 
-  /// A Zarr array, a .npy file or a netCDF variable; for writing unless T is const. Throws io_error
-  /// with the path and the cause, as when the file already has a writer.
+  /// Opens a Zarr array, a .npy file or a netCDF variable, for writing unless T is const. Throws
+  /// io_error with the path and the cause, for example if the file already has a writer.
   template <class T, int N, class Space = host>
   tiered_array<T, N, Space> open(const std::filesystem::path& path,
                                  const load_options& options = {}) const {
@@ -56,9 +57,9 @@ class cache {
     return {detail::unchecked{}, detail::open_array(own_, wanted, N, !std::is_const_v<T>, options)};
   }
 
-  /// Zeros in a new Zarr array, or in a .npy file if the path ends so. It appears at the path at
-  /// its first flush or its normal end. Throws shape_error, or io_error if the path is open, or
-  /// exists and may not be overwritten.
+  /// Creates a Zarr array of zeros, or a .npy file if the path has that suffix. The file appears at
+  /// the first flush, or when the array is destroyed normally. Throws shape_error, or io_error if
+  /// the path is open, or exists and may not be overwritten.
   template <class T, int N, class Space = host>
   tiered_array<T, N, Space> create(const std::filesystem::path& path, const shape<N>& extents,
                                    const create_options& options = {}) const {
@@ -69,7 +70,8 @@ class cache {
             detail::create_array(own_, wanted, detail::listed(extents), options)};
   }
 
-  /// Zeros that spill to the cache's directory and leave nothing there. Throws shape_error.
+  /// Creates an array of zeros that spills to the cache's directory and leaves nothing there.
+  /// Throws shape_error.
   template <class T, int N, class Space = host>
   tiered_array<T, N, Space> temporary(const shape<N>& extents,
                                       const temporary_options& options = {}) const {
@@ -78,23 +80,23 @@ class cache {
     return {detail::unchecked{}, std::move(made)};
   }
 
-  /// Takes over an array where it lies. Throws memory_error if that tier's budget has no room, and
-  /// as `block::set_policy` does; the array is then as it was.
+  /// Makes a block of an array, without copying it. Throws memory_error if the budget of the
+  /// array's tier has no room, and as `block::set_policy` does; the array is then unchanged.
   template <class T, int N, class Space>
   block<T, N> add(array<T, N, Space>&& a, const block_options& options = {}) const {
-    struct kept : detail::ref_counted {
-      explicit kept(array<T, N, Space>& given) : elements(std::move(given)) {}
+    struct adopted : detail::ref_counted {
+      explicit adopted(array<T, N, Space>& given) : elements(std::move(given)) {}
       array<T, N, Space> elements;
     };
     const shape<N> extents = a.shape();
     const detail::block_request wanted{detail::request_for<T, Space>(), detail::listed(extents),
                                        reinterpret_cast<char*>(a.data()),
-                                       [&] { return detail::handle(new kept(a)); }};
+                                       [&] { return detail::handle(new adopted(a)); }};
     return {detail::unchecked{}, detail::add_block(own_, wanted, options), extents};
   }
 
-  /// A block that is dropped under pressure and never spilled. It starts as zeros, and does again
-  /// after each drop.
+  /// Makes a block that is dropped, and never spilled, when its memory is needed. It holds zeros at
+  /// first and after each drop.
   template <class T, int N>
   block<T, N> add_scratch(const shape<N>& extents) const {
     const detail::block_request wanted{detail::request_for<T, host>(), detail::listed(extents),
@@ -104,18 +106,18 @@ class cache {
 
   cache_stats stats() const { return detail::stats_of(own_); }
 
-  /// Each loop calls `f(done, total)`, in its own indices and on its own thread, about every
-  /// thousandth of the way and at the end. What `f` throws ends the loop. Null turns it off, as
-  /// does the end of the last copy of this cache outside `f`.
+  /// Makes each loop call `f(done, total)` on the loop's own thread, about every thousandth of the
+  /// way and at the end. Both numbers count the loop's indices. An exception from `f` ends the
+  /// loop. Null removes `f`, as does destroying the last copy of this cache outside `f`.
   void on_progress(const std::function<void(index_t, index_t)>& f) const {
-    detail::report_progress(own_, detail::progress_share::copy_without_shares(f));
+    detail::set_progress_callback(own_, detail::progress_callback_ref::copy_without_refs(f));
   }
 
  private:
   friend struct detail::internals;
 
   detail::handle own_;
-  detail::progress_share progress_{own_};
+  detail::progress_callback_ref progress_{own_};
 };
 
 }  // namespace strata::inline STRATA_ABI

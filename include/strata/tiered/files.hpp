@@ -1,4 +1,4 @@
-// Loading and saving whole arrays, as copies to and from a tiered array.
+// Loads and saves whole arrays, by opening the file as a tiered array and copying from or to that.
 #pragma once
 
 #include "../io/npy.hpp"
@@ -10,7 +10,7 @@ namespace detail {
 
 /// The executor for a copy between Space and the host tier.
 template <class Space, class Executor>
-auto beside_host_tier(const Executor& on) {
+auto host_tier_executor(const Executor& on) {
   if constexpr (Executor::on_gpu) {
     return plain_executor<Executor>(on);
   } else {
@@ -24,10 +24,10 @@ template <class T, int N, class Space, class Executor>
 array<T, N, Space> load_whole(const char* call, const Executor& on,
                               const std::filesystem::path& path, file_format format,
                               const load_options& options) {
-  const auto side = beside_host_tier<Space>(on);
+  const auto side = host_tier_executor<Space>(on);
   const call_scope scope(call, side);
   if constexpr (std::is_same_v<Space, device> && !has_kernels) {
-    // Only a kernel can put a chunk into a part of a device array.
+    // Copying a chunk into a box of a device array needs a kernel, so load on the host first.
     return strata::to<device>(side, load_whole<T, N, host>(call, cpu, path, format, options));
   } else {
     const tiered_array<const T, N> in(
@@ -44,7 +44,7 @@ void save_whole(const char* call, const Executor& on, const std::filesystem::pat
                 file_format format, const A& a, const save_options& options) {
   using T = typename A::value_type;
   check_storable<T>();
-  const auto side = beside_host_tier<typename A::space>(on);
+  const auto side = host_tier_executor<typename A::space>(on);
   if constexpr (std::is_same_v<typename A::space, device> && !has_kernels && !tiered<A>) {
     save_whole(call, cpu, path, format, strata::to<host>(side, a), options);
   } else {
@@ -67,7 +67,7 @@ void save_whole(const char* call, const Executor& on, const std::filesystem::pat
 namespace npy {
 inline namespace STRATA_BUILD {
 
-/// Writes a tiered array in parts. Throws io_error, and then leaves the old file.
+/// Saves a tiered array as a .npy file, chunk by chunk. An io_error leaves the old file unchanged.
 template <class T, int N, class Space>
 void save(const detail::executor auto& on, const std::filesystem::path& path,
           const tiered_array<T, N, Space>& a) {

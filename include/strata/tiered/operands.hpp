@@ -1,4 +1,5 @@
-// Tiered arrays as operands. Each stands for the operand in memory that it becomes on a tile.
+// Tiered arrays as operands of a loop, with their lanes, sub-views and windows. On each tile, a
+// tiered operand turns into the matching operand for arrays in memory.
 #pragma once
 
 #include "../operands/subarrays.hpp"
@@ -8,7 +9,8 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-// The kinds: each makes its operand from a view, and says how it uses the elements.
+// The kinds of tiered operand. The call operator of each makes the operand in memory from a tile's
+// view, and `describe` tells libstrata how that operand uses the elements.
 
 template <bool Discards>
 struct as_elements {
@@ -22,14 +24,14 @@ struct as_elements {
 };
 
 template <int R, bool Discards>
-struct as_parts {
+struct as_subarrays {
   template <class View>
   auto operator()(const View& v) const {
-    auto parts = subarrays_of("lanes", v, along);
+    auto subarrays = subarrays_of("lanes", v, along);
     if constexpr (Discards) {
-      return strata::discard(parts);
+      return strata::discard(subarrays);
     } else {
-      return parts;
+      return subarrays;
     }
   }
   void describe(tiered_use& use, bool, bool is_const) const {
@@ -41,7 +43,7 @@ struct as_parts {
   unsigned bits;
 };
 
-/// The margins that a tile gets already follow the edge rule.
+/// libstrata applies the edge rule as it gathers a tile's margins, so the tile's window needs none.
 template <int K, class Edge>
 struct as_windows {
   template <class T, int N, class Space>
@@ -66,7 +68,7 @@ struct as_windows {
 };
 
 template <class T, int N, class Space>
-view<T, N, Space> view_at(const placement& p) {
+view<T, N, Space> view_at(const untyped_view& p) {
   layout<N> own;
   for (int k = 0; k != N; ++k) {
     own.extents[k] = p.extent[k];
@@ -75,6 +77,7 @@ view<T, N, Space> view_at(const placement& p) {
   return {unchecked{}, reinterpret_cast<T*>(p.data), own};
 }
 
+/// Its tracks are placeholders, until `at` gives the operand in memory for a tile.
 template <class T, int N, class Space, class Kind>
 struct tiered_operand : operand_base {
   using in_memory = decltype(std::declval<Kind>()(view<T, N, Space>()));
@@ -96,7 +99,7 @@ struct tiered_operand : operand_base {
     return argument{};
   }
 
-  in_memory at(const placement& p) const { return kind(view_at<T, N, Space>(p)); }
+  in_memory at(const untyped_view& p) const { return kind(view_at<T, N, Space>(p)); }
 
   tiered_array<T, N, Space> elements;
   Kind kind;
@@ -115,15 +118,15 @@ tiered_operand<T, N, Space, as_elements<true>> as_discarded(const tiered_array<T
 }
 
 template <class T, int N, class Space, int R, bool Discards>
-tiered_operand<const T, N, Space, as_parts<R, false>> frozen(
-    const tiered_operand<T, N, Space, as_parts<R, Discards>>& parts) {
-  return {{}, parts.elements, {parts.kind.along, parts.kind.bits}, parts.size};
+tiered_operand<const T, N, Space, as_subarrays<R, false>> frozen(
+    const tiered_operand<T, N, Space, as_subarrays<R, Discards>>& subarrays) {
+  return {{}, subarrays.elements, {subarrays.kind.along, subarrays.kind.bits}, subarrays.size};
 }
 
 template <class T, int N, class Space, int R>
-auto tiered_parts(const char* call, const tiered_array<T, N, Space>& a, const axes<R>& along) {
+auto tiered_subarrays(const char* call, const tiered_array<T, N, Space>& a, const axes<R>& along) {
   const axis_set<R> set = checked_axes(call, along, N);
-  tiered_operand<T, N, Space, as_parts<R, false>> result{{}, a, {along, set.bits}, {}};
+  tiered_operand<T, N, Space, as_subarrays<R, false>> result{{}, a, {along, set.bits}, {}};
   for (int k = 0, kept = 0; k != N; ++k) {
     if (!set.has(k)) result.size.values[kept++] = a.shape()[k];
   }
@@ -136,18 +139,18 @@ auto tiered_parts(const char* call, const tiered_array<T, N, Space>& a, const ax
 
 template <class T, int N, class Space, int R>
 auto subviews(const tiered_array<T, N, Space>& a, const axes<R>& along) {
-  return detail::tiered_parts("subviews", a, along);
+  return detail::tiered_subarrays("subviews", a, along);
 }
 
 template <class T, int N, class Space, detail::integer I>
 auto lanes(const tiered_array<T, N, Space>& a, I axis) {
-  return detail::tiered_parts("lanes", a, axes{axis});
+  return detail::tiered_subarrays("lanes", a, axes{axis});
 }
 
 template <class T, int N, class Space, int R>
-detail::tiered_operand<T, N, Space, detail::as_parts<R, true>> discard(
-    const detail::tiered_operand<T, N, Space, detail::as_parts<R, false>>& parts) {
-  return {{}, parts.elements, {parts.kind.along, parts.kind.bits}, parts.size};
+detail::tiered_operand<T, N, Space, detail::as_subarrays<R, true>> discard(
+    const detail::tiered_operand<T, N, Space, detail::as_subarrays<R, false>>& subarrays) {
+  return {{}, subarrays.elements, {subarrays.kind.along, subarrays.kind.bits}, subarrays.size};
 }
 
 template <class T, int N, class Space, int K, class Radius,

@@ -37,7 +37,7 @@ STRATA_SIZE_LITERAL(_TiB, 40)
 #undef STRATA_SIZE_LITERAL
 }  // namespace literals
 
-/// The most bytes in each tier. One left out is this cache's share of the free memory.
+/// The budget of each tier, in bytes. The default is this cache's share of the free memory.
 struct cache_options {
   detail::byte_count device{}, pinned{}, host{};
   std::filesystem::path directory{};  ///< For spilled data; by default $TMPDIR, else /var/tmp.
@@ -46,7 +46,7 @@ struct cache_options {
 struct tier_stats {
   index_t hits, misses;  ///< Chunks looked for in this tier.
   index_t bytes;         ///< In use now.
-  index_t peak_bytes;    ///< The most held, with what was kept for reuse; at most the budget.
+  index_t peak_bytes;    ///< The most held at once, with idle memory; at most the budget.
   index_t budget;
 };
 
@@ -60,12 +60,12 @@ enum class codec { zstd, raw };
 
 /// How a Zarr array is written.
 struct save_options {
-  detail::extent_list chunks{};  ///< By default, about as many chunks along each axis.
+  detail::extent_list chunks{};  ///< By default, each axis has about equally many chunks.
   codec compression = codec::zstd;
   std::vector<std::string> dimension_names{};  ///< xarray needs one for each axis.
 };
 
-/// The same, for `cache::create`.
+/// The options of `cache::create`: those of `save_options`, and one more.
 struct create_options {
   detail::extent_list chunks{};
   codec compression = codec::zstd;

@@ -1,11 +1,12 @@
-// Sampling a two-dimensional block between its elements.
+// st::read_texture, which samples a two-dimensional block at positions between its elements.
 #pragma once
 
 #include "block.hpp"
 
 namespace strata::inline STRATA_ABI {
 
-/// What a function captures. `t(y, x)` is element (y, x) at whole numbers, and clamps to the edges.
+/// The view that a function captures to sample a block. At whole numbers, `t(y, x)` is element (y,
+/// x). Positions outside the block are clamped to its edges.
 template <class T>
 class texture_view {
  public:
@@ -70,9 +71,9 @@ class texture_view {
   bool linear_ = false;
 };
 
-/// A lease to read whose view is a texture, for functions on that executor; by default the GPU.
-/// Throws as `read` does, shape_error if the block is empty or too large for a texture, and error
-/// for `linear` on integers.
+/// Returns a lease to read whose view is a texture, for functions on that executor, by default the
+/// GPU. Throws as `read` does, shape_error if the block is empty or too large for a texture, and
+/// error for `linear` on integers.
 template <detail::executor Executor, class T, int N>
 [[nodiscard]] lease<texture_view<T>> read_texture(const Executor& on, const block<T, N>& b,
                                                   const texture_options& options = {}) {
@@ -84,7 +85,7 @@ template <detail::executor Executor, class T, int N>
   const auto record =
       detail::lease_texture(detail::internals::of(b), options.linear, Executor::on_gpu);
   return {
-      detail::unchecked{}, record.keeper, {detail::unchecked{}, record, b.shape(), options.linear}};
+      detail::unchecked{}, record.state, {detail::unchecked{}, record, b.shape(), options.linear}};
 }
 
 template <class T, int N>

@@ -1,4 +1,4 @@
-// Blocks, which are arrays of one chunk, with their disk policies, leases and textures.
+// Blocks, with their disk policies, leases and textures. A block is a chunked array of one chunk.
 #include "../chunk_mover.hpp"
 #include "../closing.hpp"
 #include "lease_turn.hpp"
@@ -14,7 +14,7 @@ class block_state : public chunked {
   lease_turn::holders holders;
   by_tier<int> leases{};
   std::mutex texture_lock;
-  handle texture;  // a scratch block, until this one is written
+  handle texture;  // a scratch block that holds the texture; dropped when this block is written
 };
 
 block_state& block_of(const char* call, const handle& block) {
@@ -29,39 +29,39 @@ ref_ptr<lease_turn> take_turn(const char* call, const handle& block, bool writes
   return ref_ptr<lease_turn>(new lease_turn(call, block, block_of(call, block).holders, writes));
 }
 
-/// Holds a block in a tier, with the claim for it, for work on the current stream or the CPU.
-class hold_in_place : public process_bound {
+/// Claims a block's bytes in a tier and retains it there, for the current stream or the CPU.
+class retained_block : public process_bound {
  public:
-  hold_in_place(const char* call, handle block, tier t, bool on_gpu)
+  retained_block(const char* call, handle block, tier t, bool on_gpu)
       : call_(call),
-        share_(std::move(block)),
-        block_(block_of(call, share_)),
+        handle_(std::move(block)),
+        block_(block_of(call, handle_)),
         tier_(t),
         on_gpu_(on_gpu) {}
 
-  /// Brings the block there.
+  /// Brings the block to the tier, and orders the coming work after the earlier work on the block.
   const memory& fetch(bool writes) {
     event_list before;
     with_claim([&](chunk_mover& m) {
       chunk_ = &m.fetch(block_, 0, tier_);
       if (writes) m.begin_writing(*chunk_, tier_);
       writes_ = writes;
-      if (writes) turn_ = block_.calls.enter_at_once();
+      if (writes) ticket_ = block_.calls.enter_at_once();
       before = writes ? chunk_->copies[tier_].users : event_list{};
       for (const ref_ptr<event_state>& point : chunk_->writes.events) before.events.add(point);
     });
     for (const ref_ptr<event_state>& point : before.events)
-      on_gpu_&& tier_ != tier::host ? point->hold_back(call_, queue_.get()) : point->wait(call_);
+      on_gpu_&& tier_ != tier::host ? point->hold_back(call_, stream_.get()) : point->wait(call_);
     return chunk_->copies[tier_];
   }
 
-  /// Null if it is not there.
+  /// Retains the block if it is already in the tier. Otherwise returns null.
   const memory* find() {
-    with_claim([&](chunk_mover& m) { chunk_ = m.pin_if_there(block_, 0, tier_); });
+    with_claim([&](chunk_mover& m) { chunk_ = m.retain_if_resident(block_, 0, tier_); });
     return chunk_ != nullptr ? &chunk_->copies[tier_] : nullptr;
   }
 
-  /// Makes room, and puts there the foreign memory that `describe` sets.
+  /// Makes room in the budget, and installs the foreign memory that `describe` fills in.
   template <class Describe>
   memory& place(const Describe& describe) {
     with_claim([&](chunk_mover& m) {
@@ -69,25 +69,25 @@ class hold_in_place : public process_bound {
       unlocked(m.lock, [&] { describe(room); });
       m.install(block_, 0, std::move(room), {});
       chunk_ = block_.find(0);
-      ++chunk_->pins[tier_];
-      refile(*chunk_);
+      ++chunk_->retain_counts[tier_];
+      update_evictable(*chunk_);
     });
     return chunk_->copies[tier_];
   }
 
-  ~hold_in_place() override {
+  ~retained_block() override {
     held_lock lock = block_.cache.team.hold();
     chunk_mover m{block_.cache, lock, call_};
     if (chunk_ != nullptr) {
       note_users();
       if (writes_) {
         --chunk_->writers;
-        block_.calls.leave(block_.cache.team, turn_);
-        block_.is_torn = block_.is_torn || std::uncaught_exceptions() > exceptions_at_start_;
-        block_.was_failure_thrown = false;
+        block_.calls.leave(block_.cache.team, ticket_);
+        if (std::uncaught_exceptions() > exceptions_at_start_) block_.failures.is_torn = true;
+        block_.failures.was_thrown = false;
       }
       ++block_.cache.calls;
-      m.unpin(*chunk_, tier_, block_.cache.after_use());
+      m.release(*chunk_, tier_, block_.cache.priority_after_use());
     }
     if (claims_ && --block_.leases[tier_] == 0) {
       block_.cache.pools[tier_].claimed -= block_.bytes;
@@ -117,21 +117,21 @@ class hold_in_place : public process_bound {
   void note_users() noexcept try {
     if (!on_gpu_ || tier_ == tier::host) return;
     const device_scope there(call_, block_.cache.device);
-    const ref_ptr<event_state> end = event_state::at_end_of(call_, queue_.get());
-    extend(chunk_->copies[tier_].users, end);
-    if (writes_) extend(chunk_->writes, end);
+    const ref_ptr<event_state> end = event_state::at_end_of(call_, stream_.get());
+    add_event(chunk_->copies[tier_].users, end);
+    if (writes_) add_event(chunk_->writes, end);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU reports itself
   }
 
   const char* call_;
-  handle share_;
+  handle handle_;
   block_state& block_;
   tier tier_;
   bool on_gpu_;
-  ref_ptr<stream_state> queue_{this_thread.current};
+  ref_ptr<stream_state> stream_{this_thread.current};
   chunk* chunk_ = nullptr;
   bool claims_ = false, writes_ = false;
-  call_order::ticket turn_ = 0;
+  call_order::ticket ticket_ = 0;
   int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
@@ -150,21 +150,21 @@ void check_policy(const char* call, dtype type, disk policy, const std::filesyst
     fail<error>(call, ": a .npy file cannot hold these elements");
 }
 
-/// Gives a block that is held in place a new store: a file that is written now, or else the spill.
+/// Gives a retained block a new store: the file at `path`, written now, or else the spill file.
 void change_store(const char* call, block_state& b, const std::filesystem::path& path) {
   const dtype type = b.on_disk->type;
-  const bool is_same_file = !path.empty() && resolved({call, path}) == b.entry.path();
-  open_path other_entry;
+  const bool is_same_file = !path.empty() && resolved({call, path}) == b.path_entry.path();
+  open_path other_path_entry;
   store_ptr other;
   if (!is_same_file) {
-    if (!path.empty()) other_entry = {{call, path}, file_use::creating};
+    if (!path.empty()) other_path_entry = {{call, path}, file_use::creating};
     other = path.empty() ? spill_store(b.cache.spilled_blocks, type, b.shape)
                          : saved_store({call, path}, type, b.shape);
   }
   const auto exchange_stores = [&] {
     if (is_same_file) return;
     std::swap(b.on_disk, other);
-    std::swap(b.entry, other_entry);
+    std::swap(b.path_entry, other_path_entry);
   };
   if (!path.empty()) close_at_exit(b);
   held_lock lock = b.cache.team.hold();
@@ -181,7 +181,7 @@ void change_store(const char* call, block_state& b, const std::filesystem::path&
   }
 }
 
-/// The tier that has a block, or else one that can.
+/// The tier that has the block, or else a tier with room for it.
 tier tier_for(block_state& b) {
   const held_lock lock = b.cache.team.hold();
   const chunk* const c = b.find(0);
@@ -211,7 +211,7 @@ handle add_block(const handle& cache, const block_request& wanted, const block_o
 
   b.skips_host = options.skip_host;
   b.policy = options.policy;
-  hold_in_place held(call, made, count > 0 ? elements.where : tier_for(b), false);
+  retained_block held(call, made, count > 0 ? elements.where : tier_for(b), false);
   memory* const placed = count == 0 ? (held.fetch(false), nullptr) : &held.place([&](memory& m) {
     m.data = wanted.data;
     if (elements.where != tier::host) m.users = all_queued_work(call);
@@ -229,7 +229,7 @@ void set_policy(const handle& block, disk policy, const std::filesystem::path& p
   check_policy(call, b.on_disk->type, policy, path);
   if (!path.empty() || b.on_disk->is_kept) {
     b.flush(call);
-    hold_in_place held(call, block, tier_for(b), false);
+    retained_block held(call, block, tier_for(b), false);
     held.fetch(false);
     change_store(call, b, path);
   }
@@ -249,11 +249,11 @@ lease_record lease_block(const char* call, const handle& block, tier where, bool
   block_state& b = block_of(call, block);
   if (writes && b.policy == disk::immutable) fail<error>(call, ": the block is immutable");
   if (writes) b.texture = {};
-  auto* const held = new hold_in_place(call, block, where, on_gpu);
-  own->also = handle(held);
+  auto* const held = new retained_block(call, block, where, on_gpu);
+  own->retained = handle(held);
   char* const data = held->fetch(writes).data;
   if (on_gpu && writes) close_before_cuda_ends();
-  return {ref_ptr<lease_keeper>(own.get()), data};
+  return {ref_ptr<lease_state>(own.get()), data};
 }
 
 lease_record lease_texture(const handle& block, bool linear, bool on_gpu) {
@@ -268,16 +268,16 @@ lease_record lease_texture(const handle& block, bool linear, bool on_gpu) {
                       " has nothing to sample");
   if (!on_gpu || !gpu_in_use())
     return lease_block(call, block, on_gpu ? tier::device : tier::host, false, on_gpu);
-  lease_record record{ref_ptr<lease_keeper>(own.get())};
+  lease_record record{ref_ptr<lease_state>(own.get())};
 #ifdef STRATA_CUDA
   const std::scoped_lock alone(b.texture_lock);
   // A scratch block may have been dropped since.
   if (!b.texture || b.is_scratch) b.texture = new_block(b.share, b.on_disk->type, b.shape);
-  auto* const held = new hold_in_place(call, b.texture, tier::device, true);
-  own->also = handle(held);
+  auto* const held = new retained_block(call, b.texture, tier::device, true);
+  own->retained = handle(held);
   const memory* there = held->find();
   if (there == nullptr) {
-    hold_in_place source(call, block, tier::device, true);
+    retained_block source(call, block, tier::device, true);
     const char* const elements = source.fetch(false).data;
     there = &held->place([&](memory& m) {
       const ref_ptr<cuda_texture> made(new cuda_texture);

@@ -1,3 +1,4 @@
+// Waits for a block's leases, and searches the waiting threads for a cycle.
 #include "lease_turn.hpp"
 
 #include <condition_variable>
@@ -19,11 +20,11 @@ lease_turn::lease_turn(const char* call, handle block, holders& present, bool wr
   const auto is_in_the_way = [&](const lease_turn* other) { return is_blocked_by(*other); };
   while (std::ranges::any_of(present_, is_in_the_way)) {
     for (const lease_turn* other : present_) {
-      if (!other->belongs_to(asker_) && !is_within(*other)) continue;
+      if (!other->belongs_to(requester_) && !is_within(*other)) continue;
       fail<error>(call, ": this thread holds a lease to ", other->writes_ ? "write" : "read",
                   " the block, which can have many readers or one writer");
     }
-    if (holders visited; waits_for(asker_, all, visited)) {
+    if (holders visited; waits_for(requester_, all, visited)) {
       fail<error>(call, ": the block's lease is held by a thread that waits for a lease of this ",
                   "one; take the leases of several blocks in the same order on all threads");
     }
@@ -36,7 +37,7 @@ lease_turn::lease_turn(const char* call, handle block, holders& present, bool wr
 }
 
 lease_turn::~lease_turn() {
-  also = {};
+  retained = {};
   auto& all = per_process<registry>();
   const std::scoped_lock hold(all.lock);
   std::erase(present_, this);
@@ -51,7 +52,8 @@ bool lease_turn::waits_for(pthread_t thread, const registry& all, holders& visit
     if (!is_blocked_by(*holder)) return false;
     return holder->belongs_to(thread) ||
            std::ranges::any_of(all.waiting, [&](const lease_turn* request) {
-             return holder->belongs_to(request->asker_) && request->waits_for(thread, all, visited);
+             return holder->belongs_to(request->requester_) &&
+                    request->waits_for(thread, all, visited);
            });
   });
 }

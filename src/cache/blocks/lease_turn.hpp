@@ -1,4 +1,4 @@
-// Who may hold a lease of a block, and refusing a wait for one that could never end.
+// The reader-writer lock of a block's leases. It throws instead of waiting where it would deadlock.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 namespace strata::inline STRATA_ABI::detail {
 
 /// Makes the calling thread one of a block's many readers, or its one writer.
-class lease_turn : public process_bound_as<lease_keeper> {
+class lease_turn : public process_bound_as<lease_state> {
  public:
   /// The turns that are held on one block.
   using holders = std::vector<const lease_turn*>;
@@ -18,14 +18,14 @@ class lease_turn : public process_bound_as<lease_keeper> {
   lease_turn(const char* call, handle block, holders& present, bool writes);
   ~lease_turn() override;
 
-  handle also;  // is dropped before the turn ends
+  handle retained;  // holds the block in its tier; released before the turn ends
 
  private:
   struct registry;
 
   bool is_blocked_by(const lease_turn& other) const { return writes_ || other.writes_; }
-  bool belongs_to(pthread_t thread) const { return asker_ == thread || user() == thread; }
-  /// Whether `other` is held around the parallel loop in whose function this one is asked for.
+  bool belongs_to(pthread_t thread) const { return requester_ == thread || user() == thread; }
+  /// Whether this turn is requested inside a parallel loop whose caller holds `other`.
   bool is_within(const lease_turn& other) const {
     return leader_ != pthread_t{} && other.leader_ != leader_ && other.belongs_to(leader_);
   }
@@ -34,8 +34,8 @@ class lease_turn : public process_bound_as<lease_keeper> {
   handle block_;
   holders& present_;
   bool writes_;
-  pthread_t asker_ = pthread_self();
-  pthread_t leader_ = team_leader;  // if it was asked for in a parallel loop's function
+  pthread_t requester_ = pthread_self();
+  pthread_t leader_ = team_leader;  // the caller of the parallel loop that requests it, if any
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

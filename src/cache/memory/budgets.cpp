@@ -24,42 +24,42 @@ fs::path spill_directory(const fs::path& given) {
   return resolved(name);
 }
 
-class sharing_cache;
+class default_budget_cache;
 
 /// The live caches of this process that have a default budget. Its lock is taken before theirs.
 struct cache_registry {
   /// The budgets that a new cache would get if it were the only one.
   by_tier<index_t> whole_budgets() const;
-  /// Gives the caches equal shares. Returns those whose share has changed, for `apply`.
-  std::vector<sharing_cache*> divide();
-  /// Makes those caches adopt their shares. It releases the lock, since they may have to evict.
-  void apply(held_lock& held, const std::vector<sharing_cache*>& changed);
+  /// Gives the caches equal shares. Returns the caches whose share has changed, for `apply`.
+  std::vector<default_budget_cache*> divide();
+  /// Makes those caches adopt their shares. It releases the lock meanwhile, since they may evict.
+  void apply(held_lock& held, const std::vector<default_budget_cache*>& changed);
 
   std::mutex lock;
   std::condition_variable visit_ended;
-  std::vector<sharing_cache*> caches;
+  std::vector<default_budget_cache*> caches;
 };
 
 /// A cache with a default budget for at least one tier.
-class sharing_cache : public cache_state {
+class default_budget_cache : public cache_state {
  public:
   using cache_state::cache_state;
 
-  ~sharing_cache() override {
+  ~default_budget_cache() override {
     held_lock held(registry.lock);
     if (std::erase(registry.caches, this) == 0) return;
     registry.visit_ended.wait(held, [&] { return visitors == 0; });
     held.unlock();
-    // The memory goes back before the others may take it.
+    // Free this cache's memory before the other caches get its share.
     if (held_lock own = team.hold(); own) {
-      for (tier_pool& pool : pools) pool.share = 0;
-      chunk_mover{*this, own, "cache"}.adopt_shares();
+      for (tier_pool& pool : pools) pool.fair_share = 0;
+      chunk_mover{*this, own, "cache"}.adopt_fair_shares();
     }
     held.lock();
     registry.apply(held, registry.divide());
   }
 
-  /// Caches with the same number here take that tier from the same memory.
+  /// The GPU whose memory a tier uses, or -1 for the host's memory.
   int memory_of(tier t) const { return t == tier::device && gpu_in_use() ? device : -1; }
 
   cache_registry& registry = per_process<cache_registry>();
@@ -67,10 +67,10 @@ class sharing_cache : public cache_state {
 };
 
 by_tier<index_t> cache_registry::whole_budgets() const {
-  // What the other caches hold is to be divided too.
+  // The memory that the other default caches hold counts as free, since it is divided too.
   index_t on_host = free_host_memory(std::ssize(caches) + 1);
   index_t on_device = gpu_in_use() ? free_device_memory() : 0;
-  for (sharing_cache* const cache : caches) {
+  for (default_budget_cache* const cache : caches) {
     const held_lock held = cache->team.hold();
     for (const tier_pool& pool : cache->pools) {
       const index_t bytes = pool.is_default ? pool.used + pool.idle : 0;
@@ -83,13 +83,13 @@ by_tier<index_t> cache_registry::whole_budgets() const {
            on_host / 2}};
 }
 
-std::vector<sharing_cache*> cache_registry::divide() {
+std::vector<default_budget_cache*> cache_registry::divide() {
   struct group {
     std::size_t count = 0;
     index_t whole = max_index;
   };
   by_tier<std::map<int, group>> groups;
-  for (const sharing_cache* const cache : caches) {
+  for (const default_budget_cache* const cache : caches) {
     for (const tier_pool& pool : cache->pools) {
       if (!pool.is_default) continue;
       group& g = groups[pool.where][cache->memory_of(pool.where)];
@@ -97,31 +97,31 @@ std::vector<sharing_cache*> cache_registry::divide() {
       g.whole = lesser(g.whole, pool.ceiling);
     }
   }
-  std::vector<sharing_cache*> changed;
-  for (sharing_cache* const cache : caches) {
+  std::vector<default_budget_cache*> changed;
+  for (default_budget_cache* const cache : caches) {
     const held_lock held = cache->team.hold();
     bool differs = false;
     for (tier_pool& pool : cache->pools) {
       if (!pool.is_default) continue;
-      // With a power of two, most caches come and go without changing the others' budgets.
+      // Dividing by a power of two lets most caches come and go without changing other budgets.
       const group& g = groups[pool.where][cache->memory_of(pool.where)];
-      const index_t share = g.whole / static_cast<index_t>(std::bit_ceil(g.count));
-      differs = std::exchange(pool.share, share) != share || differs;
+      const index_t fair_share = g.whole / static_cast<index_t>(std::bit_ceil(g.count));
+      differs = std::exchange(pool.fair_share, fair_share) != fair_share || differs;
     }
     if (differs) changed.push_back(cache);
   }
   return changed;
 }
 
-void cache_registry::apply(held_lock& held, const std::vector<sharing_cache*>& changed) {
-  for (sharing_cache* const cache : changed) ++cache->visitors;
+void cache_registry::apply(held_lock& held, const std::vector<default_budget_cache*>& changed) {
+  for (default_budget_cache* const cache : changed) ++cache->visitors;
   held.unlock();
-  for (sharing_cache* const cache : changed) {
+  for (default_budget_cache* const cache : changed) {
     held_lock own = cache->team.hold();
-    chunk_mover{*cache, own, "cache"}.adopt_shares();
+    chunk_mover{*cache, own, "cache"}.adopt_fair_shares();
   }
   held.lock();
-  for (sharing_cache* const cache : changed) --cache->visitors;
+  for (default_budget_cache* const cache : changed) --cache->visitors;
   visit_ended.notify_all();
 }
 
@@ -143,7 +143,7 @@ handle make_cache(const cache_options& options) {
   held_lock held(registry.lock);
   const by_tier<index_t> whole = registry.whole_budgets();
   for (const tier t : every_tier) budgets[t] = given[t].value_or(whole[t]);
-  auto* const cache = new sharing_cache(budgets, directory);
+  auto* const cache = new default_budget_cache(budgets, directory);
   made = handle(cache);
   for (const tier t : every_tier) cache->pools[t].is_default = !given[t];
   registry.caches.push_back(cache);

@@ -1,3 +1,4 @@
+// Reads the limits on this process's memory from control groups, resource limits and MPI launchers.
 #include "free_memory.hpp"
 
 #include <malloc.h>
@@ -54,7 +55,7 @@ int slurm_tasks_on_node() {
   return tasks;
 }
 
-/// The largest index if there is no limit.
+/// A resource limit of the process, or the largest index if there is none.
 index_t resource_limit(int resource) {
   rlimit limit{};
   if (::getrlimit(resource, &limit) != 0 || limit.rlim_cur > rlim_t{max_index}) return max_index;
@@ -135,8 +136,8 @@ index_t free_device_memory() {
 }
 
 int workers_for_a_cache() {
-  // There are more than cores, since some wait for the disk or the bus. Their stacks get at most a
-  // 32nd of a limit that counts stacks.
+  // There are more workers than cores, since some wait for the disk or the bus. Their stacks get at
+  // most a 32nd of a limit that counts stacks.
   const index_t limit = lesser(resource_limit(RLIMIT_AS), resource_limit(RLIMIT_DATA));
   const index_t wanted = team_size(max_index) + 2;
   return static_cast<int>(

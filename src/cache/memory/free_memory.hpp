@@ -13,11 +13,11 @@ index_t left_by_cgroups(const std::filesystem::path& root);
 /// The processes that an MPI launcher or a batch system started on this node; 1 if there is none.
 int ranks_on_node();
 
-/// The host memory that this process may use for data: its part of the node's free memory, within
+/// The host memory that this process may use for data: its share of the node's free memory, within
 /// `ulimit -v` and `ulimit -d`. Room is left for the threads of that many caches.
 index_t free_host_memory(index_t caches = 1);
 
-/// This process's part of the current GPU's free memory. It needs a GPU in use.
+/// This process's share of the current GPU's free memory. It needs a GPU in use.
 index_t free_device_memory();
 
 /// The number of worker threads for one cache.

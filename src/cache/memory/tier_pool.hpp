@@ -1,4 +1,5 @@
-// tier_pool: the account of one tier's memory. Everything here needs the cache's lock.
+// Counts one tier's memory against its budget, and keeps freed allocations for reuse. Everything
+// here needs the cache's lock.
 #pragma once
 
 #include <map>
@@ -14,12 +15,12 @@ class tier_pool;
 struct allocation {
   char* data = nullptr;
   index_t bytes = 0;
-  event_list users;         // queued work that may touch it
-  bool is_foreign = false;  // made by someone else, and so never reused
+  event_list users;         // queued GPU work that may use it
+  bool is_foreign = false;  // not allocated by the cache, and so never reused
   handle owner;             // of foreign memory
 };
 
-/// An allocation that is in use, or none. It goes back to its pool by itself.
+/// An allocation that is in use, or none. The destructor returns it to its pool, where it is idle.
 class memory : public allocation {
  public:
   memory() = default;
@@ -44,13 +45,13 @@ class memory : public allocation {
   tier_pool* pool_ = nullptr;
 };
 
-/// Chunks are evicted in this order.
-using urgency = std::pair<index_t, index_t>;
+/// The chunk with the lowest value is evicted first.
+using eviction_priority = std::pair<index_t, index_t>;
 
 class tier_pool : non_copyable {
  public:
   tier_pool(worker_pool& team, tier which, index_t limit)
-      : where(which), budget(limit), team_(team) {}
+      : where(which), budget(limit), workers_(team) {}
 
   const char* name() const {
     return std::array{"device", "pinned", "host"}[static_cast<int>(where)];
@@ -62,12 +63,12 @@ class tier_pool : non_copyable {
 
   /// For a thread that does not hold the lock.
   index_t read_budget() const {
-    const held_lock lock = team_.hold();
+    const held_lock lock = workers_.hold();
     return budget;
   }
 
   /// Raises the budget to `needed`, or as near as the ceiling allows. Returns whether it rose.
-  bool widen(index_t needed) {
+  bool raise_budget(index_t needed) {
     if (lesser(needed, ceiling) <= budget) return false;
     budget = lesser(needed, ceiling);
     return true;
@@ -76,58 +77,59 @@ class tier_pool : non_copyable {
   void give_back(allocation a) {
     used -= a.bytes;
     idle += a.bytes;
-    pile& p = piles_[a.is_foreign ? 0 : a.bytes];
-    p.touched = requests;
+    free_list& p = free_lists_[a.is_foreign ? 0 : a.bytes];
+    p.last_request = requests;
     p.items.push_back(std::move(a));
-    team_.announce();
+    workers_.announce();
   }
 
-  // What is taken counts as used.
+  // Memory that is taken counts as used again.
 
-  /// Idle memory of that size, or with 0 foreign memory.
+  /// Takes an idle allocation of that size, or a foreign one if the size is 0.
   std::optional<allocation> take_idle(index_t bytes) {
-    const auto found = piles_.find(bytes);
-    if (found == piles_.end()) return std::nullopt;
+    const auto found = free_lists_.find(bytes);
+    if (found == free_lists_.end()) return std::nullopt;
     std::deque<allocation>& items = found->second.items;
-    // The host's last may be in its caches; the device's first is likeliest to be free of work.
+    // The newest host memory may be in the CPU's caches. The oldest device memory is the likeliest
+    // to have no queued work.
     allocation a = std::move(where == tier::device ? items.front() : items.back());
     where == tier::device ? items.pop_front() : items.pop_back();
-    found->second.touched = requests;
-    if (items.empty()) piles_.erase(found);
+    found->second.last_request = requests;
+    if (items.empty()) free_lists_.erase(found);
     used += a.bytes;
     idle -= a.bytes;
     return a;
   }
 
-  /// Idle memory of any size that has not been wanted during that many requests.
+  /// Takes an idle allocation that is foreign, or of a size unused in the last `age` requests.
   std::optional<allocation> take_stale(index_t age) {
-    for (const auto& [bytes, p] : piles_) {
-      if (bytes == 0 || requests - p.touched >= age) return take_idle(bytes);
+    for (const auto& [bytes, p] : free_lists_) {
+      if (bytes == 0 || requests - p.last_request >= age) return take_idle(bytes);
     }
     return std::nullopt;
   }
 
   const tier where;
-  // A budget that the user gave never changes. A default one is this cache's share of what all
-  // default caches have. It rises towards the ceiling only while a call cannot do with less.
+  // A budget that the user gave never changes. A default budget is this cache's fair share of what
+  // all default caches have. It rises towards the ceiling only while a call cannot do with less.
   index_t budget;
-  index_t share = budget;
+  index_t fair_share = budget;
   const index_t ceiling = budget;
   bool is_default = false;
-  index_t used = 0, idle = 0;  // together above the budget only just after it fell
+  index_t used = 0, idle = 0;  // their sum exceeds the budget only just after that was lowered
   index_t peak = 0, hits = 0, misses = 0, requests = 0;
-  index_t claimed = 0;  // the most that running loops and leases may hold in place
-  index_t leased = 0;   // the leases' part of that
-  std::set<std::pair<urgency, chunk*>> evictable;
+  index_t claimed = 0;  // the most that running loops and leases may retain
+  index_t leased = 0;   // the leases' share of `claimed`
+  std::set<std::pair<eviction_priority, chunk*>> evictable;
 
  private:
-  struct pile {
+  struct free_list {
     std::deque<allocation> items;
-    index_t touched = 0;
+    index_t last_request = 0;
   };
 
-  worker_pool& team_;
-  std::map<index_t, pile> piles_;
+  worker_pool& workers_;
+  std::map<index_t, free_list> free_lists_;
 };
 
 memory::~memory() {
@@ -136,17 +138,17 @@ memory::~memory() {
 
 tier memory::where() const { return pool_->where; }
 
-/// Adds a point to a fence, in place of an earlier one in the same queue.
-inline void extend(event_list& f, const ref_ptr<event_state>& point) {
-  for (ref_ptr<event_state>& known : f.events) {
-    if (known->origin() != point->origin()) continue;
-    known = point;
+/// Adds an event to a list. It replaces an earlier event of the same stream.
+inline void add_event(event_list& list, const ref_ptr<event_state>& event) {
+  for (ref_ptr<event_state>& known : list.events) {
+    if (known->origin() != event->origin()) continue;
+    known = event;
     return;
   }
   constexpr index_t few = 8;
-  if (f.events.size() >= few && f.events.begin()[0]->done("cache"))
-    f.events.remove(f.events.begin());
-  f.events.add(point);
+  if (list.events.size() >= few && list.events.begin()[0]->done("cache"))
+    list.events.remove(list.events.begin());
+  list.events.add(event);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail
