@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "fork.hpp"
-#include "ref_ptr.hpp"
+#include "mutex.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

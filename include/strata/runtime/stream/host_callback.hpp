@@ -1,0 +1,92 @@
+// Queues and runs the host functions that users pass to `stream::then`.
+#pragma once
+
+#include "event_state.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Callbacks that have run. They may own arrays and streams, which the thread that ran them cannot
+/// give back.
+class spent_callbacks {
+ public:
+  /// Takes over the only share.
+  static void add(ref_ptr<task>& work) {
+    const monitor::hold hold(lock_);
+    immortal<spent_callbacks>().list_.add(work);
+    work = {};
+    count_.add(1);
+  }
+
+  static void destroy() {
+    if (count_.get() > 0 && !this_thread.in_callback) take_all();
+  }
+
+ private:
+  friend class fork_handlers;
+
+  STRATA_RARE static small_vector<ref_ptr<task>> take_all() {
+    small_vector<ref_ptr<task>> taken;
+    const monitor::hold hold(lock_);
+    taken.swap(immortal<spent_callbacks>().list_);
+    count_.add(-count_.get());
+    return taken;
+  }
+
+  static inline monitor lock_;
+  static inline atomic_count count_;
+  small_vector<ref_ptr<task>> list_;
+};
+
+/// Calls `function`, which may wait and must not throw. A callback would wait for itself, so there
+/// the call is left to the next wait of another thread.
+template <class Function>
+void call_outside_callbacks(const Function& function) {
+  if (!this_thread.in_callback) return function();
+  struct call_when_destroyed : task {
+    explicit call_when_destroyed(const Function& f) : function(f) {}
+    ~call_when_destroyed() override { function(); }
+    void run() override {}
+    Function function;
+  };
+  ref_ptr<task> later(new call_when_destroyed(function));
+  spent_callbacks::add(later);
+}
+
+/// A user's function, which may not call CUDA and so is refused all calls that might.
+struct callback : task {
+  void run() override {
+    this_thread.in_callback = true;
+    deferred_errors::run_and_keep(*work, origin);
+    this_thread.in_callback = false;
+    spent_callbacks::add(work);
+  }
+
+  ref_ptr<task> work;
+  index_t origin = 0;
+};
+
+inline void queue_callback(stream_state& q, ref_ptr<task> work) {
+  spent_callbacks::destroy();
+  const ref_ptr<callback> own(new callback);
+  own->work = static_cast<ref_ptr<task>&&>(work);
+  own->origin = q.number;
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) {
+    const auto run = [](void* given) {
+      auto* const c = static_cast<callback*>(given);
+      c->run();
+
+      release_ref(c);
+    };
+    cudaStream_t native = native_of(&q);
+    own->shares.add(1);
+    const cudaError_t status = cudaLaunchHostFunc(native, run, own.get());
+    if (status != cudaSuccess) own->shares.add(-1);
+    return check_cuda("then", status);
+  }
+#endif
+  follow_implicitly(q);
+  append(q, ref_ptr<task>(own.get()), true);
+}
+
+}  // namespace strata::inline STRATA_ABI::detail
