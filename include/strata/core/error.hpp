@@ -1,4 +1,4 @@
-// The exception types, and the one way to raise them from code that runs on both sides.
+// The exception types, and `fail`, which raises them from code that both the host and kernels run.
 #pragma once
 
 #include <stdexcept>
@@ -49,9 +49,9 @@ struct tuple_text {
 /// Text in a fixed buffer, since kernels build messages too. What does not fit is cut.
 class message {
  public:
-  template <class... Parts>
-  STRATA_HD explicit message(const Parts&... parts) {
-    (add(parts), ...);
+  template <class... Items>
+  STRATA_HD explicit message(const Items&... items) {
+    (add(items), ...);
     text_[size_] = '\0';
   }
   STRATA_HD const char* c_str() const { return text_; }
@@ -87,17 +87,18 @@ class message {
   int size_ = 0;
 };
 
-/// Throws Error with the parts joined. A kernel stops instead, printing them under STRATA_CHECKS.
-template <class Error, class... Parts>
-[[noreturn]] __attribute__((cold)) STRATA_HD void fail([[maybe_unused]] Parts... parts) {
+/// Joins the items into a message, and throws Error with it. A kernel stops instead, and under
+/// STRATA_CHECKS first prints the message.
+template <class Error, class... Items>
+[[noreturn]] __attribute__((cold)) STRATA_HD void fail([[maybe_unused]] Items... items) {
 #ifdef __CUDA_ARCH__
 #ifdef STRATA_CHECKS
-  printf("strata: %s\n", message(parts...).c_str());
+  printf("strata: %s\n", message(items...).c_str());
 #endif
   __trap();
   __builtin_unreachable();
 #else
-  throw Error(message(parts...).c_str());
+  throw Error(message(items...).c_str());
 #endif
 }
 

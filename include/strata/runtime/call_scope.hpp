@@ -1,5 +1,6 @@
-// operation: the scope of one call. It sets the stream that the call works on, refuses calls where
-// they cannot be made, and measures them. With none of that to do, it costs a few comparisons.
+// Every call of Strata opens a call_scope. The scope makes the call's stream the thread's current
+// one, refuses what a graph's body or a host callback may not do, and measures the call for
+// profiles. With none of that to do, it costs a few comparisons.
 #pragma once
 
 #include "../plan/overlap.hpp"
@@ -13,16 +14,17 @@ namespace strata::inline STRATA_ABI::detail {
 /// The `gpu` executor, or the stream of the call in progress.
 inline gpu_executor current_executor() { return gpu_executor(this_thread.current); }
 
-/// Scopes nest. The outermost is the one reported, and the outermost with a loop gives the bytes.
+/// Scopes nest. A profile reports only the outermost one, with the bytes of the outermost scope
+/// that has a loop.
 class call_scope : non_copyable {
  public:
   template <class Executor>
   call_scope(const char* call, const Executor& on, const loop* l = nullptr) : call_(call) {
-    stream_state* q = this_thread.current;
-    if constexpr (std::is_base_of_v<gpu_executor, Executor>) q = state_of(on);
-    if (q != this_thread.current || this_thread.graph != nullptr || this_thread.in_callback ||
+    stream_state* s = this_thread.current;
+    if constexpr (std::is_base_of_v<gpu_executor, Executor>) s = state_of(on);
+    if (s != this_thread.current || this_thread.graph != nullptr || this_thread.in_callback ||
         profile_table::any_open()) {
-      enter(q, Executor::on_gpu, l);
+      enter(s, Executor::on_gpu, l);
     }
   }
 
@@ -30,27 +32,28 @@ class call_scope : non_copyable {
     if (entered_) leave();
   }
 
-  /// Ends a call on the GPU by the rules for waiting. With `checks` it always waits, so that a
-  /// failed kernel is blamed on the right call.
+  /// Ends a call on the GPU. A call on `st::gpu` waits for its work if the host could see the
+  /// operands. With `checks` every call waits, so that a failed kernel is blamed on the right call.
   void finish(bool host_could_see, bool checks) {
     if (host_could_see || checks) wait_if_due(host_could_see, checks);
   }
 
+  /// Adds to the bytes that profiles report for the call. Scopes inside this one then add none.
   STRATA_RARE void count_bytes(index_t bytes) {
     if (this_thread.graph != nullptr) this_thread.graph->bytes += bytes;
-    if (measured_ != nullptr) measured_->bytes += bytes;
+    if (outermost_sample_ != nullptr) outermost_sample_->bytes += bytes;
     counts_ = bytes_are_counted_ = true;
   }
 
-  /// Adds bytes that the call's loop does not show.
+  /// Adds bytes that the call's loop does not show, if this is the scope that counts them.
   void count_more_bytes(index_t bytes) {
     if (counts_) count_bytes(bytes);
   }
 
  private:
-  STRATA_RARE void enter(stream_state* q, bool on_gpu, const loop* l) {
+  STRATA_RARE void enter(stream_state* s, bool on_gpu, const loop* l) {
     if (on_gpu) refuse_in_callback(call_, "queue work");
-    if ((q != nullptr ? q->graph : nullptr) != this_thread.graph) {
+    if ((s != nullptr ? s->graph : nullptr) != this_thread.graph) {
       fail<error>(call_, ": in a graph's body, every call must be on the body's stream and thread");
     }
     if (this_thread.graph != nullptr && l != nullptr) {
@@ -59,16 +62,16 @@ class call_scope : non_copyable {
       }
     }
     outer_ = this_thread.current;
-    if (q != nullptr && q != outer_) device_.switch_to(call_, q->device);
-    if (profile_table::any_open() && measured_ == nullptr && this_thread.graph == nullptr) {
+    if (s != nullptr && s != outer_) device_.switch_to(call_, s->device);
+    if (profile_table::any_open() && outermost_sample_ == nullptr && this_thread.graph == nullptr) {
       const ref_ptr<event_state> begin =
-          on_gpu ? event_state::at_end_of(call_, q, true) : event_state::now();
-      if (on_gpu) exit_report::precede_cuda();
-      measured_ = own_ = new sample{label_path(), call_, 0, begin, {}};
-      mark_ = __atomic_load_n(&mark_call, __ATOMIC_RELAXED);
-      if (mark_ != nullptr) mark_(call_);
+          on_gpu ? event_state::at_end_of(call_, s, true) : event_state::now();
+      if (on_gpu) exit_report::print_before_cuda_ends();
+      outermost_sample_ = own_sample_ = new call_sample{label_path(), call_, 0, begin, {}};
+      nvtx_hook_ = __atomic_load_n(&nvtx_hook, __ATOMIC_RELAXED);
+      if (nvtx_hook_ != nullptr) nvtx_hook_(call_);
     }
-    this_thread.current = q;
+    this_thread.current = s;
     on_gpu_ = on_gpu;
     entered_ = true;
     if (l == nullptr || bytes_are_counted_) return;
@@ -83,16 +86,16 @@ class call_scope : non_copyable {
   }
 
   STRATA_RARE void stop_measuring() noexcept {
-    if (own_ == nullptr) return;
-    if (mark_ != nullptr) mark_(nullptr);
+    if (own_sample_ == nullptr) return;
+    if (nvtx_hook_ != nullptr) nvtx_hook_(nullptr);
     try {
-      own_->end =
+      own_sample_->end =
           on_gpu_ ? event_state::at_end_of(call_, this_thread.current, true) : event_state::now();
-      profile_table::note(*own_);
+      profile_table::add_sample(*own_sample_);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
     }
-    delete own_;
-    measured_ = own_ = nullptr;
+    delete own_sample_;
+    outermost_sample_ = own_sample_ = nullptr;
   }
 
   STRATA_RARE void leave() noexcept {
@@ -114,12 +117,12 @@ class call_scope : non_copyable {
     if (host_could_see && this_thread.current == nullptr) wait_for_gpu(call_);
   }
 
-  static inline thread_local constinit sample* measured_ = nullptr;
+  static inline thread_local constinit call_sample* outermost_sample_ = nullptr;
   static inline thread_local constinit bool bytes_are_counted_ = false;
   const char* call_;
   stream_state* outer_ = nullptr;
-  sample* own_ = nullptr;
-  void (*mark_)(const char*) = nullptr;
+  call_sample* own_sample_ = nullptr;
+  void (*nvtx_hook_)(const char*) = nullptr;
   device_scope device_;
   bool entered_ = false, on_gpu_ = false, counts_ = false;
 };

@@ -1,4 +1,4 @@
-// The list of devices, and the choice among GPUs.
+// Lists the machine's GPUs and its CPU, and lets a thread choose its GPU.
 #pragma once
 
 #include <string>

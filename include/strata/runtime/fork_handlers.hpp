@@ -1,4 +1,4 @@
-// Leaves the runtime usable in the child of a fork, which has none of its parent's other threads.
+// Keeps the runtime usable in the child of a fork, which has none of its parent's other threads.
 #pragma once
 
 #include "memory/deferred_free.hpp"
@@ -19,8 +19,8 @@ class fork_handlers {
     (profile_table::lock_.*action)();
     for (const memory_kind kind : {memory_kind::pinned, memory_kind::managed, memory_kind::device})
       (deferred_free_list::of(kind).lock_.*action)();
-    for (monitor* lock : {&operand_watch::lock_, &spent_callbacks::lock_, &deferred_errors::lock_,
-                          &open_streams::lock_, &host_progress})
+    for (monitor* lock : {&operand_watch::lock_, &finished_callbacks::lock_,
+                          &deferred_errors::lock_, &open_streams::lock_, &cpu_streams_lock})
       (lock->*action)();
   }
 
@@ -30,25 +30,25 @@ class fork_handlers {
   STRATA_RARE static void start_child() {
     for_each_lock(&monitor::reset);
     if (unfinished_tasks.get() > 0) {
-      abandon_tasks(host_queue_of(nullptr));
-      for (const ref_ptr<stream_state>& q : open_streams::all()) abandon_tasks(*q);
+      abandon_tasks(cpu_stream_of(nullptr));
+      for (const ref_ptr<stream_state>& s : open_streams::all()) abandon_tasks(*s);
     }
     deferred_errors::leave_reports_to_parent();
   }
 
   /// Only the parent runs the work that was queued. The child's arrays lack its results, so the
   /// child's next wait throws.
-  STRATA_RARE static void abandon_tasks(stream_state& q) {
-    if (q.finished == q.submitted) return;
-    unfinished_tasks.add(q.finished - q.submitted);
-    q.finished = q.submitted;
-    if (q.first) q.first->shares.add(1);  // what the tasks captured is the parent's to destroy
-    q.first = {};
+  STRATA_RARE static void abandon_tasks(stream_state& s) {
+    if (s.finished == s.submitted) return;
+    unfinished_tasks.add(s.finished - s.submitted);
+    s.finished = s.submitted;
+    if (s.first) s.first->shares.add(1);  // what the tasks captured is the parent's to destroy
+    s.first = {};
     try {
       fail<error>("fork: work was still queued, and the child lacks its results; ",
                   "call st::sync() before the fork");
     } catch (const error&) {
-      deferred_errors::keep_current(q.number);
+      deferred_errors::keep_current(s.number);
     }
   }
 };

@@ -1,4 +1,4 @@
-// graph: calls that are recorded once and replayed for the cost of one launch.
+// st::graph, which records calls once and replays them for the cost of one launch.
 #pragma once
 
 #include "call_scope.hpp"
@@ -8,85 +8,88 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// While it lives, the calls of this thread on `q` go to `into`.
-class recorder : non_copyable {
+/// While it lives, this thread's calls on the stream are recorded in `into` and not executed.
+class graph_recorder : non_copyable {
  public:
-  recorder(stream_state& q, graph_state& into) : queue_(q) {
-    into.device = q.device;
+  graph_recorder(stream_state& state, graph_state& into) : stream_(state) {
+    into.device = state.device;
 #ifdef STRATA_CUDA
     if (gpu_in_use()) {
-      check_cuda("graph", cudaStreamCreateWithFlags(&q.native, cudaStreamNonBlocking));
-      q.owns_native = true;
-      check_cuda("graph", cudaStreamBeginCapture(q.native, cudaStreamCaptureModeRelaxed));
+      check_cuda("graph", cudaStreamCreateWithFlags(&state.native, cudaStreamNonBlocking));
+      state.owns_native = true;
+      check_cuda("graph", cudaStreamBeginCapture(state.native, cudaStreamCaptureModeRelaxed));
     }
 #endif
-    this_thread.graph = q.graph = &into;
+    this_thread.graph = state.graph = &into;
   }
 
-  ~recorder() {
+  ~graph_recorder() {
 #ifdef STRATA_CUDA
     if (this_thread.graph != nullptr && gpu_in_use())
-      ignore_cuda(cudaStreamEndCapture(queue_.native, &captured_));
+      ignore_cuda(cudaStreamEndCapture(stream_.native, &captured_));
     if (captured_ != nullptr) ignore_cuda(cudaGraphDestroy(captured_));
 #endif
     this_thread.graph = nullptr;
   }
 
+  /// Stops recording, and makes the graph ready to launch.
   void complete() {
     this_thread.graph = nullptr;
 #ifdef STRATA_CUDA
     if (!gpu_in_use()) return;
-    graph_state& r = *queue_.graph;
-    check_cuda("graph", cudaStreamEndCapture(queue_.native, &captured_));
-    check_cuda("graph", cudaGraphInstantiateWithFlags(&r.native, captured_, 0));
-    if (!r.temporaries.empty())
-      r.allocated = event_state::at_end_of("graph", device_pool::of("graph", r.device).supply());
+    graph_state& g = *stream_.graph;
+    check_cuda("graph", cudaStreamEndCapture(stream_.native, &captured_));
+    check_cuda("graph", cudaGraphInstantiateWithFlags(&g.native, captured_, 0));
+    if (!g.temporaries.empty())
+      g.temporaries_ready =
+          event_state::at_end_of("graph", device_pool::of("graph", g.device).allocation_stream());
 #endif
   }
 
  private:
-  [[maybe_unused]] stream_state& queue_;
+  [[maybe_unused]] stream_state& stream_;
 #ifdef STRATA_CUDA
-  device_gate gate_{true};
+  capture_lock capture_lock_{true};
   cudaGraph_t captured_ = nullptr;
 #endif
 };
 
-/// Queues the calls on the current stream, after any earlier launch.
-inline void replay(const ref_ptr<graph_state>& r) {
-  const monitor::hold hold(r->launching.usable("graph"));
+/// Queues a graph's calls on the current stream, after any earlier launch of that graph.
+inline void replay(const ref_ptr<graph_state>& g) {
+  const monitor::hold hold(g->launching.usable("graph"));
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
-    if (stream_state* wrapped = device_pool::wrapped_in_use(); wrapped != nullptr && r->allocated) {
-      r->allocated->hold_back("graph", wrapped);
+    if (stream_state* wrapped = device_pool::current_wrapped_stream();
+        wrapped != nullptr && g->temporaries_ready) {
+      g->temporaries_ready->hold_back("graph", wrapped);
     }
-    for (const raw_allocation& range : r->managed) prefetch_range(range, true, gpu_stream());
-    return check_cuda("graph", cudaGraphLaunch(r->native, gpu_stream()));
+    for (const raw_allocation& range : g->managed) prefetch_range(range, true, gpu_stream());
+    return check_cuda("graph", cudaGraphLaunch(g->native, gpu_stream()));
   }
 #endif
-  stream_state& q = host_queue_of(this_thread.current);
-  append_wait(q, r->last_launch);
-  queue_on_host(make_task([r] {
-    for (const ref_ptr<task>& call : r->tasks) call->run();
+  stream_state& state = cpu_stream_of(this_thread.current);
+  append_wait(state, g->last_launch);
+  queue_on_host(make_task([g] {
+    for (const ref_ptr<task>& call : g->tasks) call->run();
   }));
-  r->last_launch = ticket::for_all_of(q);
+  g->last_launch = cpu_event::at_end_of(state);
 }
 
 }  // namespace detail
 
-/// Addresses and scalars are frozen, so a launch throws error once an operand has been freed. It
-/// owns its temporaries.
+/// A recorded sequence of calls. Addresses and scalars are frozen, so a launch throws error once an
+/// operand has been freed. A graph owns the temporaries of its calls.
 class graph {
  public:
   /// Calls `body(s)` once, and records its calls on the stream `s` without executing them. Throws
-  /// error if one is not on `s`, must wait or creates an array, and passes on what the body throws.
+  /// error if a call is not on `s`, must wait or creates an array. Passes on what the body throws.
   template <class Body>
     requires std::is_invocable_v<Body&, stream&>
-  explicit graph(Body&& body) : recording_(new detail::graph_state) {
+  explicit graph(Body&& body) : state_(new detail::graph_state) {
     detail::refuse_if_restricted("graph", "create a graph");
-    const detail::ref_ptr<detail::stream_state> q = detail::new_queue();
-    stream s(q);
-    detail::recorder recorder(*q, *recording_);
+    const detail::ref_ptr<detail::stream_state> state = detail::new_stream_state();
+    stream s(state);
+    detail::graph_recorder recorder(*state, *state_);
     body(s);
     recorder.complete();
   }
@@ -97,26 +100,27 @@ class graph {
   graph& operator=(const graph&) = delete;
   ~graph() = default;
 
-  /// Replays the calls on a stream, or on `gpu`, where it waits if any of them would have.
+  /// Replays the calls on a stream or on `gpu`. On `gpu` it waits if any of the calls would have
+  /// waited.
   void launch(const detail::gpu_executor& on = gpu) const {
     detail::refuse_if_restricted("graph", "launch a graph");
-    if (!recording_) detail::fail<error>("launch: the graph was moved from");
-    if (const char* call = recording_->operands.broken_call()) {
+    if (!state_) detail::fail<error>("launch: the graph was moved from");
+    if (const char* call = state_->operands.broken_call()) {
       detail::fail<error>("launch: an array that the graph's ", call,
                           " uses has been destroyed or replaced; record the graph again");
     }
-    const detail::device_scope there("graph", recording_->device);
+    const detail::device_scope there("graph", state_->device);
     detail::call_scope scope("graph", on);
-    if (detail::profile_table::any_open()) scope.count_bytes(recording_->bytes);
-    detail::replay(recording_);
-    scope.finish(recording_->host_could_see, detail::checks_enabled);
+    if (detail::profile_table::any_open()) scope.count_bytes(state_->bytes);
+    detail::replay(state_);
+    scope.finish(state_->host_could_see, detail::checks_enabled);
   }
 
   /// The `cudaGraphExec_t`; null without a GPU.
-  detail::native_graph native_handle() const { return recording_ ? recording_->native : nullptr; }
+  detail::native_graph native_handle() const { return state_ ? state_->native : nullptr; }
 
  private:
-  detail::ref_ptr<detail::graph_state> recording_;
+  detail::ref_ptr<detail::graph_state> state_;
 };
 
 }  // namespace strata::inline STRATA_ABI

@@ -1,4 +1,4 @@
-// profile and label, NVTX ranges, and the report that STRATA_PROFILE asks for.
+// st::profile, st::label, their NVTX ranges, and the report at exit that STRATA_PROFILE asks for.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 #include "profile_table.hpp"
 
 #ifdef STRATA_CUDA
-// Its header defines a hundred functions in every file, which are not worth optimising.
+// NVTX's header defines a hundred functions in every file, which are not worth optimising.
 #ifndef __clang__
 #pragma GCC push_options
 #ifdef __CUDACC__
@@ -24,15 +24,16 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Opens an NVTX range, or with null closes one.
-inline void mark_range([[maybe_unused]] const char* name) {
+/// Opens an NVTX range with that name, or closes the innermost range if `name` is null.
+inline void push_or_pop_nvtx([[maybe_unused]] const char* name) {
 #ifdef STRATA_CUDA
   name != nullptr ? nvtxRangePushA(name) : nvtxRangePop();
 #endif
 }
 
-/// Set by the first `profile`, so that only the files that make one compile NVTX.
-inline void (*mark_call)(const char* name) = nullptr;
+/// Points to `push_or_pop_nvtx` once a `profile` has been made. Calls go through this pointer, so
+/// that only the files that make a profile compile NVTX.
+inline void (*nvtx_hook)(const char* name) = nullptr;
 
 struct label_link {
   std::string name;
@@ -48,19 +49,21 @@ STRATA_RARE message label_path(const label_link* last = innermost_label) {
   return message(label_path(last->outer).c_str(), slash, last->name.c_str());
 }
 
+/// Profiles the whole run if STRATA_PROFILE is set, and prints the report at exit.
 class exit_report {
  public:
-  /// Returns whether one is wanted.
+  /// Returns whether a report will be printed.
   STRATA_RARE static bool start() {
-    const char* wish = std::getenv("STRATA_PROFILE");  // NOLINT(concurrency-mt-unsafe)
-    if (wish == nullptr || *wish == '\0' || std::strcmp(wish, "0") == 0) return false;
+    const char* setting = std::getenv("STRATA_PROFILE");  // NOLINT(concurrency-mt-unsafe)
+    if (setting == nullptr || *setting == '\0' || std::strcmp(setting, "0") == 0) return false;
     whole_run_ = new profile_table;
     profile_table::open(ref_ptr<profile_table>(whole_run_));
     return std::atexit(print) == 0;
   }
 
-  /// Exit handlers run last first, and this one needs CUDA, which has just set its own.
-  static void precede_cuda() {
+  /// Registers the report again, after CUDA has registered its own exit handler. Handlers run in
+  /// reverse order, and the report needs CUDA.
+  static void print_before_cuda_ends() {
     [[maybe_unused]] static const bool set = whole_run_ != nullptr && std::atexit(print) == 0;
   }
 
@@ -86,11 +89,11 @@ inline const bool reports_at_exit = exit_report::start();
 /// Measures the calls of all threads for as long as it lives.
 class profile : detail::non_copyable {
  public:
-  profile() : ledger_(new detail::profile_table) {
-    __atomic_store_n(&detail::mark_call, &detail::mark_range, __ATOMIC_RELAXED);
-    detail::profile_table::open(ledger_);
+  profile() : table_(new detail::profile_table) {
+    __atomic_store_n(&detail::nvtx_hook, &detail::push_or_pop_nvtx, __ATOMIC_RELAXED);
+    detail::profile_table::open(table_);
   }
-  ~profile() { detail::profile_table::close(*ledger_); }
+  ~profile() { detail::profile_table::close(*table_); }
 
   /// Waits for the calls so far, and returns a table with a row for each label and operation.
   std::string report() const {
@@ -104,13 +107,13 @@ class profile : detail::non_copyable {
       std::size_t size = 0;
       std::FILE* file = open_memstream(&data, &size);
     } out;
-    ledger_->report(out.file);
+    table_->report(out.file);
     std::fflush(out.file);
     return {out.data, out.size};
   }
 
  private:
-  detail::ref_ptr<detail::profile_table> ledger_;
+  detail::ref_ptr<detail::profile_table> table_;
 };
 
 /// Names this thread's calls for as long as it lives, in reports and as an NVTX range. Labels nest,
@@ -120,10 +123,10 @@ class label : detail::non_copyable {
   [[nodiscard]] explicit label(std::string_view name)
       : link_{std::string(name), detail::innermost_label} {
     detail::innermost_label = &link_;
-    detail::mark_range(link_.name.c_str());
+    detail::push_or_pop_nvtx(link_.name.c_str());
   }
   ~label() {
-    detail::mark_range(nullptr);
+    detail::push_or_pop_nvtx(nullptr);
     detail::label_link** at = &detail::innermost_label;
     while (*at != nullptr && *at != &link_) at = &(*at)->outer;
     if (*at != nullptr) *at = link_.outer;

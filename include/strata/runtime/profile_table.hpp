@@ -1,12 +1,12 @@
-// The times and bytes of calls, added up by name.
+// Adds up the times and bytes of calls by label and name, and prints them as a profile's report.
 #pragma once
 
 #include "stream/event_state.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// One call.
-struct sample {
+/// The measurements of one call, which may still be running.
+struct call_sample {
   message label{""};
   const char* call = nullptr;
   index_t bytes = 0;
@@ -17,39 +17,41 @@ class profile_table : public ref_counted {
  public:
   static bool any_open() { return open_count_.get() > 0; }
 
-  STRATA_RARE static void open(const ref_ptr<profile_table>& l) {
+  STRATA_RARE static void open(const ref_ptr<profile_table>& table) {
     const monitor::hold hold(lock_);
-    open_ledgers().add(l);
+    open_tables().add(table);
     open_count_.add(1);
   }
 
-  static void close(const profile_table& l) {
+  static void close(const profile_table& table) {
     const monitor::hold hold(lock_);
-    ref_ptr<profile_table>* at = open_ledgers().begin();
-    while (at->get() != &l) ++at;
-    open_ledgers().remove(at);
+    ref_ptr<profile_table>* at = open_tables().begin();
+    while (at->get() != &table) ++at;
+    open_tables().remove(at);
     open_count_.add(-1);
   }
 
-  /// Adds a call to every open ledger, without waiting for it.
-  STRATA_RARE static void note(const sample& s) {
+  /// Adds a call to every open table, without waiting for the call to finish.
+  STRATA_RARE static void add_sample(const call_sample& s) {
     const monitor::hold hold(lock_);
-    for (const ref_ptr<profile_table>& l : open_ledgers()) {
-      l->running_.add(s);
-      if (l->running_.size() >= l->next_sweep_ && !this_thread.in_callback) l->sweep();
+    for (const ref_ptr<profile_table>& table : open_tables()) {
+      table->running_.add(s);
+      if (table->running_.size() >= table->next_collection_ && !this_thread.in_callback)
+        table->collect_finished();
     }
   }
 
-  /// Waits for its calls, and prints a row for each name in the order in which they first finished.
+  /// Waits for the table's calls, and prints a row for each label and name, in the order in which
+  /// their first calls finished.
   STRATA_RARE void report(std::FILE* out) {
     event_list ends;
     {
       const monitor::hold hold(lock_);
-      for (const sample& s : running_) ends.events.add(s.end);
+      for (const call_sample& s : running_) ends.events.add(s.end);
     }
     ends.wait("report");
     const monitor::hold hold(lock_);
-    sweep();
+    collect_finished();
     int width = sizeof "label";
     for (const row& r : rows_)
       width = greater(width, static_cast<int>(std::strlen(r.label.c_str())) + 1);
@@ -72,16 +74,16 @@ class profile_table : public ref_counted {
     double seconds;
   };
 
-  static small_vector<ref_ptr<profile_table>>& open_ledgers() {
+  static small_vector<ref_ptr<profile_table>>& open_tables() {
     return immortal<small_vector<ref_ptr<profile_table>>>();
   }
 
   /// Adds the finished calls to the rows.
-  STRATA_RARE void sweep() {
-    small_vector<sample> still;
-    for (const sample& s : running_) {
+  STRATA_RARE void collect_finished() {
+    small_vector<call_sample> unfinished;
+    for (const call_sample& s : running_) {
       if (!s.end->done("report")) {
-        still.add(s);
+        unfinished.add(s);
         continue;
       }
       row& r = row_for(s);
@@ -89,11 +91,11 @@ class profile_table : public ref_counted {
       r.bytes += s.bytes;
       ++r.calls;
     }
-    running_.swap(still);
-    next_sweep_ = 2 * running_.size() + 64;
+    running_.swap(unfinished);
+    next_collection_ = 2 * running_.size() + 64;
   }
 
-  row& row_for(const sample& s) {
+  row& row_for(const call_sample& s) {
     for (row& r : rows_) {
       if (std::strcmp(r.label.c_str(), s.label.c_str()) == 0 && std::strcmp(r.call, s.call) == 0)
         return r;
@@ -104,8 +106,8 @@ class profile_table : public ref_counted {
   static inline monitor lock_;
   static inline atomic_count open_count_;
   small_vector<row> rows_;
-  small_vector<sample> running_;
-  index_t next_sweep_ = 0;
+  small_vector<call_sample> running_;
+  index_t next_collection_ = 0;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

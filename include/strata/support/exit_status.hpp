@@ -1,7 +1,10 @@
-// Reporting a failure that no caller can receive, such as one in a destructor, in the exit status.
+// Reports failures that no caller can receive, such as those in destructors, through the exit
+// status.
 #pragma once
 
+#include <cstdio>
 #include <cstdlib>
+#include <exception>
 
 #include "fork.hpp"
 #include "mutex.hpp"
@@ -25,6 +28,18 @@ STRATA_RARE void fail_at_exit() {
     std::exit(EXIT_FAILURE);  // NOLINT(concurrency-mt-unsafe)
   };
   ::on_exit(raise_status, nullptr);
+}
+
+/// Prints an exception of queued work that no wait has thrown, and makes the process fail.
+STRATA_RARE void report_unreceived(const std::exception_ptr& exception) {
+  fail_at_exit();
+  try {
+    std::rethrow_exception(exception);
+  } catch (const std::exception& e) {
+    std::fprintf(stderr, "strata: no wait received this exception: %s\n", e.what());
+  } catch (...) {
+    std::fputs("strata: no wait received an exception\n", stderr);
+  }
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,5 +1,6 @@
-// Noticing a fork. The child has only the thread that called `fork`, so whatever relies on other
-// threads, or on locks that they held, is of no use there.
+// Lets objects notice that the process has forked. The child has only the thread that called
+// `fork`, so an object that relies on other threads, or on locks that they held, is of no use
+// there.
 #pragma once
 
 #include <pthread.h>
@@ -15,7 +16,7 @@ inline int fork_count() {
   return count;
 }
 
-/// Starts the count when the program starts, since it may fork before its first call of Strata.
+/// Starts the count with the program, which may fork before its first call of Strata.
 inline const int forks_at_start = fork_count();
 
 /// Remembers the process in which an object was made.

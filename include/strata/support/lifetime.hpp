@@ -13,7 +13,8 @@ struct non_copyable {
   ~non_copyable() = default;
 };
 
-/// The one T, which is never destroyed, so that users' global objects can rely on it.
+/// The program's one T. It is never destroyed, so the destructors of users' global objects can
+/// still use it.
 template <class T>
 T& immortal() {
   static T* const one = new T;

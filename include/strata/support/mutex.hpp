@@ -19,19 +19,20 @@ class atomic_count {
   index_t value_ = 0;
 };
 
-/// A lock, with a condition that its holder can wait for.
+/// A mutex with one condition variable.
 class monitor : non_copyable {
  public:
+  /// Locks the mutex for as long as it lives.
   class hold : non_copyable {
    public:
-    explicit hold(monitor& m) : m_(m) { m.lock(); }
-    ~hold() { m_.unlock(); }
+    explicit hold(monitor& m) : locked_(m) { m.lock(); }
+    ~hold() { locked_.unlock(); }
 
-    void await_news() const { pthread_cond_wait(&m_.news_, &m_.mutex_); }
-    void announce() const { pthread_cond_broadcast(&m_.news_); }
+    void wait() const { pthread_cond_wait(&locked_.changed_, &locked_.mutex_); }
+    void notify_all() const { pthread_cond_broadcast(&locked_.changed_); }
 
    private:
-    monitor& m_;
+    monitor& locked_;
   };
 
   bool is_held() {
@@ -40,19 +41,17 @@ class monitor : non_copyable {
     return false;
   }
 
- private:
-  friend class fork_handlers;
-
   void lock() { pthread_mutex_lock(&mutex_); }
   void unlock() { pthread_mutex_unlock(&mutex_); }
-  /// Unlocks it in the child of a fork, and forgets the parent's threads that waited for news.
+  /// Unlocks the mutex in the child of a fork, and forgets the parent's waiting threads.
   void reset() {
     unlock();
-    pthread_cond_init(&news_, nullptr);
+    pthread_cond_init(&changed_, nullptr);
   }
 
+ private:
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
-  pthread_cond_t news_ = PTHREAD_COND_INITIALIZER;
+  pthread_cond_t changed_ = PTHREAD_COND_INITIALIZER;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,4 +1,5 @@
-// Sharing a range of work among OpenMP threads; one thread does it all in a build without OpenMP.
+// Divides a range of work among a team of OpenMP threads. In a build without OpenMP, the calling
+// thread does all of the work.
 #pragma once
 
 #include <exception>
@@ -19,7 +20,7 @@ struct running_tile;
 /// The tile of a tiered loop that this thread is computing, if any. A team inherits its caller's.
 inline thread_local constinit const running_tile* current_tile = nullptr;
 
-/// The thread that started the team in which this one is working, and waits for it; else 0.
+/// The thread that started this thread's team and waits for it, or 0 outside a team.
 inline thread_local constinit pthread_t team_leader{};
 
 /// The threads to use for work on that many bytes; `requested` is 0 to let the size decide.
@@ -34,7 +35,7 @@ inline int team_size([[maybe_unused]] index_t bytes, [[maybe_unused]] int reques
 #endif
 }
 
-/// The calling thread's number, within a call of `share` with that many threads.
+/// The calling thread's number within a `parallel_for` that has that many threads.
 inline int team_member([[maybe_unused]] int threads) {
 #ifdef _OPENMP
   if (threads > 1) return omp_get_thread_num();
@@ -42,8 +43,8 @@ inline int team_member([[maybe_unused]] int threads) {
   return 0;
 }
 
-/// Calls `work(begin, end)` on each thread's share of `count` items, and rethrows the first
-/// exception.
+/// Splits `count` items evenly among the threads, and calls `work(begin, end)` on each thread.
+/// Rethrows the first exception.
 template <class Work>
 void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
 #ifdef _OPENMP

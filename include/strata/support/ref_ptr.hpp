@@ -6,7 +6,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// The base of what `shared` points to.
+/// The base of the objects that `ref_ptr` points to.
 struct ref_counted : non_copyable {
   virtual ~ref_counted() = default;
   atomic_count shares;
@@ -16,7 +16,7 @@ STRATA_RARE void release_ref(ref_counted* object) {
   if (object->shares.add(-1) == 0) delete object;
 }
 
-/// A share in an object made by `new`.
+/// A reference to an object made by `new`. The last reference deletes the object.
 template <class T>
 class ref_ptr {
  public:

@@ -1,5 +1,5 @@
-// list: a growing array. Every file compiles the runtime again, and each std::vector in it would
-// add a tenth of a second.
+// A growing array with little code. Every file compiles the runtime again, and each std::vector in
+// the runtime would add a tenth of a second.
 #pragma once
 
 #include <cstdlib>
@@ -10,8 +10,8 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Makes room for one more than `count` items, if that is a power of two and so they fill it.
-STRATA_RARE void* with_room(void* items, index_t count, index_t size) {
+/// Doubles the capacity if `count` items fill it. The capacity is always a power of two.
+STRATA_RARE void* grow_if_full(void* items, index_t count, index_t size) {
   if (!is_power_of_two(count)) return items;
   void* const grown =
       std::realloc(items, static_cast<std::size_t>(greater<index_t>(2 * count, 1) * size));
@@ -43,7 +43,7 @@ class small_vector {
   bool empty() const { return size_ == 0; }
 
   STRATA_RARE T& add(const T& item) {
-    items_ = static_cast<T*>(with_room(static_cast<void*>(items_), size_, sizeof(T)));
+    items_ = static_cast<T*>(grow_if_full(static_cast<void*>(items_), size_, sizeof(T)));
     T* const added = new (end()) T(item);
     ++size_;
     return *added;

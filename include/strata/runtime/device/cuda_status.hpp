@@ -1,4 +1,5 @@
-// Whether this process uses a GPU, which one, and how CUDA's errors are reported.
+// Decides whether this process uses a GPU, selects the current device, and turns CUDA's error codes
+// into exceptions.
 #pragma once
 
 #include <cstdio>
@@ -44,15 +45,16 @@ inline void check_cuda(const char* call, cudaError_t status) {
   fail<device_error>(call, ": ", cudaGetErrorName(status), ": ", cudaGetErrorString(status));
 }
 
-/// For the answer to a query.
+/// Whether a query has found its stream or event finished. Throws device_error for a failure.
 inline bool is_ready(const char* call, cudaError_t status) {
   if (status == cudaErrorNotReady) return false;
   check_cuda(call, status);
   return true;
 }
 
-/// For the answer to an allocation that has set `memory`; null if there was no room.
-inline char* allocated(const char* call, cudaError_t status, void* const& memory) {
+/// Checks the status of an allocation that has set `memory`. Returns the memory, or null if there
+/// was no room. Throws device_error for any other failure.
+inline char* null_if_no_room(const char* call, cudaError_t status, void* const& memory) {
   status == cudaErrorMemoryAllocation ? ignore_cuda(status) : check_cuda(call, status);
   return status == cudaSuccess ? static_cast<char*>(memory) : nullptr;
 }
@@ -64,7 +66,7 @@ inline std::size_t local_bytes(const char* call, const void* kernel) {
   return attributes.localSizeBytes;
 }
 
-/// Null if there is a GPU to use.
+/// CUDA's reason why no GPU can be used, or null if one can.
 inline const char* why_no_gpu() {
   int count = 0;
   cudaError_t status = cudaGetDeviceCount(&count);
@@ -74,6 +76,7 @@ inline const char* why_no_gpu() {
   return cudaGetErrorString(status);
 }
 
+/// Reads STRATA_BACKEND and starts CUDA. Returns whether the process will use a GPU.
 STRATA_RARE bool choose_gpu() {
   const char* variable = std::getenv("STRATA_BACKEND");  // NOLINT(concurrency-mt-unsafe)
   const auto is = [&](const char* text) {
@@ -83,7 +86,7 @@ STRATA_RARE bool choose_gpu() {
   if (!is("") && !is("gpu")) {
     fail<device_error>("STRATA_BACKEND is \"", variable, "\", but must be gpu, cpu or unset");
   }
-  static atomic_count uses_cuda;  // also while it starts, which takes seconds
+  static atomic_count uses_cuda;  // counts during the start of CUDA too, which takes seconds
   uses_cuda.add(1);
   pthread_atfork(nullptr, nullptr, [] { gpu_is_inherited = uses_cuda.get() > 0; });
   const char* reason = why_no_gpu();
@@ -147,8 +150,8 @@ class device_scope : non_copyable {
 
 }  // namespace detail
 
-/// Whether the `gpu` executor runs on a GPU. Throws device_error if STRATA_BACKEND demands one in
-/// vain.
+/// Whether the `gpu` executor runs on a GPU. Throws device_error if STRATA_BACKEND is invalid, or
+/// demands a GPU and there is none.
 inline bool has_gpu() { return detail::gpu_in_use(); }
 
 }  // namespace strata::inline STRATA_ABI

@@ -1,4 +1,5 @@
-// Code that is loaded into the GPU at run time. For CUDA builds with a GPU in use.
+// Loads compiled code into the GPU at run time, and asks CUDA about its kernels. Everything here
+// needs a GPU in use.
 #pragma once
 
 #include <string>
@@ -10,7 +11,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// The current device's, such as 90.
+/// The current device's compute capability, such as 90 for 9.0.
 inline int compute_capability(const char* call) {
   int major = 0;
   int minor = 0;
@@ -26,10 +27,10 @@ struct loaded_kernel {
   const void* native;
 };
 
-/// A cubin or PTX.
+/// A cubin or PTX that the driver has loaded.
 class loaded_code : non_copyable {
  public:
-  /// Returns the driver's reasons if it refuses the code, and otherwise nothing.
+  /// Returns the driver's reasons if it refuses the code, and otherwise an empty string.
   std::string load(std::string image) {
     image_ = std::move(image);
     cudaJitOption names[] = {cudaJitErrorLogBuffer, cudaJitErrorLogBufferSizeBytes};
@@ -58,7 +59,8 @@ class loaded_code : non_copyable {
     if (library_ != nullptr && !gpu_is_inherited) ignore_cuda(cudaLibraryUnload(library_));
   }
 
-  /// An object's address on the current device and its size; null if there is none.
+  /// The address of a global variable on the current device, and its size. The address is null if
+  /// there is no such variable.
   std::pair<char*, index_t> object(const std::string& symbol) const {
     void* address = nullptr;
     std::size_t size = 0;
@@ -80,11 +82,12 @@ inline std::vector<index_t> parameter_sizes(const void* kernel) {
   std::size_t size = 0;
   while (cudaFuncGetParamInfo(kernel, sizes.size(), &offset, &size) == cudaSuccess)
     sizes.push_back(static_cast<index_t>(size));
-  cudaGetLastError();  // only an error tells where they end
+  cudaGetLastError();  // only an error tells where the parameters end
   return sizes;
 }
 
-/// Lets a kernel have that much dynamic shared memory, and returns the most threads of its blocks.
+/// Allows a kernel that much dynamic shared memory, and returns the most threads that one of its
+/// thread blocks can have.
 inline int prepare_blocks(const char* call, const void* kernel, index_t shared_bytes) {
   cudaFuncAttributes own{};
   check_cuda(call, cudaFuncGetAttributes(&own, kernel));
@@ -100,7 +103,7 @@ inline int prepare_blocks(const char* call, const void* kernel, index_t shared_b
   return own.maxThreadsPerBlock;
 }
 
-/// The blocks that one multiprocessor runs at once.
+/// The number of thread blocks that one multiprocessor runs at once.
 inline int resident_blocks_of(const char* call, const void* kernel, int threads,
                               index_t shared_bytes) {
   int blocks = 0;

@@ -1,12 +1,14 @@
-// What processes need of CUDA to share a node's GPUs and to pass device memory to each other.
+// The CUDA calls that MPI ranks need to divide a node's GPUs among them, and to pass device memory
+// to each other.
 #pragma once
 
 #include "cuda_status.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Selects the GPU for a place among a node's processes before Strata first looks for one. That
-/// would make a context on GPU 0, or find it taken. Any failure shows when it does look.
+/// Selects the GPU for the process with that position on its node. Call it before `gpu_in_use`,
+/// which would otherwise make a context on GPU 0, or find that GPU taken. A failure shows later, in
+/// `gpu_in_use`.
 inline void prefer_gpu([[maybe_unused]] int place) {
 #ifdef STRATA_CUDA
   const char* const backend = std::getenv("STRATA_BACKEND");  // NOLINT(concurrency-mt-unsafe)
@@ -17,7 +19,7 @@ inline void prefer_gpu([[maybe_unused]] int place) {
 #endif
 }
 
-/// Device memory from outside the pools, whose own cannot be exported to another process.
+/// Device memory from cudaMalloc, since the pools' memory cannot be exported to another process.
 class exportable_buffer : non_copyable {
  public:
   exportable_buffer() = default;
@@ -27,10 +29,10 @@ class exportable_buffer : non_copyable {
   }
 #endif
 
-  /// For one call, with a GPU in use. Throws memory_error.
+  /// Call it only once, and only with a GPU in use. Throws memory_error.
   char* allocate([[maybe_unused]] const char* call, [[maybe_unused]] index_t bytes) {
 #ifdef STRATA_CUDA
-    if (allocated(call, cudaMalloc(&data_, bytes), data_) == nullptr)
+    if (null_if_no_room(call, cudaMalloc(&data_, bytes), data_) == nullptr)
       fail<memory_error>(call, ": the device has no room for a buffer of ", bytes, " bytes");
 #endif
     return static_cast<char*>(data_);

@@ -1,4 +1,5 @@
-// The pools that device, pinned and managed memory comes from.
+// Allocates and releases the memory of arrays. Device, pinned and managed memory goes through
+// pools, which st::memory_stats measures and st::trim empties.
 #pragma once
 
 #include "../../plan/loop.hpp"
@@ -8,10 +9,10 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-inline atomic_count bytes_in_use[4];
+inline atomic_count bytes_in_use[4];  // for each memory_kind
 
-inline void count_use(const raw_allocation& b, int sign) {
-  bytes_in_use[static_cast<int>(b.kind)].add(sign * b.bytes);
+inline void count_use(const raw_allocation& a, int sign) {
+  bytes_in_use[static_cast<int>(a.kind)].add(sign * a.bytes);
 }
 
 STRATA_RARE void trim_pools(const char* call) {
@@ -25,17 +26,18 @@ STRATA_RARE void trim_pools(const char* call) {
 #endif
 }
 
-/// What `attempt` returns, if need be after the pools are trimmed. Throws memory_error for null.
+/// Returns the memory that `attempt` allocates. If it returns null, trims the pools and tries once
+/// more. Throws memory_error if that fails too.
 template <class Attempt>
-char* insist(const char* call, memory_kind kind, index_t bytes, const Attempt& attempt) {
+char* allocate_or_trim(const char* call, memory_kind kind, index_t bytes, const Attempt& attempt) {
   if (char* data = attempt()) return data;
   trim_pools(call);
   if (char* data = attempt()) return data;
-  refuse_bytes(call, kind, bytes);
+  fail_to_allocate(call, kind, bytes);
 }
 
 #ifdef STRATA_CUDA
-/// Few sizes make reuse likely.
+/// Rounds a pinned or managed request up to one of few sizes, which makes reuse likely.
 inline index_t size_class(index_t bytes) {
   if (bytes > max_index / 2) return bytes;
   const index_t step =
@@ -43,72 +45,73 @@ inline index_t size_class(index_t bytes) {
   return round_up(bytes, step);
 }
 
-STRATA_RARE raw_allocation take_from_cuda(const char* call, memory_kind kind, index_t bytes,
-                                          bool zeroed) {
-  raw_allocation b{nullptr, kind == memory_kind::device ? bytes : size_class(bytes), kind,
+STRATA_RARE raw_allocation pool_allocate_from_cuda(const char* call, memory_kind kind,
+                                                   index_t bytes, bool zeroed) {
+  raw_allocation a{nullptr, kind == memory_kind::device ? bytes : size_class(bytes), kind,
                    current_device()};
-  const device_pool& pool = device_pool::of(call, b.device);
-  stream_state* const q = pool.queue_for_arrays();
-  b.data = deferred_free_list::of(kind).reuse(call, b);
+  const device_pool& pool = device_pool::of(call, a.device);
+  stream_state* const s = pool.stream_for_arrays();
+  a.data = deferred_free_list::of(kind).reuse(call, a);
   bool queued = false;
-  if (b.data == nullptr) {
+  if (a.data == nullptr) {
     queued = kind == memory_kind::device;
-    b.data = insist(call, kind, bytes, [&] {
-      return queued ? pool.allocate(call, bytes, q) : allocate_for_both_sides(call, b);
+    a.data = allocate_or_trim(call, kind, bytes, [&] {
+      return queued ? pool.allocate(call, bytes, s) : allocate_pinned_or_managed(call, a);
     });
   }
   if (zeroed && kind == memory_kind::device) {
-    check_cuda(call, cudaMemsetAsync(b.data, 0, static_cast<std::size_t>(bytes), native_of(q)));
+    check_cuda(call, cudaMemsetAsync(a.data, 0, static_cast<std::size_t>(bytes), native_of(s)));
     queued = true;
   } else if (zeroed) {
-    zero_on_host(b.data, bytes);
+    zero_on_host(a.data, bytes);
   }
-  if (queued) pool.publish(call, q);
-  return b;
+  if (queued) pool.order_streams_after(call, s);
+  return a;
 }
 #endif
 
-/// Memory that any of Strata's streams may use from now on. Throws memory_error.
-STRATA_RARE raw_allocation take_block(const char* call, memory_kind kind, index_t bytes,
-                                      bool zeroed) {
-  raw_allocation b{nullptr, bytes, kind, 0};
+/// Allocates memory that any open stream may use from now on. Throws memory_error.
+STRATA_RARE raw_allocation pool_allocate(const char* call, memory_kind kind, index_t bytes,
+                                         bool zeroed) {
+  raw_allocation a{nullptr, bytes, kind, 0};
   if (kind == memory_kind::host) {
-    b.data = allocate_on_host(call, bytes);
+    a.data = allocate_on_host(call, bytes);
   } else if (!gpu_in_use()) {
-    b.data = deferred_free_list::of(kind).reuse(call, b);
-    if (b.data == nullptr) b.data = insist(call, kind, bytes, [&] { return try_on_host(bytes); });
+    a.data = deferred_free_list::of(kind).reuse(call, a);
+    if (a.data == nullptr)
+      a.data = allocate_or_trim(call, kind, bytes, [&] { return try_allocate_on_host(bytes); });
   } else {
 #ifdef STRATA_CUDA
-    b = take_from_cuda(call, kind, bytes, zeroed);
+    a = pool_allocate_from_cuda(call, kind, bytes, zeroed);
     zeroed = false;
 #endif
   }
-  if (zeroed) zero_on_host(b.data, bytes);
-  count_use(b, 1);
-  return b;
+  if (zeroed) zero_on_host(a.data, bytes);
+  count_use(a, 1);
+  return a;
 }
 
-/// Gives back a block that any queued work may still use. Errors are dropped: a global array
-/// outlives the CUDA runtime, and a failed kernel reports itself.
-STRATA_RARE void drop_block(const raw_allocation& b) noexcept try {
-  count_use(b, -1);
-  if (b.kind == memory_kind::host) return free_on_host(b.data, b.bytes);
-  operand_watch::note_freed(b);
+/// Releases an allocation that queued work may still use. Errors are ignored: a global array
+/// outlives the CUDA runtime, and the next wait reports a failed kernel.
+STRATA_RARE void pool_release(const raw_allocation& a) noexcept try {
+  count_use(a, -1);
+  if (a.kind == memory_kind::host) return free_on_host(a.data, a.bytes);
+  operand_watch::note_freed(a);
 #ifdef STRATA_CUDA
   if (gpu_is_inherited) return;
   if (gpu_in_use() && this_thread.in_callback)
-    return deferred_free_list::of(b.kind).put(b, nullptr);
-  if (gpu_in_use() && b.kind == memory_kind::device && !open_streams::any() &&
+    return deferred_free_list::of(a.kind).put(a, nullptr);
+  if (gpu_in_use() && a.kind == memory_kind::device && !open_streams::any() &&
       this_thread.current == nullptr) {
-    const device_scope there("array", b.device);
-    return ignore_cuda(cudaFreeAsync(b.data, native_of(nullptr)));
+    const device_scope there("array", a.device);
+    return ignore_cuda(cudaFreeAsync(a.data, native_of(nullptr)));
   }
 #endif
   const event_list users = all_queued_work("array");
   const bool is_surplus =
-      b.bytes + deferred_free_list::of(b.kind).bytes() > deferred_free_list::most_bytes;
-  if (is_surplus && users.events.empty()) return free_block("array", b);
-  deferred_free_list::of(b.kind).put(b, &users);
+      a.bytes + deferred_free_list::of(a.kind).bytes() > deferred_free_list::most_bytes;
+  if (is_surplus && users.events.empty()) return free_now("array", a);
+  deferred_free_list::of(a.kind).put(a, &users);
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
 }
 
@@ -124,7 +127,7 @@ struct memory_usage {
   pool_stats device, pinned, managed;
 };
 
-/// Throws device_error.
+/// How much memory the pools hold. Throws device_error.
 inline memory_usage memory_stats() {
   detail::refuse_in_callback("memory_stats", "call CUDA");
   using kind = detail::memory_kind;

@@ -1,4 +1,4 @@
-// storage: the memory of an array.
+// Owns the memory of one array, and reads single elements of device memory for `at`.
 #pragma once
 
 #include "../../core/view.hpp"
@@ -20,37 +20,37 @@ class array_storage {
   STRATA_RARE array_storage(memory_kind kind, index_t bytes, bool zeroed) {
     if (kind != memory_kind::host || !this_thread.in_callback)
       refuse_if_restricted("array", "create an array");
-    if (bytes > 0) block_ = take_block("array", kind, bytes, zeroed);
-    block_.kind = kind;
+    if (bytes > 0) allocation_ = pool_allocate("array", kind, bytes, zeroed);
+    allocation_.kind = kind;
     count(1);
   }
 
-  array_storage(array_storage&& other) noexcept { swap_values(block_, other.block_); }
+  array_storage(array_storage&& other) noexcept { swap_values(allocation_, other.allocation_); }
   array_storage& operator=(array_storage other) noexcept {
-    swap_values(block_, other.block_);
+    swap_values(allocation_, other.allocation_);
     return *this;
   }
   array_storage(const array_storage&) = delete;
 
   ~array_storage() {
-    if (block_.data != nullptr) drop_block(block_);
+    if (allocation_.data != nullptr) pool_release(allocation_);
     count(-1);
   }
 
-  char* data() const { return block_.data; }
-  index_t bytes() const { return block_.bytes; }
+  char* data() const { return allocation_.data; }
+  index_t bytes() const { return allocation_.bytes; }
 
-  /// Whether any array exists that both a kernel and the host can touch.
+  /// Whether any pinned or managed array exists. Both kernels and the host can touch those.
   static bool any_shared() { return shared_count_.get() > 0; }
 
  private:
   void count(index_t change) const {
-    if (block_.kind == memory_kind::pinned || block_.kind == memory_kind::managed)
+    if (allocation_.kind == memory_kind::pinned || allocation_.kind == memory_kind::managed)
       shared_count_.add(change);
   }
 
   static inline atomic_count shared_count_;
-  raw_allocation block_;
+  raw_allocation allocation_;
 };
 
 template <class T>

@@ -1,11 +1,12 @@
-// courier: moves memory for the calling thread, beside all streams and in no stream's order.
+// Allocates, copies and frees memory for the tiered cache. It uses a CUDA stream of its own, so it
+// neither waits for the user's streams nor delays them.
 #pragma once
 
 #include "allocator.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Each member returns when its work is done. Without a GPU, it is done by the calling thread.
+/// Each member returns when its work is done. Without a GPU, the calling thread does the work.
 class blocking_copier : non_copyable {
  public:
   blocking_copier(const char* call, int device)
@@ -17,7 +18,7 @@ class blocking_copier : non_copyable {
       idle().remove(idle().end() - 1);
       return;
     }
-    own_ = new_queue();
+    own_ = new_stream_state();
     check_cuda(call, cudaStreamCreateWithFlags(&own_->native, cudaStreamNonBlocking));
     own_->owns_native = true;
 #endif
@@ -37,46 +38,47 @@ class blocking_copier : non_copyable {
     std::memcpy(to, from, size);
   }
 
-  void zero(const raw_allocation& b) const {
-    const auto size = static_cast<std::size_t>(b.bytes);
+  void zero(const raw_allocation& a) const {
+    const auto size = static_cast<std::size_t>(a.bytes);
 #ifdef STRATA_CUDA
-    if (own_ && b.kind == memory_kind::device)
-      return finish(cudaMemsetAsync(b.data, 0, size, own_->native));
+    if (own_ && a.kind == memory_kind::device)
+      return finish(cudaMemsetAsync(a.data, 0, size, own_->native));
 #endif
-    std::memset(b.data, 0, size);
+    std::memset(a.data, 0, size);
   }
 
-  /// Exactly that many bytes, which no shelf will keep. Throws memory_error.
+  /// Allocates exactly that many bytes, which bypass the deferred free lists. Throws memory_error.
   char* allocate(memory_kind kind, index_t bytes) const {
-    return insist(call_, kind, bytes, [&] {
+    return allocate_or_trim(call_, kind, bytes, [&] {
 #ifdef STRATA_CUDA
       if (own_ && kind == memory_kind::pinned)
-        return allocate_for_both_sides(call_, {nullptr, bytes, kind, device_});
+        return allocate_pinned_or_managed(call_, {nullptr, bytes, kind, device_});
       if (own_ && kind == memory_kind::device) {
         char* const data = device_pool::of(call_, device_).allocate(call_, bytes, own_.get());
         finish(cudaSuccess);
         return data;
       }
 #endif
-      return try_on_host(bytes);
+      return try_allocate_on_host(bytes);
     });
   }
 
-  /// No work may still use the block.
-  void free(const raw_allocation& b) const {
+  /// No work may still use the allocation.
+  void free(const raw_allocation& a) const {
 #ifdef STRATA_CUDA
-    if (own_ && b.kind == memory_kind::device) return finish(cudaFreeAsync(b.data, own_->native));
+    if (own_ && a.kind == memory_kind::device) return finish(cudaFreeAsync(a.data, own_->native));
 #endif
-    if (b.kind != memory_kind::host && own_) return free_block(call_, b);
+    if (a.kind != memory_kind::host && own_) return free_now(call_, a);
     // malloc would keep the pages, and with several threads and sizes seldom reuse them.
     const index_t page = sysconf(_SC_PAGESIZE);
-    const index_t skipped = (page - reinterpret_cast<index_t>(b.data) % page) % page;
-    if (b.bytes - skipped >= page)
-      madvise(b.data + skipped, (b.bytes - skipped) / page * page, MADV_DONTNEED);
-    free_on_host(b.data, b.bytes);
+    const index_t skipped = (page - reinterpret_cast<index_t>(a.data) % page) % page;
+    if (a.bytes - skipped >= page)
+      madvise(a.data + skipped, (a.bytes - skipped) / page * page, MADV_DONTNEED);
+    free_on_host(a.data, a.bytes);
   }
 
  private:
+  /// The device's streams that no copier is using.
   small_vector<ref_ptr<stream_state>>& idle() const {
     struct all {
       small_vector<ref_ptr<stream_state>> of_device[most_devices];

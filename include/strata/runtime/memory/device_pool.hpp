@@ -1,8 +1,8 @@
-// Device memory from CUDA's stream-ordered allocator, and the order in which streams may use it.
+// Takes device memory from CUDA's stream-ordered allocator, and makes it safe to use on any stream.
 //
-// An array may be used on any stream. On CUDA's default stream its allocation would make all
-// streams wait for each other, so once there are streams it is made on a *supply* stream that they
-// follow.
+// Allocating on CUDA's default stream would make all streams wait for each other. So once the
+// program has streams, arrays are allocated and zeroed on a separate *allocation stream*, which all
+// other streams then wait for.
 #pragma once
 
 #include "../stream/sync.hpp"
@@ -13,7 +13,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 class device_pool {
  public:
-  /// That of the current device, which is `device`.
+  /// The pool of `device`, which must be the current device. The first call creates it.
   STRATA_RARE static device_pool& of(const char* call, int device) {
     device_pool* found = find(device);
     if (found != nullptr) return *found;
@@ -30,35 +30,39 @@ class device_pool {
   }
 
   /// Null if there is no room.
-  STRATA_RARE char* allocate(const char* call, index_t bytes, const stream_state* q) const {
+  STRATA_RARE char* allocate(const char* call, index_t bytes, const stream_state* s) const {
     void* memory = nullptr;
     // An atomic on the last byte works on the whole word around it.
     const std::size_t size = (static_cast<std::size_t>(bytes) + 3) / 4 * 4;
-    return allocated(call, cudaMallocFromPoolAsync(&memory, size, pool_, native_of(q)), memory);
+    return null_if_no_room(call, cudaMallocFromPoolAsync(&memory, size, pool_, native_of(s)),
+                           memory);
   }
 
-  /// Where arrays are prepared. It follows `gpu` calls, and they follow it.
-  stream_state* supply() const { return supply_.get(); }
-  stream_state* queue_for_arrays() const { return open_streams::any() ? supply() : nullptr; }
+  /// The allocation stream follows earlier `gpu` calls, and later `gpu` calls follow it.
+  stream_state* allocation_stream() const { return allocation_stream_.get(); }
+  /// Where to allocate and zero a new array. Null stands for `gpu`.
+  stream_state* stream_for_arrays() const {
+    return open_streams::any() ? allocation_stream() : nullptr;
+  }
 
-  /// Makes all streams follow what was just queued on `queue_for_arrays`.
-  STRATA_RARE void publish(const char* call, stream_state* used) const {
-    stream_state* const wrapped = wrapped_in_use();
+  /// Makes all streams follow what was just queued on `used`, which `stream_for_arrays` gave.
+  STRATA_RARE void order_streams_after(const char* call, stream_state* used) const {
+    stream_state* const wrapped = current_wrapped_stream();
     if (used == nullptr && wrapped == nullptr) return;
-    const ref_ptr<event_state> ready = event_state::at_end_of(call, supply());
-    for (const ref_ptr<stream_state>& q : open_streams::all()) ready->hold_back(call, q.get());
+    const ref_ptr<event_state> ready = event_state::at_end_of(call, allocation_stream());
+    for (const ref_ptr<stream_state>& s : open_streams::all()) ready->hold_back(call, s.get());
     if (wrapped != nullptr) ready->hold_back(call, wrapped);
   }
 
-  /// The stream of the call in progress, if it is the user's own. That call's arrays need its
-  /// order.
-  static stream_state* wrapped_in_use() {
-    stream_state* const q = this_thread.current;
-    return q != nullptr && !q->is_listed && q->graph == nullptr ? q : nullptr;
+  /// The stream of the call in progress if it is a wrapped one, and otherwise null. Strata does not
+  /// track wrapped streams, but the arrays that such a call creates must be ordered with it.
+  static stream_state* current_wrapped_stream() {
+    stream_state* const s = this_thread.current;
+    return s != nullptr && !s->is_listed && s->graph == nullptr ? s : nullptr;
   }
 
   void trim(const char* call) const {
-    drain(call, supply());
+    drain(call, allocation_stream());
     check_cuda(call, cudaMemPoolTrimTo(pool_, 0));
   }
 
@@ -69,9 +73,9 @@ class device_pool {
   }
 
  private:
-  device_pool(const char* call, int device) : supply_(new_queue()) {
-    check_cuda(call, cudaStreamCreate(&supply_->native));
-    supply_->owns_native = true;
+  device_pool(const char* call, int device) : allocation_stream_(new_stream_state()) {
+    check_cuda(call, cudaStreamCreate(&allocation_stream_->native));
+    allocation_stream_->owns_native = true;
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location.type = cudaMemLocationTypeDevice;
@@ -87,33 +91,33 @@ class device_pool {
   static inline monitor lock_;
   static inline device_pool* pools_[most_devices] = {};
   cudaMemPool_t pool_ = nullptr;
-  ref_ptr<stream_state> supply_;
+  ref_ptr<stream_state> allocation_stream_;
 };
 
 #endif
 
-/// The work that could still use an array which is dropped now.
+/// Events that end all the work which could still use an array that is dropped now.
 STRATA_RARE event_list all_queued_work([[maybe_unused]] const char* call) {
   event_list all;
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
-    const auto add = [&](stream_state* q) { all.events.add(event_state::at_end_of(call, q)); };
+    const auto add = [&](stream_state* s) { all.events.add(event_state::at_end_of(call, s)); };
     device_pool::of(call, current_device());
     for (int device = 0; device < most_devices; ++device) {
-      if (const device_pool* pool = device_pool::find(device)) add(pool->supply());
+      if (const device_pool* pool = device_pool::find(device)) add(pool->allocation_stream());
     }
-    for (const ref_ptr<stream_state>& q : open_streams::all()) {
-      if (!is_ready(call, cudaStreamQuery(q->native))) add(q.get());
+    for (const ref_ptr<stream_state>& s : open_streams::all()) {
+      if (!is_ready(call, cudaStreamQuery(s->native))) add(s.get());
     }
-    if (stream_state* wrapped = device_pool::wrapped_in_use()) add(wrapped);
+    if (stream_state* wrapped = device_pool::current_wrapped_stream()) add(wrapped);
     return all;
   }
 #endif
   if (unfinished_tasks.get() == 0) return all;
-  small_vector<ref_ptr<stream_state>> queues = open_streams::all();
-  queues.add(ref_ptr<stream_state>(&host_queue_of(nullptr)));
-  for (const ref_ptr<stream_state>& q : queues)
-    all.events.add(event_state::of(ticket::for_all_of(*q)));
+  small_vector<ref_ptr<stream_state>> streams = open_streams::all();
+  streams.add(ref_ptr<stream_state>(&cpu_stream_of(nullptr)));
+  for (const ref_ptr<stream_state>& s : streams)
+    all.events.add(event_state::of(cpu_event::at_end_of(*s)));
   return all;
 }
 

@@ -1,10 +1,11 @@
-// operand_watch: notices when an array that a graph uses is freed.
+// Notices when an array that a graph uses is freed, so that the graph can refuse to launch.
 #pragma once
 
 #include "raw_alloc.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// The addresses of one graph's operands. All watches are in one list, which `note_freed` searches.
 class operand_watch : non_copyable {
  public:
   operand_watch() {
@@ -35,7 +36,7 @@ class operand_watch : non_copyable {
   const char* broken_call() const { return __atomic_load_n(&broken_call_, __ATOMIC_RELAXED); }
 
   static void note_freed(const raw_allocation& freed) {
-    if (count_.get() > 0) tell_all(freed);
+    if (count_.get() > 0) break_watches_of(freed);
   }
 
  private:
@@ -46,7 +47,7 @@ class operand_watch : non_copyable {
     index_t address;
   };
 
-  STRATA_RARE static void tell_all(const raw_allocation& freed) {
+  STRATA_RARE static void break_watches_of(const raw_allocation& freed) {
     const auto start = reinterpret_cast<index_t>(freed.data);
     const monitor::hold hold(lock_);
     for (operand_watch* watch = first_; watch != nullptr; watch = watch->next_) {

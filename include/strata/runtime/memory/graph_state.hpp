@@ -1,4 +1,4 @@
-// recording: what is behind a graph.
+// The object behind an st::graph: its recorded calls, and the temporary memory that they use.
 #pragma once
 
 #include "allocator.hpp"
@@ -10,55 +10,58 @@ struct graph_state : ref_counted {
 #ifdef STRATA_CUDA
     if (native != nullptr && !gpu_is_inherited) ignore_cuda(cudaGraphExecDestroy(native));
 #endif
-    for (const temporary& t : temporaries) drop_block(t.block);
+    for (const temporary& t : temporaries) pool_release(t.allocation);
   }
 
-  /// Device memory for one call. The calls run in order, so later ones share it.
-  /// Virtual, like `keep`, so that only files with graphs compile it.
-  virtual char* lend(const char* call, index_t size) {
+  /// Device memory for one recorded call. The calls run in order, so later ones reuse it. This and
+  /// `add_temporary` are virtual so that only files with graphs compile them.
+  virtual char* acquire_temporary(const char* call, index_t size) {
     for (temporary& t : temporaries) {
-      if (t.is_lent || t.block.kind != memory_kind::device || t.block.bytes < size) continue;
-      t.is_lent = true;
-      return t.block.data;
+      if (t.in_use || t.allocation.kind != memory_kind::device || t.allocation.bytes < size)
+        continue;
+      t.in_use = true;
+      return t.allocation.data;
     }
-    return keep(call, memory_kind::device, size);
+    return add_temporary(call, memory_kind::device, size);
   }
 
-  void take_back(const char* data) {
-    for (temporary& t : temporaries) t.is_lent = t.is_lent && t.block.data != data;
+  void release_temporary(const char* data) {
+    for (temporary& t : temporaries) t.in_use = t.in_use && t.allocation.data != data;
   }
 
-  virtual char* keep(const char* call, memory_kind kind, index_t size) {
-    return temporaries.add({take_block(call, kind, size, false), true}).block.data;
+  /// Allocates memory that lives as long as the graph.
+  virtual char* add_temporary(const char* call, memory_kind kind, index_t size) {
+    return temporaries.add({pool_allocate(call, kind, size, false), true}).allocation.data;
   }
 
   struct temporary {
-    raw_allocation block;
-    bool is_lent;
+    raw_allocation allocation;
+    bool in_use;
   };
 
   int device = 0;
   native_graph native = nullptr;
   small_vector<ref_ptr<task>> tasks;  // without a GPU
   small_vector<temporary> temporaries;
-  ref_ptr<event_state> allocated;        // the temporaries
-  small_vector<raw_allocation> managed;  // to prefetch
-  index_t bytes = 0;                     // of its operands
-  bool host_could_see = false;
+  ref_ptr<event_state> temporaries_ready;  // the point at which they have been allocated
+  small_vector<raw_allocation> managed;    // the ranges to prefetch at each launch
+  index_t bytes = 0;                       // of all operands, for profiles
+  bool host_could_see = false;             // whether a launch on `gpu` must wait
   operand_watch operands;
-  object_lock launching;  // CUDA's graphs are for one thread at a time
-  ticket last_launch;     // without a GPU
+  object_lock launching;  // only one thread at a time may use a CUDA graph
+  cpu_event last_launch;  // without a GPU
 };
 
-/// Runs a task in the order of the current queue, where there is no GPU.
+/// Where there is no GPU, runs a task in the order of the current stream, or records it in that
+/// stream's graph.
 STRATA_RARE void queue_on_host(ref_ptr<task> work) {
-  stream_state& q = host_queue_of(this_thread.current);
-  if (q.graph != nullptr) {
-    q.graph->tasks.add(work);
+  stream_state& s = cpu_stream_of(this_thread.current);
+  if (s.graph != nullptr) {
+    s.graph->tasks.add(work);
     return;
   }
-  follow_implicitly(q);
-  append(q, static_cast<ref_ptr<task>&&>(work), false);
+  order_with_default_stream(s);
+  append_task(s, static_cast<ref_ptr<task>&&>(work), false);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,5 +1,5 @@
-// Ordinary memory: aligned, in huge pages when large, and touched first by the threads that will
-// use it.
+// Allocates, zeroes and copies ordinary host memory. Allocations are aligned, use huge pages when
+// large, and are touched first by the threads that will use them.
 #pragma once
 
 #include <sys/mman.h>
@@ -19,25 +19,27 @@ inline constexpr index_t huge_page = 2 << 20;
 
 inline bool wants_huge_pages(index_t bytes) { return bytes >= 2 * huge_page; }
 
-/// Arrays that all began on a huge page would compete for the same cache sets, element by element.
+/// An offset for the next large array. Arrays that all began on a huge page's boundary would
+/// compete for the same cache sets, element by element.
 inline index_t next_stagger() {
   static unsigned count = 0;
   const index_t step = 4096 + host_alignment;
   return __atomic_fetch_add(&count, 1U, __ATOMIC_RELAXED) % 16 * step;
 }
 
-/// The text after the colon on the first line of a kernel's file that starts with `key`, or none.
+/// The text after the colon on the first line that starts with `key`, in a file such as
+/// /proc/meminfo. Empty if there is no such line.
 STRATA_RARE message system_fact(const char* path, const char* key) {
   char line[256];
-  char fact[256] = "";
+  char value[256] = "";
   if (std::FILE* file = std::fopen(path, "r")) {
-    while (*fact == '\0' && std::fgets(line, sizeof line, file) != nullptr) {
+    while (*value == '\0' && std::fgets(line, sizeof line, file) != nullptr) {
       if (std::strncmp(line, key, std::strlen(key)) == 0)
-        std::sscanf(line, "%*[^:]: %255[^\n]", fact);
+        std::sscanf(line, "%*[^:]: %255[^\n]", value);
     }
     std::fclose(file);
   }
-  return message(fact);
+  return message(value);
 }
 
 inline index_t total_on_host() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
@@ -45,13 +47,14 @@ inline index_t available_on_host() {
   return std::strtol(system_fact("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10) * 1024;
 }
 
-[[noreturn]] STRATA_RARE void refuse_host_bytes(const char* call, index_t bytes, const char* kind) {
+[[noreturn]] STRATA_RARE void fail_to_allocate_on_host(const char* call, index_t bytes,
+                                                       const char* kind) {
   fail<memory_error>(call, ": cannot allocate ", bytes, " bytes of ", kind,
                      " memory; the machine has ", available_on_host(), " free");
 }
 
 /// Null if there is no room.
-STRATA_RARE char* try_on_host(index_t bytes) {
+STRATA_RARE char* try_allocate_on_host(index_t bytes) {
   const bool huge = wants_huge_pages(bytes);
   const index_t stagger = huge ? next_stagger() : 0;
   const std::size_t padded = static_cast<std::size_t>(bytes) + static_cast<std::size_t>(stagger);
@@ -64,8 +67,8 @@ STRATA_RARE char* try_on_host(index_t bytes) {
 }
 
 inline char* allocate_on_host(const char* call, index_t bytes) {
-  char* const data = try_on_host(bytes);
-  if (data == nullptr) refuse_host_bytes(call, bytes, "host");
+  char* const data = try_allocate_on_host(bytes);
+  if (data == nullptr) fail_to_allocate_on_host(call, bytes, "host");
   return data;
 }
 

@@ -1,5 +1,5 @@
-// Moves managed operands to where they will be used, which is much faster than a fault for each
-// page.
+// Moves managed operands to the side that will use them, which is much faster than a page fault for
+// each page.
 #pragma once
 
 #include "graph_state.hpp"
@@ -8,7 +8,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 #ifdef STRATA_CUDA
 
-/// It is only advice, so errors are dropped.
+/// A prefetch is only advice, so errors are ignored.
 inline void prefetch_range(const raw_allocation& range, bool to_gpu, cudaStream_t on) {
   const auto size = static_cast<std::size_t>(range.bytes);
 #if CUDART_VERSION >= 13000
@@ -20,7 +20,7 @@ inline void prefetch_range(const raw_allocation& range, bool to_gpu, cudaStream_
 #endif
 }
 
-/// The CPU waits for no stream's work, so its prefetches have a stream of their own.
+/// A call on the CPU waits for no stream's work, so its prefetches use a stream of their own.
 STRATA_RARE void prefetch_to_host(const raw_allocation& range) {
   cudaStream_t own = nullptr;
   if (const cudaError_t status = cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking))
@@ -30,7 +30,8 @@ STRATA_RARE void prefetch_to_host(const raw_allocation& range) {
   ignore_cuda(cudaStreamDestroy(own));
 }
 
-/// For a loop that has not been rearranged. Small or sparse operands cost less through faults.
+/// Prefetches the managed operands of a loop whose axes have not been rearranged yet. Small or
+/// sparse operands are left to page faults, which cost them less.
 STRATA_RARE void prefetch(const loop& l, bool to_gpu) {
   constexpr index_t least_bytes = 256 << 10;
   constexpr index_t most_spread = 16;
@@ -46,8 +47,8 @@ STRATA_RARE void prefetch(const loop& l, bool to_gpu) {
                                bytes.length(), memory_kind::managed, current_device()};
     if (this_thread.graph != nullptr) {
       bool is_known = false;
-      for (const raw_allocation& b : this_thread.graph->managed)
-        is_known = is_known || (b.data == range.data && b.bytes == range.bytes);
+      for (const raw_allocation& a : this_thread.graph->managed)
+        is_known = is_known || (a.data == range.data && a.bytes == range.bytes);
       if (!is_known) this_thread.graph->managed.add(range);
     } else if (to_gpu) {
       prefetch_range(range, true, gpu_stream());

@@ -1,4 +1,4 @@
-// Which kind of memory an address is in.
+// Finds out which kind of memory a foreign address is in, and checks that against a view's space.
 #pragma once
 
 #include "array_storage.hpp"
@@ -7,10 +7,10 @@ namespace strata::inline STRATA_ABI::detail {
 
 struct location {
   memory_kind kind;
-  int device;  // the current one, unless the memory is another's own
+  int device;  // the device that holds device memory, and otherwise the current one
 };
 
-/// Without a GPU in use, all is host memory.
+/// Without a GPU in use, every address is in host memory.
 inline location location_of([[maybe_unused]] const char* call,
                             [[maybe_unused]] const void* address) {
 #ifdef STRATA_CUDA
@@ -25,7 +25,7 @@ inline location location_of([[maybe_unused]] const char* call,
   return {memory_kind::host, current_device()};
 }
 
-/// Throws device_error unless memory that is there can be a view's in Space.
+/// Throws device_error unless a view in Space may refer to memory at that location.
 template <class Space>
 void check_space(const char* call, location found) {
   constexpr bool fits[] = {space_converts<host, Space>, space_converts<pinned, Space>,

@@ -1,5 +1,5 @@
-// Blocks of every kind of memory, from the system and back. Without a GPU in use, all kinds are
-// ordinary memory.
+// The kinds of memory, and the calls to CUDA that allocate, copy and free them below the pools.
+// Without a GPU in use, every kind is ordinary host memory.
 #pragma once
 
 #include "device_pool.hpp"
@@ -16,7 +16,8 @@ struct raw_allocation {
   int device = 0;
 };
 
-/// Managed memory that the card cannot hold would crawl, or hang it.
+/// Refuses managed memory that does not fit on the GPU, where it would be very slow or hang the
+/// card.
 inline void check_managed_fits(const char* call, index_t bytes, index_t free_bytes) {
   if (bytes <= free_bytes) return;
   fail<memory_error>(call, ": ", bytes, " bytes of managed memory exceed the ", free_bytes,
@@ -33,22 +34,22 @@ inline index_t free_on_device(const char* call) {
 }
 
 /// Pinned or managed memory, or null if there is no room.
-STRATA_RARE char* allocate_for_both_sides(const char* call, const raw_allocation& wanted) {
+STRATA_RARE char* allocate_pinned_or_managed(const char* call, const raw_allocation& wanted) {
   const auto size = static_cast<std::size_t>(wanted.bytes);
   void* memory = nullptr;
   if (wanted.kind == memory_kind::managed) {
     if (wanted.bytes > free_on_device(call)) return nullptr;
-    return allocated(call, cudaMallocManaged(&memory, size, cudaMemAttachGlobal), memory);
+    return null_if_no_room(call, cudaMallocManaged(&memory, size, cudaMemAttachGlobal), memory);
   }
   // The driver would start to lock pages however absurd the size.
   if (wanted.bytes > total_on_host()) return nullptr;
-  return allocated(call, cudaHostAlloc(&memory, size, cudaHostAllocPortable), memory);
+  return null_if_no_room(call, cudaHostAlloc(&memory, size, cudaHostAllocPortable), memory);
 }
 
 #endif
 
-/// Queues a copy between any kinds of memory on the current stream, or without a GPU makes it now.
-/// The two must not overlap.
+/// Queues a copy between any kinds of memory on the current stream. Without a GPU, copies at once.
+/// The two ranges must not overlap.
 STRATA_RARE void queue_copy([[maybe_unused]] const char* call, char* to, const char* from,
                             index_t bytes) {
   if (!gpu_in_use()) return copy_on_host(to, from, bytes);
@@ -58,7 +59,8 @@ STRATA_RARE void queue_copy([[maybe_unused]] const char* call, char* to, const c
 #endif
 }
 
-/// The same for rows that are evenly spaced, by at least their length. Needs the GPU.
+/// Queues a copy of `rows` rows of `bytes` each. Both pitches must be at least `bytes`. Needs a
+/// GPU.
 inline void queue_rows([[maybe_unused]] const char* call, [[maybe_unused]] char* to,
                        [[maybe_unused]] index_t to_pitch, [[maybe_unused]] const char* from,
                        [[maybe_unused]] index_t from_pitch, [[maybe_unused]] index_t bytes,
@@ -70,7 +72,7 @@ inline void queue_rows([[maybe_unused]] const char* call, [[maybe_unused]] char*
 }
 
 /// Throws the memory_error for a request that failed.
-[[noreturn]] STRATA_RARE void refuse_bytes(const char* call, memory_kind kind, index_t bytes) {
+[[noreturn]] STRATA_RARE void fail_to_allocate(const char* call, memory_kind kind, index_t bytes) {
 #ifdef STRATA_CUDA
   if (kind >= memory_kind::managed && gpu_in_use()) {
     const index_t available = free_on_device(call);
@@ -80,23 +82,23 @@ inline void queue_rows([[maybe_unused]] const char* call, [[maybe_unused]] char*
   }
 #endif
   const char* const names[] = {"host", "pinned", "managed", "device"};
-  refuse_host_bytes(call, bytes, names[static_cast<int>(kind)]);
+  fail_to_allocate_on_host(call, bytes, names[static_cast<int>(kind)]);
 }
 
-/// Frees a block that no work uses any more.
-STRATA_RARE void free_block([[maybe_unused]] const char* call, const raw_allocation& b) {
+/// Frees an allocation that no work uses any more.
+STRATA_RARE void free_now([[maybe_unused]] const char* call, const raw_allocation& a) {
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
-    const device_scope there(call, b.device);
-    if (b.kind == memory_kind::device) {
-      return check_cuda(call,
-                        cudaFreeAsync(b.data, device_pool::of(call, b.device).supply()->native));
+    const device_scope there(call, a.device);
+    if (a.kind == memory_kind::device) {
+      return check_cuda(
+          call, cudaFreeAsync(a.data, device_pool::of(call, a.device).allocation_stream()->native));
     }
     return check_cuda(call,
-                      b.kind == memory_kind::pinned ? cudaFreeHost(b.data) : cudaFree(b.data));
+                      a.kind == memory_kind::pinned ? cudaFreeHost(a.data) : cudaFree(a.data));
   }
 #endif
-  free_on_host(b.data, b.bytes);
+  free_on_host(a.data, a.bytes);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

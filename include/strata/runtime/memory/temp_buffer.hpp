@@ -1,4 +1,4 @@
-// The memory that a call needs for itself.
+// Buffers that a call allocates for its own use, and releases when it returns.
 #pragma once
 
 #include "graph_state.hpp"
@@ -11,66 +11,71 @@ class temp_buffer {
   temp_buffer() = default;
 
   /// Throws memory_error.
-  temp_buffer(const char* call, memory_kind kind, index_t bytes) : block_{nullptr, bytes, kind, 0} {
+  temp_buffer(const char* call, memory_kind kind, index_t bytes)
+      : allocation_{nullptr, bytes, kind, 0} {
     if (bytes > 0) allocate(call);
   }
 
-  temp_buffer(temp_buffer&& other) noexcept { swap_values(block_, other.block_); }
+  temp_buffer(temp_buffer&& other) noexcept { swap_values(allocation_, other.allocation_); }
   temp_buffer& operator=(temp_buffer other) noexcept {
-    swap_values(block_, other.block_);
+    swap_values(allocation_, other.allocation_);
     return *this;
   }
   temp_buffer(const temp_buffer&) = delete;
 
   ~temp_buffer() {
-    if (block_.data != nullptr) release();
+    if (allocation_.data != nullptr) release();
   }
 
-  char* data() const { return block_.data; }
+  char* data() const { return allocation_.data; }
 
-  /// Fills it from a variable of the caller's.
+  /// Fills the buffer from a variable of the caller's. A graph keeps its own copy of the value.
   STRATA_RARE void set([[maybe_unused]] const char* call, const void* value) const {
-    const auto size = static_cast<std::size_t>(block_.bytes);
+    const auto size = static_cast<std::size_t>(allocation_.bytes);
 #ifdef STRATA_CUDA
-    if (block_.kind == memory_kind::device) {
+    if (allocation_.kind == memory_kind::device) {
       if (graph_state* graph = this_thread.graph) {
-        value = std::memcpy(graph->keep(call, memory_kind::pinned, block_.bytes), value, size);
+        value = std::memcpy(graph->add_temporary(call, memory_kind::pinned, allocation_.bytes),
+                            value, size);
       }
-      return queue_copy(call, block_.data, static_cast<const char*>(value), block_.bytes);
+      return queue_copy(call, allocation_.data, static_cast<const char*>(value), allocation_.bytes);
     }
 #endif
-    std::memcpy(block_.data, value, size);
+    std::memcpy(allocation_.data, value, size);
   }
 
  private:
   STRATA_RARE void allocate(const char* call) {
-    if (block_.kind != memory_kind::host && !gpu_in_use()) block_.kind = memory_kind::host;
+    if (allocation_.kind != memory_kind::host && !gpu_in_use())
+      allocation_.kind = memory_kind::host;
 #ifdef STRATA_CUDA
-    if (block_.kind == memory_kind::device && this_thread.graph != nullptr) {
-      block_.data = this_thread.graph->lend(call, block_.bytes);
+    if (allocation_.kind == memory_kind::device && this_thread.graph != nullptr) {
+      allocation_.data = this_thread.graph->acquire_temporary(call, allocation_.bytes);
       return;
     }
-    if (block_.kind == memory_kind::device) {
+    if (allocation_.kind == memory_kind::device) {
       const device_pool& pool = device_pool::of(call, current_device());
-      block_.data = insist(call, block_.kind, block_.bytes,
-                           [&] { return pool.allocate(call, block_.bytes, this_thread.current); });
+      allocation_.data = allocate_or_trim(call, allocation_.kind, allocation_.bytes, [&] {
+        return pool.allocate(call, allocation_.bytes, this_thread.current);
+      });
       return;
     }
 #endif
-    block_.data = allocate_on_host(call, block_.bytes);
+    allocation_.data = allocate_on_host(call, allocation_.bytes);
   }
 
   STRATA_RARE void release() const noexcept {
 #ifdef STRATA_CUDA
-    if (block_.kind == memory_kind::device) {
-      if (this_thread.graph != nullptr) return this_thread.graph->take_back(block_.data);
-      return ignore_cuda(cudaFreeAsync(block_.data, gpu_stream()));
+    if (allocation_.kind == memory_kind::device) {
+      if (this_thread.graph != nullptr)
+        return this_thread.graph->release_temporary(allocation_.data);
+      return ignore_cuda(cudaFreeAsync(allocation_.data, gpu_stream()));
     }
 #endif
-    free_on_host(block_.data, block_.bytes);
+    free_on_host(allocation_.data, allocation_.bytes);
   }
 
-  raw_allocation block_;
+  raw_allocation allocation_;
 };
 
 /// Pinned memory through which the host and the current stream hand each other data.
@@ -78,26 +83,28 @@ class pinned_buffer : non_copyable {
  public:
   pinned_buffer() = default;
   ~pinned_buffer() {
-    if (block_.data == nullptr) return;
-    count_use(block_, -1);
-    deferred_free_list::of(block_.kind).put(block_, &users_);
+    if (allocation_.data == nullptr) return;
+    count_use(allocation_, -1);
+    deferred_free_list::of(allocation_.kind).put(allocation_, &users_);
   }
 
-  /// Its memory, once the stream is done with it. The first call sets the size.
+  /// Waits until the stream is done with the buffer, and returns its memory. The first call sets
+  /// the size.
   STRATA_RARE char* claim(const char* call, index_t bytes) {
-    if (block_.data == nullptr) block_ = take_block(call, memory_kind::pinned, bytes, false);
+    if (allocation_.data == nullptr)
+      allocation_ = pool_allocate(call, memory_kind::pinned, bytes, false);
     users_.wait(call);
     users_ = {};
-    return block_.data;
+    return allocation_.data;
   }
 
-  /// Notes that the work queued so far uses it.
+  /// Notes that the work queued so far on the current stream uses the buffer.
   STRATA_RARE void hand_over(const char* call) {
     users_.events.add(event_state::at_end_of(call, this_thread.current));
   }
 
  private:
-  raw_allocation block_;
+  raw_allocation allocation_;
   event_list users_;
 };
 

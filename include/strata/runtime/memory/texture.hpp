@@ -1,4 +1,5 @@
-// A two-dimensional CUDA array, with a texture object for each way to sample it.
+// Copies a two-dimensional array into a CUDA texture, with one texture object for nearest and one
+// for linear sampling.
 #pragma once
 
 #include "temp_buffer.hpp"
@@ -7,7 +8,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 struct texture_format {
   index_t rows, columns;
-  int size;   // of an element
+  int size;   // the bytes of an element
   char kind;  // NumPy's letter: f, i or u
 };
 
@@ -32,11 +33,11 @@ class cuda_texture : public ref_counted {
                                                         : cudaChannelFormatKindUnsigned};
     const auto rows = static_cast<std::size_t>(f.rows);
     const auto columns = static_cast<std::size_t>(f.columns);
-    insist(call, memory_kind::device, f.rows * f.columns * f.size, [&] {
+    allocate_or_trim(call, memory_kind::device, f.rows * f.columns * f.size, [&] {
       void* made = nullptr;
       const cudaError_t status = cudaMallocArray(&array_, &channel, columns, rows);
       made = array_;
-      return allocated(call, status, made);
+      return null_if_no_room(call, status, made);
     });
     const std::size_t pitch = columns * static_cast<std::size_t>(f.size);
     check_cuda(call, cudaMemcpy2DToArrayAsync(array_, 0, 0, elements, pitch, pitch, rows,

@@ -1,4 +1,4 @@
-// Carries exceptions from queued host work to the next wait.
+// Keeps the exception that is being handled, for the next wait for the stream with that number.
 #pragma once
 
 #include <exception>
@@ -11,27 +11,28 @@ namespace strata::inline STRATA_ABI::detail {
 
 class deferred_errors {
  public:
-  /// Runs a task of the queue with that number, and keeps what it throws.
-  STRATA_RARE static void run_and_keep(task& work, index_t origin) noexcept {
+  /// Runs a task of the stream with that number, and keeps what the task throws.
+  STRATA_RARE static void run_and_keep(task& work, index_t stream_number) noexcept {
     try {
       work.run();
     } catch (...) {
-      keep_current(origin);
+      keep_current(stream_number);
     }
   }
 
   /// Keeps the exception that is being handled, for the next wait for the queue with that number.
-  STRATA_RARE static void keep_current(index_t origin) noexcept {
+  STRATA_RARE static void keep_current(index_t stream_number) noexcept {
     const monitor::hold hold(lock_);
-    immortal<deferred_errors>().thrown_.add({origin, std::current_exception(), false});
+    immortal<deferred_errors>().thrown_.add({stream_number, std::current_exception(), false});
     count_.add(1);
-    if (!reports_at_exit_) reports_at_exit_ = std::atexit(report_unclaimed) == 0;
+    if (!reports_at_exit_) reports_at_exit_ = std::atexit(report_at_exit) == 0;
   }
 
-  /// Throws the oldest exception of that queue. Number 0 follows all queues, so it takes any.
-  static void rethrow(index_t origin) {
-    window_errors::rethrow(origin);
-    if (count_.get() > 0) rethrow_oldest(origin);
+  /// Throws that stream's oldest exception, if it has one. A wait for `gpu`, which has number 0,
+  /// waits for all streams and so takes the exception of any.
+  static void rethrow(index_t stream_number) {
+    window_errors::rethrow(stream_number);
+    if (count_.get() > 0) rethrow_oldest(stream_number);
   }
 
   static bool any() { return count_.get() > 0; }
@@ -39,38 +40,31 @@ class deferred_errors {
  private:
   friend class fork_handlers;
 
-  /// In the child of a fork, waits still throw the exceptions so far, but `exit` ignores them.
+  /// For the child of a fork. Its waits still throw the exceptions kept so far, but only the parent
+  /// reports them at exit.
   static void leave_reports_to_parent() {
     if (!any()) return;
     for (failure& f : immortal<deferred_errors>().thrown_) f.is_inherited = true;
   }
 
-  STRATA_RARE static void report_unclaimed() {
-    small_vector<failure> unclaimed;
+  STRATA_RARE static void report_at_exit() {
+    small_vector<failure> unreceived;
     {
       const monitor::hold hold(lock_);
-      unclaimed.swap(immortal<deferred_errors>().thrown_);
-      count_.add(-unclaimed.size());
+      unreceived.swap(immortal<deferred_errors>().thrown_);
+      count_.add(-unreceived.size());
       reports_at_exit_ = false;  // a global stream's callback may yet throw
     }
-    for (const failure& f : unclaimed) {
-      if (f.is_inherited) continue;
-      fail_at_exit();
-      try {
-        std::rethrow_exception(f.exception);
-      } catch (const std::exception& e) {
-        std::fprintf(stderr, "strata: no wait received this exception: %s\n", e.what());
-      } catch (...) {
-        std::fputs("strata: no wait received an exception\n", stderr);
-      }
+    for (const failure& f : unreceived) {
+      if (!f.is_inherited) report_unreceived(f.exception);
     }
   }
 
-  STRATA_RARE static void rethrow_oldest(index_t origin) {
+  STRATA_RARE static void rethrow_oldest(index_t stream_number) {
     const monitor::hold hold(lock_);
     small_vector<failure>& all = immortal<deferred_errors>().thrown_;
     for (failure* f = all.begin(); f != all.end(); ++f) {
-      if (origin != 0 && f->origin != origin) continue;
+      if (stream_number != 0 && f->stream_number != stream_number) continue;
       const std::exception_ptr thrown = f->exception;
       all.remove(f);
       count_.add(-1);
@@ -79,7 +73,7 @@ class deferred_errors {
   }
 
   struct failure {
-    index_t origin;
+    index_t stream_number;
     std::exception_ptr exception;
     bool is_inherited;
   };

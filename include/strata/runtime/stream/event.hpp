@@ -1,4 +1,4 @@
-// event and event_set: points in streams, to wait for.
+// st::event and st::event_set: points in streams that the host or other streams can wait for.
 #pragma once
 
 #include "sync.hpp"
@@ -7,54 +7,55 @@ namespace strata::inline STRATA_ABI {
 
 class stream;
 
-/// A point in a stream, from `stream::record`. Copies are the same point, and may outlive the
-/// stream. A default one is done.
+/// A point in a stream, from `stream::record`. Copies stand for the same point, and may outlive the
+/// stream. A default-constructed event is done.
 class event {
  public:
   event() = default;
 
-  /// Whether the stream has passed it. Throws device_error if a kernel has failed.
+  /// Whether the stream has passed this point. Throws device_error if a kernel has failed.
   bool done() const {
     detail::refuse_in_callback("done", "ask about events");
-    return !marker_ || marker_->done("done");
+    return !state_ || state_->done("done");
   }
 
-  /// Waits until then. Throws device_error, or what a callback on that stream threw.
+  /// Waits until the stream has passed this point. Throws device_error, or what a callback on that
+  /// stream threw.
   void sync() const {
     detail::refuse_if_restricted("sync", "wait");
-    if (!marker_) return;
-    marker_->wait("sync");
-    detail::spent_callbacks::destroy();
-    detail::deferred_errors::rethrow(marker_->origin());
+    if (!state_) return;
+    state_->wait("sync");
+    detail::finished_callbacks::destroy();
+    detail::deferred_errors::rethrow(state_->origin());
   }
 
   /// The `cudaEvent_t`, which is valid while a copy of this event lives; null without a GPU.
-  detail::native_event native_handle() const { return marker_ ? marker_->native() : nullptr; }
+  detail::native_event native_handle() const { return state_ ? state_->native() : nullptr; }
 
  private:
   friend class stream;
   friend class event_set;
   friend double elapsed(const event&, const event&);
 
-  detail::ref_ptr<detail::event_state> marker_;
+  detail::ref_ptr<detail::event_state> state_;
 };
 
 /// Waits for both events, and returns the seconds from one to the other. Throws error if either was
 /// never recorded.
 inline double elapsed(const event& start, const event& stop) {
-  if (!start.marker_ || !stop.marker_) detail::fail<error>("elapsed: an event was never recorded");
+  if (!start.state_ || !stop.state_) detail::fail<error>("elapsed: an event was never recorded");
   start.sync();
   stop.sync();
-  return stop.marker_->seconds_since("elapsed", *start.marker_);
+  return stop.state_->seconds_since("elapsed", *start.state_);
 }
 
-/// Events to wait for together, such as those of an array's readers. Any threads may use one at
-/// once. It drops the events that are done.
+/// Events to wait for together, such as those of an array's readers. Several threads may use one
+/// set at once. The set drops the events that are done.
 class event_set : detail::non_copyable {
  public:
   void add(const event& e) {
     const detail::monitor::hold hold(lock_.usable("event_set"));
-    if (events_.size() >= next_sweep_ && !detail::this_thread.in_callback) sweep();
+    if (events_.size() >= drop_at_size_ && !detail::this_thread.in_callback) drop_finished();
     events_.add(e);
   }
 
@@ -66,15 +67,16 @@ class event_set : detail::non_copyable {
   /// Waits for the events added so far. Throws as `event::sync` does.
   void sync() const {
     detail::refuse_if_restricted("sync", "wait");
-    detail::small_vector<event> every;
-    detail::small_vector<index_t> suspects;
+    detail::small_vector<event> events;
+    detail::small_vector<index_t> suspect_streams;
     {
       const detail::monitor::hold hold(lock_.usable("event_set"));
-      every = events_;
-      suspects = suspects_;
+      events = events_;
+      suspect_streams = suspect_streams_;
     }
-    for (const event& e : every) e.sync();
-    for (const index_t origin : suspects) detail::deferred_errors::rethrow(origin);
+    for (const event& e : events) e.sync();
+    for (const index_t stream_number : suspect_streams)
+      detail::deferred_errors::rethrow(stream_number);
     pending();
   }
 
@@ -83,35 +85,36 @@ class event_set : detail::non_copyable {
 
   detail::small_vector<event> pending() const {
     const detail::monitor::hold hold(lock_.usable("event_set"));
-    sweep();
+    drop_finished();
     return events_;
   }
 
-  void sweep() const {
+  void drop_finished() const {
     detail::small_vector<event> kept;
     for (const event& e : events_) {
       if (!e.done()) {
         kept.add(e);
-      } else if (e.marker_ && detail::deferred_errors::any()) {
-        suspect(e.marker_->origin());
+      } else if (e.state_ && detail::deferred_errors::any()) {
+        add_suspect_stream(e.state_->origin());
       }
     }
     events_.swap(kept);
-    next_sweep_ = 2 * events_.size();
+    drop_at_size_ = 2 * events_.size();
   }
 
-  void suspect(index_t origin) const {
-    for (const index_t known : suspects_) {
-      if (known == origin) return;
+  void add_suspect_stream(index_t stream_number) const {
+    for (const index_t known : suspect_streams_) {
+      if (known == stream_number) return;
     }
-    suspects_.add(origin);
+    suspect_streams_.add(stream_number);
   }
 
   mutable detail::object_lock lock_;
-  mutable detail::small_vector<index_t>
-      suspects_;  // the streams of dropped events, which may have exceptions
+  // The streams of dropped events that may have exceptions, which `sync` must still throw.
+  mutable detail::small_vector<index_t> suspect_streams_;
   mutable detail::small_vector<event> events_;
-  mutable index_t next_sweep_ = 0;  // so that adding to a long list does not ask about each
+  // `add` drops events only when the list has doubled, since each query takes time.
+  mutable index_t drop_at_size_ = 0;
 };
 
 }  // namespace strata::inline STRATA_ABI

@@ -1,4 +1,5 @@
-// marker: a point in a queue, which is what is behind an event.
+// The object behind an st::event: a point in a stream, with or without a GPU. The runtime also uses
+// it to order streams, and to learn when memory is no longer in use.
 #pragma once
 
 #include <ctime>
@@ -14,7 +15,7 @@ inline double seconds_now() {
 }
 
 #ifdef STRATA_CUDA
-/// CUDA's events, kept for reuse. Giving one back calls nothing in CUDA, so a callback may do it.
+/// CUDA's events, kept for reuse. `give` calls nothing in CUDA, so a host callback may drop events.
 class event_pool {
  public:
   static event_pool& of(int device, bool timed) {
@@ -24,7 +25,7 @@ class event_pool {
     return immortal<all>().pools[device][timed ? 1 : 0];
   }
 
-  /// Null if there is none.
+  /// An idle event, or null if there is none.
   STRATA_RARE cudaEvent_t take() {
     const monitor::hold hold(lock_);
     if (idle_.empty()) return nullptr;
@@ -48,31 +49,31 @@ class event_state : public ref_counted {
  public:
   /// This moment on the host.
   static ref_ptr<event_state> now() {
-    ref_ptr<event_state> m(new event_state);
-    m->time_ = seconds_now();
-    return m;
+    ref_ptr<event_state> e(new event_state);
+    e->time_ = seconds_now();
+    return e;
   }
 
-  static ref_ptr<event_state> of(const ticket& t) {
-    ref_ptr<event_state> m(new event_state);
-    m->ticket_ = t;
-    return m;
+  static ref_ptr<event_state> of(const cpu_event& t) {
+    ref_ptr<event_state> e(new event_state);
+    e->cpu_event_ = t;
+    return e;
   }
 
-  /// The end of what `q` holds now; null stands for `gpu`.
-  STRATA_RARE static ref_ptr<event_state> at_end_of(const char* call, stream_state* q,
+  /// The point after the work that is queued on `s` now. Null stands for `gpu`.
+  STRATA_RARE static ref_ptr<event_state> at_end_of(const char* call, stream_state* s,
                                                     bool timed = false) {
-    ref_ptr<event_state> m = now();
-    m->origin_ = q != nullptr ? q->number : 0;
+    ref_ptr<event_state> e = now();
+    e->stream_number_ = s != nullptr ? s->number : 0;
     if (gpu_in_use()) {
-      m->record(call, q, timed);
-      return m;
+      e->record(call, s, timed);
+      return e;
     }
-    stream_state& own = host_queue_of(q);
-    follow_implicitly(own);
-    if (timed) append(own, make_task([m] { m->time_ = seconds_now(); }), false);
-    m->ticket_ = ticket::for_all_of(own);
-    return m;
+    stream_state& own = cpu_stream_of(s);
+    order_with_default_stream(own);
+    if (timed) append_task(own, make_task([e] { e->time_ = seconds_now(); }), false);
+    e->cpu_event_ = cpu_event::at_end_of(own);
+    return e;
   }
 
   ~event_state() override {
@@ -82,32 +83,32 @@ class event_state : public ref_counted {
   }
 
   native_event native() const { return native_; }
-  /// The number of its queue.
-  index_t origin() const { return origin_; }
+  /// The number of the stream that the event was recorded on.
+  index_t origin() const { return stream_number_; }
 
   STRATA_RARE bool done([[maybe_unused]] const char* call) const {
 #ifdef STRATA_CUDA
     if (native_ != nullptr) return is_ready(call, cudaEventQuery(usable()));
 #endif
-    return ticket_.done();
+    return cpu_event_.done();
   }
 
   STRATA_RARE void wait([[maybe_unused]] const char* call) const {
 #ifdef STRATA_CUDA
     if (native_ != nullptr) check_cuda(call, cudaEventSynchronize(usable()));
 #endif
-    ticket_.wait();
+    cpu_event_.wait();
   }
 
-  /// Makes what comes next on `q` follow this point.
-  STRATA_RARE void hold_back([[maybe_unused]] const char* call, stream_state* q) const {
+  /// Makes later work on `s` follow this point. The host does not wait.
+  STRATA_RARE void hold_back([[maybe_unused]] const char* call, stream_state* s) const {
 #ifdef STRATA_CUDA
-    if (native_ != nullptr) return check_cuda(call, cudaStreamWaitEvent(native_of(q), native_));
+    if (native_ != nullptr) return check_cuda(call, cudaStreamWaitEvent(native_of(s), native_));
 #endif
-    append_wait(host_queue_of(q), ticket_);
+    append_wait(cpu_stream_of(s), cpu_event_);
   }
 
-  /// Waits for both, which must be timed and on one device.
+  /// Waits for both events, which must be timed and on one device.
   STRATA_RARE double seconds_since(const char* call, const event_state& start) const {
     start.wait(call);
     wait(call);
@@ -128,15 +129,15 @@ class event_state : public ref_counted {
     return native_;
   }
 
-  void record(const char* call, stream_state* q, bool timed) {
-    const int device = q != nullptr ? q->device : current_device();
+  void record(const char* call, stream_state* s, bool timed) {
+    const int device = s != nullptr ? s->device : current_device();
     const device_scope there(call, device);
     pool_ = &event_pool::of(device, timed);
     native_ = pool_->take();
     if (native_ == nullptr) {
       check_cuda(call, cudaEventCreateWithFlags(&native_, timed ? 0 : cudaEventDisableTiming));
     }
-    check_cuda(call, cudaEventRecord(native_, native_of(q)));
+    check_cuda(call, cudaEventRecord(native_, native_of(s)));
   }
 
   event_pool* pool_ = nullptr;
@@ -145,19 +146,19 @@ class event_state : public ref_counted {
 #endif
 
   native_event native_ = nullptr;
-  ticket ticket_;
-  index_t origin_ = 0;
+  cpu_event cpu_event_;
+  index_t stream_number_ = 0;
   double time_ = 0;
 };
 
-/// Points in several queues.
+/// Points in several streams, such as the ends of all work that uses one allocation.
 struct event_list {
   STRATA_RARE bool done(const char* call) {
     while (!events.empty() && events.end()[-1]->done(call)) events.remove(events.end() - 1);
     return events.empty();
   }
   STRATA_RARE void wait(const char* call) const {
-    for (const ref_ptr<event_state>& m : events) m->wait(call);
+    for (const ref_ptr<event_state>& e : events) e->wait(call);
   }
 
   small_vector<ref_ptr<event_state>> events;

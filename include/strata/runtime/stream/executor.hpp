@@ -1,4 +1,4 @@
-// The executors: where an operation runs.
+// The executors st::gpu, st::cpu and st::serial, which say where a call runs.
 #pragma once
 
 #include <type_traits>
@@ -19,22 +19,22 @@ concept executor = __is_base_of(executor_base, E);
 
 struct stream_state;
 
-/// `gpu`, or what calls need to know of a stream.
+/// The type of `st::gpu`, and the base of `st::stream`. Unlike a stream, it can be copied.
 class gpu_executor : public executor_base {
  public:
   static constexpr bool on_gpu = true;
 
   constexpr gpu_executor() = default;
-  constexpr explicit gpu_executor(stream_state* q, bool is_gone = false)
-      : queue_(q), is_gone_(is_gone) {}
+  constexpr explicit gpu_executor(stream_state* s, bool is_gone = false)
+      : stream_(s), is_gone_(is_gone) {}
 
   friend stream_state* state_of(const gpu_executor& on) {
     if (on.is_gone_) fail<error>("stream: it was moved from");
-    return on.queue_;
+    return on.stream_;
   }
 
  private:
-  stream_state* queue_ = nullptr;
+  stream_state* stream_ = nullptr;
   bool is_gone_ = false;
 };
 

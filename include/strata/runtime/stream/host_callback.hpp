@@ -5,14 +5,14 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Callbacks that have run. They may own arrays and streams, which the thread that ran them cannot
-/// give back.
-class spent_callbacks {
+/// Callbacks that have run, and that the next wait destroys. A callback may own arrays and streams,
+/// whose destructors call CUDA, and the thread that runs callbacks may not do that.
+class finished_callbacks {
  public:
-  /// Takes over the only share.
+  /// Takes over `work`, which must be the only reference to its task.
   static void add(ref_ptr<task>& work) {
     const monitor::hold hold(lock_);
-    immortal<spent_callbacks>().list_.add(work);
+    immortal<finished_callbacks>().list_.add(work);
     work = {};
     count_.add(1);
   }
@@ -27,7 +27,7 @@ class spent_callbacks {
   STRATA_RARE static small_vector<ref_ptr<task>> take_all() {
     small_vector<ref_ptr<task>> taken;
     const monitor::hold hold(lock_);
-    taken.swap(immortal<spent_callbacks>().list_);
+    taken.swap(immortal<finished_callbacks>().list_);
     count_.add(-count_.get());
     return taken;
   }
@@ -37,8 +37,8 @@ class spent_callbacks {
   small_vector<ref_ptr<task>> list_;
 };
 
-/// Calls `function`, which may wait and must not throw. A callback would wait for itself, so there
-/// the call is left to the next wait of another thread.
+/// Calls `function`, which may wait and must not throw. A host callback would then wait for itself,
+/// so inside a callback the call is left to the next wait of another thread.
 template <class Function>
 void call_outside_callbacks(const Function& function) {
   if (!this_thread.in_callback) return function();
@@ -49,44 +49,44 @@ void call_outside_callbacks(const Function& function) {
     Function function;
   };
   ref_ptr<task> later(new call_when_destroyed(function));
-  spent_callbacks::add(later);
+  finished_callbacks::add(later);
 }
 
-/// A user's function, which may not call CUDA and so is refused all calls that might.
+/// Runs a user's function. Meanwhile the thread is marked, so that Strata refuses any call that
+/// might use CUDA.
 struct callback : task {
   void run() override {
     this_thread.in_callback = true;
-    deferred_errors::run_and_keep(*work, origin);
+    deferred_errors::run_and_keep(*work, stream_number);
     this_thread.in_callback = false;
-    spent_callbacks::add(work);
+    finished_callbacks::add(work);
   }
 
   ref_ptr<task> work;
-  index_t origin = 0;
+  index_t stream_number = 0;
 };
 
-inline void queue_callback(stream_state& q, ref_ptr<task> work) {
-  spent_callbacks::destroy();
+inline void queue_callback(stream_state& s, ref_ptr<task> work) {
+  finished_callbacks::destroy();
   const ref_ptr<callback> own(new callback);
   own->work = static_cast<ref_ptr<task>&&>(work);
-  own->origin = q.number;
+  own->stream_number = s.number;
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
     const auto run = [](void* given) {
       auto* const c = static_cast<callback*>(given);
       c->run();
-
       release_ref(c);
     };
-    cudaStream_t native = native_of(&q);
+    cudaStream_t native = native_of(&s);
     own->shares.add(1);
     const cudaError_t status = cudaLaunchHostFunc(native, run, own.get());
     if (status != cudaSuccess) own->shares.add(-1);
     return check_cuda("then", status);
   }
 #endif
-  follow_implicitly(q);
-  append(q, ref_ptr<task>(own.get()), true);
+  order_with_default_stream(s);
+  append_task(s, ref_ptr<task>(own.get()), true);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,4 +1,5 @@
-// queue: what is behind a stream, and which one the calling thread works on.
+// The object behind an st::stream, the list of open streams, and each thread's current stream and
+// restrictions.
 #pragma once
 
 #include "../../support/fork.hpp"
@@ -8,7 +9,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Work for the host.
+/// Work that is queued for a host thread: a callback, or without a GPU any call on a stream.
 struct task : ref_counted {
   virtual void run() = 0;
   ref_ptr<task> next;
@@ -26,7 +27,7 @@ ref_ptr<task> make_task(Function function) {
 
 struct graph_state;
 
-/// A CUDA stream, or without a GPU a list of tasks: see host_queue.hpp.
+/// A CUDA stream, or without a GPU a list of tasks: see cpu_stream.hpp.
 struct stream_state : ref_counted {
   ~stream_state() override {
 #ifdef STRATA_CUDA
@@ -34,29 +35,30 @@ struct stream_state : ref_counted {
 #endif
   }
 
-  index_t number = 0;  // 0 for that of the `gpu` executor
+  index_t number = 0;  // 0 for the default stream, which is that of `gpu`
   int device = 0;
   native_stream native = nullptr;
   bool owns_native = false;
-  bool is_listed = false;        // among the `open_streams`
+  bool is_listed = false;        // whether it is among the `open_streams`
   bool is_closed = false;        // whether its `stream` has been destroyed
-  graph_state* graph = nullptr;  // that takes its calls
+  graph_state* graph = nullptr;  // the graph that records this stream's calls
 
-  // Without a GPU, under the lock of `host_progress`.
+  // The waiting tasks where there is no GPU. `cpu_streams_lock` guards these members.
   ref_ptr<task> first;
   task* last = nullptr;
   index_t submitted = 0, finished = 0;
 };
 
-inline ref_ptr<stream_state> new_queue() {
+inline ref_ptr<stream_state> new_stream_state() {
   static atomic_count made;
-  ref_ptr<stream_state> q(new stream_state);
-  q->number = made.add(1);
-  q->device = current_device();
-  return q;
+  ref_ptr<stream_state> s(new stream_state);
+  s->number = made.add(1);
+  s->device = current_device();
+  return s;
 }
 
-/// The streams that follow `gpu` calls and whose work may use any array.
+/// The streams that Strata has created for the user and not yet destroyed. Their work follows `gpu`
+/// calls, and may use any array. Wrapped streams are not among them.
 class open_streams {
  public:
   static bool any() { return count_.get() > 0; }
@@ -66,18 +68,18 @@ class open_streams {
     return immortal<open_streams>().list_;
   }
 
-  static void add(const ref_ptr<stream_state>& q) {
-    q->is_listed = true;
+  static void add(const ref_ptr<stream_state>& s) {
+    s->is_listed = true;
     const monitor::hold hold(lock_);
-    immortal<open_streams>().list_.add(q);
+    immortal<open_streams>().list_.add(s);
     count_.add(1);
   }
 
-  static void remove(const stream_state& q) {
+  static void remove(const stream_state& s) {
     const monitor::hold hold(lock_);
     small_vector<ref_ptr<stream_state>>& all = immortal<open_streams>().list_;
     ref_ptr<stream_state>* at = all.begin();
-    while (at->get() != &q) ++at;
+    while (at->get() != &s) ++at;
     all.remove(at);
     count_.add(-1);
   }
@@ -91,8 +93,8 @@ class open_streams {
 };
 
 struct thread_state {
-  stream_state* current;  // of the call in progress; null for `gpu`
-  graph_state* graph;     // whose body is running
+  stream_state* current;  // the stream of the call in progress; null for `gpu`
+  graph_state* graph;     // the graph whose body this thread is running
   bool in_callback;
 };
 
@@ -102,7 +104,8 @@ inline void refuse_in_callback(const char* call, const char* what) {
   if (this_thread.in_callback) fail<error>(call, ": a host callback cannot ", what);
 }
 
-/// Throws error where this thread may neither wait nor take memory; `what` is what the call does.
+/// Throws error in a graph's body or a host callback, which may neither wait nor allocate device
+/// memory. `what` says what the call would do.
 STRATA_RARE void refuse_if_restricted(const char* call, const char* what) {
   if (this_thread.graph != nullptr) fail<error>(call, ": a graph's body cannot ", what);
   refuse_in_callback(call, what);
@@ -111,7 +114,7 @@ STRATA_RARE void refuse_if_restricted(const char* call, const char* what) {
 /// The lock of an object that one of the parent's other threads may have held at a fork.
 class object_lock {
  public:
-  /// Throws error instead of letting the child wait for that thread.
+  /// Returns the lock. Throws error if it was held at a fork, since the child would wait for ever.
   monitor& usable(const char* call) {
     if (stamp_.is_inherited() && lock_.is_held())
       fail<error>(call, ": another thread was using it at a fork, so the child needs its own");
@@ -124,10 +127,11 @@ class object_lock {
 };
 
 #ifdef STRATA_CUDA
-/// The stream of `gpu` is the legacy one, whatever default stream a file was compiled with.
-inline cudaStream_t native_of(const stream_state* q) {
+/// CUDA's stream for `s`. That of `gpu` is the legacy default stream, whichever default stream a
+/// file was compiled with.
+inline cudaStream_t native_of(const stream_state* s) {
   refuse_inherited_gpu();
-  return q != nullptr ? q->native : cudaStreamLegacy;
+  return s != nullptr ? s->native : cudaStreamLegacy;
 }
 inline cudaStream_t gpu_stream() { return native_of(this_thread.current); }
 #endif

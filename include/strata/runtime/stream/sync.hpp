@@ -1,4 +1,4 @@
-// Waiting for queued work, and host callbacks, whose exceptions a wait passes on.
+// Makes the host wait for queued work: for one stream, or with st::sync for everything.
 #pragma once
 
 #include "host_callback.hpp"
@@ -6,37 +6,39 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Waits for a queue, or with null for `gpu` and so for the streams before it.
-STRATA_RARE void drain([[maybe_unused]] const char* call, stream_state* q) {
+/// Waits until a stream is idle. Null stands for `gpu`, whose work follows that of all open
+/// streams. The exceptions of queued work stay for a later `wait_for`.
+STRATA_RARE void drain([[maybe_unused]] const char* call, stream_state* s) {
 #ifdef STRATA_CUDA
-  if (gpu_in_use()) check_cuda(call, cudaStreamSynchronize(native_of(q)));
+  if (gpu_in_use()) check_cuda(call, cudaStreamSynchronize(native_of(s)));
 #endif
   if (unfinished_tasks.get() > 0) {
-    stream_state& own = host_queue_of(q);
-    follow_implicitly(own);
-    ticket::for_all_of(own).wait();
+    stream_state& own = cpu_stream_of(s);
+    order_with_default_stream(own);
+    cpu_event::at_end_of(own).wait();
   }
-  spent_callbacks::destroy();
+  finished_callbacks::destroy();
 }
 
-/// The same as a user's call does it.
-STRATA_RARE void wait_for(const char* call, stream_state* q) {
+/// Waits for a stream on the user's behalf: refuses to wait where that is not allowed, and then
+/// throws what the stream's work threw.
+STRATA_RARE void wait_for(const char* call, stream_state* s) {
   refuse_if_restricted(call, "wait");
-  drain(call, q);
-  deferred_errors::rethrow(q != nullptr ? q->number : 0);
+  drain(call, s);
+  deferred_errors::rethrow(s != nullptr ? s->number : 0);
 }
 
-/// Waits for the queue of the call in progress.
+/// Waits for the stream of the call in progress.
 inline void wait_for_gpu(const char* call) { wait_for(call, this_thread.current); }
 
-/// CUDA cannot wait for a whole device while any thread records a graph. So those threads take
-/// turns: a waiter holds this gate to read, and a recorder to write.
-class device_gate : non_copyable {
+/// CUDA cannot wait for a whole device while any thread records a graph. So a thread that waits
+/// holds this lock shared, and a thread that records holds it exclusively.
+class capture_lock : non_copyable {
  public:
-  explicit device_gate(bool records) {
+  explicit capture_lock(bool records) {
     records ? pthread_rwlock_wrlock(&lock_) : pthread_rwlock_rdlock(&lock_);
   }
-  ~device_gate() { pthread_rwlock_unlock(&lock_); }
+  ~capture_lock() { pthread_rwlock_unlock(&lock_); }
 
  private:
   static inline pthread_rwlock_t lock_ = PTHREAD_RWLOCK_INITIALIZER;
@@ -51,11 +53,11 @@ inline void sync() {
 #ifdef STRATA_CUDA
   if (has_gpu()) {
     detail::refuse_inherited_gpu();
-    const detail::device_gate gate(false);
+    const detail::capture_lock lock(false);
     detail::check_cuda("sync", cudaDeviceSynchronize());
   }
 #endif
-  for (const auto& q : detail::open_streams::all()) detail::drain("sync", q.get());
+  for (const auto& s : detail::open_streams::all()) detail::drain("sync", s.get());
   detail::wait_for("sync", nullptr);
 }
 

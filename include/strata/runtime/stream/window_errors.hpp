@@ -17,11 +17,11 @@ class window_errors {
   /// graphs use the report of `gpu`, which every wait reads. So do wrapped streams, whose wait may
   /// come through another wrapper.
   static stray_report* of([[maybe_unused]] const char* call,
-                          [[maybe_unused]] const stream_state* q) {
+                          [[maybe_unused]] const stream_state* s) {
 #ifdef STRATA_CUDA
     static stray_report* const table = allocate(call);
     return table +
-           (q == nullptr || q->graph != nullptr || !q->owns_native ? 0 : place_of(q->number));
+           (s == nullptr || s->graph != nullptr || !s->owns_native ? 0 : place_of(s->number));
 #else
     return nullptr;
 #endif
@@ -29,12 +29,12 @@ class window_errors {
 
   /// Throws what was reported on the queue with that number, or on `gpu`, whose work it follows.
   /// Number 0 follows all queues, so it takes any report.
-  static void rethrow([[maybe_unused]] index_t origin) {
+  static void rethrow([[maybe_unused]] index_t stream_number) {
 #ifdef STRATA_CUDA
     stray_report* const table = __atomic_load_n(&table_, __ATOMIC_ACQUIRE);
     if (table == nullptr) return;
     rethrow(table[0]);
-    if (origin != 0) return rethrow(table[place_of(origin)]);
+    if (stream_number != 0) return rethrow(table[place_of(stream_number)]);
     for (int k = 1; k != count; ++k) rethrow(table[k]);
 #endif
   }
@@ -43,7 +43,9 @@ class window_errors {
  private:
   static constexpr int count = 64;  // further streams share these
 
-  static index_t place_of(index_t origin) { return origin == 0 ? 0 : 1 + origin % (count - 1); }
+  static index_t place_of(index_t stream_number) {
+    return stream_number == 0 ? 0 : 1 + stream_number % (count - 1);
+  }
 
   STRATA_RARE static stray_report* allocate(const char* call) {
     void* memory = nullptr;
