@@ -1,10 +1,12 @@
-// Profiles and labels.
+// Profiles, and labels in profiles and in error messages.
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <sstream>
 #include <strata/algorithm.hpp>
 
-#include "../support/matrix.hpp"
+#include "../support/stall.hpp"
 
 namespace {
 
@@ -24,6 +26,26 @@ std::map<std::string, longs> rows_of(const st::profile& p) {
   }
   return rows;
 }
+
+/// The path at the end of a message, or "none". The message must name no other label.
+std::string label_in(const std::string& text) {
+  CHECK(text != "nothing thrown");
+  const std::string opening = " (in label \"";
+  const std::size_t at = text.find(opening);
+  if (at == std::string::npos) return "none";
+  CHECK(at == text.rfind(opening));
+  CHECK(text.ends_with("\")"));
+  return text.substr(at + opening.size(), text.size() - at - opening.size() - 2);
+}
+
+/// Reads beyond a window of radius 1 where the window's centre has that value.
+struct stray_at {
+  template <class Window>
+  STRATA_HD void operator()(int& y, const Window& w) const {
+    y = w(w(0) == value ? 2 : 1);
+  }
+  int value;
+};
 
 }  // namespace
 
@@ -62,4 +84,100 @@ TEST_CASE("a profile counts each call once, under its labels") {
   CHECK(rows.at("- var") == longs{1, 8 * n});
   CHECK(rows.at("- sort")[0] == 1);
   CHECK(rows_of(late).size() == 2);
+}
+
+TEST_CASE("an error ends in the path of the active labels") {
+  const st::array<int, 1> a({3});
+  const auto misuse = [&] { a.at(3); };
+  const std::string plain = message_of<st::index_error>(misuse);
+  CHECK(!has(plain, "label"));
+  {
+    const st::label outer("step");
+    CHECK(message_of<st::index_error>(misuse) == plain + " (in label \"step\")");
+    const st::label inner("flux");
+    CHECK(message_of<st::index_error>(misuse) == plain + " (in label \"step/flux\")");
+    const std::string long_text(1000, 'x');
+    CHECK(st::io_error(long_text).what() == long_text + " (in label \"step/flux\")");
+    CHECK(std::async(std::launch::async, [&] { return message_of<st::error>(misuse); }).get() ==
+          plain);
+  }
+  CHECK(message_of<st::index_error>(misuse) == plain);
+}
+
+TEST_CASE("an error that quotes another names the first one's label, once and at the end") {
+  std::string cause;
+  {
+    const st::label odd("f(\"x\")");
+    cause = st::error("cause").what();
+    CHECK(st::error("call: " + cause).what() == "call: " + cause);
+  }
+  const std::string wanted = "call: cause; advice (in label \"f(\"x\")\")";
+  CHECK(st::error("call: " + cause + "; advice").what() == wanted);
+  const st::label other("other");
+  CHECK(st::error("call: " + cause + "; advice").what() == wanted);
+  CHECK(st::error("a (in label \"b").what() == std::string("a (in label \"b (in label \"other\")"));
+}
+
+TEST_CASE("the threads of a CPU loop have their caller's labels during that loop") {
+  st::array<int, 1> y({1 << 18});
+  const auto x = counting(y.shape());
+  const auto strays = [&] {
+    st::foreach(st::cpu.threads(3), y, st::windows(x, 1, st::edge::wrap), stray_at{(1 << 18) - 9});
+  };
+  {
+    const st::label scope("stencil");
+    CHECK(label_in(message_of<st::index_error>(strays)) == "stencil");
+  }
+  CHECK(label_in(message_of<st::index_error>(strays)) == "none");
+}
+
+TEST_CASE("an error of queued work names the label that the work was queued under") {
+  const st::stream s;
+  card_ints y({100});
+  const auto x = counting<st::device>(y.shape());
+  const auto stencil = [&](const st::stream& on, int at) {
+    st::foreach(on, y, st::windows(x, 1, st::edge::wrap), stray_at{at});
+  };
+  const st::graph recorded([&](st::stream& on) {
+    const st::label scope("recording");
+    stencil(on, 50);
+  });
+  const std::function<void()> failures[] = {
+      [&] { stencil(s, 50); },
+      [&] { recorded.launch(s); },
+      [&] { s.then([] { throw st::io_error("the disk is full"); }); },
+      [&] { s.then([&] { s.sync(); }); },
+  };
+  for (const auto& queue_failure : failures) {
+    for (const bool has_label : {true, false}) {
+      // Without a GPU, a call on an idle stream would run at once.
+      std::optional<stall> held;
+      if (!st::has_gpu()) held.emplace(s);
+      CHECK(label_in(message_of<st::error>([&] {
+              {
+                std::optional<st::label> scope;
+                if (has_label) scope.emplace("queued");
+                queue_failure();
+              }
+              const st::label later("later");
+              stencil(s, -1);
+              if (held) held->release();
+              s.sync();
+            })) == (has_label ? "queued" : "none"));
+    }
+  }
+}
+
+TEST_CASE("a stray offset keeps its label among many others") {
+  const st::stream s;
+  card_ints y({100});
+  const auto x = counting<st::device>(y.shape());
+  const auto steps = [&] {
+    for (int step = 0; step < 400; ++step) {
+      const st::label scope("step " + std::to_string(step));
+      st::foreach(s, y, st::windows(x, 1, st::edge::wrap), stray_at{step == 300 ? 50 : -1});
+    }
+    s.sync();
+  };
+  CHECK(label_in(message_of<st::index_error>(steps)) == "step 300");
 }

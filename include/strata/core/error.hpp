@@ -2,14 +2,18 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
+#include "active_label.hpp"
 #include "shape.hpp"
 
 namespace strata {
 
-/// The base of everything Strata throws.
+/// The base of everything Strata throws. If an `st::label` is active, the message ends in `(in
+/// label "outer/inner")`.
 struct error : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  explicit error(const char* text) : std::runtime_error(label_detail::with_label(text)) {}
+  explicit error(const std::string& text) : error(text.c_str()) {}
 };
 /// Shapes that are invalid or do not fit together.
 struct shape_error : error {

@@ -67,7 +67,8 @@ class call_scope : non_copyable {
       const ref_ptr<event_state> begin =
           on_gpu ? event_state::at_end_of(call_, s, true) : event_state::now();
       if (on_gpu) exit_report::print_before_cuda_ends();
-      outermost_sample_ = own_sample_ = new call_sample{label_path(), call_, 0, begin, {}};
+      outermost_sample_ = own_sample_ =
+          new call_sample{message(label_path::current().c_str()), call_, 0, begin, {}};
       nvtx_hook_ = __atomic_load_n(&nvtx_hook, __ATOMIC_RELAXED);
       if (nvtx_hook_ != nullptr) nvtx_hook_(call_);
     }
@@ -110,10 +111,7 @@ class call_scope : non_copyable {
       this_thread.graph->host_could_see |= host_could_see;
       return;
     }
-    if (checks && gpu_in_use()) {
-      const char* const in = innermost_label != nullptr ? " in " : "";
-      drain(message(call_, in, label_path().c_str()).c_str(), this_thread.current);
-    }
+    if (checks && gpu_in_use()) drain(call_, this_thread.current);
     if (host_could_see && this_thread.current == nullptr) wait_for_gpu(call_);
   }
 

@@ -38,6 +38,7 @@ class graph_recorder : non_copyable {
 #ifdef STRATA_CUDA
     if (!gpu_in_use()) return;
     graph_state& g = *stream_.graph;
+    g.report_column = stream_.graph_report;
     check_cuda("graph", cudaStreamEndCapture(stream_.native, &captured_));
     check_cuda("graph", cudaGraphInstantiateWithFlags(&g.native, captured_, 0));
     if (!g.temporaries.empty())
@@ -62,6 +63,10 @@ inline void replay(const ref_ptr<graph_state>& g) {
     if (stream_state* wrapped = device_pool::current_wrapped_stream();
         wrapped != nullptr && g->temporaries_ready) {
       g->temporaries_ready->hold_back("graph", wrapped);
+    }
+    if (g->report_column != 0 && (g->had_label || innermost_label != nullptr)) {
+      window_errors::label_graph(g->report_column);
+      g->had_label = innermost_label != nullptr;
     }
     for (const raw_allocation& range : g->managed) prefetch_range(range, true, gpu_stream());
     return check_cuda("graph", cudaGraphLaunch(g->native, gpu_stream()));

@@ -35,20 +35,6 @@ inline void push_or_pop_nvtx([[maybe_unused]] const char* name) {
 /// that only the files that make a profile compile NVTX.
 inline void (*nvtx_hook)(const char* name) = nullptr;
 
-struct label_link {
-  std::string name;
-  label_link* outer;
-};
-
-inline thread_local constinit label_link* innermost_label = nullptr;
-
-/// This thread's labels, joined by slashes.
-STRATA_RARE message label_path(const label_link* last = innermost_label) {
-  if (last == nullptr) return message("");
-  const char* const slash = last->outer != nullptr ? "/" : "";
-  return message(label_path(last->outer).c_str(), slash, last->name.c_str());
-}
-
 /// Profiles the whole run if STRATA_PROFILE is set, and prints the report at exit.
 class exit_report {
  public:
@@ -116,14 +102,14 @@ class profile : detail::non_copyable {
   detail::ref_ptr<detail::profile_table> table_;
 };
 
-/// Names this thread's calls for as long as it lives, in reports and as an NVTX range. Labels nest,
-/// and must die on the thread that made them.
+/// Names this thread's calls for as long as it lives: in profiles, in error messages, and as an
+/// NVTX range. Labels nest, and must be destroyed on the thread that made them.
 class label : detail::non_copyable {
  public:
   [[nodiscard]] explicit label(std::string_view name)
-      : link_{std::string(name), detail::innermost_label} {
+      : name_(name), link_{name_.c_str(), detail::innermost_label} {
     detail::innermost_label = &link_;
-    detail::push_or_pop_nvtx(link_.name.c_str());
+    detail::push_or_pop_nvtx(link_.name);
   }
   ~label() {
     detail::push_or_pop_nvtx(nullptr);
@@ -133,6 +119,7 @@ class label : detail::non_copyable {
   }
 
  private:
+  std::string name_;
   detail::label_link link_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <exception>
 
+#include "../core/active_label.hpp"
 #include "fork.hpp"
 
 #ifdef _OPENMP
@@ -43,8 +44,8 @@ inline int team_member([[maybe_unused]] int threads) {
   return 0;
 }
 
-/// Splits `count` items evenly among the threads, and calls `work(begin, end)` on each thread.
-/// Rethrows the first exception.
+/// Splits `count` items evenly among the threads, and calls `work(begin, end)` on each thread under
+/// the caller's labels. Rethrows the first exception.
 template <class Work>
 void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
 #ifdef _OPENMP
@@ -52,6 +53,7 @@ void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
     std::exception_ptr thrown;
     const running_tile* const tile = current_tile;
     const pthread_t leader = pthread_self();
+    label_link* const labels = innermost_label;
 #pragma omp parallel num_threads(threads)
     {
       const index_t team = omp_get_num_threads();
@@ -61,6 +63,7 @@ void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
       const pthread_t outer_leader = team_leader;
       current_tile = tile;
       team_leader = leader;
+      const inherited_labels as_leader(labels);
       try {
         if (bound(me) < bound(me + 1)) work(bound(me), bound(me + 1));
       } catch (...) {

@@ -47,6 +47,8 @@ struct graph_state : ref_counted {
   small_vector<raw_allocation> managed;    // the ranges to prefetch at each launch
   index_t bytes = 0;                       // of all operands, for profiles
   bool host_could_see = false;             // whether a launch on `gpu` must wait
+  int report_column = 0;                   // in `window_errors`, or 0 if no kernel has windows
+  bool had_label = false;                  // at the last launch
   operand_watch operands;
   object_lock launching;  // only one thread at a time may use a CUDA graph
   cpu_event last_launch;  // without a GPU

@@ -11,8 +11,10 @@ namespace strata::inline STRATA_ABI::detail {
 
 class deferred_errors {
  public:
-  /// Runs a task of the stream with that number, and keeps what the task throws.
+  /// Runs a task of the stream with that number, under the labels that it was queued with, and
+  /// keeps what the task throws.
   STRATA_RARE static void run_and_keep(task& work, index_t stream_number) noexcept {
+    const inherited_labels as_queued(work.labels);
     try {
       work.run();
     } catch (...) {

@@ -13,6 +13,7 @@ namespace strata::inline STRATA_ABI::detail {
 struct task : ref_counted {
   virtual void run() = 0;
   ref_ptr<task> next;
+  label_path labels = label_path::current();  // of the thread that queued the task
 };
 
 template <class Function>
@@ -42,6 +43,7 @@ struct stream_state : ref_counted {
   bool is_listed = false;        // whether it is among the `open_streams`
   bool is_closed = false;        // whether its `stream` has been destroyed
   graph_state* graph = nullptr;  // the graph that records this stream's calls
+  int graph_report = 0;          // that graph's column in `window_errors`, or 0 if it has none
 
   // The waiting tasks where there is no GPU. `cpu_streams_lock` guards these members.
   ref_ptr<task> first;
