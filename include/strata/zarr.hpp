@@ -21,8 +21,9 @@ array<T, N, Space> load(const std::filesystem::path& path, const load_options& o
   return zarr::load<T, N, Space>(detail::default_executor<Space>{}, path, options);
 }
 
-/// Writes an array, a view or a tiered array as Zarr version 3, in place of any Zarr array at
-/// `path`. Throws io_error, and then leaves what was there.
+/// `save([executor,] path, a, options)` writes an array, a view or a tiered array, and replaces any
+/// Zarr array at `path`. It writes version 3, or version 2 in a group of that version. Throws
+/// io_error, and then leaves what was there.
 template <detail::stored A>
 void save(const detail::executor auto& on, const std::filesystem::path& path, const A& a,
           const save_options& options = {}) {

@@ -1,3 +1,4 @@
+// Renames new files and directories into place, and recovers from a swap that was cut off.
 #include "atomic_publish.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -6,12 +7,13 @@ namespace fs = std::filesystem;
 
 namespace {
 
+/// Whether there is anything at the path, even a broken symbolic link.
 bool is_taken(const fs::path& path) {
   struct stat status{};
   return ::lstat(path.c_str(), &status) == 0;
 }
 
-/// Returns false if the file system does not know the flag.
+/// Calls renameat2. Returns false if the file system does not support the flag.
 bool rename_with_flag(const file_name& name, const fs::path& from, const fs::path& to,
                       unsigned flag) {
   if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flag) == 0) return true;
@@ -63,19 +65,19 @@ void remove_swap_leftover(const fs::path& target) {
   if (is_taken(target)) fs::remove_all(hidden_beside(target, "old"), ignored);
 }
 
-draft::draft(const file_name& target, bool may_replace)
+draft_directory::draft_directory(const file_name& target, bool may_replace)
     : name_(target), target_(resolved(target)), may_replace_(may_replace) {
   std::string pattern = target_.parent_path() / ".strata-XXXXXX";
   name_.check(::mkdtemp(pattern.data()) != nullptr);
   directory_ = pattern;
 }
 
-draft::~draft() {
+draft_directory::~draft_directory() {
   std::error_code ignored;
   fs::remove_all(directory_, ignored);
 }
 
-void draft::publish() const {
+void draft_directory::publish() const {
   if (!may_replace_ && is_taken(target_))
     name_.refuse("exists, since another program has made it meanwhile");
   struct stat old{};

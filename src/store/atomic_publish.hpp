@@ -1,40 +1,42 @@
-// A new file or directory under a hidden name, and putting it in place in one step.
+// Builds a new array under a hidden name (a *draft*), and then renames it to its real name in one
+// step (*publishes* it). So readers see the old array or the new one, never a mix.
 #pragma once
 
 #include "store.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Refuses a path at which there is anything, even a broken link.
+/// Throws io_error if there is anything at the path, even a broken symbolic link.
 void refuse_existing(const file_name& name);
 
-/// The path of a hidden entry beside `path`, named after it and `purpose`.
+/// The path ".strata-<purpose>-<file name>" in the same directory as `path`.
 std::filesystem::path hidden_beside(const std::filesystem::path& path, const std::string& purpose);
 
-/// Puts the directory `fresh` at `target`, and what was there, if anything, at `fresh`.
+/// Moves the directory `fresh` to `target`, and the old `target`, if there is one, to `fresh`.
 ///
-/// Network file systems cannot do this in one step. There the old directory is first moved aside,
-/// and after a kill at that moment `undo_cut_swap` brings it back.
+/// Network file systems cannot exchange two directories in one step. There the old directory is
+/// first moved aside, so a process that is killed at that moment leaves nothing at `target`.
 void swap_directories(const file_name& name, const std::filesystem::path& fresh,
                       const std::filesystem::path& target);
+/// If such a kill left nothing at `target`, moves the old directory back.
 void undo_cut_swap(const file_name& name, const std::filesystem::path& target);
-/// Removes an old directory that a kill left aside after the new one was in place.
+/// If the kill came after the new directory was in place, removes the old directory.
 void remove_swap_leftover(const std::filesystem::path& target);
 
-/// A hidden directory beside a target, in which what is to replace the target is made. It is
-/// removed with what it holds, which after `publish` is whatever was replaced.
-class draft : non_copyable {
+/// A hidden directory beside `target`, which holds a draft. The destructor removes the directory
+/// with its contents: the draft, or after `publish` the directory that the draft replaced.
+class draft_directory : non_copyable {
  public:
-  draft(const file_name& target, bool may_replace);
-  ~draft();
+  draft_directory(const file_name& target, bool may_replace);
+  ~draft_directory();
 
-  /// Where the file or directory is to be made.
+  /// The path at which the caller makes the draft, as a file or a directory.
   std::filesystem::path path() const { return directory_ / "new"; }
   const std::filesystem::path& target() const { return target_; }
   bool may_replace() const { return may_replace_; }
 
-  /// Puts it at the target, with the permissions of what was there. The caller then syncs the
-  /// target's directory.
+  /// Renames the draft to the target, and gives it the permissions of what it replaces. The caller
+  /// must then sync the target's parent directory.
   void publish() const;
 
  private:

@@ -1,4 +1,5 @@
-// The grid of an array's chunks, and boxes of elements within them.
+// Index arithmetic for an array that is cut into chunks of one shape: numbering the chunks, and
+// walking over a box of elements in one of them.
 #pragma once
 
 #include <strata/tiered/backend_api.hpp>
@@ -24,27 +25,37 @@ inline index_t offset_of(const index_list& index, const index_list& strides) {
   return sum;
 }
 
-/// `divide_up` for extents near the largest.
+/// `whole / piece`, rounded up. Unlike `divide_up`, it cannot overflow.
 inline index_t pieces_of(index_t whole, index_t piece) {
   return whole == 0 ? 0 : (whole - 1) / piece + 1;
 }
 
-/// A box of an array's elements that lies in one chunk. In memory those lie at the start of the
-/// dense extents `room`, which for a whole chunk are the chunk's own.
+/// A box of an array's elements that lies within one chunk: the unit that a store reads or writes.
+/// `offset` counts from the start of the array, and `shape` never reaches beyond the array's end.
 struct chunk_box : dynamic_box {
-  index_t chunk;
+  index_t chunk;  ///< The number of the chunk.
+  /// The extents of the buffer that holds the box, in C order. The box starts at the buffer's first
+  /// element. For a whole chunk these are the chunk's extents, which exceed `shape` at the array's
+  /// far edges. For a partial chunk they equal `shape`.
   index_list room;
 };
 
+/// The shape of an array, and of its chunks.
 struct grid {
   int rank = 0;
-  int size = 0;  // of an element
+  int size = 0;  // of an element, in bytes
   index_list extent{}, chunk{};
 
   index_t chunk_bytes() const { return bytes_in(chunk); }
   index_t bytes_in(const index_list& extents) const { return product(extents, rank) * size; }
 
-  /// Chunks are numbered in C order.
+  index_t chunk_count() const {
+    index_t count = 1;
+    for (int k = 0; k < rank; ++k) count *= pieces_of(extent[k], chunk[k]);
+    return count;
+  }
+
+  /// The number of the chunk that holds an element. Chunks are numbered in C order.
   index_t chunk_at(const index_list& index) const {
     index_t number = 0;
     for (int k = 0; k < rank; ++k)
@@ -52,26 +63,28 @@ struct grid {
     return number;
   }
 
+  /// The box of all the array's elements in a chunk.
   chunk_box whole(index_t number) const {
-    chunk_box p{{}, number, chunk};
+    chunk_box box{{}, number, chunk};
     for (int k = rank - 1; k >= 0; --k) {
       const index_t pieces = greater<index_t>(pieces_of(extent[k], chunk[k]), 1);
-      p.offset[k] = number % pieces * chunk[k];
+      box.offset[k] = number % pieces * chunk[k];
       number /= pieces;
-      p.shape[k] = lesser(chunk[k], extent[k] - p.offset[k]);
+      box.shape[k] = lesser(chunk[k], extent[k] - box.offset[k]);
     }
-    return p;
+    return box;
   }
 
-  /// The elements from the start of its chunk to an index.
+  /// How many elements come before `index` in the buffer of its chunk.
   index_t offset_in_chunk(index_list index) const {
     for (int k = 0; k < rank; ++k) index[k] %= chunk[k];
     return offset_of(index, dense_strides(chunk, rank));
   }
 };
 
-/// Calls `visit(offset_a, offset_b, length)`, in elements, for each run that a box of `count`
-/// elements has in common at the starts of dense extents `a` and `b`.
+/// Walks over a box of extents `count` that lies at the start of two buffers, whose extents are `a`
+/// and `b`. Calls `visit(offset_a, offset_b, length)`, in elements, for each run of the box that is
+/// contiguous in both buffers.
 template <class Visit>
 void for_each_run(int rank, const index_list& count, const index_list& a, const index_list& b,
                   const Visit& visit) {
@@ -91,7 +104,7 @@ void for_each_run(int rank, const index_list& count, const index_list& a, const 
   }
 }
 
-/// Sets `count` elements to one of `size` bytes.
+/// Fills `to` with `count` copies of an element of `size` bytes.
 inline void repeat_element(char* to, const char* element, int size, index_t count) {
   if (count > 0) std::memcpy(to, element, size);
   for (index_t done = 1; done < count; done *= 2)

@@ -1,4 +1,5 @@
-// Lets several processes write one array, and refuses a chunk that two of them would write.
+// A store wrapper for {.shared = true}. It lets several processes write one array, and throws if
+// two of them write the same chunk.
 #include <mutex>
 #include <unordered_map>
 #include <unordered_set>
@@ -8,8 +9,9 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// A writer owns each chunk from its first write of it until it closes the array. An earlier owner
-/// may have changed the chunk since this writer read it, which a hash of what was read shows.
+/// A writer locks a chunk when it first writes it, and owns the chunk until it closes the array.
+/// Another writer may have changed the chunk and closed the array since this writer read the chunk.
+/// To detect that, the store keeps a hash of each chunk that it has read and does not own.
 class chunk_locking_store : public store_wrapper {
  public:
   chunk_locking_store(const file_name& name, const std::filesystem::path& locked, store_ptr stored)
@@ -18,48 +20,49 @@ class chunk_locking_store : public store_wrapper {
     work_bytes += chunk_bytes();
   }
 
-  index_t read(const chunk_box& p, char* to, char* work) override {
-    const index_t moved = stored_->read(p, to, work);
-    const std::size_t hash = hash_of(p, to);
+  index_t read(const chunk_box& box, char* to, char* work) override {
+    const index_t moved = wrapped_->read(box, to, work);
+    const std::size_t hash = hash_of(box, to);
     const std::scoped_lock hold(lock_);
-    if (!owned_.contains(p.chunk)) hashes_[p.chunk] = hash;
+    if (!owned_.contains(box.chunk)) hashes_[box.chunk] = hash;
     return moved;
   }
 
-  index_t write(const chunk_box& p, char* from, char* work) override {
-    take_ownership(p, work);
-    return stored_->write(p, from, work);
+  index_t write(const chunk_box& box, char* from, char* work) override {
+    take_ownership(box, work);
+    return wrapped_->write(box, from, work);
   }
 
  private:
-  std::size_t hash_of(const chunk_box& p, const char* elements) const {
+  std::size_t hash_of(const chunk_box& box, const char* elements) const {
     std::size_t hash = 0;
-    for_each_run(rank, p.shape, p.room, p.room, [&](index_t at, index_t, index_t length) {
+    for_each_run(rank, box.shape, box.room, box.room, [&](index_t at, index_t, index_t length) {
       hash = 31 * hash +
              std::hash<std::string_view>()({elements + at * size, elements + (at + length) * size});
     });
     return hash;
   }
 
-  void take_ownership(const chunk_box& p, char* work) {
+  void take_ownership(const chunk_box& box, char* work) {
     std::unique_lock hold(lock_);
-    if (owned_.contains(p.chunk)) return;
-    if (!locks_.try_lock(lock_file::exclusive, lock_byte::first_chunk + p.chunk)) refuse_chunk(p);
-    if (const auto found = hashes_.find(p.chunk); found != hashes_.end()) {
+    if (owned_.contains(box.chunk)) return;
+    if (!locks_.try_lock(lock_file::exclusive, lock_byte::first_chunk + box.chunk))
+      refuse_chunk(box);
+    if (const auto found = hashes_.find(box.chunk); found != hashes_.end()) {
       const std::size_t as_read = found->second;
       hold.unlock();
-      stored_->read(p, work, work + chunk_bytes());
-      if (hash_of(p, work) != as_read) refuse_chunk(p);
+      wrapped_->read(box, work, work + chunk_bytes());
+      if (hash_of(box, work) != as_read) refuse_chunk(box);
       hold.lock();
-      hashes_.erase(p.chunk);
+      hashes_.erase(box.chunk);
     }
-    owned_.insert(p.chunk);
+    owned_.insert(box.chunk);
   }
 
-  [[noreturn]] void refuse_chunk(const chunk_box& p) const {
+  [[noreturn]] void refuse_chunk(const chunk_box& box) const {
     index_list first{}, extents{};
     for (int k = 0; k < rank; ++k) {
-      first[k] = p.offset[order[k]];
+      first[k] = box.offset[order[k]];
       extents[k] = chunk[order[k]];
     }
     locks_.refuse(message("another writer has changed the chunk at ",
@@ -72,7 +75,7 @@ class chunk_locking_store : public store_wrapper {
   std::mutex lock_;
   lock_file locks_;
   std::unordered_set<index_t> owned_;
-  std::unordered_map<index_t, std::size_t> hashes_;
+  std::unordered_map<index_t, std::size_t> hashes_;  // by chunk number
 };
 
 }  // namespace

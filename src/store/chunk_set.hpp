@@ -1,4 +1,4 @@
-// A set of chunk numbers that takes a few bits for each, when they lie close together.
+// A set of chunk numbers, kept as pages of bits so that it stays small for arrays of many chunks.
 #pragma once
 
 #include <bitset>

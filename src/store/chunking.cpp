@@ -1,3 +1,4 @@
+// The three ways to choose the shape of a chunk: contiguous, balanced, or as the user gave it.
 #include "chunking.hpp"
 
 #include "store.hpp"
@@ -5,10 +6,10 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-constexpr index_t shortest_run = 512;  // bytes; loops over shorter rows lose speed
-constexpr index_t smallest_chunk = 4096;
+constexpr index_t shortest_run = 512;     // bytes; loops over shorter rows lose speed
+constexpr index_t smallest_chunk = 4096;  // bytes; `most_in_row` shrinks no chunk below this
 
-/// An extent that covers `whole` in that many pieces with little left over, aligned if it is long.
+/// The extent of each piece when `whole` is cut evenly. Long pieces are rounded up to 64 elements.
 index_t even_piece(index_t whole, index_t pieces) {
   const index_t piece = pieces_of(greater<index_t>(whole, 1), pieces);
   return piece > 1024 && pieces > 1 ? round_up(piece, 64) : piece;
@@ -29,17 +30,19 @@ void cut_evenly(grid& g, index_t most, index_t most_in_row) {
   index_list pieces;
   pieces.fill(1);
   for (int k = 0; k < g.rank; ++k) g.chunk[k] = greater<index_t>(g.extent[k], 1);
+  // Each round cuts the axis with the fewest pieces once more. The last axis is spared if its rows
+  // are short. If only the row of chunks is too large, cutting that row's own axis would not help.
   for (;;) {
     const bool is_large = g.chunk_bytes() > most;
-    int longest = 0;
-    for (int k = 0; k < g.rank; ++k) longest = pieces[k] > pieces[longest] ? k : longest;
+    int most_cut = 0;
+    for (int k = 0; k < g.rank; ++k) most_cut = pieces[k] > pieces[most_cut] ? k : most_cut;
     if (!is_large &&
-        (g.chunk_bytes() <= most_in_row / pieces[longest] || g.chunk_bytes() <= smallest_chunk))
+        (g.chunk_bytes() <= most_in_row / pieces[most_cut] || g.chunk_bytes() <= smallest_chunk))
       return;
     int cut = -1;
     for (int k = 0; k < g.rank; ++k) {
       const bool is_short = k == g.rank - 1 && g.chunk[k] * g.size <= shortest_run;
-      if (g.chunk[k] == 1 || (is_short && (cut >= 0 || !is_large)) || (k == longest && !is_large))
+      if (g.chunk[k] == 1 || (is_short && (cut >= 0 || !is_large)) || (k == most_cut && !is_large))
         continue;
       if (cut < 0 || pieces[k] < pieces[cut]) cut = k;
     }

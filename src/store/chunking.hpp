@@ -1,18 +1,20 @@
-// Chunk shapes for arrays whose files or users leave the choice.
+// Chooses the shape of an array's chunks. Each function needs the rank, element size and extents of
+// the grid, and sets its `chunk`.
 #pragma once
 
 #include "chunk_grid.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Sets chunks of at most `most` bytes that are each one run of the array in C order.
+/// Chooses chunks of at most `most` bytes that are each contiguous in the array's C order.
 void cut_into_slabs(grid& g, index_t most);
 
-/// Sets chunks of at most `most` bytes, about as many along each axis. They are made smaller if a
-/// row of them through the whole array, as lanes need it, would exceed `most_in_row`.
+/// Chooses chunks of at most `most` bytes, with about as many chunks along each axis. A loop over
+/// lanes holds a row of chunks through the whole array, so chunks are made smaller if such a row
+/// would exceed `most_in_row` bytes.
 void cut_evenly(grid& g, index_t most, index_t most_in_row);
 
-/// Sets the chunks that a user asked for. Throws shape_error.
+/// Sets the chunks that the user asked for. Throws shape_error if they do not suit the array.
 void cut_as_given(const char* call, grid& g, const std::vector<index_t>& chunks);
 
 }  // namespace strata::inline STRATA_ABI::detail

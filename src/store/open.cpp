@@ -1,9 +1,10 @@
-// Tells the formats apart, and checks what any of them holds.
+// Opens a file of any format: detects the format, and calls the function that opens that format.
 #include "store.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
+/// Decides by the first bytes of the file, or else by its suffix.
 file_format format_of(const file_name& name) {
   std::error_code unknown;
   if (std::filesystem::is_directory(name.path(), unknown)) return file_format::zarr;
@@ -21,21 +22,17 @@ file_format format_of(const file_name& name) {
 
 }  // namespace
 
-void opening::accept(dtype held, const std::vector<index_t>& extents) const {
-  // The type is checked by `converted`, which knows the CF attributes.
+void opening::check_shape(dtype held, const std::vector<index_t>& extents) const {
   check_rank(*this, extents, rank);
-  index_t bytes = greater(held.size, elements.size);
-  for (const index_t extent : extents) {
-    if (extent != 0 && __builtin_mul_overflow(bytes, extent, &bytes))
-      refuse("has shape " + shape_text(extents) + ", more bytes than 64 bits can count");
-  }
+  with_path_in_errors(*this, "",
+                      [&] { checked_bytes(extents, greater(held.size, elements.size)); });
 }
 
-store_ptr open_store(const opening& o, file_format format) {
-  if (format == file_format::any) format = format_of(o);
-  return converted(o, format == file_format::npy    ? open_npy(o)
-                      : format == file_format::zarr ? open_zarr(o)
-                                                    : open_netcdf(o));
+store_ptr open_store(const opening& request, file_format format) {
+  if (format == file_format::any) format = format_of(request);
+  return with_conversion(request, format == file_format::npy    ? open_npy(request)
+                                  : format == file_format::zarr ? open_zarr(request)
+                                                                : open_netcdf(request));
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

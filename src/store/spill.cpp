@@ -1,3 +1,4 @@
+// Allocates ranges of bytes in a spill file, and keeps the chunks of a temporary array in them.
 #include "spill.hpp"
 
 #include <algorithm>
@@ -9,7 +10,7 @@ namespace strata::inline STRATA_ABI::detail {
 void spill_file::create() {
   descriptor_ = ::open(path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
   if (descriptor_ >= 0) return;
-  // Network file systems make no files without names.
+  // Network file systems lack O_TMPFILE, so make a named file and unlink it.
   std::string pattern = path() / ".strata-XXXXXX";
   descriptor_ = ::mkostemp(pattern.data(), O_CLOEXEC);
   check(descriptor_ >= 0);
@@ -48,7 +49,7 @@ index_t spill_file::take(index_t bytes, bool zeroed) {
 }
 
 void spill_file::give_back(index_t offset, index_t bytes) {
-  if (process_.is_inherited()) return;  // the parent still uses the room
+  if (process_.is_inherited()) return;  // the parent process still uses the range
   const std::scoped_lock hold(lock_);
   const index_t given_offset = offset;
   const index_t given_bytes = bytes;
@@ -71,8 +72,9 @@ void spill_file::give_back(index_t offset, index_t bytes) {
 
 namespace {
 
-/// The right to a file of one's own, which a few large arrays in a process have at a time. Closing
-/// a file drops its pages at once, but ext4 and XFS may write them out before they punch a hole.
+/// Lets an array have a spill file to itself. At most 16 arrays in a process hold a permit at once.
+/// Such an array is cheaper to drop: closing a file discards its cached pages at once, whereas ext4
+/// and XFS may write the pages to disk before they punch a hole in a shared file.
 class own_file_permit : non_copyable {
  public:
   explicit own_file_permit(bool is_wanted) : is_held_(is_wanted && ++held() <= most) {
@@ -92,18 +94,19 @@ class own_file_permit : non_copyable {
   bool is_held_;
 };
 
-class spilled : public store {
+class spilled_chunks : public store {
  public:
-  spilled(std::shared_ptr<spill_file> to, bool is_large)
-      : permit_(is_large),
+  spilled_chunks(std::shared_ptr<spill_file> to, dtype element_type, const grid& like)
+      : permit_(like.bytes_in(like.extent) > greater(least_for_own_file - 1, like.chunk_bytes())),
         file_(permit_ ? std::make_shared<spill_file>(to->path()) : std::move(to)) {
+    describe(element_type, like);
     serves_parts = true;
     is_kept = false;
   }
 
-  ~spilled() override {
+  ~spilled_chunks() override {
     if (file_.use_count() == 1) return;
-    // Neighbours go back together, since a hole frees only the disk blocks that it covers whole.
+    // Adjacent chunks are freed together, since a hole frees only sectors that it covers whole.
     std::vector<index_t> offsets;
     offsets.reserve(offsets_.size());
     for (const auto& [number, offset] : offsets_) offsets.push_back(offset);
@@ -121,58 +124,54 @@ class spilled : public store {
     return !offsets_.contains(number);
   }
 
-  index_t read(const chunk_box& p, char* to, char*) override {
-    if (is_blank(p.chunk)) {
-      std::fill_n(to, bytes_in(p.room), '\0');
+  index_t read(const chunk_box& box, char* to, char*) override {
+    if (is_blank(box.chunk)) {
+      std::fill_n(to, bytes_in(box.room), '\0');
       return 0;
     }
-    return for_runs(p, [&](index_t in_memory, index_t in_file, index_t bytes) {
+    return for_runs(box, [&](index_t in_memory, index_t in_file, index_t bytes) {
       file_->read(to + in_memory, in_file, bytes);
     });
   }
 
-  index_t write(const chunk_box& p, char* from, char*) override {
-    return for_runs(p, [&](index_t in_memory, index_t in_file, index_t bytes) {
+  index_t write(const chunk_box& box, char* from, char*) override {
+    return for_runs(box, [&](index_t in_memory, index_t in_file, index_t bytes) {
       file_->write(from + in_memory, in_file, bytes);
     });
   }
 
  private:
-  index_t offset_of_chunk(const chunk_box& p) {
+  static constexpr index_t least_for_own_file = 16 << 20;  // bytes
+
+  /// The offset of the box's chunk in the file. The first use of a chunk allocates its range.
+  index_t offset_of_chunk(const chunk_box& box) {
     const std::scoped_lock hold(lock_);
-    if (!offsets_.contains(p.chunk))
-      offsets_.emplace(p.chunk, file_->take(chunk_bytes(), bytes_in(p.room) < chunk_bytes()));
-    return offsets_[p.chunk];
+    if (!offsets_.contains(box.chunk))
+      offsets_.emplace(box.chunk, file_->take(chunk_bytes(), bytes_in(box.room) < chunk_bytes()));
+    return offsets_[box.chunk];
   }
 
-  /// A whole chunk goes as one run, with what overhangs the array.
+  /// Calls `move(offset in memory, offset in the file, bytes)` for each run of the box. A whole
+  /// chunk is one run, which includes the elements beyond the array's edge.
   template <class Move>
-  index_t for_runs(const chunk_box& p, const Move& move) {
-    const index_t first = offset_of_chunk(p) + offset_in_chunk(p.offset) * size;
-    for_each_run(rank, p.room, p.room, chunk, [&](index_t here, index_t there, index_t length) {
+  index_t for_runs(const chunk_box& box, const Move& move) {
+    const index_t first = offset_of_chunk(box) + offset_in_chunk(box.offset) * size;
+    for_each_run(rank, box.room, box.room, chunk, [&](index_t here, index_t there, index_t length) {
       move(here * size, first + there * size, length * size);
     });
-    return bytes_in(p.room);
+    return bytes_in(box.room);
   }
 
   own_file_permit permit_;
   std::shared_ptr<spill_file> file_;
   std::mutex lock_;
-  std::unordered_map<index_t, index_t> offsets_;
+  std::unordered_map<index_t, index_t> offsets_;  // by chunk number
 };
-
-store_ptr shaped(store_ptr made, dtype type, const grid& like) {
-  static_cast<grid&>(*made) = like;
-  made->type = type;
-  return made;
-}
 
 }  // namespace
 
 store_ptr spill_store(std::shared_ptr<spill_file> to, dtype type, const grid& like) {
-  const index_t bytes = like.bytes_in(like.extent);
-  const bool is_large = bytes >= 16 << 20 && bytes > like.chunk_bytes();
-  return shaped(std::make_unique<spilled>(std::move(to), is_large), type, like);
+  return std::make_unique<spilled_chunks>(std::move(to), type, like);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,3 +1,4 @@
+// Commits pending chunk files by a rename or a swap of directories; tree_update.hpp has the method.
 #include "tree_update.hpp"
 
 #include "atomic_publish.hpp"
@@ -7,10 +8,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A twin with fewer unchanged files than this, for each changed one, is cheap to make again.
+/// The twin is kept if it has more files than this for each changed chunk. A smaller one is cheap
+/// to build again.
 constexpr index_t files_worth_keeping_a_twin = 4;
 
-/// A link in the root that names the folder being swapped, for `repair_tree`.
+/// During a swap, this symbolic link in the root names the folder, so `repair_tree` can find it.
 constexpr const char* swap_note = ".strata-swap";
 
 /// `root / key`, without the trailing slash that an empty key would give.
@@ -26,7 +28,7 @@ std::optional<fs::path> noted_folder(const tree_layout& tree) {
   return tree.root / folder;
 }
 
-/// Gives a directory the group and the permissions of another, if that exists.
+/// Gives the directory `to` the owner, group and permissions of `from`, as far as we may.
 void copy_permissions(const fs::path& from, const fs::path& to) {
   struct stat status{};
   if (::stat(from.c_str(), &status) != 0) return;
@@ -36,7 +38,8 @@ void copy_permissions(const fs::path& from, const fs::path& to) {
   ::chmod(to.c_str(), status.st_mode & 07777);
 }
 
-/// Some file systems have no hard links, and Linux refuses links to another user's files.
+/// Makes a hard link, or else a copy: some file systems have no hard links, and Linux refuses links
+/// to another user's files.
 void link_or_copy(const file_name& name, const fs::path& from, const fs::path& to) {
   if (::link(from.c_str(), to.c_str()) == 0) return;
   name.check(errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS || errno == EMLINK);
@@ -47,7 +50,7 @@ void link_or_copy(const file_name& name, const fs::path& from, const fs::path& t
 
 /// Calls `work`, and turns the errors of std::filesystem into io_error.
 template <class Work>
-void reporting_as(const file_name& name, const Work& work) {
+void with_filesystem_errors(const file_name& name, const Work& work) {
   try {
     work();
   } catch (const fs::filesystem_error& cause) {
@@ -64,7 +67,7 @@ void unsynced_directories::add_parents(const fs::path& root, fs::path key) {
 
 void unsynced_directories::sync() {
   for (const fs::path& directory : paths_) {
-    if (::access(directory.c_str(), F_OK) == 0) sync_directory(name_, directory);
+    if (path_exists(directory)) sync_directory(name_, directory);
   }
   paths_.clear();
 }
@@ -96,7 +99,7 @@ tree_update::~tree_update() {
   ::rmdir(work_.parent_path().c_str());  // unless other writers still use it
 }
 
-fs::path tree_update::begin_staging(index_t number) {
+fs::path tree_update::begin_chunk(index_t number) {
   while (work_.empty()) {
     const fs::path common = tree_.work_directory();
     if (::mkdir(common.c_str(), 0777) == 0) {
@@ -110,12 +113,12 @@ fs::path tree_update::begin_staging(index_t number) {
     tree_.name.check(!work_.empty() || (errno == ENOENT && has_other_writers_));
     started_at_ = file_version::at(work_).modified;
   }
-  staged_.erase(number);
-  return staged_path(number);
+  pending_.erase(number);
+  return pending_path(number);
 }
 
 fs::path tree_update::latest(index_t number) const {
-  return staged_.contains(number) ? staged_path(number) : tree_.root / key_of_(number);
+  return pending_.contains(number) ? pending_path(number) : tree_.root / key_of_(number);
 }
 
 void tree_update::commit() {
@@ -124,13 +127,13 @@ void tree_update::commit() {
     drop_twin();
   }
   bool keeps_twin = !in_twin_.empty();
-  reporting_as(tree_.name, [&] {
-    if (staged_.size() == 1) {
-      staged_.for_each([&](index_t number) {
+  with_filesystem_errors(tree_.name, [&] {
+    if (pending_.size() == 1) {
+      pending_.for_each([&](index_t number) {
         const fs::path key = key_of_(number);
         fs::create_directories((tree_.root / key).parent_path());
         sync();  // so that noting the directories cannot fail after the rename
-        fs::rename(staged_path(number), tree_.root / key);
+        fs::rename(pending_path(number), tree_.root / key);
         unsynced_.add_parents(tree_.root, key);
       });
       return;
@@ -138,20 +141,21 @@ void tree_update::commit() {
     const fs::path folder = deepest_common_folder();
     try {
       if (!is_in_twin(folder)) {
-        const bool is_large = build_twin(folder) > files_worth_keeping_a_twin * staged_.size();
+        const bool is_large = build_twin(folder) > files_worth_keeping_a_twin * pending_.size();
         keeps_twin = keeps_twin || (is_large && !has_other_writers_);
       }
-      staged_.for_each([&](index_t n) { link_into_twin(staged_path(n), key_of_(n)); });
+      pending_.for_each([&](index_t n) { link_into_twin(pending_path(n), key_of_(n)); });
       swap_with_twin(folder);
     } catch (...) {
       drop_twin();
       throw;
     }
   });
-  const chunk_set committed = std::exchange(staged_, {});
-  committed.for_each([&](index_t number) { ::unlink(staged_path(number).c_str()); });
+  const chunk_set committed = std::exchange(pending_, {});
+  committed.for_each([&](index_t number) { ::unlink(pending_path(number).c_str()); });
   if (in_twin_.empty()) return;
-  // The old files may go only when the swap is durable, or a power cut could bring back a part.
+  // Remove the old files only once the swap is durable. Otherwise a power cut could bring back the
+  // old folder with some of its files missing.
   try {
     sync();
   } catch (const io_error&) {
@@ -161,21 +165,22 @@ void tree_update::commit() {
   keeps_twin ? update_twin(committed) : drop_twin();
 }
 
-/// Whether another program has added, replaced or removed a file since the last commit.
+/// Whether another program may have added, replaced or removed a file since the last commit.
 bool tree_update::may_twin_be_stale() const {
-  // Looking at many folders is left out between commits that follow each other closely, since it
-  // would take longer than they do.
+  // Skip the check if there are many folders and the last commit was a moment ago, since it would
+  // take longer than the commits. `rescue_foreign_files` makes up for what this misses.
   const auto count = std::ssize(mirrored_folders_);
   const auto pause = std::chrono::steady_clock::now() - last_commit_;
-  if (count > 256 + staged_.size() && pause < count * std::chrono::microseconds(10)) return false;
+  if (count > 256 + pending_.size() && pause < count * std::chrono::microseconds(10)) return false;
   return std::ranges::any_of(mirrored_folders_, [&](const std::string& folder) {
     return file_version::at(under(tree_.root, folder)).modified > twin_updated_at_;
   });
 }
 
+/// The deepest folder that holds all pending chunks, relative to the root.
 fs::path tree_update::deepest_common_folder() const {
   std::optional<std::string> common;
-  staged_.for_each([&](index_t number) {
+  pending_.for_each([&](index_t number) {
     const std::string key = key_of_(number);
     if (!common) common = key;
     common->erase(std::ranges::mismatch(*common, key).in1, common->end());
@@ -190,7 +195,7 @@ bool tree_update::is_in_twin(fs::path key) const {
   return in_twin_.contains(key);
 }
 
-/// Returns the number of files that it links.
+/// Builds the twin of a folder from its present files, and returns the number of its entries.
 index_t tree_update::build_twin(const fs::path& folder) {
   const fs::path present = under(tree_.root, folder);
   const auto add_folder = [&](const fs::path& key) {
@@ -238,6 +243,7 @@ void tree_update::swap_with_twin(const fs::path& folder) {
                  : unsynced_.add_parents(tree_.root, folder);
 }
 
+/// After a swap the twin is the old folder. Linking the committed chunks into it makes it current.
 void tree_update::update_twin(const chunk_set& committed) noexcept {
   try {
     committed.for_each([&](index_t number) {
@@ -254,8 +260,8 @@ void tree_update::update_twin(const chunk_set& committed) noexcept {
   }
 }
 
-/// Another program may have written a file at a moment that `may_twin_be_stale` misses. A later
-/// swap then moved that file into the twin, from where it goes back to its place.
+/// Another program may write a file at a moment that `may_twin_be_stale` misses, and a later swap
+/// then moves that file into the twin. This function moves such files back into the tree.
 void tree_update::rescue_foreign_files() const try {
   if (in_twin_.empty() || !fs::exists(tree_.root)) return;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(twin())) {

@@ -1,10 +1,13 @@
-// Changes many chunk files of a directory tree in one step, as any reader of the tree sees it.
+// Replaces many chunk files of a directory tree, such as a Zarr array, so that readers see all of
+// the changes or none.
 //
-// New chunks are first *staged* in a hidden work directory. A commit of one chunk is a rename. For
-// more, it takes the deepest directory that holds them all, and makes a *twin* of it from hard
-// links: to the staged chunks, and to the present files for the rest. It then swaps the two. A twin
-// that took long to make is kept up to date for the next commit, so that a long series of commits
-// takes time in proportion to the chunks that change.
+// A new chunk is first written to a hidden work directory, where it is *pending*. Committing one
+// chunk is a rename. To commit more, take the deepest folder that holds them all, and build a
+// *twin* of it from hard links: to the pending chunks, and to the present files for the rest. Then
+// swap the folder and its twin. A large twin is kept up to date for the next commit, so that a long
+// series of commits takes time in proportion to the chunks that change.
+//
+// A *key* is a path relative to the root of the tree, such as "c/0/1".
 #pragma once
 
 #include <chrono>
@@ -15,12 +18,12 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Directories whose names have changed and are not yet durable.
+/// Collects the directories whose entries have changed, so that each is synced only once.
 class unsynced_directories {
  public:
   explicit unsynced_directories(file_name name) : name_(std::move(name)) {}
 
-  /// Notes every directory from `root` down to the one that holds `root / key`.
+  /// Adds every directory from `root` down to the parent of `root / key`.
   void add_parents(const std::filesystem::path& root, std::filesystem::path key);
   void sync();
 
@@ -29,47 +32,49 @@ class unsynced_directories {
   std::set<std::filesystem::path> paths_;
 };
 
-/// Where the files of a tree lie, and where its work directory may.
+/// The root of a tree, and the place of its work directory.
 struct tree_layout {
   file_name name;  // for errors
   std::filesystem::path root;
-  /// Whether all chunks lie in one folder of the root. Then the root is never swapped, and so can
-  /// hold the work directory. Otherwise that lies beside the root.
+  /// Whether all chunks lie in one folder of the root, such as Zarr 3's "c". Then the root is never
+  /// swapped, so the work directory can be inside it. Otherwise that directory is beside the root.
   bool has_chunk_folder;
 
   std::filesystem::path work_directory() const;
 };
 
-/// Undoes the swap of a folder that a kill cut in two. No commit may be under way.
+/// Restores a folder if a writer was killed halfway through swapping it. No commit may be running.
 void repair_tree(const tree_layout& tree);
-/// Removes what killed writers left. There may be no other writer.
+/// Removes the hidden files of writers that were killed. The caller must be the only writer.
 void remove_abandoned_work(const tree_layout& tree);
 
-/// One thread at a time may use it. What is not committed is dropped with it.
+/// One writer's pending chunks, which the destructor discards. It is not thread-safe.
 class tree_update : non_copyable {
  public:
   using key_function = std::function<std::string(index_t)>;
 
-  /// `key_of` gives a chunk's path under the root. With other writers, no twin is kept.
+  /// `key_of` gives the key of a chunk number. With other writers, no twin is kept.
   tree_update(tree_layout tree, key_function key_of, bool has_other_writers);
   ~tree_update();
 
-  /// Where to write a chunk. It counts as staged from `finish_staging` on.
-  std::filesystem::path begin_staging(index_t number);
-  void finish_staging(index_t number) { staged_.insert(number); }
+  /// Returns the path to write a chunk to. Once `finish_chunk` is called, the chunk is pending.
+  std::filesystem::path begin_chunk(index_t number);
+  void finish_chunk(index_t number) { pending_.insert(number); }
 
-  /// The file with the latest elements of a chunk, which need not exist.
+  /// The path of a chunk's pending file, or else of its file in the tree, which need not exist.
   std::filesystem::path latest(index_t number) const;
 
-  bool has_staged() const { return staged_.size() > 0; }
+  bool has_pending() const { return pending_.size() > 0; }
 
-  /// Puts all staged chunks in place, or throws io_error and keeps them staged.
+  /// Puts all pending chunks in place, or throws io_error and keeps them pending.
   void commit();
   /// Makes the last commit durable.
   void sync() { unsynced_.sync(); }
 
  private:
-  std::filesystem::path staged_path(index_t number) const { return work_ / std::to_string(number); }
+  std::filesystem::path pending_path(index_t number) const {
+    return work_ / std::to_string(number);
+  }
   std::filesystem::path twin() const { return work_ / "twin"; }
 
   std::filesystem::path deepest_common_folder() const;
@@ -85,11 +90,11 @@ class tree_update : non_copyable {
   tree_layout tree_;
   key_function key_of_;
   bool has_other_writers_;
-  std::filesystem::path work_;  // this writer's own; empty until a chunk is staged
-  index_t started_at_ = 0;      // when that was made, by the file system's clock
-  chunk_set staged_;
+  std::filesystem::path work_;  // this writer's work directory; empty until the first chunk
+  index_t started_at_ = 0;      // when `work_` was made, by the file system's clock
+  chunk_set pending_;
   std::set<std::filesystem::path> in_twin_;  // the folders whose twins are complete
-  std::set<std::string> mirrored_folders_;   // those, and all folders in them
+  std::set<std::string> mirrored_folders_;   // those folders, and all folders in them
   index_t twin_updated_at_ = 0;              // by the file system's clock
   std::chrono::steady_clock::time_point last_commit_;
   unsynced_directories unsynced_{tree_.name}, unsynced_in_twin_{tree_.name};

@@ -1,4 +1,4 @@
-// .npy files: those that NumPy wrote, damaged ones, and our own.
+// Tests st::npy::load, save and info on files that NumPy wrote, damaged ones, and Strata's own.
 #include <sys/resource.h>
 
 #include <complex>
@@ -7,6 +7,7 @@
 #include <sstream>
 #include <strata/npy.hpp>
 
+#include "../support/file_cases.hpp"
 #include "../support/matrix.hpp"
 
 namespace {
@@ -74,31 +75,27 @@ void check_own_type(const fs::path& path, const std::string& dtype,
 }  // namespace
 
 TEST_CASE("every file in cases.tsv gives its values or its error") {
-  std::ifstream table(fs::path(data) / "cases.tsv");
   int rows = 0;
-  std::string line;
-  for (std::getline(table, line); std::getline(table, line);) {
-    std::istringstream cells(line);
-    std::string cell[7];
-    for (std::string& text : cell) std::getline(cells, text, '\t');
-    if (cell[1] != "npy") continue;
+  for (const file_case& row : file_cases(data)) {
+    if (row.format != "npy") continue;
     ++rows;
-    const fs::path path = fs::path(data) / cell[0];
-    CAPTURE(line);
-    if (cell[6].starts_with("error:")) {
+    const fs::path path = fs::path(data) / row.path;
+    CAPTURE(row.line);
+    if (row.expected.starts_with("error:")) {
       const std::string said = message_of<st::io_error>([&] { loaded<number, 3>(path, true); });
       REQUIRE(has(said, path.string()));
-      CHECK(has(said.substr(said.find(path.string()) + path.string().size()), cell[6].substr(6)));
+      CHECK(has(said.substr(said.find(path.string()) + path.string().size()),
+                row.expected.substr(6)));
       continue;
     }
     const auto [shape, dtype] = st::npy::info(path);
     std::string extents;
     for (const index_t n : shape)
       extents.append(extents.empty() ? "" : ",").append(std::to_string(n));
-    CHECK(dtype == cell[4]);
-    CHECK((extents.empty() ? "-" : extents) == cell[5]);
+    CHECK(dtype == row.dtype);
+    CHECK((extents.empty() ? "-" : extents) == row.shape);
     const auto wanted =
-        expected_values(fs::path(data) / cell[6],
+        expected_values(fs::path(data) / row.expected,
                         std::reduce(shape.begin(), shape.end(), index_t{1}, std::multiplies()));
     if (shape.empty()) CHECK(loaded<double, 0>(path, false) == wanted);
     if (shape.size() == 1) CHECK(loaded<float, 1>(path, false) == wanted);

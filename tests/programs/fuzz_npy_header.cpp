@@ -1,4 +1,5 @@
-// A libFuzzer target: any bytes give an io_error, or a header that survives being written and read.
+// A libFuzzer target for the .npy parser. Any bytes must give an io_error, or a header that is the
+// same after it is formatted and parsed again.
 #include <strata/io/npy_header.hpp>
 
 namespace sd = strata::detail;

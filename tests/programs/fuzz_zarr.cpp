@@ -1,5 +1,5 @@
-// A libFuzzer target: any bytes, as Zarr metadata of either version or as a shard, give an io_error
-// or something within the limits.
+// A libFuzzer target for the Zarr parsers. Any bytes, read as metadata of either version or as a
+// shard, must give an io_error or a result within the documented limits.
 #include "../../src/store/zarr/shard.hpp"
 
 namespace sd = strata::detail;

@@ -1,4 +1,4 @@
-// The CF attributes of Zarr and netCDF variables, in reading and in writing.
+// Tests that the CF attributes of Zarr and netCDF variables are applied in reading and in writing.
 #include <strata/netcdf.hpp>
 #include <strata/zarr.hpp>
 
@@ -9,7 +9,7 @@ namespace {
 const fs::path reported_cf = "tests/data/reported/cf.zarr";
 const fs::path cf_variants = "tests/data/variants/cf.nc";
 
-/// A variable of rank 1 in any format.
+/// The elements of a variable of rank 1, in any format.
 template <class T>
 std::vector<T> cf_values(const fs::path& path, const st::load_options& options = {}) {
   return elements(cache_of(1_MiB).open<const T, 1>(path, options));
@@ -20,7 +20,7 @@ std::string cf_objection(const fs::path& path, const st::load_options& options =
   return message_of<st::io_error>([&] { cf_values<T>(path, options); });
 }
 
-/// Sets one element, and returns what that or the flush says.
+/// Sets one element and flushes. Returns the message of any io_error.
 std::string cf_write(const fs::path& path, index_t index, float value) {
   const auto a = cache_of(1_MiB).open<float, 1>(path);
   const floats before = elements(a);
@@ -91,6 +91,34 @@ TEST_CASE("CF attributes may be text" * doctest::skip(lacks_netcdf())) {
   CHECK(cf_values<float>(cf_variants, {"text_scale"}) == floats{1, 2, 3});
   CHECK(has(cf_objection<float>(cf_variants, {"bad_scale"}), "scale_factor is not one finite"));
   CHECK(cf_values<float>(cf_variants, {"bad_scale", true, false}) == floats{2, 4, 6});
+}
+
+TEST_CASE("Zarr attributes may mix numbers, text and base64, and _Unsigned may be a bool") {
+  const workspace here;
+  put_zarr2(here / "a", floats{1, 2, 3, 4, 5}, "null",
+            R"("missing_value": [1, "2.f, none", "AAAAAAAACEA=", [4], null], "scale_factor": null,
+               "units": "K", "history": {"steps": [1, 2]})");
+  CHECK(same_numbers(cf_values<float>(here / "a"), {no_number, no_number, no_number, 4, 5}));
+  for (const std::string sign : {"true", R"("true")"}) {
+    put_zarr2(here / "a", std::vector<short>{-1}, "null", R"("_Unsigned": )" + sign);
+    CHECK(cf_values<int>(here / "a", {.convert = true}) == ints{65535});
+  }
+  put_zarr2(here / "a", floats{1}, "null", R"("add_offset": [1, 2])");
+  CHECK(has(cf_objection<float>(here / "a"), "add_offset is not one finite"));
+}
+
+TEST_CASE("a netCDF attribute whose name is not UTF-8 is skipped" * doctest::skip(lacks_netcdf())) {
+  const workspace here;
+  const auto words = [](const ints& values) {
+    std::string bytes;
+    for (const int value : values) bytes += std::string(3, '\0') + static_cast<char>(value);
+    return bytes;
+  };
+  const auto name = [&](char letter) { return words({1}) + letter + std::string(3, '\0'); };
+  // A classic file with the dimension x = 2 and `int a(x)`, whose attribute has a Latin-1 name.
+  put(here / "a.nc", "CDF\1" + words({0, 10, 1}) + name('x') + words({2, 0, 0, 11, 1}) + name('a') +
+                         words({1, 0, 12, 1}) + name('\xb5') + words({4, 1, 9, 4, 8, 100, 5, 6}));
+  CHECK(cf_values<int>(here / "a.nc") == ints{5, 6});
 }
 
 TEST_CASE("64-bit integers in netCDF are not rounded" * doctest::skip(lacks_netcdf())) {

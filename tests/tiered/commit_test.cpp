@@ -1,5 +1,5 @@
-// When changes reach a file, and who may have it open meanwhile. tests/programs/crashes.py has what
-// needs a process that ends.
+// Tests when changes reach a file, and who else may have the file open meanwhile. The cases that
+// need a process to exit or be killed are in tests/programs/crashes.py.
 #include <sys/resource.h>
 
 #include <random>
@@ -16,7 +16,7 @@ const st::shape<2> file_shape{8, 1024};
 constexpr index_t file_size = 8 * 1024;
 constexpr std::array both_formats{"a.zarr", "a.npy"};
 
-/// It holds half of an array of `file_shape`, so that every pass evicts.
+/// A cache that holds half of an array of `file_shape`, so that every pass evicts.
 st::cache half_a_file() { return cache_of(16_KiB); }
 
 void save_all(const fs::path& path, int value) {

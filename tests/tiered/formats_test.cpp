@@ -1,8 +1,9 @@
-// Files that other tools wrote, and damaged ones.
+// Tests reading the Zarr, netCDF and .npy files that other tools wrote, and refusing damaged ones.
 #include <complex>
 #include <strata/netcdf.hpp>
 #include <strata/zarr.hpp>
 
+#include "../support/file_cases.hpp"
 #include "../support/formats.hpp"
 
 namespace {
@@ -10,7 +11,7 @@ namespace {
 using number = std::complex<double>;
 const char* const data = "tests/data/files";  // tests run in the source directory
 
-/// As pairs of doubles.
+/// The complex elements of an array as pairs of doubles.
 doubles flattened(const auto& a) {
   const auto* const first = reinterpret_cast<const double*>(a.data());
   return {first, first + 2 * a.size()};
@@ -29,39 +30,38 @@ doubles read_rank(index_t rank, const std::string& format, const fs::path& path,
   return std::array{read_as<0>, read_as<1>, read_as<2>, read_as<3>}.at(rank)(format, path, options);
 }
 
-/// Checks the rows of cases.tsv that need that feature, loaded whole and opened; returns how many.
+/// Checks each row of cases.tsv that needs `feature`, through both `load` and `cache.open`.
+/// Returns the number of such rows.
 int check_rows(const std::string& feature) {
-  std::ifstream table(fs::path(data) / "cases.tsv");
   int rows = 0;
-  std::string line;
-  for (std::getline(table, line); std::getline(table, line);) {
-    std::istringstream cells(line);
-    std::string cell[8];
-    for (std::string& text : cell) std::getline(cells, text, '\t');
-    const fs::path path = fs::path(data) / cell[0];
-    const fs::path array = cell[2] == "-" ? path : path / cell[2];
+  for (const file_case& row : file_cases(data)) {
+    const fs::path path = fs::path(data) / row.path;
+    const fs::path array = row.variable == "-" ? path : path / row.variable;
     const bool has_blosc = has(text_in(array / ".zarray") + text_in(array / "zarr.json"), "blosc");
-    if (feature != (cell[1] == "netcdf" ? "netcdf" : has_blosc ? "blosc" : "")) continue;
+    if (feature != (row.format == "netcdf" ? "netcdf" : has_blosc ? "blosc" : "")) continue;
     ++rows;
-    CAPTURE(line);
-    const index_t rank = cell[5] == "-" ? 0 : 1 + std::ranges::count(cell[5], ',');
-    const st::load_options options{cell[2] == "-" ? "" : cell[2], true, cell[3] == "1"};
-    for (const std::string& way : {cell[1], std::string("open")}) {
-      if (cell[6].starts_with("error:")) {
+    CAPTURE(row.line);
+    const index_t rank = row.shape == "-" ? 0 : 1 + std::ranges::count(row.shape, ',');
+    const st::load_options options{row.variable == "-" ? "" : row.variable, true,
+                                   row.decode_cf == "1"};
+    for (const std::string& way : {row.format, std::string("open")}) {
+      if (row.expected.starts_with("error:")) {
         const std::string said =
             message_of<st::io_error>([&] { read_rank(rank, way, path, options); });
         REQUIRE(has(said, path.string()));
-        CHECK(has(said.substr(said.find(path.string()) + path.string().size()), cell[6].substr(6)));
+        CHECK(has(said.substr(said.find(path.string()) + path.string().size()),
+                  row.expected.substr(6)));
       } else {
-        CHECK(same_numbers(read_rank(rank, way, path, options),
-                           read_rank(rank, "npy", fs::path(data) / cell[6], {.convert = true})));
+        CHECK(
+            same_numbers(read_rank(rank, way, path, options),
+                         read_rank(rank, "npy", fs::path(data) / row.expected, {.convert = true})));
       }
     }
   }
   return rows;
 }
 
-/// What loading a file of the test data says, if anything.
+/// The message of the io_error from loading a file.
 std::string objection(const std::string& format, const fs::path& path,
                       const st::load_options& options = {.convert = true}) {
   return message_of<st::io_error>([&] { read_as<3>(format, path, options); });
@@ -135,6 +135,16 @@ TEST_CASE("bad metadata and metadata beyond the limits are refused") {
   CHECK(said("{",
              "\xef\xbb\xbf{\"note\": {\"must_understand\": false, "
              "\"values\": [NaN, -Infinity, \"a \\\" NaN [[\"]}, ") == "nothing thrown");
+}
+
+TEST_CASE("the limit for metadata also holds for a group that is saved into") {
+  const workspace here;
+  put(here / "group/zarr.json",
+      R"({"zarr_format": 3, "node_type": "group"})" + std::string(16_MiB, ' '));
+  CHECK(has(
+      message_of<st::io_error>([&] { st::zarr::save(here / "group/a", st::array<int, 1>({2})); }),
+      "the limit for metadata is 16 MiB"));
+  CHECK(!fs::exists(here / "group/a"));
 }
 
 TEST_CASE("a .npy header is believed only as far as the file goes") {

@@ -1,4 +1,5 @@
-// netCDF files of unusual layouts, damaged ones, and ones that change or are many.
+// Tests netCDF files that have unusual layouts, are damaged, change while open, or are open in
+// large numbers.
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -53,7 +54,7 @@ TEST_SUITE("netCDF" * doctest::skip(lacks_netcdf())) {
     CHECK(netcdf_ints<3>(netcdf_layouts, "inner/empty") == corner);
     for (int n = 0; n < 18; ++n) corner[n / 6 * 30 + n / 3 % 2 * 6 + n % 3] = n;
     CHECK(netcdf_ints<3>(netcdf_layouts, "inner/corner") == corner);
-    // This budget makes chunks that lie wholly, partly and not at all in the written part.
+    // This budget makes chunks that lie wholly, partly and not at all in the written extents.
     CHECK(elements(cache_of(1_KiB).open<const int, 3>(netcdf_layouts, {"/inner/corner"})) ==
           corner);
   }

@@ -1,4 +1,4 @@
-// Writing files so that nothing is lost.
+// Tests that saving and creating arrays loses no data, even on a full disk or at a wrong path.
 #include <sys/resource.h>
 
 #include <csignal>
@@ -8,7 +8,7 @@
 
 namespace {
 
-/// While it lives, no file can grow beyond that many bytes.
+/// While this object lives, no file can grow beyond `bytes`.
 struct full_disk {
   explicit full_disk(rlim_t bytes) {
     std::signal(SIGXFSZ, SIG_IGN);

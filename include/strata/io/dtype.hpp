@@ -1,4 +1,4 @@
-// The element types that files hold, and reading their bytes as a C++ type.
+// The element types that files can hold, and the conversion of stored bytes to a C++ type.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// NumPy's kind letter, b, i, u, f or c, and the size in bytes.
+/// An element type as NumPy describes it: a kind letter (b, i, u, f or c) and a size in bytes.
 struct dtype {
   char kind = 0;
   int size = 0;
@@ -28,6 +28,7 @@ struct dtype {
            is_power_of_two(size);
   }
 
+  /// NumPy's name for the type, such as "float32".
   std::string name() const {
     if (kind == 'b') return "bool";
     const char* stem = kind == 'i'   ? "int"
@@ -38,7 +39,7 @@ struct dtype {
   }
 };
 
-/// The kind is 0 for a type that files cannot hold.
+/// The dtype of T. Its kind is 0 if files cannot hold a T.
 template <class T>
 constexpr dtype dtype_of() {
   constexpr int size = sizeof(T);
@@ -64,12 +65,13 @@ constexpr void check_storable() {
       "Files hold bool, integers, floating-point numbers of up to 64 bits and complex numbers.");
 }
 
-/// Changes the byte order of `count` elements; each half of a complex number on its own.
+/// Reverses the byte order of `count` elements. The halves of a complex number stay in place.
 inline void swap_bytes(dtype type, char* data, index_t count) {
   const index_t unit = type.kind == 'c' ? type.size / 2 : type.size;
   for (index_t i = 0; i < count * type.size; i += unit) std::reverse(data + i, data + i + unit);
 }
 
+/// The bits of a float16, for reading and writing files where the compiler has no such type.
 struct stored_half {
   std::uint16_t bits;
 
@@ -99,14 +101,14 @@ bool convert_value(From from, To& to) {
   if constexpr (std::is_same_v<From, stored_half>) {
     return convert_value(from.value(), to);
   } else if constexpr (complex_number<To>) {
-    typename To::value_type parts[2] = {};
+    typename To::value_type real = 0, imaginary = 0;
     bool fits = true;
     if constexpr (complex_number<From>) {
-      fits = convert_value(from.real(), parts[0]) && convert_value(from.imag(), parts[1]);
+      fits = convert_value(from.real(), real) && convert_value(from.imag(), imaginary);
     } else {
-      fits = convert_value(from, parts[0]);
+      fits = convert_value(from, real);
     }
-    to = To(parts[0], parts[1]);
+    to = To(real, imaginary);
     return fits;
   } else if constexpr (complex_number<From>) {
     return false;
@@ -129,7 +131,8 @@ bool convert_value(From from, To& to) {
   }
 }
 
-/// Converts `count` stored elements, and returns how many did before the first that does not fit.
+/// Converts `count` elements of `type` at `from`. Stops at the first value that does not fit in
+/// `To`, and returns the number of elements converted.
 template <class To>
 index_t convert_elements(dtype type, const char* from, To* to, index_t count) {
   index_t done = 0;

@@ -1,5 +1,5 @@
-// Moves a view of any layout and space to or from a stream of elements in C order, in bounded
-// pieces.
+// Passes the elements of any view to or from a file in C order. A strided or device view goes
+// through a host buffer of bounded size.
 #pragma once
 
 #include "../array/array.hpp"
@@ -10,9 +10,9 @@ namespace detail {
 
 inline constexpr index_t file_piece_bytes = 32 << 20;
 
-/// Calls `visit` with consecutive parts of a view, each of at most `most` elements.
+/// Cuts a view into pieces of at most `most` elements, and calls `visit` with each in C order.
 template <class T, int N, class Space, class Visit>
-void for_each_part(const view<T, N, Space>& whole, index_t most, const Visit& visit) {
+void for_each_piece(const view<T, N, Space>& whole, index_t most, const Visit& visit) {
   if (whole.empty()) return;
   if (whole.size() <= most) return visit(whole);
   int axis = 0;
@@ -20,17 +20,17 @@ void for_each_part(const view<T, N, Space>& whole, index_t most, const Visit& vi
   const index_t extent = whole.shape()[axis];
   const index_t step = greater<index_t>(1, most / (whole.size() / extent));
   for (index_t first = 0; first < extent; first += step) {
-    shape<N> part = whole.shape();
-    part[axis] = lesser(step, extent - first);
+    shape<N> extents = whole.shape();
+    extents[axis] = lesser(step, extent - first);
     T* const data = whole.data() + first * whole.strides()[axis];
-    for_each_part(view<T, N, Space>(data, part, whole.strides()), most, visit);
+    for_each_piece(view<T, N, Space>(data, extents, whole.strides()), most, visit);
   }
 }
 
 inline namespace STRATA_BUILD {
 
-/// Calls `move(elements, count)` with each piece in host memory: to be consumed if the view's
-/// elements are const, and otherwise to be filled.
+/// Calls `move(elements, count)` for each piece of a view, with `elements` dense in host memory. If
+/// T is const, `move` reads the elements. Otherwise `move` fills them, and they go into the view.
 template <class T, int N, class Space, class Move>
 void stream_elements(const view<T, N, Space>& whole, const Move& move) {
   using value = std::remove_const_t<T>;
@@ -43,13 +43,13 @@ void stream_elements(const view<T, N, Space>& whole, const Move& move) {
       return cpu;
     }
   }();
-  array<value, 1> stage({in_place ? 0 : lesser(most, whole.size())}, uninitialized);
-  for_each_part(whole, most, [&](const view<T, N, Space>& part) {
-    if (in_place) return move(part.data(), part.size());
-    const view<value, N> staged(stage.data(), part.shape());
-    if constexpr (std::is_const_v<T>) strata::copy(on, staged, part);
-    move(stage.data(), part.size());
-    if constexpr (!std::is_const_v<T>) strata::copy(on, part, staged);
+  array<value, 1> buffer({in_place ? 0 : lesser(most, whole.size())}, uninitialized);
+  for_each_piece(whole, most, [&](const view<T, N, Space>& piece) {
+    if (in_place) return move(piece.data(), piece.size());
+    const view<value, N> buffered(buffer.data(), piece.shape());
+    if constexpr (std::is_const_v<T>) strata::copy(on, buffered, piece);
+    move(buffer.data(), piece.size());
+    if constexpr (!std::is_const_v<T>) strata::copy(on, piece, buffered);
   });
 }
 

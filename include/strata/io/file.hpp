@@ -1,4 +1,5 @@
-// Reading a file, and replacing one so that a failure leaves the old.
+// Thin wrappers of POSIX files that throw io_error with the path. `replacement_file` writes a file
+// so that a failure leaves the old one.
 #pragma once
 
 #include <fcntl.h>
@@ -14,7 +15,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// A path whose errors name it and the call.
+/// A path, and the name of the public call that uses it. Error messages start with both.
 class file_name {
  public:
   file_name(const char* call, std::filesystem::path path) : call_(call), path_(std::move(path)) {}
@@ -22,11 +23,12 @@ class file_name {
   const char* call() const { return call_; }
   const std::filesystem::path& path() const { return path_; }
 
+  /// Throws io_error with the message "call: path: cause".
   [[noreturn]] void refuse(const std::string& cause) const {
     throw io_error(call_ + (": " + path_.string()) + ": " + cause);
   }
 
-  /// For a system call, which has set errno if it failed.
+  /// Throws io_error with the text for errno, unless the last system call succeeded.
   void check(bool succeeded) const {
     if (!succeeded) refuse(std::generic_category().message(errno));
   }
@@ -36,7 +38,19 @@ class file_name {
   std::filesystem::path path_;
 };
 
-/// A path without links or a trailing slash, which does not depend on the working directory.
+/// Calls `work`. Parsers and codecs know no path, so their io_error gives only the cause. This
+/// function throws such an error again as "call: path: " + context + cause.
+template <class Work>
+auto with_path_in_errors(const file_name& name, const std::string& context, const Work& work) {
+  try {
+    return work();
+  } catch (const io_error& cause) {
+    if (std::string_view(cause.what()).starts_with(name.call() + std::string(": "))) throw;
+    name.refuse(context + cause.what());
+  }
+}
+
+/// The absolute path of a file, without symbolic links or a trailing slash.
 inline std::filesystem::path resolved(const file_name& name) {
   if (name.path().empty()) name.refuse("the path is empty");
   std::error_code problem;
@@ -46,23 +60,23 @@ inline std::filesystem::path resolved(const file_name& name) {
   return path.has_filename() ? path : path.parent_path();
 }
 
-/// Makes the names in a directory durable.
+/// Makes the entries of a directory durable, so that a new or renamed file survives a power cut.
 inline void sync_directory(const file_name& name, const std::filesystem::path& directory) {
   const int descriptor =
       ::open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0 && errno == EACCES) return;  // a directory that cannot be listed has no sync
+  if (descriptor < 0 && errno == EACCES) return;  // we may not list it, so we cannot sync it
   name.check(descriptor >= 0);
   const int failure = ::fsync(descriptor) == 0 ? 0 : errno;
   ::close(descriptor);
   errno = failure;
-  name.check(failure == 0 || failure == EINVAL);  // some file systems have no need
+  name.check(failure == 0 || failure == EINVAL);  // some file systems do not sync directories
 }
 
 inline index_t nanoseconds_in(const timespec& time) {
   return time.tv_sec * index_t{1'000'000'000} + time.tv_nsec;
 }
 
-/// What tells one state of a file from another: replacing or rewriting the file changes it.
+/// The identity, size and modification time of a file. Replacing or writing the file changes them.
 struct file_version {
   file_version() = default;
   explicit file_version(const struct stat& status)
@@ -71,7 +85,7 @@ struct file_version {
         size(status.st_size),
         modified(nanoseconds_in(status.st_mtim)) {}
 
-  /// That of what is now at a path, or the default one if nothing is there.
+  /// The version of the file that is now at `path`, or all zeros if there is none.
   static file_version at(const std::filesystem::path& path) {
     struct stat status{};
     return ::stat(path.c_str(), &status) == 0 ? file_version(status) : file_version();
@@ -94,12 +108,12 @@ struct file_version {
   index_t modified = 0;  // in nanoseconds
 };
 
-/// An open file. Any threads may read and write it at once.
+/// An open file. Several threads may read and write it at once. Members throw io_error.
 class file : public file_name {
  public:
-  /// Opens the file at `real` with the flags of open(2). Errors call it by `name`.
+  /// Opens the file at `real` with the flags of open(2). Errors show `name`, the user's path.
   file(const file_name& name, const std::filesystem::path& real, int flags) : file_name(name) {
-    // O_NONBLOCK lets a pipe be refused, where opening it would wait for a writer.
+    // Without O_NONBLOCK, opening a pipe would wait for a writer before we could refuse it.
     descriptor_ = ::open(real.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
     check(descriptor_ >= 0);
   }
@@ -148,7 +162,7 @@ class file : public file_name {
   int descriptor_ = -1;
 };
 
-/// A regular file that is opened to be read.
+/// A regular file, open for reading.
 class input_file : public file {
  public:
   input_file(const char* call, const std::filesystem::path& path)
@@ -168,7 +182,9 @@ class input_file : public file {
   file_version opened_;
 };
 
-/// Writes beside the target, which `commit` replaces in one step. Links and permissions are kept.
+/// A new file that is written under a hidden name beside its target. `commit` renames it over the
+/// target, and the destructor removes it otherwise. The new file gets the old one's permissions. If
+/// the path is a symbolic link, the link stays and the file that it points to is replaced.
 class replacement_file : public file {
  public:
   replacement_file(const char* call, const std::filesystem::path& path)
@@ -204,10 +220,10 @@ class replacement_file : public file {
     size_ += bytes;
   }
 
-  /// Where the new file is until `commit`.
+  /// The hidden name of the new file. It is empty once `commit` has renamed the file.
   const std::filesystem::path& temporary_path() const { return temporary_; }
 
-  /// Returns when the new file and its name are durable.
+  /// Renames the new file over the target, and returns when its data and its name are durable.
   void commit() {
     sync();
     check(::rename(temporary_.c_str(), target_.c_str()) == 0);

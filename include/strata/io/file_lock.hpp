@@ -1,4 +1,5 @@
-// Advisory locks that keep the writers of an array's file apart, in one process or several.
+// Advisory file locks, which stop two writers of one array from losing each other's changes. They
+// work within one process and between processes.
 #pragma once
 
 #include <sys/mman.h>
@@ -10,23 +11,23 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// What a program does with the array at a path.
+/// The purpose for which a program has opened an array's path.
 enum class file_use {
   reading,
-  updating,  // as its only writer
-  sharing,   // updating, beside other writers of other chunks
-  creating,  // making an array to put in its place, which it then goes on to update
-  saving     // making an array to put in its place, and no more
+  updating,  // changing the array, as its only writer
+  sharing,   // changing the array, while other writers change other chunks
+  creating,  // cache.create: replacing the array, and then updating the new one
+  saving     // save: replacing the array, and no more
 };
 
-/// The bytes whose locks have a meaning. They lie far beyond the end of any file, because some
-/// network file systems also refuse to read bytes that are locked.
+/// Each kind of lock is a lock on one byte of the file. These bytes lie far beyond the end of any
+/// file, because some network file systems refuse to read bytes that are locked.
 namespace lock_byte {
-inline constexpr index_t updaters = index_t{1} << 62;
-inline constexpr index_t replacers = updaters + 1;
-inline constexpr index_t commit = updaters + 2;       // held while a commit is under way
-inline constexpr index_t unfinished = updaters + 3;   // held while a shared .npy file is marked
-inline constexpr index_t first_chunk = updaters + 4;  // one for each chunk of a shared array
+inline constexpr index_t updaters = index_t{1} << 62;  // held by writers that change the array
+inline constexpr index_t replacers = updaters + 1;     // held by writers that replace the array
+inline constexpr index_t commit = updaters + 2;        // held while a commit is under way
+inline constexpr index_t unfinished = updaters + 3;    // held while a shared .npy file is updated
+inline constexpr index_t first_chunk = updaters + 4;   // one for each chunk of a shared array
 }  // namespace lock_byte
 
 /// A file that is opened in order to lock bytes of it. The locks belong to this object rather than
@@ -39,17 +40,17 @@ class lock_file : public file {
   lock_file(const file_name& name, const std::filesystem::path& real, int flags)
       : file(name, real, flags) {}
 
-  /// Closing would leave the locks with the child of a fork, which shares the descriptor.
+  /// Unlocks first. Just closing would leave the locks with a forked child that has the descriptor.
   ~lock_file() {
     if (descriptor_ >= 0) request(F_OFD_SETLK, F_UNLCK, 0, 0);
   }
 
-  /// Returns false if someone else holds a lock in the way.
+  /// Locks `count` bytes from `first` on. Returns false if another holder's lock conflicts.
   bool try_lock(mode wanted, index_t first, index_t count = 1) {
     return succeeds(F_OFD_SETLK, wanted, first, count);
   }
 
-  /// Waits for those who hold a lock in the way.
+  /// Locks one byte, and waits for the holders of conflicting locks.
   void lock(mode wanted, index_t byte) { succeeds(F_OFD_SETLKW, wanted, byte, 1); }
 
   bool is_locked_by_another(index_t byte) const {
@@ -57,7 +58,7 @@ class lock_file : public file {
     return ::fcntl(descriptor_, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
   }
 
-  /// False once a request has shown that the file system has no locks, and was let pass.
+  /// False if a request has found that the file system has no locks. Such requests succeed.
   bool has_locks() const { return has_locks_; }
 
   /// Closes the descriptor, and returns a mapping of the file that keeps the locks alive in its
@@ -99,18 +100,19 @@ class lock_file : public file {
   bool has_locks_ = true;
 };
 
-/// The lock that a writer holds for as long as it has an array open. It lies on the .npy file, or
-/// on the metadata file of a Zarr array. It takes no descriptor, so thousands can be held at once.
+/// The lock that a writer holds for as long as it has an array open: on the .npy file, or on the
+/// metadata file of a Zarr array. It needs no file descriptor, so a process can hold thousands.
 ///
-/// Sharers admit only other sharers, savers only other savers, and the rest nobody.
+/// Several `sharing` writers may hold it together, and so may several `saving` writers. An
+/// `updating` or `creating` writer holds it alone. Copies of a writer_lock share one lock.
 class writer_lock {
  public:
   writer_lock() = default;
 
-  /// Throws io_error if another writer is in the way. If there is no file at `real`, there is
-  /// nothing to lock.
+  /// Throws io_error if another writer holds a conflicting lock. Locks nothing for a reader, or if
+  /// there is no file at `real`.
   writer_lock(const file_name& name, const std::filesystem::path& real, file_use use) {
-    // If the file is replaced before the lock is had, the lock is on the wrong one.
+    // If the file is replaced between opening and locking it, try again with the new file.
     while (use != file_use::reading && ::access(real.c_str(), R_OK) == 0) {
       const bool is_exclusive = use == file_use::updating || use == file_use::creating;
       ref_ptr<holder> taken(new holder(name, real, is_exclusive ? O_RDWR : O_RDONLY));

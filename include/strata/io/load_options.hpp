@@ -1,4 +1,4 @@
-// load_options, and the checks that a file can be read as they ask.
+// load_options, and the checks that a file has the rank and element type that the caller asked for.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace strata::inline STRATA_ABI {
 
-/// How a file is read.
+/// The options of `load` and `cache.open`.
 struct load_options {
   std::string variable{};  ///< Which array, in formats that hold several.
   bool convert = false;    ///< Accept another element type, if every value fits.
@@ -22,6 +22,7 @@ struct load_options {
 
 namespace detail {
 
+/// Throws io_error if the options name a variable. This is for files that hold one array.
 inline void refuse_variable(const file_name& in, const load_options& options) {
   if (options.variable.empty()) return;
   in.refuse("holds one unnamed array, so it has no variable \"" + options.variable + "\"");
@@ -43,14 +44,7 @@ inline void check_conversion(const file_name& in, dtype held, dtype type,
     in.refuse(mismatch + "; {.convert = true} converts");
 }
 
-/// Refuses a file that holds `held` elements in that shape, unless they can be read as asked.
-inline void check_request(const file_name& in, dtype held, const std::vector<index_t>& extents,
-                          dtype type, int rank, const load_options& options) {
-  check_rank(in, extents, rank);
-  check_conversion(in, held, type, options);
-}
-
-/// The element at `bytes`, or the larger part of a complex one.
+/// The element at `bytes` as text for a message. A complex one gives its larger component.
 inline std::string value_text(dtype type, const char* bytes) {
   complex<double> value;
   convert_elements(type, bytes, &value, 1);

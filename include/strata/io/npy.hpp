@@ -11,14 +11,10 @@ namespace detail {
 inline npy_header read_npy_header(const input_file& in) {
   std::string start(lesser(in.size(), npy_header_limit), '\0');
   in.read(start.data(), 0, std::ssize(start));
-  try {
-    return parse_npy_header(start, in.size());
-  } catch (const io_error& cause) {
-    in.refuse(cause.what());
-  }
+  return with_path_in_errors(in, "", [&] { return parse_npy_header(start, in.size()); });
 }
 
-/// Refuses a file that may hold a mix of two versions, unless the options accept that.
+/// Throws io_error if the header marks an unfinished update, unless the options accept that.
 inline void refuse_interrupted(const file_name& in, const npy_header& header,
                                const load_options& options) {
   if (header.unfinished_updates == 0 || options.accept_interrupted) return;
@@ -58,12 +54,13 @@ void read_npy_data(const input_file& in, const npy_header& header, const view<T,
 
 namespace npy {
 
+/// The shape and element type of the array in a file.
 struct file_info {
   std::vector<index_t> shape;
   std::string dtype;  ///< NumPy's name, such as "float32".
 };
 
-/// What a file holds, from its header alone. Throws io_error with the path and the cause.
+/// Reads only the header of a file. Throws io_error with the path and the cause.
 inline file_info info(const std::filesystem::path& path) {
   const detail::npy_header header = detail::read_npy_header(detail::input_file("npy::info", path));
   return {header.shape, header.type.name()};
@@ -71,22 +68,26 @@ inline file_info info(const std::filesystem::path& path) {
 
 inline namespace STRATA_BUILD {
 
-/// Reads a file of either byte order, in C or Fortran order. Throws io_error if it is damaged, or
-/// has another rank, or has another element type and `options.convert` is not set.
+/// `load<T, N, Space>([executor,] path, options)` reads a file of either byte order, in C or
+/// Fortran order. The calling thread does the reading. Throws io_error if the file is damaged, has
+/// another rank, or has another element type and `options.convert` is not set.
 template <class T, int N, class Space = host>
-array<T, N, Space> load(const std::filesystem::path& path, const load_options& options = {}) {
+array<T, N, Space> load(const detail::executor auto& on, const std::filesystem::path& path,
+                        const load_options& options = {}) {
   detail::check_storable<T>();
+  const detail::call_scope scope("npy::load", on);
   const detail::input_file in("npy::load", path);
   const detail::npy_header header = detail::read_npy_header(in);
   detail::refuse_interrupted(in, header, options);
   detail::refuse_variable(in, options);
-  detail::check_request(in, header.type, header.shape, detail::dtype_of<T>(), N, options);
+  detail::check_rank(in, header.shape, N);
+  detail::check_conversion(in, header.type, detail::dtype_of<T>(), options);
   shape<N> extents;
   for (int k = 0; k != N; ++k) extents[k] = header.shape[k];
   if constexpr (std::is_same_v<Space, device> && !detail::has_kernels) {
-    // With no kernel to transpose it, Fortran order is undone on the host.
+    // This file cannot launch a kernel to transpose on the device, so the host does it.
     if (header.fortran_order)
-      return strata::to<device>(detail::current_executor(), load<T, N>(path, options));
+      return strata::to<device>(detail::current_executor(), npy::load<T, N>(cpu, path, options));
   }
   array<T, N, Space> result(extents, uninitialized);
   detail::read_npy_data(in, header, header.fortran_order ? result.transposed() : result.view());
@@ -94,12 +95,20 @@ array<T, N, Space> load(const std::filesystem::path& path, const load_options& o
   return result;
 }
 
-/// Writes an array or a view from any space, in C order. Throws io_error, as when an array has
-/// the file open, and then leaves the old file.
+template <class T, int N, class Space = host>
+array<T, N, Space> load(const std::filesystem::path& path, const load_options& options = {}) {
+  return npy::load<T, N, Space>(detail::default_executor<Space>{}, path, options);
+}
+
+/// `save([executor,] path, a)` writes an array or a view from any space, in C order. The calling
+/// thread does the writing. Throws io_error, for example if a tiered array has the file open, and
+/// then leaves the old file.
 template <detail::viewable A>
-void save(const std::filesystem::path& path, const A& a) {
+void save(const detail::executor auto& on, const std::filesystem::path& path, const A& a) {
   using T = typename A::value_type;
   detail::check_storable<T>();
+  const detail::call_scope scope("npy::save", on);
+  if (on.on_gpu) detail::wait_for_gpu("npy::save");
   const detail::file_name name("npy::save", path);
   detail::check_suffix(name, ".npy");
   const detail::open_path entry(name, detail::file_use::saving);
@@ -115,20 +124,9 @@ void save(const std::filesystem::path& path, const A& a) {
   out.commit();
 }
 
-// Like every operation, these take an executor first. Files are read and written by the calling
-// thread.
-template <class T, int N, class Space = host>
-array<T, N, Space> load(const detail::executor auto& on, const std::filesystem::path& path,
-                        const load_options& options = {}) {
-  const detail::call_scope scope("npy::load", on);
-  return npy::load<T, N, Space>(path, options);
-}
-
 template <detail::viewable A>
-void save(const detail::executor auto& on, const std::filesystem::path& path, const A& a) {
-  const detail::call_scope scope("npy::save", on);
-  if (on.on_gpu) detail::wait_for_gpu("npy::save");
-  npy::save(path, a);
+void save(const std::filesystem::path& path, const A& a) {
+  npy::save(detail::default_executor<typename A::space>{}, path, a);
 }
 
 }  // namespace STRATA_BUILD

@@ -1,4 +1,5 @@
-// The header of a .npy file: a signature, a version, a length, and a Python dictionary.
+// Parses and formats the header of a .npy file: a signature, a version, a length, and a Python
+// dictionary. Errors are io_error without a path, which the caller adds.
 #pragma once
 
 #include <bit>
@@ -17,16 +18,16 @@ inline constexpr char native_order = std::endian::native == std::endian::little 
 
 struct npy_header {
   dtype type;
-  bool swapped = false;
+  bool swapped = false;  // whether the file's byte order differs from this machine's
   bool fortran_order = false;
   std::vector<index_t> shape;
   index_t data_offset = 0;
-  int unfinished_updates = 0;
+  int unfinished_updates = 0;  // the count in the update mark; see npy_version
 };
 
-/// The two bytes after the signature: the format's version, or a mark in its place. While writers
-/// update a file in place, the top bit is set and the spare bits count the writers. So NumPy too
-/// refuses a file whose update was cut off.
+/// The two bytes after the signature, which hold the format's version and Strata's *update mark*.
+/// While writers update a file in place, the top bit is set and 13 spare bits count the writers.
+/// NumPy does not know such a version, so it too refuses a file whose update was cut off.
 struct npy_version {
   static constexpr index_t offset = 6;
   static constexpr int most_updates = (1 << 13) - 1;
@@ -54,7 +55,22 @@ inline std::string shape_text(const std::vector<index_t>& shape) {
   return message(tuple_text{shape.data(), static_cast<int>(shape.size())}).c_str();
 }
 
-/// Reads the dictionary. Throws io_error with the cause alone.
+/// The bytes in an array of that shape, leaving out extents of 0. Throws io_error on overflow.
+inline index_t checked_bytes(const std::vector<index_t>& shape, index_t element_size) {
+  index_t bytes = element_size;
+  for (const index_t extent : shape) {
+    if (extent != 0 && __builtin_mul_overflow(bytes, extent, &bytes))
+      throw io_error("has shape " + shape_text(shape) + ", more bytes than 64 bits can count");
+  }
+  return bytes;
+}
+
+/// NumPy's code for a type in the byte order '<' or '>', such as "<f4". Zarr 2 uses these too.
+inline std::string type_code(dtype type, char order = native_order) {
+  return std::string{type.size == 1 ? '|' : order, type.kind} + std::to_string(type.size);
+}
+
+/// Parses the header's dictionary: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3)}.
 class npy_dictionary {
  public:
   explicit npy_dictionary(std::string_view text) : rest_(text) {}
@@ -62,7 +78,7 @@ class npy_dictionary {
   void read_into(npy_header& header) {
     unsigned seen = 0;
     expect("{");
-    while (!takes("}")) {
+    while (!accept("}")) {
       const std::string_view key = quoted();
       expect(":");
       if (key == "descr") {
@@ -70,7 +86,7 @@ class npy_dictionary {
         read_type(header);
       } else if (key == "fortran_order") {
         seen |= 2U;
-        header.fortran_order = takes("True");
+        header.fortran_order = accept("True");
         if (!header.fortran_order) expect("False");
       } else if (key == "shape") {
         seen |= 4U;
@@ -78,7 +94,7 @@ class npy_dictionary {
       } else {
         malformed("the key descr, fortran_order or shape");
       }
-      if (!takes(",") && !rest_.starts_with('}')) malformed("a comma");
+      if (!accept(",") && !rest_.starts_with('}')) malformed("a comma");
     }
     skip_spaces();
     if (seen != 7 || !rest_.empty()) malformed("descr, fortran_order and shape, and nothing more");
@@ -93,7 +109,8 @@ class npy_dictionary {
     rest_.remove_prefix(lesser(rest_.size(), rest_.find_first_not_of(" \t\r\n")));
   }
 
-  bool takes(std::string_view word) {
+  /// Skips `word` if it comes next, and returns whether it did.
+  bool accept(std::string_view word) {
     skip_spaces();
     const bool found = rest_.starts_with(word);
     if (found) rest_.remove_prefix(word.size());
@@ -101,12 +118,12 @@ class npy_dictionary {
   }
 
   void expect(std::string_view word) {
-    if (!takes(word)) malformed(word);
+    if (!accept(word)) malformed(word);
   }
 
   std::string_view quoted() {
-    takes("u");  // Python 2's mark of a text string
-    const char quote = takes("'") ? '\'' : takes("\"") ? '"' : '\0';
+    accept("u");  // Python 2's mark of a text string
+    const char quote = accept("'") ? '\'' : accept("\"") ? '"' : '\0';
     const std::size_t end = rest_.find(quote);
     if (quote == '\0' || end == std::string_view::npos) malformed("a quoted string");
     const std::string_view text = rest_.substr(0, end);
@@ -117,21 +134,21 @@ class npy_dictionary {
   std::vector<index_t> tuple() {
     std::vector<index_t> values;
     expect("(");
-    while (!takes(")")) {
+    while (!accept(")")) {
       if (values.size() == npy_rank_limit) throw io_error("has more than 64 axes");
       index_t value = 0;
       const auto [end, problem] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
       if (problem != std::errc() || value < 0) malformed("an extent from 0 to 2^63 - 1");
       rest_.remove_prefix(end - rest_.data());
       values.push_back(value);
-      takes("L");  // Python 2's mark of a long integer
-      if (!takes(",") && !rest_.starts_with(')')) malformed("a comma");
+      accept("L");  // Python 2's mark of a long integer
+      if (!accept(",") && !rest_.starts_with(')')) malformed("a comma");
     }
     return values;
   }
 
   void read_type(npy_header& header) {
-    if (takes("[")) throw io_error("has a structured element type; save each field on its own");
+    if (accept("[")) throw io_error("has a structured element type; save each field on its own");
     const std::string_view whole = quoted();
     std::string_view code = whole;
     const char order = code.find_first_of("<>|=") == 0 ? code[0] : '\0';
@@ -152,8 +169,8 @@ class npy_dictionary {
   std::string_view rest_;
 };
 
-/// Reads the header from the `start` of a file, and checks that the data is all there. Throws
-/// io_error with the cause alone.
+/// Parses the header in `start`, the first bytes of a file. Checks that a file of `file_bytes` is
+/// long enough for the data.
 inline npy_header parse_npy_header(std::string_view start, index_t file_bytes) {
   if (start.starts_with("PK"))
     throw io_error("is a .npz or zip archive; unzip it to get .npy files");
@@ -183,13 +200,7 @@ inline npy_header parse_npy_header(std::string_view start, index_t file_bytes) {
   need(header.data_offset);
   npy_dictionary(start.substr(prefix, length)).read_into(header);
 
-  index_t bytes = header.type.size;
-  for (const index_t extent : header.shape) {
-    if (extent != 0 && __builtin_mul_overflow(bytes, extent, &bytes)) {
-      throw io_error("has shape " + shape_text(header.shape) +
-                     ", more bytes than 64 bits can count");
-    }
-  }
+  const index_t bytes = checked_bytes(header.shape, header.type.size);
   const index_t present = file_bytes - header.data_offset;
   if (bytes > present &&
       std::find(header.shape.begin(), header.shape.end(), 0) == header.shape.end()) {
@@ -201,8 +212,7 @@ inline npy_header parse_npy_header(std::string_view start, index_t file_bytes) {
 
 /// A header of version 1.0 for C order, padded as NumPy pads it.
 inline std::string format_npy_header(dtype type, const std::vector<index_t>& shape) {
-  std::string text = std::string("{'descr': '") + (type.size == 1 ? '|' : native_order) +
-                     type.kind + std::to_string(type.size) +
+  std::string text = "{'descr': '" + type_code(type) +
                      "', 'fortran_order': False, 'shape': " + shape_text(shape) + ", }";
   const index_t prefix = 10;
   const index_t length = round_up(prefix + std::ssize(text) + 1, 64) - prefix;

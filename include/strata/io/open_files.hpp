@@ -1,4 +1,5 @@
-// The record of the paths at which this process has arrays and blocks open, in all of its caches.
+// Records the paths at which this process has arrays and blocks open, so that a second writer can
+// be refused. Also checks that a path's suffix suits the format that is written to it.
 #pragma once
 
 #include <map>
@@ -8,8 +9,8 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// An entry in the record. Unlike a `writer_lock`, it also covers readers, paths at which there is
-/// no file yet, and file systems without locks.
+/// One entry in the process's record of open paths, which lasts as long as this object. Unlike a
+/// `writer_lock`, it also covers readers, paths with no file yet, and file systems without locks.
 class open_path {
  public:
   open_path() = default;
@@ -38,7 +39,7 @@ class open_path {
     record_->uses.erase(entry_);
   }
 
-  /// Resolved; empty if this is no entry.
+  /// The resolved path, or an empty one for a default-constructed object.
   std::filesystem::path path() const { return record_ != nullptr ? entry_->first : ""; }
   file_use use() const { return record_ != nullptr ? entry_->second : file_use::reading; }
 
@@ -48,7 +49,7 @@ class open_path {
     std::multimap<std::filesystem::path, file_use> uses;
   };
 
-  /// Why a writer cannot join a present use, or null if it can.
+  /// Why the use `wanted` cannot start during the use `present`, or null if it can.
   static const char* conflict(file_use present, file_use wanted) {
     if (present == wanted && (wanted == file_use::sharing || wanted == file_use::saving))
       return nullptr;
@@ -70,7 +71,8 @@ inline std::string suffix_of(const std::filesystem::path& path) {
   return suffix;
 }
 
-/// Refuses a name that promises another format than the one with the suffix `own`.
+/// Throws io_error if the path has the suffix of another format. `own` is the suffix of the format
+/// that the caller writes.
 inline void check_suffix(const file_name& name, const std::string& own) {
   const std::string suffix = suffix_of(name.path());
   for (const char* other : {".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".npz", ".zip"}) {

@@ -1,29 +1,25 @@
-// The CF attributes that change what stored values mean.
+// What the CF (Climate and Forecast) conventions say about a variable's stored values: how they are
+// packed, and which of them mean "missing".
 #pragma once
 
-#include <limits>
 #include <optional>
-#include <strata/core/config.hpp>
-#include <vector>
+
+#include "../attribute_map.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Holds any double and any 64-bit integer without rounding.
-using exact_number = long double;
-static_assert(std::numeric_limits<exact_number>::digits >= 64);
-
-/// What the CF conventions say of a variable's values.
+/// A physical value is `stored * scale + offset`, unless the stored value is missing.
 struct cf_attributes {
   std::optional<double> scale, offset;
   bool in_float = false;  // whether unpacking is done in single precision
-  /// The stored values that mark missing data. The fill value, if there is one, comes first.
+  /// The stored values that mean missing data. The first is the one that NaN is written as.
   std::vector<exact_number> missing;
-  std::optional<bool> is_unsigned;
-  /// What netCDF leaves in the unwritten parts of a variable that has no _FillValue. It marks
+  std::optional<bool> is_unsigned;  // from _Unsigned, which overrides the sign of an integer type
+  /// What netCDF puts in the unwritten elements of a variable that has no _FillValue. It means
   /// missing data when `decode_cf` is unset.
   std::optional<exact_number> default_fill;
   /// The fill_value of a Zarr 2 array that xarray did not write. It is often an ordinary 0, so it
-  /// marks missing data only when `decode_cf` is true.
+  /// means missing data only when `decode_cf` is true.
   std::optional<exact_number> plain_fill;
 
   /// Whether the variable has any of the attributes.

@@ -1,4 +1,5 @@
-// Turns stored elements into those that a caller asked for, and back, as xarray does.
+// Decodes stored elements into the type that the caller asked for, and encodes them again. It
+// unpacks values and turns missing ones into NaN, as xarray does.
 #pragma once
 
 #include <strata/io/load_options.hpp>
@@ -39,25 +40,25 @@ inline std::optional<element_bytes> element_for(exact_number value, dtype type) 
                           : holding(bits);
 }
 
-/// Applies all of the attributes that it is given; with none, it only converts. Missing values are
-/// recognised by their stored bits, and only packed values pass through a double. Members throw
-/// io_error.
+/// Converts between the `stored` and the `wanted` type, and applies all of the attributes in `cf`.
+/// It recognises missing values by their stored bits. Only packed values pass through a double, so
+/// 64-bit integers stay exact. Members throw io_error.
 class cf_coder {
  public:
   cf_coder(file_name name, dtype stored, const element_request& wanted, cf_attributes cf)
       : name_(std::move(name)), held_(stored), wanted_(wanted), cf_(std::move(cf)) {
     if (cf_.is_unsigned && held_.is_integer()) held_.kind = *cf_.is_unsigned ? 'u' : 'i';
-    for (const exact_number value : cf_.missing) add_marker(value, stored);
+    for (const exact_number value : cf_.missing) add_missing_value(value, stored);
     const double nan = std::numeric_limits<double>::quiet_NaN();
     has_nan_ = from_doubles(&nan, nan_.data(), 1) == 1;
     if (!fill_ && held_.kind == 'f') fill_ = element_for(nan, held_);
   }
 
-  /// What the stored bytes mean, which _Unsigned may make another type than the file says.
+  /// The type of the stored values. _Unsigned may give it another sign than the file's type.
   dtype held() const { return held_; }
-  bool changes_nothing() const { return keeps_values() && markers_.empty(); }
+  bool changes_nothing() const { return keeps_values() && missing_bits_.empty(); }
 
-  /// `from` and `to` may be the same address if both types have one size.
+  /// Decodes `count` elements. `from` may equal `to` if both types have the same size.
   void decode(const char* from, char* to, index_t count) const {
     for (index_t done = 0; done < count; done += batch) {
       const index_t n = lesser(batch, count - done);
@@ -67,7 +68,7 @@ class cf_coder {
     }
   }
 
-  /// Whether these elements can be stored as they are, whatever was stored before.
+  /// Whether these elements can be stored as they are: the same type, and none missing or NaN.
   bool stores_unchanged(const char* from, index_t count) const {
     if (!keeps_values()) return false;
     std::array<double, batch> values;
@@ -82,8 +83,8 @@ class cf_coder {
     return true;
   }
 
-  /// Updates `stored` so that it holds the elements at `from`. A stored element that already
-  /// decodes to its new value keeps its bits, which decoding and encoding again might not.
+  /// Encodes the elements at `from` over the old elements in `stored`. An old element that already
+  /// decodes to its new value keeps its bits, which decoding and encoding again might change.
   void update(const char* from, char* stored, index_t count) const {
     alignas(16) std::array<char, batch * sizeof(element_bytes)> before;
     std::array<exact_number, batch> values;
@@ -116,6 +117,7 @@ class cf_coder {
                 : work(std::uint64_t{});
   }
 
+  /// Overwrites each flagged element of `data` with `element`.
   static void set_where(const flags& where, const element_bytes& element, int size, char* data,
                         index_t count) {
     if (size == sizeof element) {
@@ -137,33 +139,33 @@ class cf_coder {
 
   bool keeps_values() const { return held_ == wanted_.type && !cf_.is_packed(); }
 
-  /// A value that the stored type cannot hold marks nothing. Under _Unsigned, writers give the
-  /// value with either sign.
-  void add_marker(exact_number value, dtype stored) {
+  /// Records the bits of a missing value, unless the stored type cannot hold that value. Under
+  /// _Unsigned, files give the value with either sign, so both are tried.
+  void add_missing_value(exact_number value, dtype stored) {
     if (held_.is_integer() && value != std::trunc(value)) return;
-    std::optional<element_bytes> marker = element_for(value, held_);
-    if (!marker) marker = element_for(value, stored);
-    if (!marker) return;
-    if (!fill_) fill_ = marker;
-    if (std::isnan(value) || std::ranges::count(markers_, *marker) > 0) return;
-    markers_.push_back(*marker);
-    if (value == 0) add_marker(-value, stored);  // a real zero has two signs
-    // xarray writes netCDF's usual fill value for int64 through a double, which makes it the least
-    // int64.
-    if (held_.is_integer() && static_cast<double>(value) == -0x1p63) add_marker(-0x1p63, stored);
+    std::optional<element_bytes> pattern = element_for(value, held_);
+    if (!pattern) pattern = element_for(value, stored);
+    if (!pattern) return;
+    if (!fill_) fill_ = pattern;
+    if (std::isnan(value) || std::ranges::count(missing_bits_, *pattern) > 0) return;
+    missing_bits_.push_back(*pattern);
+    if (value == 0) add_missing_value(-value, stored);  // a real zero has two signs
+    // xarray writes netCDF's usual int64 fill value through a double, which rounds it to -2^63.
+    if (held_.is_integer() && static_cast<double>(value) == -0x1p63)
+      add_missing_value(-0x1p63, stored);
   }
 
-  /// Returns whether any element is missing.
+  /// Flags the missing elements, and returns whether there are any. If not, `missing` may be unset.
   bool find_missing(const char* stored, index_t count, flags& missing) const {
-    if (markers_.empty()) return false;
+    if (missing_bits_.empty()) return false;
     std::fill_n(missing.begin(), count, 0);
-    with_bits(held_.size, [&]<class Bits>(Bits marker) {
-      for (const element_bytes& bytes : markers_) {
-        std::memcpy(&marker, bytes.data(), sizeof marker);
+    with_bits(held_.size, [&]<class Bits>(Bits pattern) {
+      for (const element_bytes& bytes : missing_bits_) {
+        std::memcpy(&pattern, bytes.data(), sizeof pattern);
         for (index_t i = 0; i < count; ++i) {
           Bits bits;
           std::memcpy(&bits, stored + i * sizeof bits, sizeof bits);
-          missing[i] |= bits == marker ? 1 : 0;
+          missing[i] |= bits == pattern ? 1 : 0;
         }
       }
     });
@@ -174,7 +176,8 @@ class cf_coder {
     return wanted_.convert(dtype_of<double>(), reinterpret_cast<const char*>(values), to, count);
   }
 
-  /// Two loops round twice, as NumPy does, where one might fuse the multiplication and addition.
+  /// Multiplies and adds in separate loops. One loop might use a fused multiply-add, which rounds
+  /// differently from NumPy.
   template <class Real>
   void unpack(double* values, index_t count) const {
     const auto factor = static_cast<Real>(cf_.scale.value_or(1));
@@ -184,7 +187,8 @@ class cf_coder {
       values[i] = static_cast<Real>(values[i]) + offset;
   }
 
-  /// Returns how many elements come before the first that does not fit, which `misfit` then shows.
+  /// Decodes up to `batch` elements, and returns how many. It stops at the first value that does
+  /// not fit in the wanted type, and puts that value's text in `misfit`.
   index_t decode_batch(const char* from, char* to, index_t count, std::string& misfit) const {
     flags missing;
     const bool has_missing = find_missing(from, count, missing);
@@ -206,7 +210,8 @@ class cf_coder {
     } else {
       if (from != buffer && (has_missing || from == to))
         from = static_cast<char*>(std::memcpy(buffer, from, count * type.size));
-      if (has_missing) set_where(missing, {}, type.size, buffer, count);  // a marker need not fit
+      // A missing value need not fit in the wanted type, so it is converted as 0.
+      if (has_missing) set_where(missing, {}, type.size, buffer, count);
       const index_t fitted = wanted_.convert(type, from, to, count);
       if (fitted < count) misfit = value_text(type, from + fitted * type.size);
       count = fitted;
@@ -225,7 +230,8 @@ class cf_coder {
       packed = (static_cast<double>(value) - cf_.offset.value_or(0)) / cf_.scale.value_or(1);
     if (held_.is_integer()) packed = std::rint(packed);
     const std::optional<element_bytes> element = element_for(packed, held_);
-    if (element && std::ranges::find(markers_, *element) == markers_.end()) return *element;
+    if (element && std::ranges::find(missing_bits_, *element) == missing_bits_.end())
+      return *element;
     std::array<char, 96> text;
     std::snprintf(text.data(), text.size(), packed == value ? "%.10Lg" : "%.10Lg as %.10Lg", value,
                   packed);
@@ -238,9 +244,9 @@ class cf_coder {
   dtype held_;
   element_request wanted_;
   cf_attributes cf_;
-  std::vector<element_bytes> markers_;  // the stored elements that mean a missing value
-  std::optional<element_bytes> fill_;   // the stored element that NaN becomes
-  alignas(16) element_bytes nan_{};     // of the wanted type
+  std::vector<element_bytes> missing_bits_;  // the stored elements that mean a missing value
+  std::optional<element_bytes> fill_;        // the stored element that NaN becomes
+  alignas(16) element_bytes nan_{};          // of the wanted type
   bool has_nan_ = false;
 };
 

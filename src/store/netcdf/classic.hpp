@@ -1,5 +1,5 @@
-// Checks a classic netCDF file (CDF-1, 2 or 5) before libnetcdf sees it. The library allocates
-// whatever the counts in a header ask for, and reads what a file lacks as zeros.
+// Checks the header of a classic netCDF file (CDF-1, 2 or 5) before libnetcdf sees it. libnetcdf
+// trusts the header: it allocates whatever the counts ask for, and reads missing data as zeros.
 #pragma once
 
 #include <array>
@@ -30,7 +30,7 @@ class classic_header {
 
   struct variable {
     index_t start = 0;
-    index_t bytes = 0;  // of one record, if it has records
+    index_t bytes = 0;  // of the whole variable, or of one record if it has records
     bool has_records = false;
   };
 
@@ -45,7 +45,7 @@ class classic_header {
     for (index_t n = list_length(11, "variables"); n > 0; --n) read_variable();
   }
 
-  // Sizes stop at the largest index, which no file reaches.
+  // Sizes saturate at max_index, which is larger than any file.
   static index_t sum(index_t a, index_t b) { return a > max_index - b ? max_index : a + b; }
   static index_t times(index_t a, index_t b) {
     return b != 0 && a > max_index / b ? max_index : a * b;
@@ -56,7 +56,7 @@ class classic_header {
     in_.refuse("is truncated or damaged: its header " + cause);
   }
 
-  /// The next number, which is big-endian.
+  /// Reads the next number, which is big-endian.
   index_t number(int bytes) {
     if (position_ > in_.size() - bytes) refuse("is cut off");
     if (position_ + bytes > buffer_end_) {
@@ -71,7 +71,7 @@ class classic_header {
     return static_cast<index_t>(value);
   }
 
-  /// The next number, which counts things of at least `each` bytes in the header.
+  /// Reads a count of `things` that take at least `each` bytes, and checks that the file has room.
   index_t count(index_t each, const char* things, index_t most = max_index) {
     const index_t n = number(count_bytes_);
     if (n > lesser(most, (in_.size() - position_) / each))
@@ -79,6 +79,7 @@ class classic_header {
     return n;
   }
 
+  /// Reads the start of a list, which is a tag that names its kind and then a count.
   index_t list_length(index_t tag, const char* things) {
     const index_t found = number(4);
     const index_t n = count(12, things);
@@ -92,7 +93,7 @@ class classic_header {
     position_ += padded(bytes);
   }
 
-  /// The size of an element of the type that comes next.
+  /// Reads a type's code, and returns the size of its elements.
   index_t type_size() {
     constexpr std::array sizes{1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8};
     const index_t type = number(4);
@@ -124,7 +125,7 @@ class classic_header {
     }
     skip_attributes();
     v.bytes = times(v.bytes, type_size());
-    position_ += count_bytes_;  // the size again, which is wrong for large variables
+    position_ += count_bytes_;  // skips the stored size, which is wrong for large variables
     v.start = number(offset_bytes_);
     if (v.bytes == max_index) refuse("has a variable of more bytes than 64 bits can count");
     variables_.push_back(v);

@@ -1,18 +1,20 @@
-// A netCDF file, and the questions that libnetcdf answers about it.
+// netcdf_file opens a file through libnetcdf, wraps the queries about its variables, and turns
+// libnetcdf's status codes into io_error.
 #pragma once
 
-#include "../atomic_publish.hpp"
+#include "../store.hpp"
 #include "classic.hpp"
 #include "library.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// One version of a file, which is opened whenever it is needed. The caller of any member but the
-/// constructor and the destructor has a `strata_netcdf::session`.
+/// A file as it was when this object was made. The session may close the file at any time, so each
+/// use starts with `open`. Callers must hold a `strata_netcdf::session`, except for the constructor
+/// and the destructor.
 class netcdf_file : public file_name, non_copyable {
  public:
   explicit netcdf_file(const file_name& name) : file_name(name), place_(resolved(name)) {
-    const input_file readable(call(), path());  // or else it says why not
+    const input_file readable(call(), path());  // throws with the cause if it cannot be read
     version_ = file_version::at(place_);
   }
   ~netcdf_file() {
@@ -20,7 +22,7 @@ class netcdf_file : public file_name, non_copyable {
     strata_netcdf::session::close(version_.device, version_.inode);
   }
 
-  /// The identifiers are valid until the session ends.
+  /// Opens the file unless it is open. The identifiers are valid until the session ends.
   strata_netcdf::open_file open() const {
     const strata_netcdf::file_key key{version_.device, version_.inode, version_.size,
                                       version_.modified};
@@ -37,7 +39,7 @@ class netcdf_file : public file_name, non_copyable {
     return *strata_netcdf::session::find(key);
   }
 
-  /// Refuses a file that is no longer the version which was opened first.
+  /// Throws io_error if the file has changed since this object was made.
   void check_unchanged() const {
     const file_version now = file_version::at(place_);
     if (now.is_same_file(version_) && now.size < version_.size)
@@ -45,6 +47,7 @@ class netcdf_file : public file_name, non_copyable {
     version_.check_unchanged(*this, now);
   }
 
+  /// Throws io_error unless a libnetcdf call succeeded.
   void expect(int status) const {
     if (status == NC_NOERR) return;
     check_unchanged();
@@ -54,6 +57,7 @@ class netcdf_file : public file_name, non_copyable {
     refuse(nc_strerror(status));
   }
 
+  /// Calls a libnetcdf function whose last parameter receives the answer, and returns that answer.
   template <class T, class... Before>
   T ask(int (*question)(Before...), auto... arguments) const {
     T answer{};
@@ -61,15 +65,22 @@ class netcdf_file : public file_name, non_copyable {
     return answer;
   }
 
+  /// As `ask`, for a function whose answer is a name.
   std::string name_from(const auto& question, auto... arguments) const {
     char name[NC_MAX_NAME + 1] = "";
     expect(question(arguments..., name));
     return name;
   }
 
-  std::vector<index_t> shape_of(int group, int variable) const {
+  /// The identifiers of a variable's dimensions.
+  std::vector<int> axes_of(int group, int variable) const {
     std::vector<int> axes(ask<int>(nc_inq_varndims, group, variable));
     expect(nc_inq_vardimid(group, variable, axes.data()));
+    return axes;
+  }
+
+  std::vector<index_t> shape_of(int group, int variable) const {
+    const std::vector<int> axes = axes_of(group, variable);
     std::vector<index_t> extents;
     extents.reserve(axes.size());
     for (const int axis : axes)
@@ -77,7 +88,7 @@ class netcdf_file : public file_name, non_copyable {
     return extents;
   }
 
-  /// An enumeration counts as its integer type. What is not a number has size 0.
+  /// An enumeration gives its integer type. A type that is not numeric gives a dtype of size 0.
   dtype dtype_for(int group, nc_type type) const {
     if (type > NC_MAX_ATOMIC_TYPE) {
       int kind = 0;
@@ -93,8 +104,7 @@ class netcdf_file : public file_name, non_copyable {
 
   /// The last axis of a variable that is unlimited, or -1.
   int last_unlimited_axis(int group, int variable) const {
-    std::vector<int> axes(ask<int>(nc_inq_varndims, group, variable));
-    expect(nc_inq_vardimid(group, variable, axes.data()));
+    const std::vector<int> axes = axes_of(group, variable);
     int last = -1;
     do {
       int count = 0;
@@ -107,7 +117,7 @@ class netcdf_file : public file_name, non_copyable {
     return last;
   }
 
-  /// The names of the groups in one, each with a slash.
+  /// The names of a group's subgroups, each with a trailing slash.
   std::vector<std::string> groups_in(int group) const {
     int count = 0;
     expect(nc_inq_grps(group, &count, nullptr));
@@ -123,12 +133,12 @@ class netcdf_file : public file_name, non_copyable {
   struct readable_file : input_file {
     using input_file::input_file;
 
-    /// The path is absolute, since the library takes some others for addresses on the network. It
-    /// turns backslashes into slashes, so a path with one is given by its descriptor.
+    /// The path is absolute, since libnetcdf takes some relative paths for URLs. It also turns
+    /// backslashes into slashes, so a path with a backslash is replaced by the descriptor's link.
     std::string path_for_library() const {
       if (path().native().find('\\') == std::string::npos) return path();
       std::string link = "/proc/self/fd/" + std::to_string(descriptor_);
-      if (::access(link.c_str(), F_OK) != 0)
+      if (!path_exists(link))
         refuse("has a backslash in its path, which libnetcdf cannot open without /proc");
       return link;
     }

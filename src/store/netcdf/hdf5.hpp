@@ -1,4 +1,5 @@
-// The few things that only HDF5, the library beneath netCDF-4, can do or tell.
+// Calls HDF5, the library beneath netCDF-4, for what libnetcdf does not offer: silencing HDF5's
+// error messages, and finding the written extents and the compressed size of a variable.
 #pragma once
 
 #include <dlfcn.h>
@@ -10,13 +11,13 @@
 #include <string>
 #include <vector>
 
-/// Outside Strata's namespaces, so that the builds with and without CUDA share what is in it.
+/// This is outside Strata's namespaces, so that libstrata's CPU and CUDA halves share its state.
 namespace strata_netcdf {
 
 using hdf5_id = std::int64_t;
 using hdf5_index = std::array<std::uint64_t, 32>;
 
-/// Looked up in the HDF5 that libnetcdf has loaded, so that programs need not link it themselves.
+/// HDF5's functions, looked up in the copy that libnetcdf loaded, so programs need not link HDF5.
 struct hdf5_functions {
   hdf5_functions() {
     // This one came with HDF5 1.10.2, in which identifiers have 64 bits.
@@ -66,12 +67,12 @@ inline std::vector<hdf5_id> hdf5_files() {
   return ids;
 }
 
-/// The HDF5 dataset that holds a netCDF variable. It is false if there is none to be had.
+/// The HDF5 dataset that holds a netCDF variable. It converts to false if it could not be opened.
 class hdf5_dataset {
  public:
   /// `group` ends with a slash.
   hdf5_dataset(hdf5_id file, const std::string& group, const std::string& variable) {
-    // libnetcdf gives a prefix to a variable that has a dimension's name but not its coordinates.
+    // libnetcdf prefixes a variable that is named like a dimension but is not its coordinate.
     for (const char* prefix : {"_nc4_non_coord_", ""}) {
       if (file >= 0 && id_ < 0)
         id_ = hdf5().open_dataset(file, (group + prefix).append(variable).c_str(), 0);
@@ -85,7 +86,7 @@ class hdf5_dataset {
 
   explicit operator bool() const { return id_ >= 0; }
 
-  /// Sets how far the variable was written along each axis. Returns its rank, or -1 on failure.
+  /// Sets `extents` to how far the variable was written. Returns its rank, or -1 on failure.
   int get_extents(hdf5_index& extents) const {
     const hdf5_id space = hdf5().open_space(id_);
     const int rank = hdf5().space_extents(space, extents.data(), nullptr);

@@ -1,4 +1,4 @@
-// The process's use of libnetcdf: one thread at a time, and few open files.
+// Lets one thread at a time call libnetcdf, and keeps the few most recently used files open.
 #pragma once
 
 #include <netcdf.h>
@@ -10,7 +10,7 @@
 
 namespace strata_netcdf {
 
-/// Names one version of one file.
+/// A `file_version`, repeated here because that type differs between libstrata's two halves.
 struct file_key {
   dev_t device = 0;
   ino_t inode = 0;
@@ -25,8 +25,9 @@ struct open_file {
   hdf5_id hdf5 = -1;  // negative for a classic file, and where HDF5 cannot be reached
 };
 
-/// libnetcdf is not thread-safe, so a thread calls it only while it has a session. Open files are
-/// shared by all arrays, and may be closed between sessions.
+/// Holds the process's lock on libnetcdf, which is not thread-safe. A thread may call libnetcdf, or
+/// the static members here, only while it holds a session. All arrays share the open files, and any
+/// session may close one to make room for another.
 class session {
  public:
   session() { begin(); }
@@ -34,7 +35,7 @@ class session {
   session& operator=(const session&) = delete;
   ~session() { end(); }
 
-  /// The file, if it is open. It then counts as the most recently used.
+  /// Returns the open file and makes it the most recently used, or returns null.
   static const open_file* find(const file_key& key) {
     open_file* const last = files_.data() + count_;
     open_file* const found = std::ranges::find(files_.data(), last, key, &open_file::key);
@@ -45,7 +46,7 @@ class session {
 
   /// Opens a file that `find` did not find, and returns libnetcdf's status.
   static int open(const char* path, const file_key& key) {
-    // HDF5 would take an older version that is still open for this one, and use its metadata.
+    // If an older version of the file were still open, HDF5 would reuse its stale metadata.
     close(key.device, key.inode);
     if (count_ == most_open) nc_close(files_[--count_].id);
     open_file opened{key};
@@ -85,7 +86,7 @@ class session {
     lock_.unlock();
   }
 
-  /// Strata's cache holds the chunks, so HDF5 need not.
+  /// Opens a file without HDF5's chunk cache, since Strata's own cache holds the chunks.
   static int open_uncached(const char* path, int& id) {
     std::size_t bytes = 0;
     std::size_t slots = 0;

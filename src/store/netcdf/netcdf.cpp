@@ -1,8 +1,9 @@
-// A variable of a netCDF file, read through libnetcdf.
-#include "../atomic_publish.hpp"
+// The store for a variable of a netCDF file. It reads through libnetcdf, and never writes.
 #include "../chunking.hpp"
+#include "../store.hpp"
 
 #ifdef STRATA_NETCDF
+#include "../cf/coder.hpp"
 #include "attributes.hpp"
 #endif
 
@@ -13,90 +14,103 @@ namespace {
 
 class netcdf_store : public store {
  public:
-  explicit netcdf_store(const opening& o) : file_(o) {
+  explicit netcdf_store(const opening& request) : file_(request) {
     const strata_netcdf::session session;
     const strata_netcdf::open_file opened = file_.open();
-    const int group = find(opened.id, o.options.variable);
-    const dtype held = file_.dtype_for(group, file_.ask<nc_type>(nc_inq_vartype, group, variable_));
-    if (held.size == 0) o.refuse("holds text or records in that variable, not numbers");
+    const int group = find(opened.id, request.options.variable);
+    const auto stored = file_.ask<nc_type>(nc_inq_vartype, group, variable_);
+    const dtype held = file_.dtype_for(group, stored);
+    if (held.size == 0) request.refuse("holds text or records in that variable, not numbers");
     const std::vector<index_t> extents = file_.shape_of(group, variable_);
-    o.accept(held, extents);
+    request.check_shape(held, extents);
     describe(held, extents);
-    choose_chunks(group, o.chunk_bytes / greater(1, o.elements.size / size));
-    const netcdf_attributes attributes(file_, group, variable_);
-    if (o.options.decode_cf != false) cf = attributes.cf();
-    fill_ = attributes.fill();
-    find_written_part(opened, group);
+    choose_chunks(group, request.stored_chunk_bytes(held));
+    attributes = read_netcdf_attributes(file_, group, variable_);
+    if (request.options.decode_cf != false) read_cf(stored > NC_MAX_ATOMIC_TYPE);
+    const auto fills = numbers_in(attributes, "_FillValue");
+    const std::optional<exact_number> fill = fills.empty() ? std::nullopt : fills[0];
+    fill_ = element_for(fill.value_or(netcdf_default_fill(type)), type).value_or(element_bytes{});
+    find_written_extents(opened, group);
     file_.check_unchanged();
   }
 
-  index_t read(const chunk_box& p, char* to, char*) override {
-    chunk_box part = p;
+  index_t read(const chunk_box& box, char* to, char*) override {
+    chunk_box written = box;
     for (int k = 0; k < rank; ++k)
-      part.shape[k] = clamped<index_t>(written_[k] - p.offset[k], 0, p.shape[k]);
-    // The elements arrive dense, at the end of the room, and then move forward to their rows.
-    char* const dense = to + bytes_in(p.room) - bytes_in(part.shape);
-    if (may_skip_elements_) repeat_element(dense, fill_.data(), size, product(part.shape, rank));
-    const index_t moved = read_dense(part, dense);
+      written.shape[k] = clamped<index_t>(written_[k] - box.offset[k], 0, box.shape[k]);
+    // libnetcdf packs the elements densely. They are read into the end of the buffer, and each row
+    // then moves forward to its place. Elements beyond the written extents get the fill value.
+    char* const dense = to + bytes_in(box.room) - bytes_in(written.shape);
+    if (may_skip_elements_) repeat_element(dense, fill_.data(), size, product(written.shape, rank));
+    const index_t moved = read_dense(written, dense);
     index_t end = 0;
     const auto fill_to = [&](index_t next) {
-      if (part.shape != p.shape) repeat_element(to + end * size, fill_.data(), size, next - end);
+      if (written.shape != box.shape)
+        repeat_element(to + end * size, fill_.data(), size, next - end);
     };
     const auto move_run = [&](index_t here, index_t there, index_t length) {
       fill_to(here);
       std::memmove(to + here * size, dense + there * size, length * size);
       end = here + length;
     };
-    if (bytes_in(part.shape) > 0) for_each_run(rank, part.shape, p.room, part.shape, move_run);
-    fill_to(product(p.room, rank));
+    if (bytes_in(written.shape) > 0)
+      for_each_run(rank, written.shape, box.room, written.shape, move_run);
+    fill_to(product(box.room, rank));
     return moved;
   }
 
  private:
-  /// Returns the bytes that the patch takes on disk.
-  index_t read_dense(const chunk_box& p, char* to) const {
+  void read_cf(bool is_enumeration) {
+    cf = with_path_in_errors(file_, "", [&] { return read_cf_attributes(attributes, type); });
+    // netCDF's conventions count every value of a byte as data. Under _Unsigned, and in an
+    // enumeration, the default fill is an ordinary value too.
+    const bool changes_sign = type.is_integer() && cf.is_unsigned == (type.kind == 'i');
+    if (!attributes.contains("_FillValue") && size > 1 && !is_enumeration && !changes_sign)
+      cf.default_fill = netcdf_default_fill(type);
+  }
+
+  /// Reads a box without gaps between its rows. Returns the bytes that it takes on disk.
+  index_t read_dense(const chunk_box& box, char* to) const {
     const strata_netcdf::session session;
     const strata_netcdf::open_file opened = file_.open();
-    if (bytes_in(p.shape) == 0) return 0;
+    if (bytes_in(box.shape) == 0) return 0;
     const int group = group_in(opened.id);
     std::array<std::size_t, max_rank> first{};
     std::array<std::size_t, max_rank> count{};
-    std::ranges::copy(p.offset, first.begin());
-    std::ranges::copy(p.shape, count.begin());
+    std::ranges::copy(box.offset, first.begin());
+    std::ranges::copy(box.shape, count.begin());
     std::fill_n(count.begin(), stepped_axes_, 1);
-    const index_t rows = product(p.shape, stepped_axes_);
+    const index_t rows = product(box.shape, stepped_axes_);
     for (index_t row = 0; row < rows; ++row) {
-      for (index_t k = stepped_axes_ - 1, rest = row; k >= 0; rest /= p.shape[k--])
-        first[k] = p.offset[k] + rest % p.shape[k];
+      for (index_t k = stepped_axes_ - 1, rest = row; k >= 0; rest /= box.shape[k--])
+        first[k] = box.offset[k] + rest % box.shape[k];
       file_.expect(nc_get_vara(group, variable_, first.data(), count.data(),
-                               to + row * (bytes_in(p.shape) / rows)));
+                               to + row * (bytes_in(box.shape) / rows)));
     }
     file_.check_unchanged();
-    return serves_parts ? bytes_in(p.shape) : bytes_of_chunks(opened, p);
+    return serves_parts ? bytes_in(box.shape) : bytes_of_chunks(opened, box);
   }
 
-  /// The size on disk of the file's chunks in a patch, which is smaller if they are compressed.
-  index_t bytes_of_chunks(const strata_netcdf::open_file& opened, const chunk_box& p) const {
+  /// The bytes on disk, after any compression, of the file's own chunks in a box.
+  index_t bytes_of_chunks(const strata_netcdf::open_file& opened, const chunk_box& box) const {
     const strata_netcdf::hdf5_dataset dataset(opened.hdf5, group_path_ + '/', name_);
-    if (!dataset) return bytes_in(p.shape);
-    const grid inner{rank, size, p.shape, file_chunk_};
-    index_t chunks = 1;
-    for (int k = 0; k < rank; ++k) chunks *= pieces_of(p.shape[k], file_chunk_[k]);
+    if (!dataset) return bytes_in(box.shape);
+    const grid inner{rank, size, box.shape, file_chunk_};
     index_t bytes = 0;
-    for (index_t number = 0; number < chunks; ++number) {
+    for (index_t number = 0; number < inner.chunk_count(); ++number) {
       const chunk_box one = inner.whole(number);
       strata_netcdf::hdf5_index first{};
-      for (int k = 0; k < rank; ++k) first[k] = p.offset[k] + one.offset[k];
+      for (int k = 0; k < rank; ++k) first[k] = box.offset[k] + one.offset[k];
       bytes += saturated(dataset.chunk_bytes(first));
     }
     return bytes;
   }
 
-  /// A netCDF-4 variable may end before its unlimited axes do. Asked for more than there is, the
-  /// library fills in the rest, but in the right places only along the outermost axis that is read.
-  /// So reads keep to the written part. If HDF5 cannot tell that part, they step through the axes
-  /// before the last unlimited one.
-  void find_written_part(const strata_netcdf::open_file& opened, int group) {
+  /// A netCDF-4 variable may end before its unlimited axes do. If a read goes beyond that end,
+  /// libnetcdf fills in the rest, but puts it in the right places only along the outermost axis
+  /// that is read. So reads stay within the written extents. If HDF5 cannot give those, each call
+  /// reads a single index of the axes before the last unlimited one.
+  void find_written_extents(const strata_netcdf::open_file& opened, int group) {
     written_ = extent;
     const strata_netcdf::hdf5_dataset dataset(opened.hdf5, group_path_ + '/', name_);
     if (strata_netcdf::hdf5_index extents{}; dataset && dataset.get_extents(extents) == rank) {
@@ -116,8 +130,7 @@ class netcdf_store : public store {
     return group;
   }
 
-  /// Finds the variable and returns its group. With no name, it is the only variable that is not an
-  /// axis's coordinates.
+  /// Finds the variable at `path`, such as "group/tas", and returns its group.
   int find(int root, const std::string& path) {
     const std::size_t slash = path.rfind('/');
     if (slash != std::string::npos) group_path_ = path.substr(0, slash);
@@ -128,6 +141,8 @@ class netcdf_store : public store {
     return group;
   }
 
+  /// With an empty `path`, picks the only variable that is not a dimension's coordinates.
+  /// Otherwise, or if there is not exactly one, throws io_error with a list of the variables.
   void find_only_variable(int group, const std::string& path) {
     std::string names;
     int candidates = 0;
@@ -145,7 +160,8 @@ class netcdf_store : public store {
                  "; it holds " + (names.empty() ? "nothing" : names.substr(0, 400)));
   }
 
-  /// Whole chunks of the file, and several together where those are small.
+  /// A chunk of the store is one of the file's own chunks, or several if those are small. A
+  /// variable without chunks gets contiguous ones of at most `most` bytes.
   void choose_chunks(int group, index_t most) {
     int storage = NC_CONTIGUOUS;
     std::array<std::size_t, max_rank> own{};
@@ -169,7 +185,7 @@ class netcdf_store : public store {
         max_index);
     for (int k = 0; k < rank; ++k)
       chunk[k] = lesser(in_chunks.chunk[k] * file_chunk_[k], greater<index_t>(extent[k], 1));
-    // HDF5 decodes in a buffer of its own, for which this keeps room.
+    // HDF5 decodes in a buffer of its own. Asking for `work` makes the budget count that buffer.
     work_bytes = static_cast<index_t>(bytes);
   }
 
@@ -180,18 +196,19 @@ class netcdf_store : public store {
   index_list written_{};            // the extents beyond which there is only the fill value
   int stepped_axes_ = 0;            // the leading axes along which one call reads one index
   bool may_skip_elements_ = false;  // whether the library may leave unwritten elements unset
-  element_bytes fill_{};
+  element_bytes fill_{};            // the value of unwritten elements
 };
 
 }  // namespace
 #endif
 
-store_ptr open_netcdf(const opening& o) {
-  if (o.writes) o.refuse("is a netCDF file, which is only read; open it with const elements");
+store_ptr open_netcdf(const opening& request) {
+  if (request.writes)
+    request.refuse("is a netCDF file, which is only read; open it with const elements");
 #ifdef STRATA_NETCDF
-  return std::make_unique<netcdf_store>(o);
+  return std::make_unique<netcdf_store>(request);
 #else
-  o.refuse("needs netCDF, which this build of Strata lacks: -Dnetcdf=enabled adds it");
+  request.refuse("needs netCDF, which this build of Strata lacks: -Dnetcdf=enabled adds it");
 #endif
 }
 

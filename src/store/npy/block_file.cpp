@@ -1,4 +1,4 @@
-// The .npy file of a block, which each write replaces in one step.
+// The store of a block that has a path: a .npy file, which each write replaces in one step.
 #include "../store.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -6,7 +6,10 @@ namespace {
 
 class block_file : public store {
  public:
-  explicit block_file(const file_name& at) : name_(at.call(), resolved(at)) {}
+  block_file(const file_name& at, dtype element_type, const grid& like)
+      : name_(at.call(), resolved(at)) {
+    describe(element_type, like);
+  }
 
   index_t read(const chunk_box&, char* to, char*) override {
     const input_file in(name_.call(), name_.path());
@@ -34,7 +37,7 @@ class block_file : public store {
     try {
       out.commit();
     } catch (const io_error&) {
-      note_new_file();  // it may have its name, and only the directory's sync have failed
+      note_new_file();  // the rename may have succeeded, and only the directory's sync failed
       throw;
     }
     note_new_file();
@@ -47,7 +50,7 @@ class block_file : public store {
   }
 
   file_name name_;
-  std::optional<file_version> written_;  // by the last write
+  std::optional<file_version> written_;  // the file as the last write left it
   writer_lock lock_;
 };
 
@@ -55,10 +58,7 @@ class block_file : public store {
 
 store_ptr saved_store(const file_name& at, dtype type, const grid& like) {
   check_suffix(at, ".npy");
-  auto made = std::make_unique<block_file>(at);
-  static_cast<grid&>(*made) = like;
-  made->type = type;
-  return made;
+  return std::make_unique<block_file>(at, type, like);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

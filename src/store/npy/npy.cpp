@@ -1,5 +1,6 @@
-// A .npy file, read and updated in place. From its first write until the next commit its header
-// bears a mark, so that no reader takes a mix of old and new values for an array.
+// The store for a .npy file, which it reads and updates in place. From the first write until the
+// next commit the header has an update mark (see npy_version), so that no reader accepts a mix of
+// old and new values.
 #include <atomic>
 #include <mutex>
 #include <shared_mutex>
@@ -13,10 +14,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Files beyond this many are opened anew for each use, to stay far below the usual limit of 1024.
+/// Further stores open their file again for each use, to stay far below the usual limit of 1024.
 constexpr int most_kept_descriptors = 128;
 std::atomic<int> kept_descriptors = 0;
 
+/// Throws io_error unless the path is free or has a regular file that we may write.
 void check_replaceable_file(const file_name& at, const fs::path& real) {
   struct stat old{};
   if (::stat(real.c_str(), &old) != 0) return;
@@ -24,8 +26,8 @@ void check_replaceable_file(const file_name& at, const fs::path& real) {
   at.check(::access(real.c_str(), W_OK) == 0);
 }
 
-/// Before Linux 6.13, all writes within one tick of the clock give a file the same time. Waiting
-/// for the tick to end makes sure that the next write gives it another.
+/// Before Linux 6.13, all writes within one tick of the clock give a file the same time. After
+/// waiting for the tick to end, any later write changes the time, so that the store can detect it.
 void wait_until_older_than_a_tick(const file_version& version) {
   for (int waited = 0; waited < 10; ++waited) {
     timespec now{};
@@ -45,7 +47,7 @@ class npy_store : public store {
         swapped_(header.swapped),
         start_(header.data_offset),
         version_(version),
-        // The only writer takes over the mark of an update that was cut off, and so clears it.
+        // A sole writer adopts the mark of an update that was cut off, so its commit clears it.
         is_marked_(header.unfinished_updates > 0 && use == file_use::updating) {
     describe(header.type, header.shape, header.fortran_order);
     serves_parts = true;
@@ -58,10 +60,10 @@ class npy_store : public store {
     if (kept_) --kept_descriptors;
   }
 
-  index_t read(const chunk_box& p, char* to, char*) override {
+  index_t read(const chunk_box& box, char* to, char*) override {
     const std::shared_lock beside_others(commit_lock_);
     const std::shared_ptr<file> in = descriptor();
-    const index_t moved = for_runs(p, [&](index_t in_memory, index_t in_file, index_t bytes) {
+    const index_t moved = for_runs(box, [&](index_t in_memory, index_t in_file, index_t bytes) {
       in->read(to + in_memory, in_file, bytes);
       make_native(type, swapped_, to + in_memory, bytes / size);
     });
@@ -70,20 +72,20 @@ class npy_store : public store {
     return moved;
   }
 
-  index_t write(const chunk_box& p, char* from, char* work) override {
+  index_t write(const chunk_box& box, char* from, char* work) override {
     if (swapped_) {
-      from = std::copy_backward(from, from + bytes_in(p.room), work + bytes_in(p.room));
-      swap_bytes(type, from, product(p.room, rank));
+      from = std::copy_backward(from, from + bytes_in(box.room), work + bytes_in(box.room));
+      swap_bytes(type, from, product(box.room, rank));
     }
     const std::shared_lock beside_others(commit_lock_);
     const std::shared_ptr<file> out = descriptor();
     const own_write writing(*this, *out);
     mark(*out);
     is_synced_ = false;
-    const index_t moved = for_runs(p, [&](index_t in_memory, index_t in_file, index_t bytes) {
+    const index_t moved = for_runs(box, [&](index_t in_memory, index_t in_file, index_t bytes) {
       out->write(from + in_memory, in_file, bytes);
     });
-    if (!kept_) out->sync();  // a failure that shows only once the file is closed could be missed
+    if (!kept_) out->sync();  // a write error could be lost once the descriptor is closed
     return moved;
   }
 
@@ -121,11 +123,12 @@ class npy_store : public store {
     return unpublished ? path_ : fs::path();
   }
 
-  std::unique_ptr<draft> unpublished;
-  writer_lock lock, lock_on_replaced;
+  std::unique_ptr<draft_directory> unpublished;  // null unless the file is still a draft
+  writer_lock lock, lock_on_replaced;  // on this file, and on the file that the draft will replace
 
  private:
-  /// The scope of a write by this store, after which the file's new time is the one to expect.
+  /// Surrounds a write by this store. It checks that nobody else has changed the file, and
+  /// afterwards records the new time, so that the write is not taken for another program's.
   class own_write : non_copyable {
    public:
     own_write(npy_store& s, const file& out) : store_(s), out_(out) {
@@ -152,13 +155,15 @@ class npy_store : public store {
     return std::make_shared<file>(name_, path_, use_ == file_use::reading ? O_RDONLY : O_RDWR);
   }
 
-  /// Needs `version_lock_`. While this or other stores may be writing, the time says nothing.
+  /// Throws io_error if the file has changed. The time is ignored while this store or a sharing
+  /// writer may be writing. The caller holds `version_lock_`.
   void check_version() const {
     file_version now = file_version::at(path_);
     if (is_shared || writes_under_way_ > 0) now.modified = version_.modified;
     version_.check_unchanged(name_, now);
   }
 
+  /// Makes the update mark durable before any element changes. A draft needs no mark.
   void mark(const file& out) {
     const std::scoped_lock hold(version_lock_);
     if (unpublished) return;
@@ -173,7 +178,7 @@ class npy_store : public store {
     is_mark_durable_ = true;
   }
 
-  /// Counts this store among the writers with an unfinished update, or takes it off the count.
+  /// Adds `change`, which is 1 or -1, to the update mark's count of writers.
   void change_mark(const file& out, int change) const {
     std::optional<lock_file> others;
     if (is_shared)
@@ -201,7 +206,7 @@ class npy_store : public store {
       check_replaceable_file(name_, target);
       descriptor()->sync();
       lock_on_replaced = {};
-      lock_on_replaced = {name_, target, use_};  // the file there may be another one by now
+      lock_on_replaced = {name_, target, use_};  // it may be another file by now
       unpublished->publish();
       path_ = target;
       lock_on_replaced = {};
@@ -211,21 +216,23 @@ class npy_store : public store {
     is_name_durable_ = true;
   }
 
+  /// Calls `move(offset in memory, offset in the file, bytes)` for each run of the box.
   template <class Move>
-  index_t for_runs(const chunk_box& p, const Move& move) const {
-    const index_t first = offset_of(p.offset, dense_strides(extent, rank));
-    for_each_run(rank, p.shape, p.room, extent, [&](index_t here, index_t there, index_t length) {
-      move(here * size, start_ + (first + there) * size, length * size);
-    });
-    return bytes_in(p.shape);
+  index_t for_runs(const chunk_box& box, const Move& move) const {
+    const index_t first = offset_of(box.offset, dense_strides(extent, rank));
+    for_each_run(rank, box.shape, box.room, extent,
+                 [&](index_t here, index_t there, index_t length) {
+                   move(here * size, start_ + (first + there) * size, length * size);
+                 });
+    return bytes_in(box.shape);
   }
 
   file_name name_;
   fs::path path_;
   file_use use_;
   bool swapped_;
-  index_t start_;
-  std::shared_ptr<file> kept_;
+  index_t start_;               // the offset of the first element in the file
+  std::shared_ptr<file> kept_;  // null if the file is opened for each use
 
   mutable std::shared_mutex commit_lock_;  // reads and writes share it; a commit has it alone
   std::atomic<bool> is_synced_ = true;
@@ -236,39 +243,42 @@ class npy_store : public store {
   int writes_under_way_ = 0;
   bool is_marked_;
   bool is_mark_durable_ = true;
-  std::optional<lock_file> live_update_;  // tells other sharers that the mark is not a dead one
+  std::optional<lock_file> live_update_;  // shows sharing writers that the mark's writer is alive
 };
 
-/// Sharers must cut the file alike whatever their budgets. Small slabs let them split it finely.
-index_t shared_slab_bytes(const grid& g) {
+/// Writers that share a file must choose the same chunks, whatever their budgets. Small chunks let
+/// them divide the file finely.
+index_t shared_chunk_bytes(const grid& g) {
   const index_t row = g.rank > 1 && g.extent[0] > 0 ? g.bytes_in(g.extent) / g.extent[0] : 0;
   return clamped<index_t>(row, 4096, 1 << 20);
 }
 
 }  // namespace
 
-store_ptr open_npy(const opening& o) {
-  const fs::path real = resolved(o);
-  static_cast<void>(input_file(o.call(), o.path()));  // refuses what is not a regular file
-  const writer_lock lock(o, real, o.use());
-  if (o.writes) o.check(::access(real.c_str(), W_OK) == 0);
-  lock_file sharers(o, real, O_RDONLY);
-  if (o.options.shared) sharers.lock(lock_file::shared, lock_byte::commit);
-  const input_file in(o.call(), o.path());
+store_ptr open_npy(const opening& request) {
+  const fs::path real = resolved(request);
+  static_cast<void>(
+      input_file(request.call(), request.path()));  // refuses what is not a regular file
+  const writer_lock lock(request, real, request.use());
+  if (request.writes) request.check(::access(real.c_str(), W_OK) == 0);
+  lock_file sharers(request, real, O_RDONLY);
+  if (request.options.shared) sharers.lock(lock_file::shared, lock_byte::commit);
+  const input_file in(request.call(), request.path());
   const npy_header header = read_npy_header(in);
-  if (!o.options.shared || !sharers.is_locked_by_another(lock_byte::unfinished))
-    refuse_interrupted(o, header, o.options);
-  refuse_variable(o, o.options);
-  o.accept(header.type, header.shape);
+  if (!request.options.shared || !sharers.is_locked_by_another(lock_byte::unfinished))
+    refuse_interrupted(request, header, request.options);
+  refuse_variable(request, request.options);
+  request.check_shape(header.type, header.shape);
   wait_until_older_than_a_tick(in.version_at_opening());
 
-  auto result = std::make_unique<npy_store>(o, real, header, o.use(), in.version_at_opening());
+  auto result =
+      std::make_unique<npy_store>(request, real, header, request.use(), in.version_at_opening());
   result->lock = lock;
-  result->is_shared = o.options.shared;
-  cut_into_slabs(*result, o.use() == file_use::sharing
-                              ? shared_slab_bytes(*result)
-                              : o.chunk_bytes / greater(1, o.elements.size / header.type.size));
-  if (header.swapped && o.writes) result->work_bytes = result->chunk_bytes();
+  result->is_shared = request.options.shared;
+  cut_into_slabs(*result, request.use() == file_use::sharing
+                              ? shared_chunk_bytes(*result)
+                              : request.stored_chunk_bytes(header.type));
+  if (header.swapped && request.writes) result->work_bytes = result->chunk_bytes();
   return result;
 }
 
@@ -280,7 +290,7 @@ store_ptr create_npy(const file_name& at, dtype type, const grid& like, bool ove
   npy_header header{type, false, false, {like.extent.begin(), like.extent.begin() + like.rank}};
   const std::string text = format_npy_header(type, header.shape);
   header.data_offset = std::ssize(text);
-  auto hidden = std::make_unique<draft>(at, overwrite);
+  auto hidden = std::make_unique<draft_directory>(at, overwrite);
   const file out(at, hidden->path(), O_WRONLY | O_CREAT | O_EXCL);
   out.write(text.data(), 0, header.data_offset);
   out.resize(header.data_offset + like.bytes_in(like.extent));

@@ -1,3 +1,4 @@
+// Calls zstd, zlib and Blosc for Zarr's codecs, and computes CRC-32C checksums.
 #include "codecs.hpp"
 
 #include <zlib.h>
@@ -31,31 +32,31 @@ std::size_t checked_zstd(std::size_t result) {
 }
 
 template <class Context>
-Context* present(Context* context) {
+Context* check_allocated(Context* context) {
   if (context == nullptr) throw memory_error("zstd: cannot allocate a context");
   return context;
 }
 
 std::size_t unzstd(byte_span from, byte_span room) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(
-      present(ZSTD_createDCtx()), ZSTD_freeDCtx);
+      check_allocated(ZSTD_createDCtx()), ZSTD_freeDCtx);
   return checked_zstd(
       ZSTD_decompressDCtx(context.get(), room.data(), room.size(), from.data(), from.size()));
 }
 
 std::size_t zstd(const byte_codec& c, byte_span from, byte_span room) {
   thread_local std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(nullptr, ZSTD_freeCCtx);
-  if (!context) context.reset(present(ZSTD_createCCtx()));
+  if (!context) context.reset(check_allocated(ZSTD_createCCtx()));
   checked_zstd(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, c.level));
   checked_zstd(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, c.checksum ? 1 : 0));
   const std::size_t made =
       ZSTD_compress2(context.get(), room.data(), room.size(), from.data(), from.size());
-  constexpr std::size_t most_kept = 4 << 20;  // high levels take much more
+  constexpr std::size_t most_kept = 4 << 20;  // bytes; the context of a high level is much larger
   if (ZSTD_sizeof_CCtx(context.get()) > most_kept) context.reset();
   return checked_zstd(made);
 }
 
-std::size_t through_zlib(const byte_codec& c, bool encodes, byte_span from, byte_span room) {
+std::size_t run_zlib(const byte_codec& c, bool encodes, byte_span from, byte_span room) {
   z_stream z{};
   z.next_in = reinterpret_cast<Bytef*>(from.data());
   z.avail_in = static_cast<uInt>(from.size());
@@ -81,8 +82,8 @@ std::size_t through_zlib(const byte_codec& c, bool encodes, byte_span from, byte
   throw io_error((c.kind == byte_codec::gzip ? "gzip: " : "zlib: ") + cause);
 }
 
-std::size_t through_blosc([[maybe_unused]] const byte_codec& c, [[maybe_unused]] bool encodes,
-                          [[maybe_unused]] byte_span from, [[maybe_unused]] byte_span room) {
+std::size_t run_blosc([[maybe_unused]] const byte_codec& c, [[maybe_unused]] bool encodes,
+                      [[maybe_unused]] byte_span from, [[maybe_unused]] byte_span room) {
   int made = 0;
 #ifdef STRATA_BLOSC
   const std::size_t most = lesser<std::size_t>(room.size(), INT_MAX);
@@ -134,8 +135,8 @@ void check_available(const byte_codec& c, [[maybe_unused]] bool writes) {
 byte_span decode(const byte_codec& c, byte_span from, byte_span room) {
   if (c.kind != byte_codec::crc32c) {
     return room.first(c.kind == byte_codec::zstd    ? unzstd(from, room)
-                      : c.kind == byte_codec::blosc ? through_blosc(c, false, from, room)
-                                                    : through_zlib(c, false, from, room));
+                      : c.kind == byte_codec::blosc ? run_blosc(c, false, from, room)
+                                                    : run_zlib(c, false, from, room));
   }
   if (from.size() < 4 || crc32c_of(from.first(from.size() - 4)) != little_endian(from.last(4)))
     throw io_error("its crc32c checksum does not match");
@@ -145,8 +146,8 @@ byte_span decode(const byte_codec& c, byte_span from, byte_span room) {
 byte_span encode(const byte_codec& c, byte_span from, byte_span room) {
   if (c.kind != byte_codec::crc32c) {
     return room.first(c.kind == byte_codec::zstd    ? zstd(c, from, room)
-                      : c.kind == byte_codec::blosc ? through_blosc(c, true, from, room)
-                                                    : through_zlib(c, true, from, room));
+                      : c.kind == byte_codec::blosc ? run_blosc(c, true, from, room)
+                                                    : run_zlib(c, true, from, room));
   }
   const std::uint32_t crc = crc32c_of(from);
   std::memmove(room.data(), from.data(), from.size());

@@ -1,18 +1,15 @@
-// The metadata of new Zarr arrays.
+// Writes the metadata files of a new Zarr array.
 #pragma once
 
 #include "metadata.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Whether zarr.json is that of an array, however unusual.
-bool describes_array(std::string_view text);
-
-/// Writes into `directory` the metadata of a new array that is to be at the path of `at`.
+/// Writes the metadata of a new array into `directory`, the draft that will be published at `at`.
 ///
-/// It is of version 3, unless its group is of version 2. In place of a variable of a group, it
-/// keeps the dimension names, and those attributes that do not describe how the old values were
-/// stored.
+/// The array has version 3, unless its group has version 2. If it replaces a variable of a group,
+/// it keeps that variable's dimension names and attributes, except the attributes that describe how
+/// the old values were stored.
 void write_new_metadata(const file_name& at, const std::filesystem::path& directory, dtype type,
                         const grid& g, const create_options& options);
 

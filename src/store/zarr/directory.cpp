@@ -1,33 +1,21 @@
+// Reads the files of a Zarr directory to find an array, and to decide whether it may be replaced.
 #include "directory.hpp"
 
 #include <set>
 
-#include "create.hpp"
+#include "json.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool has(const fs::path& directory, const char* name) {
-  return ::access((directory / name).c_str(), F_OK) == 0;
-}
-
-std::string text_of(const file_name& directory, const char* name) {
-  const input_file in(directory.call(), directory.path() / name);
-  if (in.size() > zarr_metadata_limit)
-    in.refuse("has " + std::to_string(in.size()) + " bytes, but the limit for metadata is 16 MiB");
-  std::string text(in.size(), '\0');
-  in.read(text.data(), 0, in.size());
-  return text;
-}
-
-/// Strata's own work in progress, or what a killed writer left of it.
+/// Whether a path is a Strata writer's hidden work, either in progress or left by a killed process.
 bool is_hidden_work(const fs::path& path) {
   return path.filename().native().starts_with(".strata-");
 }
 
-/// What may lie in any directory without being data.
+/// Whether a path is one that may be in any directory without being the user's data.
 bool is_clutter(const fs::path& path) {
   return is_hidden_work(path) || path.filename() == ".DS_Store";
 }
@@ -50,22 +38,24 @@ char separator_in_use(const file_name& array) {
   return has_directories ? '/' : '.';
 }
 
+/// Reads the metadata of a *node*, which is Zarr's word for an array or a group.
 zarr_metadata read_node(const file_name& name, bool wants_cf) {
   const fs::path& path = name.path();
   struct stat status{};
   name.check(::stat(path.c_str(), &status) == 0);
   if (!S_ISDIR(status.st_mode)) name.refuse("is not a directory, as a Zarr array is");
   name.check(::access(path.c_str(), X_OK) == 0);
-  return naming(name, "", [&] {
-    if (has(path, "zarr.json")) return parse_zarr3(text_of(name, "zarr.json"), wants_cf);
-    if (has(path, ".zarray")) {
-      zarr_metadata m =
-          parse_zarr2(text_of(name, ".zarray"),
-                      wants_cf && has(path, ".zattrs") ? text_of(name, ".zattrs") : "");
+  return with_path_in_errors(name, "", [&] {
+    if (is_zarr3_node(path))
+      return parse_zarr3(read_metadata_text(name, path / "zarr.json"), wants_cf);
+    if (path_exists(path / ".zarray")) {
+      zarr_metadata m = parse_zarr2(read_metadata_text(name, path / ".zarray"),
+                                    wants_cf ? read_metadata_text(name, path / ".zattrs") : "");
       if (!m.states_separator && m.shape.size() > 1) m.separator = separator_in_use(name);
       return m;
     }
-    if (!has(path, ".zgroup")) name.refuse("is not a Zarr array: it has no zarr.json or .zarray");
+    if (!path_exists(path / ".zgroup"))
+      name.refuse("is not a Zarr array: it has no zarr.json or .zarray");
     zarr_metadata group;
     group.is_group = true;
     return group;
@@ -73,9 +63,10 @@ zarr_metadata read_node(const file_name& name, bool wants_cf) {
 }
 
 bool is_node(const fs::path& path) {
-  return has(path, "zarr.json") || has(path, ".zarray") || has(path, ".zgroup");
+  return zarr_group_version(path) != 0 || path_exists(path / ".zarray");
 }
 
+/// The names of a group's members, for a message.
 std::string members_of(const fs::path& group) {
   std::set<std::string> names;
   std::error_code ignored;
@@ -88,7 +79,7 @@ std::string members_of(const fs::path& group) {
   return text.empty() ? "nothing" : text.substr(0, 400);
 }
 
-/// Metadata, a chunk's key or a part of one, or what a killed writer left.
+/// Whether a file or folder of this name is metadata, a chunk, a folder of chunks, or clutter.
 bool belongs_to_array(const std::string& name) {
   return name == "zarr.json" || name == ".zarray" || name == ".zattrs" || name == "c" ||
          is_clutter(name) || name.ends_with(".partial") ||
@@ -105,17 +96,29 @@ bool holds_no_data(const fs::path& directory) {
 
 }  // namespace
 
-zarr_array find_zarr_array(const opening& o) {
-  const std::string& variable = o.options.variable;
-  zarr_array found{o, read_node(o, o.options.decode_cf != false)};
+std::string read_metadata_text(const file_name& name, const fs::path& path) {
+  if (!path_exists(path)) return {};
+  const input_file in(name.call(), path);
+  if (in.size() > zarr_metadata_limit)
+    in.refuse("has " + std::to_string(in.size()) + " bytes, but the limit for metadata is 16 MiB");
+  std::string text(in.size(), '\0');
+  in.read(text.data(), 0, in.size());
+  return text;
+}
+
+zarr_array find_zarr_array(const opening& request) {
+  const std::string& variable = request.options.variable;
+  zarr_array found{request, read_node(request, request.options.decode_cf != false)};
   if (!variable.empty()) {
-    if (!found.metadata.is_group) refuse_variable(o, o.options);
+    if (!found.metadata.is_group) refuse_variable(request, request.options);
     const fs::path inside = fs::path(variable).relative_path();
     if (std::ranges::count(inside, "..") > 0 ||
-        std::any_of(inside.begin(), inside.end(), is_hidden_work) || !is_node(o.path() / inside))
-      o.refuse("has no variable \"" + variable + "\"; it holds " + members_of(o.path()));
-    found.name = {o.call(), o.path() / inside};
-    found.metadata = read_node(found.name, o.options.decode_cf != false);
+        std::any_of(inside.begin(), inside.end(), is_hidden_work) ||
+        !is_node(request.path() / inside))
+      request.refuse("has no variable \"" + variable + "\"; it holds " +
+                     members_of(request.path()));
+    found.name = {request.call(), request.path() / inside};
+    found.metadata = read_node(found.name, request.options.decode_cf != false);
   }
   if (found.metadata.is_group) {
     found.name.refuse("is a Zarr group; {.variable = ...} picks from " +
@@ -129,10 +132,12 @@ void check_replaceable(const file_name& name) {
   std::error_code problem;
   const fs::file_status status = fs::status(path, problem);
   if (!fs::exists(status) || (fs::is_directory(status) && holds_no_data(path))) return;
-  const bool is_array =
-      has(path, "zarr.json")
-          ? naming(name, "", [&] { return describes_array(text_of(name, "zarr.json")); })
-          : has(path, ".zarray");
+  // Only the node's type is read, so an array that Strata cannot open can still be replaced.
+  const auto is_zarr3_array = [&] {
+    return member(parse_json(read_metadata_text(name, path / "zarr.json")), "node_type") == "array";
+  };
+  const bool is_array = is_zarr3_node(path) ? with_path_in_errors(name, "", is_zarr3_array)
+                                            : path_exists(path / ".zarray");
   if (!is_array) name.refuse("exists and is not a Zarr array, so it is not replaced");
   name.check(::access(path.c_str(), W_OK) == 0);
   for (fs::recursive_directory_iterator at(path, problem), end; !problem && at != end;

@@ -1,4 +1,5 @@
-// Zarr's metadata files as documents that can be changed and written back.
+// Reads Zarr's metadata files as JSON documents that can be edited and written back without
+// changing their other values.
 #pragma once
 
 #include "directory.hpp"
@@ -6,8 +7,9 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-// Python writes NaN and Infinity bare, and `parse_json` turns them into strings. To write them back
-// as they were, the strings that really have such a text get a control character meanwhile.
+// Python writes NaN and Infinity without quotes, and `parse_json` turns them into strings. To tell
+// those from strings that really say "NaN", `read_document` puts the character U+0001 before the
+// real strings. `document_text` then undoes both changes.
 inline constexpr std::array<std::string_view, 3> bare_numbers{"NaN", "Infinity", "-Infinity"};
 
 inline std::string with_replaced(const std::string& text, const std::string& from,
@@ -20,32 +22,23 @@ inline std::string with_replaced(const std::string& text, const std::string& fro
   return result.append(text, done);
 }
 
-/// Empty if there is no such file.
-inline std::string text_of_file(const file_name& name, const std::filesystem::path& path) {
-  if (::access(path.c_str(), F_OK) != 0) return {};
-  const input_file in(name.call(), path);
-  std::string text(in.size(), '\0');
-  in.read(text.data(), 0, in.size());
-  return text;
-}
-
-/// Null if there is no such file.
+/// Parses a metadata file. Gives null if there is no such file.
 inline json read_document(const file_name& name, const std::filesystem::path& path) {
-  std::string text = text_of_file(name, path);
+  std::string text = read_metadata_text(name, path);
   if (text.empty()) return {};
   for (const std::string_view word : bare_numbers)
     text =
         with_replaced(text, '"' + std::string(word) + '"', "\"\\u0001" + std::string(word) + '"');
-  return naming({name.call(), path}, "", [&] { return parse_json(text); });
+  return with_path_in_errors({name.call(), path}, "", [&] { return parse_json(text); });
 }
 
-/// Throws io_error, with the cause alone, for text that is not UTF-8.
-inline std::string document_text(const json& document) {
+/// The text to write for a document. Throws io_error with `name` if a string is not UTF-8.
+inline std::string document_text(const file_name& name, const json& document) {
   std::string text;
   try {
     text = document.dump(2) + '\n';
   } catch (const json::exception&) {
-    throw io_error("cannot have names that are not UTF-8");
+    name.refuse("cannot have names that are not UTF-8");
   }
   for (const std::string_view word : bare_numbers) {
     const auto between = [&](std::string before, const char* after) {
@@ -58,7 +51,7 @@ inline std::string document_text(const json& document) {
   return text;
 }
 
-/// A string that `document_text` writes as a string, whatever it says.
+/// A JSON string that `document_text` writes in quotes even if it says "NaN" or "Infinity".
 inline json exact_string(const std::string& text) {
   return std::ranges::count(bare_numbers, text) > 0 ? '\1' + text : text;
 }

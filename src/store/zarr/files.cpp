@@ -1,3 +1,4 @@
+// Reads, writes and commits the chunk files of an open Zarr array, and detects other writers.
 #include "files.hpp"
 
 #include "directory.hpp"
@@ -14,7 +15,8 @@ index_t nanoseconds_now() {
   return nanoseconds_in(now);
 }
 
-/// How far the clock of a file server is ahead of ours, or 0 if we may not write to find out.
+/// How far a file server's clock is ahead of ours, in nanoseconds. It creates a file to find out,
+/// and returns 0 if it may not.
 index_t clock_lead_in(const fs::path& directory) {
   std::string pattern = directory / ".strata-XXXXXX";
   const int descriptor = ::mkostemp(pattern.data(), O_CLOEXEC);
@@ -27,11 +29,6 @@ index_t clock_lead_in(const fs::path& directory) {
 }
 
 }  // namespace
-
-fs::path metadata_file_in(const fs::path& directory) {
-  const fs::path version_3 = directory / "zarr.json";
-  return ::access(version_3.c_str(), F_OK) == 0 ? version_3 : directory / ".zarray";
-}
 
 zarr_files::zarr_files(tree_layout tree, tree_update::key_function key_of, file_use use)
     : tree_(std::move(tree)),
@@ -48,7 +45,7 @@ bool zarr_files::open_existing(const file_version& as_read, bool is_shared) {
   if (!version_.is_same_file(as_read)) return false;
   repair_tree(tree_);
   opened_at_ = greater(nanoseconds_now(), nanoseconds_in(metadata.status().st_ctim));
-  had_chunk_folder_ = ::access((tree_.root / "c").c_str(), F_OK) == 0;
+  had_chunk_folder_ = path_exists(tree_.root / "c");
   if (use_ == file_use::reading) return true;
 
   tree_.name.check(::access(tree_.root.c_str(), W_OK) == 0);
@@ -59,7 +56,7 @@ bool zarr_files::open_existing(const file_version& as_read, bool is_shared) {
   return true;
 }
 
-void zarr_files::open_draft(std::unique_ptr<draft> own, writer_lock on_replaced) {
+void zarr_files::open_draft(std::unique_ptr<draft_directory> own, writer_lock on_replaced) {
   is_draft_ = true;
   draft_ = std::move(own);
   lock_on_replaced_ = std::move(on_replaced);
@@ -67,6 +64,7 @@ void zarr_files::open_draft(std::unique_ptr<draft> own, writer_lock on_replaced)
   if (draft_) lock_ = {tree_.name, metadata_, use_};
 }
 
+/// Throws io_error if the array was replaced, or if another Strata writer has committed to it.
 void zarr_files::check_metadata() const {
   file_version now = file_version::at(metadata_);
   if (is_shared_ || is_draft_) now.modified = version_.modified;
@@ -76,7 +74,7 @@ void zarr_files::check_metadata() const {
 std::unique_ptr<input_file> zarr_files::open_chunk(index_t number) {
   const std::shared_lock beside_others(commit_lock_);
   check_metadata();
-  // A chunk in a folder that another writer is just swapping out could pass for an absent one.
+  // Wait for other writers' commits. While one swaps a folder, the chunks in it may seem absent.
   std::optional<lock_file> others;
   if (is_shared_)
     others.emplace(tree_.name, metadata_, O_RDONLY).lock(lock_file::shared, lock_byte::commit);
@@ -84,7 +82,7 @@ std::unique_ptr<input_file> zarr_files::open_chunk(index_t number) {
   const fs::path path = update_ ? update_->latest(number) : tree_.root / key_of_(number);
   hold.unlock();
   if (is_shared_) repair_tree(tree_);
-  if (::access(path.c_str(), F_OK) != 0 && errno == ENOENT) return nullptr;
+  if (!path_exists(path) && errno == ENOENT) return nullptr;
   return std::make_unique<input_file>(tree_.name.call(), path);
 }
 
@@ -93,7 +91,8 @@ void zarr_files::check_read(index_t number, const input_file* in) {
   check_metadata();
   if (is_shared_ || is_draft_ || was_written(number)) return;
   if (in != nullptr) return check_not_modified(in->status(), opened_at_);
-  // Other programs delete the file of a chunk that holds only the fill value.
+  // Other programs delete the file of a chunk that holds only the fill value. So for an absent
+  // chunk, check the time of the nearest folder that exists.
   struct stat status{};
   fs::path folder = fs::path(key_of_(number)).parent_path();
   while (::stat((tree_.root / folder).c_str(), &status) != 0 && !folder.empty())
@@ -102,7 +101,8 @@ void zarr_files::check_read(index_t number, const input_file* in) {
   check_not_modified(status, greater(opened_at_, committed_at_));
 }
 
-/// Other programs leave the metadata alone when they write chunks, so only the times show it.
+/// Throws io_error if a chunk's file or folder was modified after `since`. Other programs leave the
+/// metadata alone when they write chunks, so only these times show their changes.
 void zarr_files::check_not_modified(const struct stat& status, index_t since) {
   const index_t modified = nanoseconds_in(status.st_mtim);
   const bool is_dated_ahead = modified > nanoseconds_in(status.st_ctim);
@@ -131,7 +131,7 @@ void zarr_files::write_chunk(index_t number, byte_span bytes) {
     check_not_modified(old, opened_at_);
 
   std::unique_lock hold(bookkeeping_lock_);
-  const fs::path path = update_ ? update_->begin_staging(number) : place;
+  const fs::path path = update_ ? update_->begin_chunk(number) : place;
   hold.unlock();
   std::error_code problem;
   if (is_draft_ && !exists) fs::create_directories(path.parent_path(), problem);
@@ -142,12 +142,13 @@ void zarr_files::write_chunk(index_t number, byte_span bytes) {
   out.sync();
   hold.lock();
   written_.insert(number);
-  update_ ? update_->finish_staging(number) : unsynced_.add_parents(tree_.root, key);
+  update_ ? update_->finish_chunk(number) : unsynced_.add_parents(tree_.root, key);
 }
 
-/// Tells those who have the array open for reading that it is changing.
+/// Gives the metadata file a new time, which tells the array's readers that it is changing.
 void zarr_files::stamp_metadata(const file& metadata) {
-  // Only the owner may name a time, which is sure to differ however coarse the clock is.
+  // An explicit time is sure to differ however coarse the clock is, but only the file's owner may
+  // set one. Other users set the current time.
   const index_t time = greater(nanoseconds_now(), metadata.version().modified + 1);
   const timespec times[] = {{0, UTIME_OMIT}, {time / 1'000'000'000, time % 1'000'000'000}};
   tree_.name.check(::utimensat(AT_FDCWD, metadata_.c_str(), times, 0) == 0 ||
@@ -160,7 +161,7 @@ void zarr_files::commit() {
   if (is_draft_ && use_ == file_use::creating) publish_draft();
   unsynced_.sync();
   if (!update_) return;
-  if (update_->has_staged()) {
+  if (update_->has_pending()) {
     check_metadata();
     lock_file metadata(tree_.name, metadata_, O_RDWR);
     metadata.lock(lock_file::exclusive, lock_byte::commit);
@@ -173,7 +174,7 @@ void zarr_files::commit() {
       throw;
     }
     committed_at_ = nanoseconds_now();
-    // Without hard links, swapping the root has put a copy in the metadata's place.
+    // Without hard links, swapping the root has replaced the metadata file by a copy. Lock that.
     if (const file_version now = file_version::at(metadata_); !now.is_same_file(version_)) {
       version_ = now;
       lock_ = {tree_.name, metadata_, use_};
@@ -193,7 +194,8 @@ void zarr_files::publish_draft() {
   const fs::path target = draft_->target();
   if (draft_->may_replace()) check_replaceable({tree_.name.call(), target});
   lock_on_replaced_ = {};
-  lock_on_replaced_ = {tree_.name, metadata_file_in(target), use_};  // it may be another by now
+  // Lock the target again, since another program may have replaced it since the draft was begun.
+  lock_on_replaced_ = {tree_.name, metadata_file_in(target), use_};
   stamp_metadata(file(tree_.name, metadata_, O_RDONLY));
   consolidated_groups groups(tree_.name, target, tree_.root);
   draft_->publish();
@@ -203,7 +205,7 @@ void zarr_files::publish_draft() {
   is_draft_ = false;
   opened_at_ = nanoseconds_now();
   update_.emplace(tree_, key_of_, false);
-  const std::unique_ptr<draft> replaced = std::move(draft_);
+  const std::unique_ptr<draft_directory> replaced = std::move(draft_);
   lock_on_replaced_ = {};
   groups.note_replacement();
   unsynced_.add_parents(target.parent_path(), target.filename());

@@ -1,5 +1,5 @@
-// The files of one open Zarr array: where each chunk's latest bytes are, when changes become part
-// of the array, and whether someone else has changed it.
+// The file handling of one open Zarr array: finding each chunk's latest file, committing changes,
+// and detecting changes by other programs. zarr.cpp does the encoding and decoding.
 #pragma once
 
 #include <mutex>
@@ -11,32 +11,32 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// zarr.json or .zarray. Locks lie on it, and each commit gives it a new time.
-std::filesystem::path metadata_file_in(const std::filesystem::path& directory);
-
-/// Any threads may use different chunks at once. Members throw io_error.
+/// Several threads may use different chunks at once. Members throw io_error.
 class zarr_files : non_copyable {
  public:
   /// `key_of` gives a chunk's path under the root.
   zarr_files(tree_layout tree, tree_update::key_function key_of, file_use use);
 
-  // One of these follows.
+  // Call one of these two before any other member.
 
-  /// For an array that is in its place. Returns false if its metadata is no longer `as_read`.
+  /// Opens a published array. Returns false if its metadata file is no longer the version
+  /// `as_read`, and the caller must then start again.
   bool open_existing(const file_version& as_read, bool is_shared);
-  /// For a new array, whose chunks go straight to their places. `own` is null if another process
-  /// is to publish it.
-  void open_draft(std::unique_ptr<draft> own, writer_lock on_replaced);
+  /// Opens a draft. Nobody reads it yet, so its chunks are written in place. `own` is null if
+  /// another process will publish it. `on_replaced` locks the array that the draft will replace.
+  void open_draft(std::unique_ptr<draft_directory> own, writer_lock on_replaced);
 
-  /// Null if the chunk has no file.
+  /// Opens the latest file of a chunk. Returns null if the chunk has no file.
   std::unique_ptr<input_file> open_chunk(index_t number);
-  /// Throws if what was just read from that file may belong to another version of the array.
+  /// Call this after reading a chunk from `in`, or with null for an absent chunk. Throws io_error
+  /// if another writer may have changed the chunk since the array was opened.
   void check_read(index_t number, const input_file* in);
 
+  /// Writes an encoded chunk durably. Outside a draft, the chunk is pending until the next commit.
   void write_chunk(index_t number, byte_span bytes);
   bool was_written(index_t number);
 
-  // These are as for `store`.
+  // These four have the contracts that store.hpp gives.
 
   void commit();
   void publish();
@@ -60,11 +60,11 @@ class zarr_files : non_copyable {
   index_t clock_lead_ = 0;                    // of the file system's clock over ours
   std::once_flag clock_is_known_;
   writer_lock lock_, lock_on_replaced_;
-  std::unique_ptr<draft> draft_;
+  std::unique_ptr<draft_directory> draft_;
 
   mutable std::shared_mutex commit_lock_;  // reads and writes share it; a commit has it alone
   std::mutex bookkeeping_lock_;            // guards what follows, between commits
-  std::optional<tree_update> update_;
+  std::optional<tree_update> update_;      // empty for a reader and for a draft
   unsynced_directories unsynced_{tree_.name};
   chunk_set written_;
 };

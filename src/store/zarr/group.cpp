@@ -1,3 +1,4 @@
+// Edits the consolidated metadata of the groups above a Zarr array; group.hpp has the method.
 #include "group.hpp"
 
 #include "document.hpp"
@@ -9,13 +10,11 @@ namespace fs = std::filesystem;
 
 /// The file of a group that holds the consolidated metadata, if it has any.
 fs::path consolidated_file_of(const fs::path& group) {
-  const fs::path version_3 = group / "zarr.json";
-  return ::access(version_3.c_str(), F_OK) == 0 ? version_3 : group / ".zmetadata";
+  return group / (is_zarr3_node(group) ? "zarr.json" : ".zmetadata");
 }
 
-bool may_be_group(const fs::path& directory) {
-  return ::access((directory / "zarr.json").c_str(), F_OK) == 0 ||
-         ::access((directory / ".zgroup").c_str(), F_OK) == 0;
+bool has_group_above(const fs::path& path) {
+  return path.has_relative_path() && zarr_group_version(path.parent_path()) != 0;
 }
 
 /// The object that maps members' paths to their metadata, or null if there is none.
@@ -25,7 +24,7 @@ json* entries_in(json& document) {
   return member(*holder, "metadata").is_object() ? &(*holder)["metadata"] : nullptr;
 }
 
-/// A replacement for a file, written and durable, that only needs its name.
+/// Writes and syncs a replacement for a file, so that only the rename in `commit` remains.
 std::unique_ptr<replacement_file> prepared(const file_name& name, const fs::path& path,
                                            const std::string& text) {
   auto out = std::make_unique<replacement_file>(name.call(), path);
@@ -37,7 +36,7 @@ std::unique_ptr<replacement_file> prepared(const file_name& name, const fs::path
 }  // namespace
 
 bool is_in_xarray_group(const file_name& name, const fs::path& array) {
-  if (!array.has_relative_path() || !may_be_group(array.parent_path())) return false;
+  if (!has_group_above(array)) return false;
   json document = read_document(name, consolidated_file_of(array.parent_path()));
   const json* const entries = entries_in(document);
   if (entries == nullptr) return is_in_xarray_group(name, array.parent_path());
@@ -52,15 +51,15 @@ bool is_in_xarray_group(const file_name& name, const fs::path& array) {
   return arrays > 0 && named >= arrays;
 }
 
-/// One group above the array, locked for as long as this lives.
+/// One group above the array, which is locked for as long as this object lives.
 class consolidated_groups::group : non_copyable {
  public:
   group(file_name name, const fs::path& directory)
       : name_(std::move(name)),
         lock_path_(directory / ".strata-lock"),
         path_(consolidated_file_of(directory)) {
-    // The group's own files are replaced, so the lock needs a file of its own. Each holder removes
-    // it, so a lock on a file that has lost its name is worth nothing.
+    // The group's own files get replaced, so the lock is on a separate file. Each holder removes
+    // that file when it is done, so try again if the file that we locked has lost its name.
     while (::access(directory.c_str(), W_OK) == 0) {
       lock_.emplace(name_, lock_path_, O_RDWR | O_CREAT)
           .lock(lock_file::exclusive, lock_byte::commit);
@@ -72,7 +71,8 @@ class consolidated_groups::group : non_copyable {
     if (lock_) ::unlink(lock_path_.c_str());
   }
 
-  /// Takes the consolidated metadata away if the array at `key` would make it wrong.
+  /// Removes the group's consolidated metadata if putting `replacement` at `key` would make it
+  /// wrong. Prepares both the old and the updated file, for `restore` and `finish`.
   void withdraw(const std::string& key, const fs::path& replacement) {
     json document = read_document(name_, path_);
     json* const entries = entries_in(document);
@@ -94,17 +94,14 @@ class consolidated_groups::group : non_copyable {
     }
     if (*entries == before) return;
 
-    const auto text_of = [&](const json& whole) {
-      return naming(name_, "", [&] { return document_text(whole); });
-    };
-    auto updated = prepared(name_, path_, text_of(document));
-    old_ = prepared(name_, path_, text_of_file(name_, path_));
+    auto updated = prepared(name_, path_, document_text(name_, document));
+    old_ = prepared(name_, path_, read_metadata_text(name_, path_));
     if (is_version_2) {
       name_.check(::unlink(path_.c_str()) == 0);
       sync_directory(name_, path_.parent_path());
     } else {
       document.erase("consolidated_metadata");
-      prepared(name_, path_, text_of(document))->commit();
+      prepared(name_, path_, document_text(name_, document))->commit();
     }
     new_ = std::move(updated);
   }
@@ -128,7 +125,7 @@ consolidated_groups::consolidated_groups() = default;
 consolidated_groups::consolidated_groups(const file_name& name, const fs::path& target,
                                          const fs::path& replacement)
     : consolidated_groups() {
-  for (fs::path at = target; at.has_relative_path() && may_be_group(at.parent_path());) {
+  for (fs::path at = target; has_group_above(at);) {
     at = at.parent_path();
     groups_.push_back(std::make_unique<group>(name, at));
     groups_.back()->withdraw(target.lexically_relative(at), replacement);
@@ -140,7 +137,7 @@ consolidated_groups::~consolidated_groups() {
     for (const auto& each : groups_) {
       if (!is_replaced_) each->restore();
     }
-  } catch (const io_error&) {  // NOLINT(bugprone-empty-catch): a group is right without the copy
+  } catch (const io_error&) {  // NOLINT(bugprone-empty-catch): a group is valid without the copy
   }
 }
 

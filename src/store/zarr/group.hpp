@@ -1,4 +1,4 @@
-// Keeps the consolidated metadata of Zarr groups true while an array in them is replaced.
+// Keeps the consolidated metadata of Zarr groups correct while an array in them is replaced.
 //
 // A group may hold a copy of the metadata of all its members, which xarray reads in place of their
 // own. The copy and the array cannot change in one step. So the copy is taken away first, and put
@@ -10,19 +10,21 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Whether a group above `array` is consolidated, and all its arrays name their dimensions.
+/// Whether a group above `array` is consolidated, and all its arrays name their dimensions, as
+/// xarray requires.
 bool is_in_xarray_group(const file_name& name, const std::filesystem::path& array);
 
-/// The scope of putting the array at `replacement` in the place `target`. Other such scopes in the
-/// same groups wait for it.
+/// Make one of these before moving the array at `replacement` to `target`, and call `finish`
+/// afterwards. It locks all groups above `target`, so other saves into them wait.
 class consolidated_groups : non_copyable {
  public:
-  /// Takes the copies away. Throws io_error, and then has changed nothing.
+  /// Removes the groups' copies of the metadata. Throws io_error, and then has changed nothing.
   consolidated_groups(const file_name& name, const std::filesystem::path& target,
                       const std::filesystem::path& replacement);
   /// Puts the old copies back, unless the array was replaced.
   ~consolidated_groups();
 
+  /// Call this as soon as the array has moved, so that the old copies are never put back.
   void note_replacement() { is_replaced_ = true; }
   /// Puts the new copies in place.
   void finish();
@@ -30,7 +32,7 @@ class consolidated_groups : non_copyable {
  private:
   class group;
 
-  consolidated_groups();  // so that the destructor runs if the other one throws
+  consolidated_groups();  // delegating to this makes the destructor run if the constructor throws
 
   std::vector<std::unique_ptr<group>> groups_;
   bool is_replaced_ = false;

@@ -1,4 +1,5 @@
-// JSON as Zarr's writers spell it, and the values in it. Errors are io_error with the cause alone.
+// Parses the JSON that Zarr's writers produce, and reads checked values from it. Errors are
+// io_error without a path, which the caller adds.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -19,7 +20,8 @@ inline std::string shown(const json& value) {
   throw io_error("has the bad or unsupported " + key + " " + shown(value));
 }
 
-/// Python writes NaN and Infinity bare, which JSON does not allow; they become strings.
+/// Parses a JSON object. Python writes NaN and Infinity without quotes, which JSON does not allow,
+/// so they become strings.
 inline json parse_json(std::string_view text) {
   std::string valid;
   int depth = 0;
@@ -52,7 +54,7 @@ inline json parse_json(std::string_view text) {
   }
 }
 
-/// Null where it is absent.
+/// The value of `key` in an object, or null if the key is absent.
 inline const json& member(const json& object, const char* key) {
   static const json absent;
   const auto found = object.find(key);
@@ -72,12 +74,13 @@ inline index_t integer_in(const json& value, const char* key, index_t least, ind
   return value.get<index_t>();
 }
 
+/// The integer value of `key`, or `otherwise` if the key is absent.
 inline int setting(const json& object, const char* key, int otherwise) {
   const json& value = member(object, key);
   return value.is_null() ? otherwise : static_cast<int>(integer_in(value, key, INT_MIN, INT_MAX));
 }
 
-/// The place of a member's string among `choices`; 0 if it is absent.
+/// The index in `choices` of the string value of `key`, or 0 if the key is absent.
 inline int choice(const json& object, const char* key, std::initializer_list<const char*> choices) {
   const json& value = member(object, key);
   const auto* const found = std::ranges::find(choices, value);
@@ -93,7 +96,7 @@ inline std::vector<index_t> extents_in(const json& object, const char* key, inde
   return result;
 }
 
-/// A number, or the name of one that JSON lacks.
+/// The value of a number, or of the strings "NaN", "Infinity" and "-Infinity".
 inline std::optional<double> real_in(const json& value) {
   if (value.is_number()) return value.get<double>();
   if (value == "NaN") return std::numeric_limits<double>::quiet_NaN();

@@ -1,3 +1,4 @@
+// Parses and checks the metadata of Zarr arrays of version 2 and 3.
 #include <numeric>
 
 #include "values.hpp"
@@ -15,22 +16,22 @@ std::vector<dtype> supported_types() {
   return all;
 }
 
-/// Version 3 allows a name alone where there is nothing to configure.
-std::string name_of(const json& part, const char* key) {
-  const json& name = part.is_string() ? part : member(part, key);
-  if (!name.is_string()) refuse_value("codec or extension", part);
+/// The name of a codec or an extension. Version 3 allows a bare string if there are no settings.
+std::string name_of(const json& entry, const char* key) {
+  const json& name = entry.is_string() ? entry : member(entry, key);
+  if (!name.is_string()) refuse_value("codec or extension", entry);
   const std::string text = name.get<std::string>();
   return text.starts_with("numcodecs.") ? text.substr(10) : text;
 }
 
-void add_byte_codec(const json& part, const std::string& name, const json& settings,
+void add_byte_codec(const json& entry, const std::string& name, const json& settings,
                     zarr_metadata& m) {
   const std::array names{"zstd", "gzip", "zlib", "blosc", "crc32c"};
   const auto kind = std::ranges::find(names, name) - names.begin();
   if (kind == std::ssize(names) || member(settings, "location") == "start")
-    refuse_value("codec", part.contains("id") ? part["id"]
-                          : part.is_object()  ? part["name"]
-                                              : part);
+    refuse_value("codec", entry.contains("id") ? entry["id"]
+                          : entry.is_object()  ? entry["name"]
+                                               : entry);
   byte_codec c{static_cast<decltype(c.kind)>(kind)};
   c.level = setting(settings, "level", c.kind == byte_codec::zstd ? 0 : 1);
   c.checksum = member(settings, "checksum") == true;
@@ -48,7 +49,8 @@ void add_byte_codec(const json& part, const std::string& name, const json& setti
   m.codecs.push_back(c);
 }
 
-/// zarr-python gives an array without elements chunks without elements; any others serve as well.
+/// Reads the shape of a chunk. zarr-python gives an empty array chunks with extents of 0, which
+/// become 1 here.
 std::vector<index_t> chunks_in(const json& object, const char* key, const zarr_metadata& m) {
   std::vector<index_t> chunks = extents_in(object, key, std::ranges::count(m.shape, 0) > 0 ? 0 : 1);
   std::ranges::replace(chunks, 0, 1);
@@ -106,29 +108,31 @@ void add_shards(const json& settings, zarr_metadata& m) {
   m.shard = s;
 }
 
+/// Reads version 3's list of codecs: any transposes, then "bytes" and the codecs of bytes, or else
+/// a sharding codec with such a list inside it.
 void read_codecs(const json& codecs, zarr_metadata& m) {
   if (!codecs.is_array()) refuse_value("codecs", codecs);
-  enum { elements, bytes, shards } stage = elements;
-  for (const json& part : codecs) {
-    const std::string name = name_of(part, "name");
-    const json& settings = member(part, "configuration");
-    if (stage == shards) throw io_error("has a codec on whole shards, which is not supported");
-    if (stage == bytes) {
-      add_byte_codec(part, name, settings, m);
+  enum { elements, bytes, shards } input = elements;
+  for (const json& entry : codecs) {
+    const std::string name = name_of(entry, "name");
+    const json& settings = member(entry, "configuration");
+    if (input == shards) throw io_error("has a codec on whole shards, which is not supported");
+    if (input == bytes) {
+      add_byte_codec(entry, name, settings, m);
     } else if (name == "transpose") {
       transpose(settings, m);
     } else if (name == "bytes") {
       m.swapped = is_big_endian(settings) != (native_order == '>');
-      stage = bytes;
+      input = bytes;
     } else if (name == "sharding_indexed") {
       add_shards(settings, m);
       read_codecs(required(settings, "codecs"), m);
-      stage = shards;
+      input = shards;
     } else {
       refuse_value("codec", name);
     }
   }
-  if (stage == elements) throw io_error("has no codec from elements to bytes");
+  if (input == elements) throw io_error("has no codec from elements to bytes");
 }
 
 /// The specification lets a reader ignore an unknown key only if its value says so.
@@ -158,9 +162,9 @@ zarr_metadata parse_zarr3(std::string_view text, bool wants_cf) {
     if (required(root, "data_type") == type.name()) m.type = type;
   }
   if (m.type.size == 0) refuse_value("data_type", root["data_type"]);
-  const json& chunk_grid = required(root, "chunk_grid");
-  if (name_of(chunk_grid, "name") != "regular") refuse_value("chunk_grid", chunk_grid);
-  read_shape(root, member(chunk_grid, "configuration"), "chunk_shape", m);
+  const json& chunking = required(root, "chunk_grid");
+  if (name_of(chunking, "name") != "regular") refuse_value("chunk_grid", chunking);
+  read_shape(root, member(chunking, "configuration"), "chunk_shape", m);
   const json& keys = required(root, "chunk_key_encoding");
   m.has_prefix = name_of(keys, "name") == "default";
   if (!m.has_prefix && name_of(keys, "name") != "v2") refuse_value("chunk_key_encoding", keys);
@@ -171,7 +175,8 @@ zarr_metadata parse_zarr3(std::string_view text, bool wants_cf) {
   read_fill(required(root, "fill_value"), m);
   read_codecs(required(root, "codecs"), m);
   check_chunk_size(m);
-  if (wants_cf) read_cf(member(root, "attributes"), m.cf);
+  m.attributes = to_attribute_map(member(root, "attributes"));
+  if (wants_cf) m.cf = read_cf_attributes(m.attributes, m.type);
   return m;
 }
 
@@ -200,17 +205,17 @@ zarr_metadata parse_zarr2(std::string_view text, std::string_view attributes) {
     add_byte_codec(compressor, name_of(compressor, "id"), compressor, m);
   const json& fill = member(root, "fill_value");
   read_fill(fill, m);
-  const json given = attributes.empty() ? json::object() : parse_json(attributes);
+  if (!attributes.empty()) m.attributes = to_attribute_map(parse_json(attributes));
+  m.cf = read_cf_attributes(m.attributes, m.type);
   if (!fill.is_null() && (m.type.kind == 'f' || m.type.is_integer())) {
-    // xarray keeps the _FillValue here.
+    // xarray, which always writes _ARRAY_DIMENSIONS, keeps a variable's _FillValue in fill_value.
     const exact_number value = exact_value(m.type, m.fill.data());
-    if (given.contains("_ARRAY_DIMENSIONS")) {
-      m.cf.missing.push_back(value);
+    if (m.attributes.contains("_ARRAY_DIMENSIONS")) {
+      m.cf.missing.insert(m.cf.missing.begin(), value);
     } else {
       m.cf.plain_fill = value;
     }
   }
-  read_cf(given, m.cf);
   return m;
 }
 

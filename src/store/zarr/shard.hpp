@@ -1,4 +1,4 @@
-// Finds a chunk in a shard. Errors are io_error with the cause alone.
+// Finds a chunk in a shard's index. Errors are io_error without a path, which the caller adds.
 #pragma once
 
 #include "metadata.hpp"
@@ -9,7 +9,8 @@ struct byte_range {
   index_t offset, size;
 };
 
-/// `Shard` has `size()` and `read(to, offset, bytes)`. Nothing is allocated for its index.
+/// Reads entries from the file as they are needed, so that a large index takes no memory. `Shard`
+/// is a file, or anything else with `size()` and `read(to, offset, bytes)`.
 template <class Shard>
 class shard_index {
  public:
@@ -20,21 +21,22 @@ class shard_index {
     start_ = layout.index_first ? 0 : shard.size() - bytes;
   }
 
+  /// Throws io_error if the index has a checksum that does not match.
   void verify() const {
     if (!layout_.has_checksum) return;
-    std::array<char, 1 << 14> part;
+    std::array<char, 1 << 14> buffer;
     std::uint32_t crc = 0;
-    for (index_t done = 0; done < entries_; done += std::ssize(part)) {
-      const index_t bytes = lesser(std::ssize(part), entries_ - done);
-      shard_.read(part.data(), start_ + done, bytes);
-      crc = crc32c_of(byte_span(part).first(bytes), crc);
+    for (index_t done = 0; done < entries_; done += std::ssize(buffer)) {
+      const index_t bytes = lesser(std::ssize(buffer), entries_ - done);
+      shard_.read(buffer.data(), start_ + done, bytes);
+      crc = crc32c_of(byte_span(buffer).first(bytes), crc);
     }
-    shard_.read(part.data(), start_ + entries_, 4);
-    if (crc != little_endian(byte_span(part).first(4)))
+    shard_.read(buffer.data(), start_ + entries_, 4);
+    if (crc != little_endian(byte_span(buffer).first(4)))
       throw io_error("the crc32c checksum of the shard's index does not match");
   }
 
-  /// None if the chunk is absent.
+  /// The bytes of the shard's chunk of that number, or nullopt if the chunk is absent.
   std::optional<byte_range> find(index_t number) const {
     std::array<char, 16> entry;
     shard_.read(entry.data(), start_ + number * 16, 16);

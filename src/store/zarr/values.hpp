@@ -1,4 +1,5 @@
-// Fill values and CF attributes in Zarr's metadata. Errors are io_error with the cause alone.
+// Reads the fill value and the attributes of a Zarr array from its JSON. Errors are io_error
+// without a path, which the caller adds.
 #pragma once
 
 #include "../cf/reading.hpp"
@@ -6,7 +7,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// The bits of a value that is not complex.
+/// The bits of a fill value of a type that is not complex. JSON may give them in hexadecimal.
 inline std::uint64_t fill_bits(const json& value, dtype type) {
   if (value.is_boolean() && type.kind == 'b') return value.get<bool>() ? 1 : 0;
   const std::string text = value.is_string() ? value.get<std::string>() : "";
@@ -32,16 +33,16 @@ inline std::uint64_t fill_bits(const json& value, dtype type) {
   refuse_value("fill_value for " + type.name(), value);
 }
 
-/// Null stands for zero.
+/// Sets `m.fill`. A null fill value stands for zero.
 inline void read_fill(const json& value, zarr_metadata& m) {
   if (value.is_null()) return;
   const bool is_pair = m.type.kind == 'c';
   if (is_pair && (!value.is_array() || value.size() != 2)) refuse_value("fill_value", value);
-  const dtype part = is_pair ? dtype{'f', m.type.size / 2} : m.type;
+  const dtype component = is_pair ? dtype{'f', m.type.size / 2} : m.type;
   for (int k = 0; k != (is_pair ? 2 : 1); ++k) {
-    const std::uint64_t bits = fill_bits(is_pair ? value[k] : value, part);
-    for (int b = 0; b != part.size; ++b)
-      m.fill[k * part.size + b] = static_cast<char>(bits >> 8 * b);
+    const std::uint64_t bits = fill_bits(is_pair ? value[k] : value, component);
+    for (int b = 0; b != component.size; ++b)
+      m.fill[k * component.size + b] = static_cast<char>(bits >> 8 * b);
   }
   if (native_order == '>') swap_bytes(m.type, m.fill.data(), 1);
 }
@@ -57,30 +58,33 @@ inline std::optional<double> base64_double(const json& value) {
   return std::bit_cast<double>(__builtin_bswap64(bits << 4 | digits.find(text[10]) >> 2));
 }
 
-inline attribute_values values_in(const json& attribute) {
-  attribute_values found;
-  for (const json& value : attribute) {  // a single value is its own range
-    if (value.is_number_unsigned()) {
-      found.emplace_back(value.get<std::uint64_t>());
-    } else if (value.is_number_integer()) {
-      found.emplace_back(value.get<std::int64_t>());
-    } else if (const std::optional<double> real = real_in(value)) {
-      found.emplace_back(*real);
-    } else if (const std::optional<double> encoded = base64_double(value)) {
-      found.emplace_back(*encoded);
-    } else if (value.is_string()) {
-      append_numbers(value.get<std::string>(), found);
-    } else {
-      found.emplace_back();
-    }
-  }
-  return found;
+/// One JSON value in the attribute called `name`. A bool becomes the text "true" or "false".
+inline attribute::value to_attribute_value(const std::string& name, const json& value) {
+  if (value.is_number_unsigned()) return exact_number(value.get<std::uint64_t>());
+  if (value.is_number_integer()) return exact_number(value.get<std::int64_t>());
+  // Ordinary text can look like base64, so only attributes that must be numbers are decoded.
+  const bool is_numeric = name == "_FillValue" || name == "missing_value" ||
+                          name == "scale_factor" || name == "add_offset";
+  if (const std::optional<double> real = real_in(value)) return exact_number{*real};
+  if (const auto real = is_numeric ? base64_double(value) : std::nullopt)
+    return exact_number{*real};
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_boolean()) return value.dump();
+  return {};
 }
 
-inline void read_cf(const json& attributes, cf_attributes& cf) {
-  const json& sign = member(attributes, "_Unsigned");
-  read_cf_attributes([&](const char* key) { return values_in(member(attributes, key)); },
-                     sign.is_string() ? sign.get<std::string>() : shown(sign), cf);
+/// JSON does not say how wide a number is, so each attribute's `type` stays unset. The values of a
+/// nested object count as a list.
+inline attribute_map to_attribute_map(const json& object) {
+  attribute_map attributes;
+  if (!object.is_object()) return attributes;
+  for (const auto& [name, given] : object.items()) {
+    attribute& converted = attributes[name];
+    converted.is_list = given.is_structured();
+    // Iterating over a single value visits that value, and over null visits nothing.
+    for (const json& value : given) converted.values.push_back(to_attribute_value(name, value));
+  }
+  return attributes;
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,5 +1,6 @@
-// The chunks of a Zarr array. The store's axes are in the order that chunks are stored, so that a
-// transpose codec or Fortran order moves no element.
+// The store for a Zarr array: it decodes and encodes chunks, and leaves the files to zarr_files.
+// Its axes are in the order in which chunks are stored, so a transpose codec or Fortran order moves
+// no element.
 #include <future>
 #include <set>
 
@@ -20,52 +21,56 @@ class zarr_store : public store {
             {name, root, metadata.has_prefix && metadata.separator == '/'},
             [this](index_t number) { return key_of(whole(number)); }, use),
         name_(name),
-        m_(std::move(metadata)) {
+        metadata_(std::move(metadata)) {
     const bool writes = use != file_use::reading;
-    describe(m_.type, m_.shape);
-    cf = m_.cf;
+    describe(metadata_.type, metadata_.shape);
+    attributes = std::move(metadata_.attributes);
+    cf = metadata_.cf;
     for (int k = 0; k < rank; ++k) {
-      order[m_.axes[k]] = k;
-      extent[k] = m_.shape[m_.axes[k]];
-      chunk[k] = m_.chunks[m_.axes[k]];
+      order[metadata_.axes[k]] = k;
+      extent[k] = metadata_.shape[metadata_.axes[k]];
+      chunk[k] = metadata_.chunks[metadata_.axes[k]];
     }
-    if (writes && m_.shard)
+    if (writes && metadata_.shard)
       name.refuse("has shards, which are only read; open it with const elements");
     bound_ = chunk_bytes();
-    int stages = writes && m_.swapped ? 1 : 0;
-    for (const byte_codec& c : m_.codecs) {
-      naming(name, "", [&] { check_available(c, writes); });
+    // Each codec writes to the half of `work` that its input is not in. A checksum needs no buffer
+    // of its own, unless it comes first.
+    int buffers = writes && metadata_.swapped ? 1 : 0;
+    for (const byte_codec& c : metadata_.codecs) {
+      with_path_in_errors(name, "", [&] { check_available(c, writes); });
       bound_ = encoded_bound(bound_);
-      if (c.kind != byte_codec::crc32c || stages == 0) ++stages;
+      if (c.kind != byte_codec::crc32c || buffers == 0) ++buffers;
     }
-    work_bytes = lesser(stages, 2) * bound_;
+    work_bytes = lesser(buffers, 2) * bound_;
   }
 
-  index_t read(const chunk_box& p, char* to, char* work) override {
-    const std::unique_ptr<input_file> in = files.open_chunk(p.chunk);
+  index_t read(const chunk_box& box, char* to, char* work) override {
+    const std::unique_ptr<input_file> in = files.open_chunk(box.chunk);
     const auto decode_chunk = [&]() -> index_t {
       const std::optional<byte_range> range =
-          m_.shard ? find_in_shard(*in, p) : byte_range{0, in->size()};
+          metadata_.shard ? find_in_shard(*in, box) : byte_range{0, in->size()};
       if (!range) return -1;
       read_chunk(*in, *range, byte_span(to, chunk_bytes()), work);
       return range->size;
     };
-    const index_t moved = in ? naming(name_, "chunk " + key_of(p) + ": ", decode_chunk) : -1;
-    files.check_read(p.chunk, in.get());
-    if (moved < 0) repeat_element(to, m_.fill.data(), size, product(chunk, rank));
+    const index_t moved =
+        in ? with_path_in_errors(name_, "chunk " + key_of(box) + ": ", decode_chunk) : -1;
+    files.check_read(box.chunk, in.get());
+    if (moved < 0) repeat_element(to, metadata_.fill.data(), size, product(chunk, rank));
     return greater<index_t>(moved, 0);
   }
 
-  index_t write(const chunk_box& p, char* from, char* work) override {
-    const byte_span bytes = naming(name_, "cannot write chunk " + key_of(p) + ": ", [&] {
-      return encoded(p, byte_span(from, chunk_bytes()), work);
-    });
-    files.write_chunk(p.chunk, bytes);
+  index_t write(const chunk_box& box, char* from, char* work) override {
+    const byte_span bytes =
+        with_path_in_errors(name_, "cannot write chunk " + key_of(box) + ": ",
+                            [&] { return encoded(box, byte_span(from, chunk_bytes()), work); });
+    files.write_chunk(box.chunk, bytes);
     return std::ssize(bytes);
   }
 
   void commit() override {
-    // On a thread of its own, since at exit this one's compressor is already destroyed.
+    // This needs a new thread: at exit, this thread's thread_local compressor is already destroyed.
     if (lacks_zero_chunks_) std::async(std::launch::async, [this] { write_zero_chunks(); }).get();
     files.commit();
   }
@@ -73,25 +78,23 @@ class zarr_store : public store {
   void remove_hidden_files() override { files.remove_hidden_files(); }
   fs::path draft_path() const override { return files.draft_path(); }
 
-  /// For a new array of version 2, whose fill value is not zero. Chunks that have no file yet read
-  /// as zeros, and get a file at the first commit.
+  /// A created array must start as zeros, but in version 2 its fill value is not 0. After this
+  /// call, chunks without a file read as zeros, and the first commit writes a file for each.
   void start_as_zeros() {
-    m_.fill = {};
+    metadata_.fill = {};
     lacks_zero_chunks_ = true;
   }
 
   zarr_files files;
 
  private:
-  /// The set of names is emptied at this size, so that it does not grow with the array.
-  static constexpr std::size_t most_names = 1024;
+  /// `verified_` is emptied at this size, so that it does not grow with the array.
+  static constexpr std::size_t most_verified = 1024;
 
   void write_zero_chunks() {
-    index_t count = 1;
-    for (int k = 0; k < rank; ++k) count *= pieces_of(extent[k], chunk[k]);
     std::vector<char> room;
     byte_span zeros;
-    for (index_t number = 0; number < count; ++number) {
+    for (index_t number = 0; number < chunk_count(); ++number) {
       if (files.was_written(number)) continue;
       if (room.empty()) {
         room.resize(chunk_bytes() + work_bytes);
@@ -103,37 +106,40 @@ class zarr_store : public store {
     lacks_zero_chunks_ = false;
   }
 
-  std::string key_of(const chunk_box& p) const {
-    std::string key = m_.has_prefix ? "c" : rank == 0 ? "0" : "";
+  /// The path under the root of the file that holds a chunk, such as "c/0/1" or "0.1".
+  std::string key_of(const chunk_box& box) const {
+    std::string key = metadata_.has_prefix ? "c" : rank == 0 ? "0" : "";
     for (int k = 0; k < rank; ++k) {
-      if (!key.empty()) key += m_.separator;
-      key += std::to_string(p.offset[order[k]] / (m_.shard ? m_.shard->shape[k] : m_.chunks[k]));
+      if (!key.empty()) key += metadata_.separator;
+      key += std::to_string(box.offset[order[k]] /
+                            (metadata_.shard ? metadata_.shard->shape[k] : metadata_.chunks[k]));
     }
     return key;
   }
 
-  std::optional<byte_range> find_in_shard(const input_file& in, const chunk_box& p) {
-    const shard_layout& layout = m_.shard.value();  // NOLINT(bugprone-unchecked-optional-access)
+  std::optional<byte_range> find_in_shard(const input_file& in, const chunk_box& box) {
+    const shard_layout& layout =
+        metadata_.shard.value();  // NOLINT(bugprone-unchecked-optional-access)
     const shard_index index(in, layout);
     std::unique_lock hold(lock_);
     if (!verified_.contains(in.path())) {
       hold.unlock();
       index.verify();
       hold.lock();
-      if (verified_.size() == most_names) verified_.clear();
+      if (verified_.size() == most_verified) verified_.clear();
       verified_.insert(in.path());
     }
     hold.unlock();
     index_t number = 0;
     for (const int k : layout.axes) {
-      const index_t count = layout.shape[k] / m_.chunks[k];
-      number = number * count + p.offset[order[k]] / m_.chunks[k] % count;
+      const index_t count = layout.shape[k] / metadata_.chunks[k];
+      number = number * count + box.offset[order[k]] / metadata_.chunks[k] % count;
     }
     return index.find(number);
   }
 
   /// The half of `work` that does not hold `bytes`.
-  byte_span beside(byte_span bytes, char* work) const {
+  byte_span other_half(byte_span bytes, char* work) const {
     return {bytes.data() == work ? work + bound_ : work, static_cast<std::size_t>(bound_)};
   }
 
@@ -143,56 +149,58 @@ class zarr_store : public store {
                              " bytes, but a chunk has ", std::ssize(to))
                          .c_str());
     };
-    if (range.size > bound_ && m_.codecs.empty()) refuse_size(range.size);
+    if (range.size > bound_ && metadata_.codecs.empty()) refuse_size(range.size);
     if (range.size > bound_) {
       throw io_error(message("has ", range.size, " bytes, but the limit for an encoded chunk of ",
                              std::ssize(to), " is ", bound_)
                          .c_str());
     }
-    byte_span bytes(m_.codecs.empty() ? to.data() : work, range.size);
+    byte_span bytes(metadata_.codecs.empty() ? to.data() : work, range.size);
     in.read(bytes.data(), range.offset, range.size);
-    for (auto c = m_.codecs.rbegin(); c != m_.codecs.rend(); ++c) {
+    for (auto c = metadata_.codecs.rbegin(); c != metadata_.codecs.rend(); ++c) {
       try {
-        bytes = decode(*c, bytes, c + 1 == m_.codecs.rend() ? to : beside(bytes, work));
+        bytes = decode(*c, bytes, c + 1 == metadata_.codecs.rend() ? to : other_half(bytes, work));
       } catch (const io_error& cause) {
         throw io_error(std::string("is damaged or truncated: ") + cause.what());
       }
     }
     if (bytes.size() != to.size()) refuse_size(std::ssize(bytes));
     if (bytes.data() != to.data()) std::ranges::copy(bytes, to.begin());
-    make_native(type, m_.swapped, to.data(), product(chunk, rank));
+    make_native(type, metadata_.swapped, to.data(), product(chunk, rank));
   }
 
-  /// What overhangs the array gets the fill value, which a reader that enlarges it expects.
-  byte_span encoded(const chunk_box& p, byte_span bytes, char* work) const {
+  /// Encodes the chunk in `bytes`, and returns the result. Elements beyond the array's edge first
+  /// get the fill value, which a program that later enlarges the array expects there.
+  byte_span encoded(const chunk_box& box, byte_span bytes, char* work) const {
     index_t end = 0;
     const auto fill_to = [&](index_t start, index_t, index_t length) {
-      repeat_element(bytes.data() + end * size, m_.fill.data(), size, start - end);
+      repeat_element(bytes.data() + end * size, metadata_.fill.data(), size, start - end);
       end = start + length;
     };
-    for_each_run(rank, p.shape, chunk, chunk, fill_to);
+    for_each_run(rank, box.shape, chunk, chunk, fill_to);
     fill_to(product(chunk, rank), 0, 0);
     char* const own = bytes.data();
-    if (m_.swapped) {
+    if (metadata_.swapped) {
       bytes = {work, std::ranges::copy(bytes, work).out};
       swap_bytes(type, work, product(chunk, rank));
     }
-    for (const byte_codec& c : m_.codecs) {
+    for (const byte_codec& c : metadata_.codecs) {
       const bool in_place = c.kind == byte_codec::crc32c && bytes.data() != own;
-      bytes = encode(c, bytes, in_place ? byte_span(bytes.data(), bound_) : beside(bytes, work));
+      bytes =
+          encode(c, bytes, in_place ? byte_span(bytes.data(), bound_) : other_half(bytes, work));
     }
     return bytes;
   }
 
   file_name name_;
-  zarr_metadata m_;
-  index_t bound_ = 0;  // of a chunk at any stage of its encoding
+  zarr_metadata metadata_;
+  index_t bound_ = 0;  // the most bytes of a chunk at any step of its encoding
   std::atomic<bool> lacks_zero_chunks_ = false;
   std::mutex lock_;
-  std::set<fs::path> verified_;  // shards
+  std::set<fs::path> verified_;  // the shards whose index has passed its checksum
 };
 
-/// A store for the new array in the directory `hidden`.
+/// A store for the draft in the directory `hidden`, whose metadata is already written.
 std::unique_ptr<zarr_store> draft_store(const file_name& at, const fs::path& hidden, file_use use) {
   const load_options as_stored{.decode_cf = false};
   const opening there{{at.call(), hidden}, {}, 0, true, as_stored, 0};
@@ -201,11 +209,11 @@ std::unique_ptr<zarr_store> draft_store(const file_name& at, const fs::path& hid
 
 }  // namespace
 
-fs::path array_path(const opening& o) {
-  fs::path path = resolved(o);
+fs::path array_path(const opening& request) {
+  fs::path path = resolved(request);
   std::error_code unknown;
   if (!fs::is_directory(path, unknown)) return path;
-  return resolved({o.call(), path / fs::path(o.options.variable).relative_path()});
+  return resolved({request.call(), path / fs::path(request.options.variable).relative_path()});
 }
 
 fs::path locked_file_of(const fs::path& array) {
@@ -213,24 +221,23 @@ fs::path locked_file_of(const fs::path& array) {
   return fs::is_directory(array, unknown) ? metadata_file_in(array) : array;
 }
 
-store_ptr open_zarr(const opening& o) {
-  // The array may be replaced between reading its metadata and locking it.
+store_ptr open_zarr(const opening& request) {
+  // Try again if the array is replaced between reading its metadata and locking it.
   for (;;) {
-    const fs::path root = array_path(o);
+    const fs::path root = array_path(request);
     const file_version as_read = file_version::at(metadata_file_in(root));
-    zarr_array found = find_zarr_array(o);
-    opening own = o;
+    zarr_array found = find_zarr_array(request);
+    opening own = request;
     static_cast<file_name&>(own) = found.name;
-    own.accept(found.metadata.type, found.metadata.shape);
-    auto result = std::make_unique<zarr_store>(own, root, std::move(found.metadata), o.use());
-    result->is_shared = o.options.shared;
-    if (result->files.open_existing(as_read, o.options.shared)) return result;
+    own.check_shape(found.metadata.type, found.metadata.shape);
+    auto result = std::make_unique<zarr_store>(own, root, std::move(found.metadata), request.use());
+    result->is_shared = request.options.shared;
+    if (result->files.open_existing(as_read, request.options.shared)) return result;
   }
 }
 
 store_ptr join_zarr(const file_name& at, const fs::path& hidden) {
-  if (::access(hidden.c_str(), F_OK) != 0)
-    at.refuse("is not on a file system that all ranks share");
+  if (!path_exists(hidden)) at.refuse("is not on a file system that all ranks share");
   auto result = draft_store(at, hidden, file_use::saving);
   result->files.open_draft(nullptr, {});
   return result;
@@ -246,7 +253,7 @@ store_ptr create_zarr(const file_name& at, dtype type, const grid& like,
   undo_cut_swap(at, resolved(at));
   options.overwrite ? check_replaceable(at) : refuse_existing(at);
   writer_lock replaced(at, metadata_file_in(at.path()), use);
-  auto hidden = std::make_unique<draft>(at, options.overwrite);
+  auto hidden = std::make_unique<draft_directory>(at, options.overwrite);
   at.check(::mkdir(hidden->path().c_str(), 0777) == 0);
   write_new_metadata(at, hidden->path(), type, like, options);
   auto result = draft_store(at, hidden->path(), use);
