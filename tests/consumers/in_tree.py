@@ -1,11 +1,13 @@
 """Builds what the docs show, as a user would: their examples, compiler lines and Meson subproject.
 
-Usage: in_tree.py docs|subproject cpp|cuda [ARGUMENT...]. The arguments link libstrata for the docs, and for the
-subproject a single one makes it build libstrata and use it. MESON names the Meson to use.
+Usage: in_tree.py docs|tutorial|subproject cpp|cuda [ARGUMENT...]. `docs` includes `tutorial`, and for both the
+arguments link libstrata. For the subproject, any one argument makes it build libstrata and use it. MESON names the
+Meson to use.
 """
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,7 +16,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 DEMO = ROOT / "examples/subproject"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {TUTORIAL})]
 
 
 def blocks(page, language):
@@ -93,9 +96,41 @@ def docs(directory, build, *library):
             arguments = [] if "int main" in text else [page.stem]
             printed = run(directory, *starter, "./demo", *arguments).splitlines()
             assert printed == re.findall(r"std::cout.*// (.*)", text), (page, printed)
+    (directory / "tutorial").mkdir()
+    tutorial(directory / "tutorial", build, *library)
     if left_out:
         print("Skipped for want of libstrata, MPI or an mdspan:", *left_out)
         sys.exit(77)
+
+
+def tutorial(directory, build, *library):
+    """Saves each listing under the name in its first line, then checks that the commands in the page's `console`
+    blocks print what the page shows. Of a block that has lines for both compilers, a build runs only its own line.
+    The CUDA build runs only the blocks that use nvcc."""
+    (directory / "strata").symlink_to(ROOT)
+    shutil.copy(ROOT / "tests/data/terrain/elevation.npy", directory)
+    for listing in blocks(TUTORIAL, "cpp"):
+        (directory / re.match(r"// (\S+):", listing)[1]).write_text(listing)
+    replacements = {"-O3": "-O0", "-Lstrata/build/src -lstrata -lzstd -lz -lblosc -lnetcdf": shlex.join(library)}
+    if not shutil.which("nvidia-smi"):
+        replacements["-arch=native"] = ""
+        os.environ["STRATA_BACKEND"] = "cpu"  # or the programs would say on stderr that there is no GPU
+    other_compiler = "g++" if build == "cuda" else "nvcc"
+    for block in blocks(TUTORIAL, "console"):
+        if build == "cuda" and "$ nvcc" not in block:
+            continue
+        if "-lstrata" in block and not library:
+            print("Skipped the last step for want of libstrata.")
+            sys.exit(77)
+        for command, expected in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block.replace("\\\n", ""), re.MULTILINE):
+            if command.startswith(other_compiler):
+                continue
+            for old, new in replacements.items():
+                command = command.replace(old, new)
+            result = subprocess.run(command, shell=True, cwd=directory, capture_output=True, text=True, check=False)
+            assert result.stdout + result.stderr == expected, result
+            # Only the page's mistakes, which print nothing but an error, may fail.
+            assert (result.returncode != 0) == bool(result.stderr), result
 
 
 def subproject(directory, build, with_library=None):
