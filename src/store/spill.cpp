@@ -99,7 +99,7 @@ class spilled_chunks : public store {
   spilled_chunks(std::shared_ptr<spill_file> to, dtype element_type, const grid& like)
       : permit_(like.bytes_in(like.extent) > greater(least_for_own_file - 1, like.chunk_bytes())),
         file_(permit_ ? std::make_shared<spill_file>(to->path()) : std::move(to)) {
-    describe(element_type, like);
+    describe_like(element_type, like);
     serves_parts = true;
     is_kept = false;
   }

@@ -70,7 +70,7 @@ class store : public grid, public non_copyable {
   }
 
   /// Sets the type, and copies the extents and the chunks from a grid.
-  void describe(dtype stored_type, const grid& like) {
+  void describe_like(dtype stored_type, const grid& like) {
     type = stored_type;
     static_cast<grid&>(*this) = like;
   }
@@ -97,7 +97,7 @@ using store_ptr = std::unique_ptr<store>;
 class store_wrapper : public store {
  public:
   explicit store_wrapper(store_ptr wrapped) : wrapped_(std::move(wrapped)) {
-    describe(wrapped_->type, *wrapped_);
+    describe_like(wrapped_->type, *wrapped_);
     order = wrapped_->order;
     work_bytes = wrapped_->work_bytes;
     serves_parts = wrapped_->serves_parts;

@@ -8,7 +8,7 @@ class block_file : public store {
  public:
   block_file(const file_name& at, dtype element_type, const grid& like)
       : name_(at.call(), resolved(at)) {
-    describe(element_type, like);
+    describe_like(element_type, like);
   }
 
   index_t read(const chunk_box&, char* to, char*) override {
