@@ -9,7 +9,7 @@
 #include "config.hpp"
 
 // Like the errors, this is outside STRATA_ABI: all files of a program see the same labels.
-namespace strata::label_detail {
+namespace strata_detail {
 
 /// One entry in a thread's list of labels, which runs from the innermost label outwards.
 struct label_link {
@@ -25,7 +25,7 @@ class label_path {
   label_path() = default;
   label_path(const label_path& other) : label_path(other.as_list()) {}
   label_path& operator=(label_path other) noexcept {
-    detail::swap_values(text_, other.text_);
+    strata::detail::swap_values(text_, other.text_);
     link_.name = text_;
     return *this;
   }
@@ -90,13 +90,13 @@ STRATA_RARE std::runtime_error with_label(const char* text) {
   return labelled;
 }
 
-}  // namespace strata::label_detail
+}  // namespace strata_detail
 
 namespace strata::inline STRATA_ABI::detail {
 
-using label_detail::inherited_labels;
-using label_detail::innermost_label;
-using label_detail::label_link;
-using label_detail::label_path;
+using strata_detail::inherited_labels;
+using strata_detail::innermost_label;
+using strata_detail::label_link;
+using strata_detail::label_path;
 
 }  // namespace strata::inline STRATA_ABI::detail

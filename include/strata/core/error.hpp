@@ -12,7 +12,7 @@ namespace strata {
 /// The base of everything Strata throws. If an `st::label` is active, the message ends in `(in
 /// label "outer/inner")`.
 struct error : std::runtime_error {
-  explicit error(const char* text) : std::runtime_error(label_detail::with_label(text)) {}
+  explicit error(const char* text) : std::runtime_error(strata_detail::with_label(text)) {}
   explicit error(const std::string& text) : error(text.c_str()) {}
 };
 /// Shapes that are invalid or do not fit together.
