@@ -1,4 +1,4 @@
-// Keeps the exception that is being handled, for the next wait for the stream with that number.
+// Keeps the exceptions that queued host work throws, and throws them again from the next wait.
 #pragma once
 
 #include <exception>
@@ -22,7 +22,7 @@ class deferred_errors {
     }
   }
 
-  /// Keeps the exception that is being handled, for the next wait for the queue with that number.
+  /// Keeps the exception that is being handled, for the next wait for the stream with that number.
   STRATA_RARE static void keep_current(index_t stream_number) noexcept {
     const monitor::hold hold(lock_);
     immortal<deferred_errors>().thrown_.add({stream_number, std::current_exception(), false});
