@@ -1,17 +1,20 @@
-// Gathers a block of a strided input into dense rows. Compiled for each element size, not each
-// function.
+// Copies a panel of a strided or transposed operand into dense rows, which the vectorised loop can
+// read. It is compiled once for each element size, not for each function.
 #pragma once
 
-#include "inner_loops.hpp"
+#include <utility>
+
+#include "call_arguments.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Copies `rows` rows of `length` elements to `to`, `pitch` bytes apart.
+/// Copies `rows` rows of `length` elements from `from` to dense rows at `to`, `pitch` bytes apart.
 using gather_function = void (*)(char* to, index_t pitch, const cursor& from, index_t length,
                                  index_t rows);
 
+/// The gather_function for elements of Size bytes, in the form that `multiversioned` takes.
 template <int Size>
-struct stager {
+struct gatherer {
   template <isa Set>
   STRATA_INLINE static void run(char* to, index_t pitch, const cursor& from, index_t length,
                                 index_t rows) {
@@ -29,7 +32,8 @@ struct stager {
     for (; row < rows; ++row) {
       char* const out = to + row * pitch;
       const char* const in = source + row * row_step;
-      // Known steps become shuffles: a broadcast, a reversal, and 2 to 4 channels.
+      // With a constant step the compiler can use shuffles. These are the common ones: a broadcast,
+      // a reversal, and 2 to 4 channels.
       switch (has_shuffles<Set> ? step / Size : 1) {
         case 0:
           gather(out, in, 0, length);
@@ -53,7 +57,8 @@ struct stager {
   }
 
  private:
-  static constexpr int side = 16 / Size;  // of a square that registers transpose
+  static constexpr int side =
+      16 / Size;  // of the square of elements that is transposed in registers
   using vector = typename vector_of<unsigned_t<Size>, 16>::type;
 
   STRATA_INLINE static void gather(char* __restrict to, const char* __restrict from, index_t step,
@@ -81,7 +86,8 @@ struct stager {
 #undef STRATA_PAIR
   }
 
-  /// Each round of interleaving moves one bit of the row index into the column index.
+  /// Transposes the square in `v`. Each round of interleaving moves one bit of the row index into
+  /// the column index.
   template <int Span, int... K>
   STRATA_INLINE static void shuffle(vector* v, std::integer_sequence<int, K...> all) {
     const vector next[] = {interleave<K % 2 * side / 2>(v[K / 2], v[K / 2 + side / 2])...};
@@ -98,7 +104,8 @@ struct stager {
     (memcpy_fixed<16>(to + K * pitch, v + K), ...);
   }
 
-  // Not inlined, so that the instruction sets share it.
+  // Gathers a source that is contiguous across the rows, square by square. It is not inlined, so
+  // that all instruction sets share one copy.
   __attribute__((noinline)) static void transpose(char* to, index_t pitch, const char* from,
                                                   index_t step, index_t length, index_t rows) {
     index_t i = 0;
@@ -117,9 +124,9 @@ struct stager {
   }
 };
 
-/// The size of the elements that may be staged for a slot, or 0.
+/// The size of a slot's elements, or 0 if the slot has none that could be gathered.
 template <class Slot>
-constexpr int staged_size() {
+constexpr int gathered_size() {
   if constexpr (Slot::kind == role::subarray) {
     return Slot::use == access::scratch ? 0 : sizeof(typename Slot::type);
   } else {
@@ -127,11 +134,13 @@ constexpr int staged_size() {
   }
 }
 
+/// The gather_function for a slot, or null unless its elements have 1, 2, 4 or 8 bytes.
 template <class Slot>
 gather_function gather_for(isa set) {
-  constexpr int size = staged_size<Slot>();
+  constexpr int size = gathered_size<Slot>();
   if constexpr (size > 0 && size <= 8 && is_power_of_two(size)) {
-    using versions = multiversioned<stager<size>, char*, index_t, const cursor&, index_t, index_t>;
+    using versions =
+        multiversioned<gatherer<size>, char*, index_t, const cursor&, index_t, index_t>;
     return versions::compiled_up_to_avx2(set);  // wider shuffles gained nothing
   }
   return nullptr;

@@ -1,4 +1,6 @@
-// The inner loops on the CPU: the only code here that is compiled for each function.
+// The CPU's inner loops, which run the rows of one panel: `strided_rows` for any steps,
+// `dense_rows` vectorised, and `subarray_rows`. Unlike the code that walks the panels, they are
+// compiled for each function. Formulas compile this header at run time too.
 #pragma once
 
 #include <type_traits>
@@ -13,17 +15,19 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// A track's position at the start of a block, and its steps along and between the rows.
+/// Where a track is in a panel: its position at the panel's start, and its steps along a row and
+/// from one row to the next.
 struct cursor {
   char* data;
   index_t at, step, row_step;
 };
 
-/// One argument of one call. Elements are held in locals: that keeps a read-only parameter's value
-/// when the same element is written, and lets conditional writes vectorise.
+/// The argument for a slot in call number `i` of a row. With Dense, tracks are known to have their
+/// `dense_step`. This general form makes a computed argument.
 template <class Slot, bool Dense>
-struct held {
-  STRATA_INLINE held(const Slot& slot, const cursor* cursors, index_t i, bool inside = true)
+struct call_argument {
+  STRATA_INLINE call_argument(const Slot& slot, const cursor* cursors, index_t i,
+                              bool inside = true)
       : value_(make(slot, cursors + Slot::track, i, inside)) {}
   STRATA_INLINE const auto& get() const { return value_; }
   STRATA_INLINE void store() const {}
@@ -41,24 +45,28 @@ struct held {
   decltype(std::declval<Slot>().make(nullptr, nullptr, true)) value_;
 };
 
+/// An element is loaded into a local, and stored back after the call. So a read-only parameter
+/// keeps its value when the same element is written through another, and conditional writes
+/// vectorise.
 template <class Slot, bool Dense>
   requires is_element<Slot>
-struct held<Slot, Dense> {
+struct call_argument<Slot, Dense> {
   using T = typename Slot::type;
 
-  STRATA_INLINE held(const Slot&, const cursor* cursors, index_t i, bool = true) {
+  STRATA_INLINE call_argument(const Slot&, const cursor* cursors, index_t i, bool = true) {
     const cursor& c = cursors[Slot::track];
     address_ = reinterpret_cast<T*>(c.data + c.at + i * (Dense ? index_t{Slot::size} : c.step));
-    if constexpr (Slot::mode != access::discard) transfer(&cell_.value, address_);
+    if constexpr (Slot::mode != access::discard) copy_element(&cell_.value, address_);
   }
   STRATA_INLINE std::conditional_t<is_written<Slot>, T&, const T&> get() { return cell_.value; }
   STRATA_INLINE void store() const {
-    if constexpr (is_written<Slot>) transfer(address_, &cell_.value);
+    if constexpr (is_written<Slot>) copy_element(address_, &cell_.value);
   }
 
  private:
-  // Copies move every type as integers, and an unwritten bool may hold any byte.
-  STRATA_INLINE static void transfer(T* to, const T* from) {
+  // Integers are copied as bytes, because `st::copy` moves elements of any type as integers, and
+  // because a bool that was never written may hold any byte.
+  STRATA_INLINE static void copy_element(T* to, const T* from) {
     if constexpr (std::is_integral_v<T> || !std::is_trivially_copy_assignable_v<T>) {
       memcpy_fixed<Slot::size>(to, from);
     } else {
@@ -70,40 +78,44 @@ struct held<Slot, Dense> {
   cell<T> cell_;
 };
 
-/// Returns false if the function did.
+/// Makes one call and stores its outputs. Passes any stray window offsets to `on_stray`. Returns
+/// false if the function did.
 template <class OnStray, class Function, class... Held>
 STRATA_INLINE bool call_and_store([[maybe_unused]] OnStray& on_stray, const Function& function,
                                   Held&&... arguments) {
-  bool goes_on = true;
+  bool keep_going = true;
   if constexpr (OnStray::watches) {
     call_strays strays{};
-    goes_on = call_watching(strays, function, arguments.get()...);
+    keep_going = call_watching(strays, function, arguments.get()...);
     on_stray(strays);
   } else if constexpr (std::is_void_v<decltype(function(arguments.get()...))>) {
     function(arguments.get()...);
   } else {
-    goes_on = function(arguments.get()...);
+    keep_going = function(arguments.get()...);
   }
   (arguments.store(), ...);
-  return goes_on;
+  return keep_going;
 }
 
 template <class Body>
 class row_walker;
 
-/// Walks the rows of a block with local copies of the body and cursors, which no store can alias.
+/// Runs the calls of a panel, one row at a time. It keeps local copies of the body and the cursors,
+/// so the compiler knows that no store changes them.
 template <class Function, class... Slots>
 class row_walker<body<Function, Slots...>> {
   using body_type = body<Function, Slots...>;
   static constexpr int tracks = body_type::tracks;
 
+  /// Whether a slot can be *streamed*: stored in whole cache lines that bypass the cache.
   template <class Slot>
   static constexpr bool is_streamed =
       Slot::mode == access::discard && is_power_of_two(Slot::size) && Slot::size <= cache_line;
 
  public:
-  /// The elements that fill whole cache lines of every streamed output; 0 if there is none.
-  static constexpr index_t group = [] {
+  /// The fewest calls that fill whole cache lines of every streamed output, or 0 if there is no
+  /// such output.
+  static constexpr index_t group_size = [] {
     int most = 0;
     ((most = is_streamed<Slots> ? greater(most, cache_line / greater(1, int{Slots::size})) : most),
      ...);
@@ -111,8 +123,8 @@ class row_walker<body<Function, Slots...>> {
   }();
 
   STRATA_INLINE row_walker(const void* b, const cursor* cursors)
-      : body_(*static_cast<const body_type*>(b)), refuse_{static_cast<const body_type*>(b)} {
-    // Member by member: a wide load would wait for the narrow stores that just made these.
+      : body_(*static_cast<const body_type*>(b)), check_strays_{static_cast<const body_type*>(b)} {
+    // Member by member: a wide load would wait for the narrow stores that just made the cursors.
     for (int k = 0; k != tracks; ++k) {
       cursors_[k] = {cursors[k].data, cursors[k].at, cursors[k].step, cursors[k].row_step};
     }
@@ -122,7 +134,8 @@ class row_walker<body<Function, Slots...>> {
     for (int k = 0; k != tracks; ++k) cursors_[k].at += cursors_[k].row_step;
   }
 
-  /// Whether the elements of every part are neighbours. If so, the compiler learns it.
+  /// Whether every subarray is contiguous. If so, their strides are set to a constant 1, which lets
+  /// the compiler vectorise the function's own loops over them.
   STRATA_INLINE bool has_dense_subarrays() {
     if (!((Slots::kind != role::subarray || cursors_[Slots::track + 1].at == 1) && ...))
       return false;
@@ -132,25 +145,29 @@ class row_walker<body<Function, Slots...>> {
     return true;
   }
 
-  /// The stretch of the row in which no window meets an edge.
+  /// The indices of the current row at which no window meets an edge.
   STRATA_INLINE span interior(index_t length) const {
     span inside{0, length};
     (narrow<Slots>(inside), ...);
     return inside.low < inside.high ? inside : span{0, 0};
   }
 
+  /// Makes the calls from `begin` to `end` in order, with any steps. Inside promises that they are
+  /// in the interior. Returns false as soon as the function does.
   template <bool Inside>
   STRATA_INLINE bool strided(index_t begin, index_t end) const {
     for (index_t i = begin; i < end; ++i) {
-      if (!call_and_store(refuse_, body_.function,
-                          held<Slots, false>(argument_of<Slots>(body_), cursors_, i, Inside)...)) {
+      if (!call_and_store(
+              check_strays_, body_.function,
+              call_argument<Slots, false>(argument_of<Slots>(body_), cursors_, i, Inside)...)) {
         return false;
       }
     }
     return true;
   }
 
-  /// Runs the row in order, with `run_interior(stretch)` for its interior.
+  /// Runs the current row in order. Its ends, which need edge rules, run one call at a time, and
+  /// `run_interior(*this, span)` runs the rest. Returns false as soon as the function does.
   template <class Interior>
   STRATA_INLINE bool row(index_t length, const Interior& run_interior) const {
     if constexpr (body_type::has_edges) {
@@ -166,34 +183,35 @@ class row_walker<body<Function, Slots...>> {
     }
   }
 
+  /// The vectorised loop. Every track must have its `dense_step`, and the calls be in the interior.
   STRATA_INLINE void dense(index_t begin, index_t end) const {
-    gather_strays<body_type> strays;
+    collect_strays<body_type> strays;
     STRATA_INDEPENDENT
     for (index_t i = begin; i < end; ++i) {
       call_and_store(strays, body_.function,
-                     held<Slots, true>(argument_of<Slots>(body_), cursors_, i)...);
+                     call_argument<Slots, true>(argument_of<Slots>(body_), cursors_, i)...);
     }
-    refuse_(strays.all());
+    check_strays_(strays.all());
   }
 
   /// The first index from `begin` on where the first streamed output starts a cache line.
-  STRATA_INLINE index_t head(index_t begin) const {
+  STRATA_INLINE index_t first_line_start(index_t begin) const {
     index_t count = -1;
-    ((count = count < 0 && is_streamed<Slots> ? to_line<Slots>(begin) : count), ...);
+    ((count = count < 0 && is_streamed<Slots> ? elements_to_line<Slots>(begin) : count), ...);
     return begin + count;
   }
 
-  /// Computes one group into lines on the stack, and streams those out.
+  /// Makes `group_size` calls whose outputs go to cache lines on the stack, and streams those out.
   template <isa Set>
   STRATA_INLINE void stream(index_t begin) const {
-    stream_into<Set>(begin, lines<Slots>()...);
+    stream_into<Set>(begin, line_buffer<Slots>()...);
   }
 
  private:
   template <class Slot>
-  struct lines {
-    STRATA_INLINE lines() {}  // NOLINT: left uninitialised
-    alignas(cache_line) char bytes[is_streamed<Slot> ? group * Slot::size : 1];
+  struct line_buffer {
+    STRATA_INLINE line_buffer() {}  // NOLINT: left uninitialised
+    alignas(cache_line) char bytes[is_streamed<Slot> ? group_size * Slot::size : 1];
   };
 
   template <class Slot>
@@ -213,8 +231,9 @@ class row_walker<body<Function, Slots...>> {
     }
   }
 
+  /// The elements from index `begin` to the start of a streamed output's next cache line.
   template <class Slot>
-  STRATA_INLINE index_t to_line(index_t begin) const {
+  STRATA_INLINE index_t elements_to_line(index_t begin) const {
     if constexpr (is_streamed<Slot>) {
       const cursor& c = cursors_[Slot::track];
       const auto address = reinterpret_cast<index_t>(c.data + c.at + begin * Slot::size);
@@ -223,8 +242,10 @@ class row_walker<body<Function, Slots...>> {
     return 0;
   }
 
+  /// The argument for call `begin + i`. A streamed output goes to element i of `to`.
   template <class Slot>
-  STRATA_INLINE held<Slot, true> redirected(lines<Slot>& to, index_t begin, index_t i) const {
+  STRATA_INLINE call_argument<Slot, true> redirected(line_buffer<Slot>& to, index_t begin,
+                                                     index_t i) const {
     if constexpr (is_streamed<Slot>) {
       cursor cursors[tracks];
       cursors[Slot::track] = {to.bytes, 0, 0, 0};
@@ -235,11 +256,11 @@ class row_walker<body<Function, Slots...>> {
   }
 
   template <isa Set, class Slot>
-  STRATA_INLINE void send(const lines<Slot>& from, index_t begin) const {
+  STRATA_INLINE void stream_out(const line_buffer<Slot>& from, index_t begin) const {
     if constexpr (is_streamed<Slot>) {
       char* const to = cursors_[Slot::track].data + cursors_[Slot::track].at + begin * Slot::size;
       const bool aligned = reinterpret_cast<index_t>(to) % cache_line == 0;
-      for (index_t i = 0; i < group * Slot::size; i += cache_line) {
+      for (index_t i = 0; i < group_size * Slot::size; i += cache_line) {
         if (aligned) {
           instructions<Set>::stream_line(to + i, from.bytes + i);
         } else {
@@ -250,22 +271,23 @@ class row_walker<body<Function, Slots...>> {
   }
 
   template <isa Set>
-  STRATA_INLINE void stream_into(index_t begin, lines<Slots>&&... buffers) const {
-    gather_strays<body_type> strays;
+  STRATA_INLINE void stream_into(index_t begin, line_buffer<Slots>&&... buffers) const {
+    collect_strays<body_type> strays;
     STRATA_INDEPENDENT
-    for (index_t i = 0; i < group; ++i) {
+    for (index_t i = 0; i < group_size; ++i) {
       call_and_store(strays, body_.function, redirected<Slots>(buffers, begin, i)...);
     }
-    refuse_(strays.all());
-    (send<Set, Slots>(buffers, begin), ...);
+    check_strays_(strays.all());
+    (stream_out<Set, Slots>(buffers, begin), ...);
   }
 
   body_type body_;
-  throw_at_once<body_type> refuse_;
+  throw_at_once<body_type> check_strays_;
   cursor cursors_[body_type::track_capacity];
 };
 
-struct strided_stretch {
+/// The two ways to run the interior of a row, for `row_walker::row`.
+struct strided_interior {
   template <class Walker>
   STRATA_INLINE bool operator()(const Walker& walker, span s) const {
     return walker.template strided<true>(s.low, s.high);
@@ -273,20 +295,22 @@ struct strided_stretch {
 };
 
 template <isa Set>
-struct dense_stretch {
+struct dense_interior {
   bool streams;
 
   template <class Walker>
   STRATA_INLINE bool operator()(const Walker& walker, span s) const {
-    if constexpr (Walker::group == 0) {
+    if constexpr (Walker::group_size == 0) {
       walker.dense(s.low, s.high);
     } else {
-      // The head and the tail share one copy of the loop, which halves its compile time.
+      // A streamed row has a head up to the first cache line, whole groups, and a tail. The head
+      // and the tail share one copy of the dense loop, which halves its compile time.
       index_t begin = s.low;
-      for (index_t end = streams ? lesser(s.high, walker.head(begin)) : s.high;; end = s.high) {
+      for (index_t end = streams ? lesser(s.high, walker.first_line_start(begin)) : s.high;;
+           end = s.high) {
         walker.dense(begin, end);
         if (end == s.high) break;
-        for (begin = end; begin + Walker::group <= s.high; begin += Walker::group) {
+        for (begin = end; begin + Walker::group_size <= s.high; begin += Walker::group_size) {
           walker.template stream<Set>(begin);
         }
       }
@@ -298,19 +322,20 @@ struct dense_stretch {
 template <class Walker>
 STRATA_INLINE bool walk_rows(Walker& walker, index_t length, index_t rows) {
   for (index_t row = 0; row < rows; ++row, walker.next_row()) {
-    if (!walker.row(length, strided_stretch{})) return false;
+    if (!walker.row(length, strided_interior{})) return false;
   }
   return true;
 }
 
-/// Returns false as soon as the function does.
+/// Runs a panel in order, one call at a time. `b` points to a Body. Returns false as soon as the
+/// function does.
 template <class Body>
 bool strided_rows(const void* b, const cursor* cursors, index_t length, index_t rows) {
   row_walker<Body> walker(b, cursors);
   return walk_rows(walker, length, rows);
 }
 
-/// The same for calls with parts, whose own loops vectorise where those are dense.
+/// Like `strided_rows`, with a second copy of the function for contiguous subarrays.
 template <class Body>
 STRATA_VECTORISED bool subarray_rows(const void* b, const cursor* cursors, index_t length,
                                      index_t rows) {
@@ -319,6 +344,7 @@ STRATA_VECTORISED bool subarray_rows(const void* b, const cursor* cursors, index
   return strided_rows<Body>(b, cursors, length, rows);
 }
 
+/// Runs a panel with the vectorised loop, in the form that `multiversioned` takes.
 template <class Body>
 struct dense_rows {
   template <isa Set>
@@ -326,7 +352,7 @@ struct dense_rows {
                                 bool streams) {
     row_walker<Body> walker(b, cursors);
     for (index_t row = 0; row < rows; ++row, walker.next_row()) {
-      walker.row(length, dense_stretch<Set>{streams});
+      walker.row(length, dense_interior<Set>{streams});
     }
   }
 
@@ -342,7 +368,7 @@ struct dense_rows {
   static void call_first(const body<Function, Slots...>& b, const cursor* cursors) {
     call_strays strays{};
     call_watching(strays, b.function,
-                  held<Slots, true>(argument_of<Slots>(b), cursors, 0).get()...);
+                  call_argument<Slots, true>(argument_of<Slots>(b), cursors, 0).get()...);
   }
 };
 

@@ -1,12 +1,13 @@
-// The vector instruction sets that inner loops are compiled for, and the choice among them at run
-// time.
+// Compiles an inner loop for several x86 vector instruction sets, and picks the best one that the
+// processor has at run time. Other processors get one version.
 #pragma once
 
 #include "../plan/body.hpp"
 
-// GCC vectorises little at -O2, and would fuse multiplies and adds only where a target here brings
-// them in, so that results would differ from the user's own loops. Peeling unrolls a function's
-// short loops, as -O3 does.
+// STRATA_VECTORISED inlines all that a function calls, and vectorises it even at -O2, where GCC
+// does little of that. Peeling unrolls the user's short loops, as -O3 does. Multiplies and adds are
+// fused only if the user's flags allow it, or results would differ from the user's own loops.
+// STRATA_INDEPENDENT promises that no iteration of the next loop depends on another.
 #if defined(__clang__)
 #define STRATA_VECTORISED __attribute__((flatten))
 #define STRATA_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
@@ -48,7 +49,7 @@ struct instructions;
 
 #ifdef __x86_64__
 
-/// Whether gathering at a known stride is worth code of its own.
+/// Whether an instruction set has the shuffles that make gathering at a constant stride faster.
 template <isa Set>
 inline constexpr bool has_shuffles = Set != isa::baseline;
 
@@ -101,10 +102,11 @@ inline void finish_streaming() {}
 
 #ifdef __clang__
 #pragma clang diagnostic push
-#pragma clang diagnostic ignored "-Wpass-failed"  // as in rows.hpp, whose loops end up here
+#pragma clang diagnostic ignored "-Wpass-failed"  // inner_loops.hpp's loops end up here
 #endif
 
-/// `Loop::run<Set>`, with all that it calls inlined, compiled for each instruction set.
+/// Compiles `Loop::run<Set>(args...)` once for each instruction set, with all that it calls
+/// inlined. `compiled_for` returns the version to call.
 template <class Loop, class... Args>
 struct multiversioned {
   using pointer = void (*)(Args...);

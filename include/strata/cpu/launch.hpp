@@ -1,13 +1,16 @@
-// Runs a loop on the CPU: erases a body's type and hands it to the block walker.
+// The entry points that run a loop on the CPU. They compile a body's inner loops, and hand those to
+// the panel walker as function pointers.
 #pragma once
 
+#include "inner_loops.hpp"
 #include "panel_walker.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Sets a slot's cursors for a loop of one axis, and returns whether its steps suit the dense loop.
+/// Sets a slot's cursors for a loop of one axis. Returns false if the vectorised loop cannot take
+/// the slot's steps as they are.
 template <class Slot>
-bool points_densely(const loop& l, cursor* cursors) {
+bool set_dense_cursors(const loop& l, cursor* cursors) {
   for (int k = 0; k != Slot::tracks; ++k) {
     const track& t = l.tracks[Slot::track + k];
     if (needs_gather(t, {Slot::dense_step(k), false})) return false;
@@ -16,19 +19,20 @@ bool points_densely(const loop& l, cursor* cursors) {
   return true;
 }
 
-/// Whether a loop is one short dense row, which needs no plan, whose cost would show. Sets its
-/// cursors.
+/// Whether a loop is one short dense row for one thread, and if so sets its cursors. Such a loop
+/// skips the planner, whose cost would show.
 template <class... Slots>
 bool is_one_short_row(const loop& l, int threads, const cpu_tuning& tuning,
                       [[maybe_unused]] cursor* cursors) {
   return threads == 1 && l.rank == 1 && l.extent[0] <= tuning.panel_elements &&
-         (points_densely<Slots>(l, cursors) && ...);
+         (set_dense_cursors<Slots>(l, cursors) && ...);
 }
 
 template <class Rows>
 using dense_versions = multiversioned<Rows, const void*, const cursor*, index_t, index_t, bool>;
 
-/// The cpu_kernel of a body. Rows is its vectorised loop, or void for none.
+/// Builds the cpu_kernel of a body, and owns the tables that the kernel points to. Rows is the
+/// body's vectorised loop, or void for none. The body must outlive this object.
 template <class Body, class Rows = std::conditional_t<Body::has_subarrays, void, dense_rows<Body>>>
 class erased;
 
@@ -39,15 +43,15 @@ class erased<body<Function, Slots...>, Rows> {
 
  public:
   erased(const body_type& b, isa set)
-      : kernel{&b, strided_rows<body_type>, nullptr, wishes_, gathers_} {
+      : kernel{&b, strided_rows<body_type>, nullptr, needs_, gatherers_} {
     if constexpr (vectorised) kernel.dense = dense_versions<Rows>::compiled_for(set);
     if constexpr (body_type::has_subarrays) kernel.strided = subarray_rows<body_type>;
     (describe<Slots>(set), ...);
   }
-  /// With loops that were compiled elsewhere.
+  /// For a formula, whose inner loops were compiled at run time.
   erased(const body_type& b, isa set, decltype(cpu_kernel::strided) strided,
          decltype(cpu_kernel::dense) dense)
-      : kernel{&b, strided, dense, wishes_, gathers_} {
+      : kernel{&b, strided, dense, needs_, gatherers_} {
     (describe<Slots>(set), ...);
   }
   erased(const erased&) = delete;
@@ -59,30 +63,31 @@ class erased<body<Function, Slots...>, Rows> {
  private:
   template <class Slot>
   void describe([[maybe_unused]] isa set) {
-    gather_function stage = nullptr;
-    if constexpr (vectorised || Slot::kind == role::subarray) stage = gather_for<Slot>(set);
+    gather_function gather = nullptr;
+    if constexpr (vectorised || Slot::kind == role::subarray) gather = gather_for<Slot>(set);
     for (int k = 0; k != Slot::tracks; ++k) {
-      wishes_[Slot::track + k] = {Slot::dense_step(k), stage != nullptr};
-      gathers_[Slot::track + k] = stage;
+      needs_[Slot::track + k] = {Slot::dense_step(k), gather != nullptr};
+      gatherers_[Slot::track + k] = gather;
     }
   }
 
-  cpu_track wishes_[body_type::track_capacity];
-  gather_function gathers_[body_type::track_capacity];
+  track_needs needs_[body_type::track_capacity];
+  gather_function gatherers_[body_type::track_capacity];
 };
 
-/// The threads for a loop: `requested`, or with 0 as many as its bytes are worth.
+/// The number of threads for a loop: `requested`, or if that is 0, as many as the bytes that the
+/// loop moves are worth.
 inline int team_for(const loop& l, int requested) {
-  index_t bytes_a_call = 0;
+  index_t bytes_per_call = 0;
   for (const track& t : l) {
-    bytes_a_call +=
+    bytes_per_call +=
         t.size == 0 ? 8 : clamped<index_t>(t.subarray_bytes(), t.size, bytes_worth_a_team);
   }
-  return team_size(lesser(l.size(), bytes_worth_a_team) * bytes_a_call, requested);
+  return team_size(lesser(l.size(), bytes_worth_a_team) * bytes_per_call, requested);
 }
 
-/// Runs a simplified loop in any order, on `threads` threads or with 0 as many as it is worth, and
-/// returns how.
+/// Runs a simplified loop in any order, and returns the plan that it used. If `threads` is 0, the
+/// size of the loop decides their number.
 template <class Function, class... Slots>
 cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa set = best_isa(),
                     const cpu_tuning& tuning = default_cpu_tuning) {

@@ -1,4 +1,6 @@
-// Walks the blocks of a planned loop. Knows no function and no element type.
+// Runs a planned loop on the CPU: shares its panels among the threads, gathers the operands that
+// need it, and calls an inner loop on each panel. It knows no function and no element type, so it
+// is compiled only once. plan/cpu/elementwise.hpp explains panels and gathering.
 #pragma once
 
 #include "../plan/cpu/elementwise.hpp"
@@ -7,71 +9,76 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// A body with its type erased.
+/// A body with its type erased, and pointers to its inner loops.
 struct cpu_kernel {
   const void* body;
   bool (*strided)(const void* body, const cursor*, index_t length, index_t rows);
-  // Null if the calls have parts.
+  // Null if the body has no vectorised loop, as when it has subarrays.
   void (*dense)(const void* body, const cursor*, index_t length, index_t rows, bool streams);
-  const cpu_track* wishes;         // for each track
-  const gather_function* stagers;  // likewise
+  const track_needs* needs;          // for each track
+  const gather_function* gatherers;  // for each track; null if it cannot be gathered
 };
 
-/// From one thread's scratch memory to the next one's; they share no cache line.
+/// The bytes from one thread's scratch memory to the next thread's. They share no cache line.
 inline index_t scratch_pitch(const track& t) {
   return round_up(t.subarray_bytes(), host_alignment);
 }
 
-/// Gives each scratch track that has no memory yet some for every thread.
+/// Allocates memory for every thread for each scratch track that has none yet, and points the track
+/// to it. The result owns that memory.
 STRATA_RARE temp_buffer provide_scratch(const loop& l, int threads) {
-  const auto needs = [&](const track& t) {
+  const auto bytes_for = [&](const track& t) {
     return t.mode == access::scratch && t.data == nullptr ? scratch_pitch(t) * threads : 0;
   };
   index_t bytes = 0;
-  for (const track& t : l) bytes += needs(t);
+  for (const track& t : l) bytes += bytes_for(t);
   temp_buffer memory("scratch", memory_kind::host, bytes);
   for (track& t : l) {
-    if (needs(t) == 0) continue;
-    bytes -= needs(t);
+    if (bytes_for(t) == 0) continue;
+    bytes -= bytes_for(t);
     t.data = memory.data() + bytes;
   }
   return memory;
 }
 
+/// Numbers the panels of a loop, with axis 0 fastest, and runs any range of them.
 class panel_walker {
  public:
   STRATA_PLAIN panel_walker(const cpu_kernel& kernel, const loop& l, const cpu_plan& plan)
       : kernel_(kernel), loop_(l), plan_(plan) {
     for (int d = 0; d < l.rank; ++d) {
       step_[d] = d == 0 ? plan.length : d == 1 ? plan.rows : 1;
-      blocks_[d] = step_[d] == l.extent[d] ? 1 : divide_up(l.extent[d], step_[d]);
-      count_ *= blocks_[d];
+      panels_[d] = step_[d] == l.extent[d] ? 1 : divide_up(l.extent[d], step_[d]);
+      count_ *= panels_[d];
     }
   }
 
   index_t count() const { return count_; }
 
-  /// Runs the blocks from `begin` to `end`; returns false as soon as the function does.
-  STRATA_PLAIN bool run(index_t begin, index_t end, int member = 0) const {
+  /// Runs the panels from `begin` to `end`, with the scratch memory of thread number `thread`.
+  /// Returns false as soon as the function does.
+  STRATA_PLAIN bool run(index_t begin, index_t end, int thread = 0) const {
+    // The second half is for the cursors into the gather buffer.
     auto* cursors =
         static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * (2 * loop_.track_count + 1)));
     index_t index[max_rank] = {};
-    for (index_t d = 0, rest = begin; rest != 0; rest /= blocks_[d++]) {
-      index[d] = rest % blocks_[d] * step_[d];
+    for (index_t d = 0, rest = begin; rest != 0; rest /= panels_[d++]) {
+      index[d] = rest % panels_[d] * step_[d];
     }
-    const temp_buffer stage =
-        plan_.gathers ? temp_buffer("foreach", memory_kind::host, staging_bytes()) : temp_buffer();
+    const temp_buffer buffer =
+        plan_.gathers ? temp_buffer("foreach", memory_kind::host, buffer_bytes()) : temp_buffer();
     const streaming_scope scope{plan_.path == cpu_path::streaming};
-    for (index_t block = begin; block < end; ++block) {
+    for (index_t panel = begin; panel < end; ++panel) {
       const index_t length = lesser(plan_.length, loop_.extent[0] - index[0]);
       const index_t rows = lesser(plan_.rows, loop_.extent[1] - index[1]);
-      point_at(index, member, cursors);
+      point_at(index, thread, cursors);
       if (plan_.path == cpu_path::strided && plan_.gathers) {
-        run_gathered(cursors, cursors + loop_.track_count, length, stage.data());
+        run_gathering_subarrays(cursors, cursors + loop_.track_count, length, buffer.data());
       } else if (plan_.path == cpu_path::strided) {
         if (!kernel_.strided(kernel_.body, cursors, length, rows)) return false;
       } else if (plan_.gathers) {
-        run_staged(cursors, cursors + loop_.track_count, length, rows, stage.data(), scope.streams);
+        run_gathering_rows(cursors, cursors + loop_.track_count, length, rows, buffer.data(),
+                           scope.streams);
       } else {
         kernel_.dense(kernel_.body, cursors, length, rows, scope.streams);
       }
@@ -89,92 +96,97 @@ class panel_walker {
     }
   };
 
-  void point_at(const index_t* index, int member, cursor* out) const {
+  /// Sets the cursors for the panel that starts at `index`.
+  void point_at(const index_t* index, int thread, cursor* out) const {
     for (const track& t : loop_) {
-      index_t at = t.mode == access::scratch ? member * scratch_pitch(t) : t.start;
+      index_t at = t.mode == access::scratch ? thread * scratch_pitch(t) : t.start;
       for (int d = 0; d < loop_.rank; ++d) at += index[d] * t.stride[d];
       *out++ = {t.data, at, t.stride[0], t.stride[1]};
     }
   }
 
-  /// An odd number of cache lines, so that a column of the buffer spreads over the cache's sets.
+  /// The bytes between a track's rows, or subarrays, in the gather buffer. It is an odd number of
+  /// cache lines, so that a column of the buffer spreads over the cache's sets.
   index_t pitch(const track& t) const {
-    const index_t bytes = t.whole != nullptr ? t.subarray_bytes() : plan_.piece * t.size;
+    const index_t bytes = t.whole != nullptr ? t.subarray_bytes() : plan_.gather_length * t.size;
     return (divide_up(bytes, cache_line) | 1) * cache_line;
   }
 
-  index_t staging_bytes() const {
+  index_t buffer_bytes() const {
     index_t bytes = 0;
     for (int k = 0; k < loop_.track_count; ++k) {
       const track& t = loop_.tracks[k];
       if (plan_.path == cpu_path::strided) {
-        if (needs_subarray_gather(&t, kernel_.wishes[k])) bytes += pitch(t) * plan_.length;
-      } else if (needs_gather(t, kernel_.wishes[k])) {
+        if (needs_subarray_gather(&t, kernel_.needs[k])) bytes += pitch(t) * plan_.length;
+      } else if (needs_gather(t, kernel_.needs[k])) {
         bytes += pitch(t) * plan_.rows;
       }
     }
     return bytes;
   }
 
-  /// Runs a row of calls on dense copies of their strided parts, and copies written ones back.
-  STRATA_RARE void run_gathered(const cursor* sources, cursor* staged, index_t length,
-                                char* stage) const {
-    for (int k = 0; k < loop_.track_count; ++k) staged[k] = sources[k];
+  /// Runs a row of calls on contiguous copies of their strided subarrays, and copies the written
+  /// ones back.
+  STRATA_RARE void run_gathering_subarrays(const cursor* sources, cursor* gathered, index_t length,
+                                           char* buffer) const {
+    for (int k = 0; k < loop_.track_count; ++k) gathered[k] = sources[k];
     for (int k = 0; k < loop_.track_count; ++k) {
       const track& t = loop_.tracks[k];
-      if (!needs_subarray_gather(&t, kernel_.wishes[k])) continue;
+      if (!needs_subarray_gather(&t, kernel_.needs[k])) continue;
       const cursor from{sources[k].data, sources[k].at, sources[k + 1].at * t.size, t.stride[0]};
       if (t.mode != access::discard) {
-        kernel_.stagers[k](stage, pitch(t), from, t.whole->subarray_size, length);
+        kernel_.gatherers[k](buffer, pitch(t), from, t.whole->subarray_size, length);
       }
-      staged[k] = {stage, 0, pitch(t), 0};
-      staged[k + 1].at = 1;
-      stage += pitch(t) * length;
+      gathered[k] = {buffer, 0, pitch(t), 0};
+      gathered[k + 1].at = 1;
+      buffer += pitch(t) * length;
     }
-    kernel_.strided(kernel_.body, staged, length, 1);
+    kernel_.strided(kernel_.body, gathered, length, 1);
     for (int k = 0; k < loop_.track_count; ++k) {
       const track& t = loop_.tracks[k];
-      if (!t.is_written() || !needs_subarray_gather(&t, kernel_.wishes[k])) continue;
-      kernel_.stagers[k](sources[k].data + sources[k].at, sources[k + 1].at * t.size,
-                         {staged[k].data, 0, pitch(t), t.size}, length, t.whole->subarray_size);
+      if (!t.is_written() || !needs_subarray_gather(&t, kernel_.needs[k])) continue;
+      kernel_.gatherers[k](sources[k].data + sources[k].at, sources[k + 1].at * t.size,
+                           {gathered[k].data, 0, pitch(t), t.size}, length, t.whole->subarray_size);
     }
   }
 
-  /// Runs a block piece by piece, each time pointing `staged` at copies of the strided tracks.
-  void run_staged(cursor* sources, cursor* staged, index_t length, index_t rows, char* stage,
-                  bool streams) const {
-    // Pieces after the first start on a cache line of the lead.
-    index_t count = plan_.piece;
+  /// Runs a panel `gather_length` columns at a time. For each such piece it gathers the strided
+  /// tracks, runs the vectorised loop on the cursors `gathered`, and copies reversed outputs back.
+  void run_gathering_rows(cursor* sources, cursor* gathered, index_t length, index_t rows,
+                          char* buffer, bool streams) const {
+    // Shorten the first piece, so that the others start on a cache line of the lead track.
+    index_t count = plan_.gather_length;
     if (count < length) {
       const track* lead = lead_of(loop_);
       const cursor& c = sources[lead - loop_.tracks];
       count -= reinterpret_cast<index_t>(c.data + c.at) % cache_line / lead->size;
     }
-    for (; length > 0; length -= count, count = plan_.piece) {
+    for (; length > 0; length -= count, count = plan_.gather_length) {
       count = lesser(count, length);
-      char* next = stage;
+      char* next = buffer;
       for (int k = 0; k < loop_.track_count; ++k) {
         const track& t = loop_.tracks[k];
         cursor& source = sources[k];
-        if (needs_gather(t, kernel_.wishes[k])) {
+        if (needs_gather(t, kernel_.needs[k])) {
           const bool repeats = source.row_step == 0;
           if (t.mode != access::discard)
-            kernel_.stagers[k](next, pitch(t), source, count, repeats ? 1 : rows);
-          staged[k] = {next, 0, t.size, repeats ? 0 : pitch(t)};
+            kernel_.gatherers[k](next, pitch(t), source, count, repeats ? 1 : rows);
+          gathered[k] = {next, 0, t.size, repeats ? 0 : pitch(t)};
           next += pitch(t) * plan_.rows;
         } else {
-          staged[k] = {source.data, source.at, source.step, source.row_step};
+          gathered[k] = {source.data, source.at, source.step, source.row_step};
         }
         source.at += count * source.step;
       }
-      kernel_.dense(kernel_.body, staged, count, rows, streams);
+      kernel_.dense(kernel_.body, gathered, count, rows, streams);
       for (int k = 0; k < loop_.track_count; ++k) {
         const track& t = loop_.tracks[k];
-        if (!t.is_written() || !needs_gather(t, kernel_.wishes[k])) continue;
-        // It runs backwards, so the piece's lowest element is the last that `at` has passed.
-        kernel_.stagers[k](sources[k].data + sources[k].at + t.size, sources[k].row_step,
-                           {staged[k].data, (count - 1) * t.size, -t.size, staged[k].row_step},
-                           count, rows);
+        if (!t.is_written() || !needs_gather(t, kernel_.needs[k])) continue;
+        // The output runs backwards and `at` is already past the piece, so the piece's lowest
+        // address is one element above `at`.
+        kernel_.gatherers[k](
+            sources[k].data + sources[k].at + t.size, sources[k].row_step,
+            {gathered[k].data, (count - 1) * t.size, -t.size, gathered[k].row_step}, count, rows);
       }
     }
   }
@@ -182,17 +194,17 @@ class panel_walker {
   const cpu_kernel& kernel_;
   const loop& loop_;
   cpu_plan plan_;
-  index_t step_[max_rank];
-  index_t blocks_[max_rank];
+  index_t step_[max_rank];    // the extents of a panel
+  index_t panels_[max_rank];  // their number along each axis
   index_t count_ = 1;
 };
 
-/// Runs a simplified loop in any order.
+/// Plans a simplified loop and runs it in any order. Returns the plan.
 STRATA_RARE cpu_plan run_panels(const cpu_kernel& kernel, loop& l, int threads,
                                 const cpu_tuning& tuning) {
   const cpu_plan plan = kernel.dense == nullptr
-                            ? plan_subarrays_on_cpu(l, kernel.wishes, threads, tuning)
-                            : plan_cpu(l, kernel.wishes, threads, tuning);
+                            ? plan_subarrays_on_cpu(l, kernel.needs, threads, tuning)
+                            : plan_cpu(l, kernel.needs, threads, tuning);
   const temp_buffer scratch = provide_scratch(l, threads);
   const panel_walker walker(kernel, l, plan);
   share(walker.count(), threads,

@@ -1,4 +1,5 @@
-// Runs one pass of a reduction on the CPU.
+// Runs one pass of a reduction on the CPU. This header has the loops that are compiled for each
+// reducer and function, and reduce_tasks.hpp the code that calls them.
 #pragma once
 
 #include "../plan/cpu/reduce.hpp"
@@ -10,16 +11,19 @@ namespace strata::inline STRATA_ABI::detail {
 /// A reducer and a body with their types erased.
 struct cpu_reducer {
   const void* reducer;
-  int accumulator_size, stored_size;
+  int accumulator_size, stored_size;  // `stored_size`: of what this pass stores
+  /// Sets `count` accumulators to the identity.
   void (*clear)(const void* reducer, char* accumulators, index_t count);
-  /// Combines the lanes of `groups` groups, each of `lanes` rows of `width`, into their first rows.
+  /// Takes `groups` groups, each of `turns` rows of `width` accumulators, and combines the rows of
+  /// each group into its first row.
   void (*merge)(const void* reducer, char* accumulators, index_t groups, index_t turns,
                 index_t width);
-  void (*deliver)(const void* body, const cursor*, index_t length, index_t rows, bool);
-  const cpu_kernel& accumulate;
+  /// An inner loop that stores the accumulators at cursor 1 to the target at cursor 0.
+  void (*store_results)(const void* body, const cursor*, index_t length, index_t rows, bool);
+  const cpu_kernel& accumulate;  // adds each call's term to its accumulator
 };
 
-/// Runs the tasks of a plan, one at a time.
+/// Runs tasks of a plan on one thread, with one buffer of accumulators for all of them.
 class task_runner {
  public:
   task_runner(const cpu_reducer& kernel, const loop& l, const cpu_reduce_plan& plan,
@@ -30,13 +34,16 @@ class task_runner {
         target_(target),
         accumulators_("reduce", memory_kind::host, plan.accumulators * kernel.accumulator_size) {}
 
+  /// Clears the accumulators, adds the task's terms, combines the turns and stores the outcome.
   STRATA_RARE void run(index_t task) const {
     loop box = loop_;
+    // The second half is for the copies that `accumulate` makes.
     box.tracks = static_cast<track*>(__builtin_alloca(2 * sizeof(track) * box.track_count));
     for (int k = 0; k < box.track_count; ++k) box.tracks[k] = loop_.tracks[k];
     const index_t split = cut_to(task, box);
 
-    // The accumulators take the place of the results.
+    // While the task runs, a track of accumulators replaces the result track. It moves on the kept
+    // axes and on the turn axis.
     track pair[2] = {
         result_track(box),
         {accumulators_.data(), 0, {}, kernel_.accumulator_size, access::write, false, 0}};
@@ -59,7 +66,7 @@ class task_runner {
     pair[0].start += split * target_.split_step;
     box.tracks = pair;
     box.track_count = 2;
-    deliver(box);
+    store_results(box);
   }
 
  private:
@@ -80,7 +87,8 @@ class task_runner {
     return split;
   }
 
-  /// Runs the whole rounds of the lanes, as an axis of their own, and then what is left.
+  /// Adds a task's terms to the accumulators. The turn axis is split in two: an axis of the turns,
+  /// and outside it an axis of whole rounds. A second loop takes the terms after the last round.
   void accumulate(const loop& box) const {
     const int axis = plan_.turn_axis;
     const index_t rounds = axis < 0 ? 0 : box.extent[axis] / plan_.turns;
@@ -110,8 +118,9 @@ class task_runner {
     });
   }
 
-  /// Stores the accumulators of a box whose tracks are the results' and theirs.
-  void deliver(loop& box) const {
+  /// Stores a task's accumulators in the target. The box has two tracks: the results' count, and
+  /// the accumulators.
+  void store_results(loop& box) const {
     track& to = box.tracks[0];
     to.data = target_.data;
     to.start *= kernel_.stored_size;
@@ -121,7 +130,7 @@ class task_runner {
     }
     merge_axes(box);
     pad_to_two_axes(box);
-    const cpu_kernel rows{kernel_.reducer, nullptr, kernel_.deliver, nullptr, nullptr};
+    const cpu_kernel rows{kernel_.reducer, nullptr, kernel_.store_results, nullptr, nullptr};
     const panel_walker walker(rows, box,
                               {cpu_path::dense, box.extent[0], box.extent[1], false, false});
     walker.run(0, walker.count());
@@ -134,6 +143,7 @@ class task_runner {
   temp_buffer accumulators_;
 };
 
+/// Shares the tasks of a plan among the threads.
 STRATA_RARE void run_tasks(const cpu_reducer& kernel, const loop& l, const cpu_reduce_plan& plan,
                            const reduce_target& target, int threads) {
   share(plan.tasks, team_for(l, threads), [&](index_t begin, index_t end) {
@@ -166,8 +176,8 @@ struct reducer_loops {
   }
 
   template <class Stored, bool Finishes>
-  STRATA_VECTORISED static void deliver(const void* r, const cursor* c, index_t length,
-                                        index_t rows, bool) {
+  STRATA_VECTORISED static void store_results(const void* r, const cursor* c, index_t length,
+                                              index_t rows, bool) {
     const auto finish = static_cast<const Reducer*>(r)->finish;
     const index_t step = c[0].step / index_t{sizeof(Stored)};
     const index_t from_step = c[1].step / index_t{sizeof(A)};
@@ -185,6 +195,8 @@ struct reducer_loops {
   }
 };
 
+/// Turns a reduction's function into that of an ordinary loop, whose first argument is the
+/// accumulator.
 template <class Function, class Op>
 struct accumulating {
   Function function;
@@ -197,8 +209,9 @@ struct accumulating {
   }
 };
 
-/// The dense loop of a reduction that only reads. Where rows share their accumulators it takes
-/// several at a time, which saves loads and stores of those and keeps more streams in flight.
+/// The vectorised loop of a reduction whose function only reads. Where the rows of a panel share
+/// their accumulators it adds four rows at a time. That saves loads and stores of accumulators, and
+/// keeps more memory streams in flight.
 template <class Body>
 struct stacked_rows;
 
@@ -210,35 +223,37 @@ struct stacked_rows<body<Function, Accumulator, Slots...>> {
   template <isa Set>
   STRATA_INLINE static void run(const void* b, const cursor* cursors, index_t length, index_t rows,
                                 bool) {
-    const body_type own = *static_cast<const body_type*>(b);
-    // Each takes a stretch of the rows: neighbouring short rows would confuse the prefetcher.
-    const index_t stretch = cursors[Accumulator::track].row_step == 0 ? rows / stack : 0;
+    const body_type local = *static_cast<const body_type*>(b);
+    // The four rows come from different quarters of the panel, because neighbouring short rows
+    // would confuse the prefetcher.
+    const index_t quarter = cursors[Accumulator::track].row_step == 0 ? rows / stack : 0;
     cursor at[stack][body_type::tracks];
-    for (int r = 0; r != stack && stretch > 0; ++r) {
+    for (int r = 0; r != stack && quarter > 0; ++r) {
       for (int k = 0; k != body_type::tracks; ++k) {
-        at[r][k] = {cursors[k].data, cursors[k].at + r * stretch * cursors[k].row_step,
+        at[r][k] = {cursors[k].data, cursors[k].at + r * quarter * cursors[k].row_step,
                     cursors[k].step, cursors[k].row_step};
       }
     }
-    for (index_t row = 0; row < stretch; ++row) {
+    for (index_t row = 0; row < quarter; ++row) {
       STRATA_INDEPENDENT
       for (index_t i = 0; i < length; ++i) {
-        held<Accumulator, true> so_far({}, at[0], i);
-        add_rows(own, so_far.get(), at, i, std::make_integer_sequence<int, stack>());
+        call_argument<Accumulator, true> so_far({}, at[0], i);
+        add_rows(local, so_far.get(), at, i, std::make_integer_sequence<int, stack>());
         so_far.store();
       }
       for (int r = 0; r != stack; ++r) {
         for (cursor& c : at[r]) c.at += c.row_step;
       }
     }
-    dense_rows<body_type>::template run<Set>(b, stretch > 0 ? at[stack - 1] : cursors, length,
-                                             rows - stack * stretch, false);
+    // The rows that are left over, or all of them if they share no accumulators.
+    dense_rows<body_type>::template run<Set>(b, quarter > 0 ? at[stack - 1] : cursors, length,
+                                             rows - stack * quarter, false);
   }
 
  private:
   template <class A>
   STRATA_INLINE static void add_row(const body_type& b, A& so_far, const cursor* at, index_t i) {
-    b.function(so_far, held<Slots, true>(argument_of<Slots>(b), at, i).get()...);
+    b.function(so_far, call_argument<Slots, true>(argument_of<Slots>(b), at, i).get()...);
   }
   template <class A, class Cursors, int... R>
   STRATA_INLINE static void add_rows(const body_type& b, A& so_far, const Cursors& at, index_t i,
@@ -247,7 +262,8 @@ struct stacked_rows<body<Function, Accumulator, Slots...>> {
   }
 };
 
-/// Reduces each row to a result, with the accumulator in registers.
+/// The inner loop of a `direct` plan. It reduces each short row to a result, with the accumulator
+/// in registers.
 template <class Reducer, class Body>
 struct row_reducer;
 
@@ -255,22 +271,23 @@ template <class Reducer, class Function, class... Slots>
 struct row_reducer<Reducer, body<Function, Slots...>> {
   using A = typename Reducer::accumulator;
   using R = typename Reducer::result;
-  using check = throw_at_once<body<Function, Slots...>>;
+  using stray_check = throw_at_once<body<Function, Slots...>>;
   Reducer reducer;
   body<Function, Slots...> terms;
   reduce_target target;
 
   STRATA_VECTORISED static bool run(const void* self, const cursor* cursors, index_t length,
                                     index_t rows) {
-    const row_reducer own = *static_cast<const row_reducer*>(self);
-    const check refuse{&static_cast<const row_reducer*>(self)->terms};
+    const row_reducer local = *static_cast<const row_reducer*>(self);
+    const stray_check check_strays{&static_cast<const row_reducer*>(self)->terms};
     cursor at[tracks + 1];
     for (int k = 0; k != tracks + 1; ++k)
       at[k] = {cursors[k].data, cursors[k].at, cursors[k].step, cursors[k].row_step};
     // Several rows share the cost of one short loop.
     for (; rows >= stack; rows -= stack)
-      own.fold(refuse, at, length, std::make_integer_sequence<int, stack>());
-    for (; rows > 0; --rows) own.fold(refuse, at, length, std::integer_sequence<int, 0>());
+      local.reduce_rows(check_strays, at, length, std::make_integer_sequence<int, stack>());
+    for (; rows > 0; --rows)
+      local.reduce_rows(check_strays, at, length, std::integer_sequence<int, 0>());
     return true;
   }
 
@@ -279,12 +296,12 @@ struct row_reducer<Reducer, body<Function, Slots...>> {
   static constexpr int stack =
       body<Function, Slots...>::has_subarrays || body<Function, Slots...>::has_windows ? 1 : 4;
 
-  /// Folds the next rows, and moves on from them.
+  /// Reduces the next `sizeof...(Row)` rows, stores their results and moves the cursors past them.
   template <int... Row>
-  STRATA_INLINE void fold(check refuse, cursor* at, index_t length,
-                          std::integer_sequence<int, Row...>) const {
+  STRATA_INLINE void reduce_rows(stray_check check_strays, cursor* at, index_t length,
+                                 std::integer_sequence<int, Row...>) const {
     A so_far[] = {(void(Row), reducer.identity)...};
-    for (index_t i = 0; i < length; ++i) (add(refuse, so_far[Row], at, Row, i), ...);
+    for (index_t i = 0; i < length; ++i) (add(check_strays, so_far[Row], at, Row, i), ...);
     const cursor& result = at[tracks];
     if (target.finishes) {
       ((reinterpret_cast<R*>(target.data)[result.at + Row * result.row_step] =
@@ -296,18 +313,20 @@ struct row_reducer<Reducer, body<Function, Slots...>> {
     for (int k = 0; k != tracks + 1; ++k) at[k].at += index_t{sizeof...(Row)} * at[k].row_step;
   }
 
-  STRATA_INLINE void add(check refuse, A& so_far, const cursor* first, int row, index_t i) const {
+  STRATA_INLINE void add(stray_check check_strays, A& so_far, const cursor* first, int row,
+                         index_t i) const {
     cursor at[tracks + 1];
     for (int k = 0; k != tracks; ++k)
       at[k] = {first[k].data, first[k].at + row * first[k].row_step, first[k].step, 0};
     const accumulating<const Function&, const decltype(reducer.op)&> update{terms.function,
                                                                             reducer.op};
     call_and_store(
-        refuse, [&](auto&... arguments) { update(so_far, arguments...); },
-        held<Slots, false>(argument_of<Slots>(terms), at, i, false)...);
+        check_strays, [&](auto&... arguments) { update(so_far, arguments...); },
+        call_argument<Slots, false>(argument_of<Slots>(terms), at, i, false)...);
   }
 };
 
+/// Shares the rows of a `direct` plan among the threads. No row is cut.
 STRATA_RARE void run_whole_rows(const cpu_kernel& kernel, const loop& l, int threads) {
   threads = team_for(l, threads);
   const index_t rows =
@@ -316,7 +335,7 @@ STRATA_RARE void run_whole_rows(const cpu_kernel& kernel, const loop& l, int thr
   share(walker.count(), threads, [&](index_t begin, index_t end) { walker.run(begin, end); });
 }
 
-/// Runs a planned loop on `threads` threads, or with 0 as many as it is worth.
+/// Runs one planned pass. If `threads` is 0, the size of the loop decides their number.
 template <class Reducer, class Function, class... Slots>
 void reduce_on_cpu(const Reducer& r, const body<Function, Slots...>& b, const loop& l,
                    const cpu_reduce_plan& plan, const reduce_target& target, int threads,
@@ -325,9 +344,9 @@ void reduce_on_cpu(const Reducer& r, const body<Function, Slots...>& b, const lo
   using A = typename Reducer::accumulator;
   using R = typename Reducer::result;
   using loops = reducer_loops<Reducer>;
-  if (plan.direct) {  // which is never split
-    const row_reducer<Reducer, body_type> folder{r, b, target};
-    return run_whole_rows({&folder, folder.run, nullptr, nullptr, nullptr}, l, threads);
+  if (plan.direct) {  // a direct plan has only one split
+    const row_reducer<Reducer, body_type> direct{r, b, target};
+    return run_whole_rows({&direct, direct.run, nullptr, nullptr, nullptr}, l, threads);
   }
   const auto updates =
       make_body(accumulating<Function, decltype(r.op)>{b.function, r.op},
@@ -339,7 +358,8 @@ void reduce_on_cpu(const Reducer& r, const body<Function, Slots...>& b, const lo
                                                                                            set);
   run_tasks({&r, sizeof(A), static_cast<int>(target.finishes ? sizeof(R) : sizeof(A)), loops::clear,
              loops::merge,
-             target.finishes ? loops::template deliver<R, true> : loops::template deliver<A, false>,
+             target.finishes ? loops::template store_results<R, true>
+                             : loops::template store_results<A, false>,
              update.kernel},
             l, plan, target, threads);
 }

@@ -1,4 +1,5 @@
-// Sorting and selection of dense memory on the CPU. `threads` is 0 to let the size decide.
+// Sorts dense rows, and selects elements by a mask, on the CPU. Where `threads` is 0, the size of
+// the work decides their number.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +20,8 @@ void for_even_pieces(index_t size, int count, const Work& work) {
   });
 }
 
-/// A stable sort of rows of one length by their unsigned keys, which may carry indices along.
+/// Sorts rows of one length stably by their unsigned keys, with a radix sort that takes one byte at
+/// a time from the lowest. Short rows go to std::sort. With Indexed it is an argsort.
 template <class Key, bool Indexed>
 class row_sorter {
  public:
@@ -31,7 +33,8 @@ class row_sorter {
     places_.resize(threads);
   }
 
-  /// With Indexed, the indices must count from zero, and only they end up in order.
+  /// Sorts one row. With Indexed, `indices` must hold 0, 1, 2 and so on. They end up in the order
+  /// of their keys, and the keys in no particular order.
   void sort(Key* keys, index_t* indices) {
     if (!is_short()) return sort_by_bytes({keys, indices});
     if constexpr (Indexed) {
@@ -76,7 +79,8 @@ class row_sorter {
     });
   }
 
-  /// Finds where each thread's first key with each byte goes. False if all have the same byte.
+  /// For each thread and each value of the byte at `shift`, finds where the thread's first key with
+  /// that byte goes. Returns false if all keys have the same byte, so that the pass can be skipped.
   bool find_places(const Key* keys, int shift) {
     for_even_pieces(length_, threads_, [&](index_t k, index_t begin, index_t end) {
       std::array<index_t, 256> counts{};
@@ -98,7 +102,8 @@ class row_sorter {
   std::vector<std::array<index_t, 256>> places_;
 };
 
-/// Threads take rows if there are enough, and otherwise share each one.
+/// Sorts each of `rows` rows. Each thread takes whole rows if there are enough. Otherwise all
+/// threads work on one row at a time.
 template <bool Indexed, class Key>
 void sort_rows_on_cpu(const char* call, Key* keys, index_t* indices, index_t rows, index_t length,
                       int threads) {
@@ -113,7 +118,8 @@ void sort_rows_on_cpu(const char* call, Key* keys, index_t* indices, index_t row
   });
 }
 
-/// Copies the flagged elements in order.
+/// Copies the flagged elements in order. Each thread first counts the flags of its piece, which
+/// tells the later threads where to write.
 template <class T>
 void select_on_cpu(T* to, const T* from, const bool* flags, index_t size, int threads) {
   const int team = team_size(size * index_t{sizeof(T)}, threads);

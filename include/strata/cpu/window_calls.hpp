@@ -1,8 +1,8 @@
-// Calls a function that has windows, and finds out whether its offsets stayed within their reach.
+// Calls a function that has windows, and finds its *stray* offsets: those outside a window's reach.
 //
 // A loop that may throw cannot be vectorised. So a window clamps each offset to its reach and notes
 // it, and the loop throws when the row is done. Where the offsets do not change from call to call,
-// the compiler moves all of that out of the loop.
+// the compiler moves all of that out of the loop. core/stray_offset.hpp has the encoding.
 #pragma once
 
 #include <type_traits>
@@ -12,9 +12,9 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Returns false if the function did.
+/// Calls a function that returns void or bool. Returns false only if the function did.
 template <class Function, class... Args>
-STRATA_FLAT inline bool call_and_go_on(const Function& function, Args&... args) {
+STRATA_FLAT inline bool call_for_bool(const Function& function, Args&... args) {
   if constexpr (std::is_void_v<decltype(function(args...))>) {
     function(args...);
     return true;
@@ -28,10 +28,11 @@ struct call_strays : stray_set {
   bool is_constant;  // whether the compiler knows which offsets the call uses
 };
 
-/// Watches one argument during one call. Only windows need it.
+/// Records the offsets that one call gives to one argument. `watched(arg)` is what the function
+/// gets. This general form is for arguments that are not windows, and does nothing.
 template <class Arg>
 struct offset_watch {
-  Arg& lend(Arg& arg) { return arg; }
+  Arg& watched(Arg& arg) { return arg; }
   stray_set strays(const Arg&) const { return {}; }
   bool is_constant() const { return true; }
 };
@@ -39,7 +40,7 @@ struct offset_watch {
 template <class Arg>
   requires requires { typename Arg::offsets_used; }
 struct offset_watch<Arg> {
-  std::remove_const_t<Arg> lend(Arg& window) { return {window, &used}; }
+  std::remove_const_t<Arg> watched(Arg& window) { return {window, &used}; }
   stray_set strays(const Arg& window) const { return window.strays_among(used); }
   bool is_constant() const {
     const unsigned bits = Arg::near_bits(used);
@@ -63,37 +64,37 @@ struct watched_call {
  private:
   STRATA_FLAT static bool run_with(call_strays& strays, const Function& function, Args&... args,
                                    offset_watch<Args>&&... watches) {
-    const bool goes_on = call_and_go_on(function, as_lvalue(watches.lend(args))...);
+    const bool keep_going = call_for_bool(function, as_lvalue(watches.watched(args))...);
     int far = 0;
     ((far = greater(far, watches.strays(args).far)), ...);
     strays.near = (0U | ... | watches.strays(args).near);
     strays.far = far;
     strays.is_constant = (watches.is_constant() && ...);
-    return goes_on;
+    return keep_going;
   }
 };
 
+/// Calls the function and sets `strays` to its stray offsets. Returns false if the function did.
 template <class Function, class... Args>
 STRATA_FLAT inline bool call_watching(call_strays& strays, const Function& function,
                                       Args&... args) {
   return watched_call<Function, Args...>::run(strays, function, args...);
 }
 
-/// Throws index_error for the window of a body whose reach one of these offsets has left.
+/// Throws index_error, with the reach of the first window that one of these offsets is outside.
 template <class Function, class... Slots>
-[[noreturn]] __attribute__((cold, noinline)) void refuse_offset(const body<Function, Slots...>& b,
-                                                                unsigned near, int far) {
+[[noreturn]] __attribute__((cold, noinline)) void fail_for_strays(const body<Function, Slots...>& b,
+                                                                  unsigned near, int far) {
   if (near == stray_set::unknown_near) fail<index_error>("window: an offset is outside its reach");
   const stray_set strays{near, far};
-  const auto ask = [&]<class Slot>([[maybe_unused]] const Slot& slot) {
+  const auto check = [&]<class Slot>([[maybe_unused]] const Slot& slot) {
     if constexpr (is_window<Slot>) slot.refuse(strays);
   };
-  (ask(argument_of<Slots>(b)), ...);
+  (check(argument_of<Slots>(b)), ...);
   fail_for_long_offset(strays.far_axis());
 }
 
-// What a loop does with the stray offsets of each call.
-
+/// Handles the stray offsets of a call by throwing, for loops that are not vectorised.
 template <class Body>
 struct throw_at_once {
   static constexpr bool watches = Body::has_windows;
@@ -102,7 +103,7 @@ struct throw_at_once {
   STRATA_INLINE void operator()([[maybe_unused]] const stray_set& strays) const {
     if constexpr (watches) {
       if ((strays.near | static_cast<unsigned>(strays.far)) != 0) {
-        refuse_offset(*original, strays.near, strays.far);
+        fail_for_strays(*original, strays.near, strays.far);
       }
     }
   }
@@ -114,13 +115,17 @@ template <class Slot>
   requires is_window<Slot>
 inline constexpr bool has_two_axes_at_most<Slot> = Slot::made::rank <= 2;
 
+/// Handles the stray offsets of a call by collecting them, so that a vectorised loop can throw
+/// after its last call.
 template <class Body>
-struct gather_strays;
+struct collect_strays;
 
 template <class Function, class... Slots>
-struct gather_strays<body<Function, Slots...>> {
+struct collect_strays<body<Function, Slots...>> {
   static constexpr bool watches = (is_window<Slots> || ...);
-  // A set narrower than the elements would lengthen the vectors, and a wider one take several.
+  // The set of bits should be as wide as the elements. A narrower one would make the compiler take
+  // more calls at a time, and a wider one would fill several vector registers. Two axes fit 16
+  // bits.
   static constexpr bool is_narrow = ((is_window<Slots> && Slots::dense_step(0) < 4) || ...) &&
                                     (has_two_axes_at_most<Slots> && ...);
   using bits = std::conditional_t<is_narrow, unsigned short, unsigned>;

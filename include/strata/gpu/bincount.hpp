@@ -1,8 +1,9 @@
-// Adds weights to bins on the GPU with few atomics, as the operation of a reduction. For nvcc only.
+// The operation that makes a GPU reduction add weights to bins, with few atomics. For nvcc only.
 //
-// A thread adds up terms for as long as they have one label. When the label changes, neighbouring
-// threads with one label pool their sums, and one of them adds that to its block's copy of the
-// bins.
+// A thread adds up terms for as long as they have the same label. When the label changes, the
+// thread *spills* its sum: neighbouring threads of a warp with the same label add their sums
+// together, and the first of them adds the total to the bin atomically. There are several copies of
+// the bins, and each thread block uses one of them.
 #pragma once
 
 #include "../core/numeric/atomic.hpp"
@@ -15,12 +16,13 @@ struct label_sum {
   Sum sum;
 };
 
-/// It relies on the reduction to combine each accumulator exactly once.
+/// Both the operation and the finish of the reduction. Since it writes to the bins as a side
+/// effect, it relies on the reduction to combine each accumulator exactly once.
 template <class Sum>
 struct spill_to_bins {
   Sum* bins;
-  index_t pitch;       // from one copy to the next
-  unsigned copy_mask;  // the copies are a power of two
+  index_t pitch;       // bins from one copy to the next
+  unsigned copy_mask;  // the number of copies, a power of two, less 1
 
   STRATA_HD label_sum<Sum> operator()(const label_sum<Sum>& a, const label_sum<Sum>& b) const {
     if (a.label == b.label) return {a.label, a.sum + b.sum};
@@ -28,7 +30,7 @@ struct spill_to_bins {
     return b;
   }
 
-  /// As the reduction's last step.
+  /// Spills a sum. As the reduction's finish, it returns a result that nobody reads.
   STRATA_HD bool operator()([[maybe_unused]] const label_sum<Sum>& a) const {
 #ifdef __CUDA_ARCH__
     // After a stray window offset has ended a thread, its label may be anything.
@@ -41,11 +43,13 @@ struct spill_to_bins {
   __device__ __noinline__ static void spill(Sum* bin, Sum sum) {
     __builtin_assume(__isGlobal(bin));
     const unsigned active = __activemask();
-    const unsigned lane = threadIdx.x % 32;
+    const unsigned in_warp = threadIdx.x % 32;
     const auto address = reinterpret_cast<unsigned long>(bin);
     const bool same = __shfl_up_sync(active, address, 1) == address;
+    // Bit i is set if thread i has the same bin as thread i - 1. `followers` counts the unbroken
+    // run of such threads after this one.
     const unsigned continues = __ballot_sync(active, same) & active << 1;
-    const unsigned followers = __ffs(static_cast<int>(~(continues >> lane >> 1))) - 1;
+    const unsigned followers = __ffs(static_cast<int>(~(continues >> in_warp >> 1))) - 1;
     if (continues != 0) {
       STRATA_UNROLL
       for (unsigned step = 1; step < 32; step *= 2) {
@@ -53,7 +57,7 @@ struct spill_to_bins {
         if (step <= followers) sum += further;
       }
     }
-    if ((continues >> lane & 1U) == 0) atomic_add(*bin, sum);
+    if ((continues >> in_warp & 1U) == 0) atomic_add(*bin, sum);
   }
 };
 

@@ -1,4 +1,4 @@
-// Sorting, selection and scanning of dense memory on the GPU, by CUB. For nvcc only.
+// Sorts, selects and sums cumulatively in dense GPU memory, by calling CUB. For nvcc only.
 #pragma once
 
 #include <thrust/iterator/counting_iterator.h>
@@ -28,10 +28,12 @@ struct row_start {
   STRATA_HD index_t operator()(index_t row) const { return row * length; }
 };
 
-/// Sorts stably, leaving in order the indices if it is Indexed, and otherwise the keys.
+/// Sorts each of `rows` rows stably. With Indexed, only the indices end up in order. Otherwise the
+/// keys do.
 template <bool Indexed, class Key>
 void sort_rows_on_gpu(const char* call, Key* keys, index_t* indices, index_t rows, index_t length) {
-  // The segmented sort gives a row one block at most, so a few long ones go one by one.
+  // The segmented sort gives a row at most one thread block, so a few long rows are sorted one by
+  // one with the whole GPU.
   const index_t fewest_rows = 64;
   if (rows > 1 && rows < fewest_rows && length >= rows * 4096) {
     for (index_t at = 0; at < rows * length; at += length) {
@@ -86,7 +88,7 @@ struct widen_to {
   }
 };
 
-/// For integers only, since the order of CUB's additions changes from run to run.
+/// An inclusive sum, for integers only, since the order of CUB's additions changes from run to run.
 template <class Sum, class T>
 void cumsum_on_gpu(const char* call, Sum* to, const T* from, index_t size) {
   run_cub(call, [&](void* memory, std::size_t& bytes) {

@@ -1,5 +1,5 @@
-// The GPU instructions that kernels need by name, with plain equivalents for older GPUs and for
-// tests on the CPU. Needs no standard header.
+// Wrappers for the special GPU instructions that kernels use. Each has a plain equivalent for older
+// GPUs and for the tests that run kernels on the CPU. Needs no standard header.
 #pragma once
 
 #include "../core/config.hpp"
@@ -14,7 +14,7 @@ STRATA_DEVICE unsigned reverse_bytes(unsigned word) {
 #endif
 }
 
-/// Starts to copy 16 bytes between addresses aligned to 16, bypassing the registers.
+/// Starts to copy 16 aligned bytes from global to shared memory, bypassing the registers.
 STRATA_DEVICE void async_copy_16(char* shared, const char* global) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const auto to = static_cast<unsigned>(__cvta_generic_to_shared(shared));
@@ -37,7 +37,7 @@ STRATA_DEVICE void async_copy_4(char* shared, const char* global) {
 #endif
 }
 
-/// Whether a condition holds for all the threads that run in step with this one.
+/// Whether a condition holds for all the active threads of this warp.
 STRATA_DEVICE bool holds_for_warp(bool condition) {
 #ifdef __CUDA_ARCH__
   return __all_sync(__activemask(), condition) != 0;

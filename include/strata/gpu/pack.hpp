@@ -10,27 +10,27 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// What a kernel may assume.
+/// What a kernel may assume about its packs.
 enum class pack_kind {
-  whole,   // every pack is complete and aligned
-  masked,  // nothing
-  tiled    // nothing, and some tracks are in shared memory
+  whole,    // every pack is complete and aligned
+  masked,   // a pack may be misaligned, strided, or partly outside the loop
+  in_patch  // like `masked`, and some tracks are in shared memory
 };
 
-/// Where one thread's pack is.
+/// Where one thread's packs are, in each track.
 template <int Tracks>
-struct place {
+struct pack_position {
   unsigned at[Tracks];  // each track's offset at element 0, which may lie outside the loop
-  unsigned mask;        // bit j: element j lies inside
+  unsigned mask;        // bit j is set if element j lies within the loop
 
-  // Tiles only.
+  // Only for pack_kind::in_patch.
   char* shared;
-  int staged[Tracks];  // each track's offset in it at element 0
-  int first_skewed;    // from this element on, shared addresses have one more skew
+  int shared_at[Tracks];  // each track's offset in `shared` at element 0
+  int first_skewed;       // from this element on, add one more `shared_layout::skew`
 
   STRATA_DEVICE bool has(int j) const { return (mask >> j & 1U) != 0; }
-  /// The count of track k at element j.
-  STRATA_DEVICE index_t position(const auto* tracks, int k, int j) const {
+  /// The value of count track k at element j.
+  STRATA_DEVICE index_t count_at(const auto* tracks, int k, int j) const {
     return tracks[k].start + static_cast<int>(at[k] + j * tracks[k].along);
   }
 };
@@ -43,23 +43,24 @@ STRATA_DEVICE unsigned mask_of(int first, int length) {
   return ((1U << end) - 1) & ~((1U << begin) - 1);
 }
 
+/// The low 32 bits of an address, which are enough to tell its alignment.
 STRATA_DEVICE unsigned low_bits(const char* address) {
   return static_cast<unsigned>(reinterpret_cast<unsigned long>(address));
 }
 
-/// What one load or store moves.
+/// Aligned bytes that one instruction loads or stores.
 template <int Bytes>
-struct __attribute__((may_alias, aligned(Bytes))) chunk {
+struct __attribute__((may_alias, aligned(Bytes))) gpu_vector {
   unsigned_t<lesser(Bytes, 4)> words[(Bytes + 3) / 4];
 };
 
-/// Makes a computed argument for element j.
+/// Makes a computed argument for element j of a pack. `more` goes to the slot's `make`.
 template <class Slot>
 STRATA_DEVICE auto make_at(const Slot& slot, const auto* tracks, const auto& where, int j,
                            bool inside, auto... more) {
   index_t at[Slot::tracks + 1];
   STRATA_UNROLL
-  for (int k = 0; k != Slot::tracks; ++k) at[k] = where.position(tracks, Slot::track + k, j);
+  for (int k = 0; k != Slot::tracks; ++k) at[k] = where.count_at(tracks, Slot::track + k, j);
   char* data = nullptr;
   if constexpr (Slot::kind != role::plain) {
     data = tracks[Slot::track].data;
@@ -68,11 +69,12 @@ STRATA_DEVICE auto make_at(const Slot& slot, const auto* tracks, const auto& whe
   return slot.make(data, at, inside, more...);
 }
 
-/// A computed argument holds nothing.
+/// What one thread holds of one argument for P calls. `get` returns the argument for call j. This
+/// general form is for computed arguments, which need no loads or stores.
 template <class Slot, int P, pack_kind Kind>
 struct pack {
-  STRATA_DEVICE void fetch(const auto*, const auto&) {}
-  STRATA_DEVICE void settle(const auto*, const auto&) {}
+  STRATA_DEVICE void start_loads(const auto*, const auto&) {}
+  STRATA_DEVICE void finish_loads(const auto*, const auto&) {}
   STRATA_DEVICE void store(const auto*, const auto&) {}
 
   STRATA_DEVICE auto get(const Slot& slot, const auto* tracks, const auto& where, int j,
@@ -81,13 +83,13 @@ struct pack {
   }
 };
 
-/// A window holds the offsets that it was given. They are checked after the stores, since a branch
-/// between a thread's calls would keep their loads from being in flight together.
+/// A window's pack records the offsets that the function used. They are checked after the stores,
+/// since a branch between a thread's calls would keep their loads from being in flight together.
 template <class Slot, int P, pack_kind Kind>
   requires is_window<Slot>
 struct pack<Slot, P, Kind> {
-  STRATA_DEVICE void fetch(const auto*, const auto&) {}
-  STRATA_DEVICE void settle(const auto*, const auto&) {}
+  STRATA_DEVICE void start_loads(const auto*, const auto&) {}
+  STRATA_DEVICE void finish_loads(const auto*, const auto&) {}
   STRATA_DEVICE void store(const auto*, const auto&) {}
   STRATA_DEVICE void check() const {
     if (slot_ != nullptr) slot_->check_in_kernel(used_);
@@ -112,43 +114,48 @@ struct pack<Slot, P, Kind> {
   static constexpr int bytes = P * size;
   static constexpr int words = P > 1 ? (bytes + 3) / 4 : 1;
 
-  STRATA_DEVICE void fetch(const auto* tracks, const auto& where) {
+  /// Issues the vector loads, if the pack can be loaded that way. Nothing here waits for them.
+  STRATA_DEVICE void start_loads(const auto* tracks, const auto& where) {
     if constexpr (P > 1 && Slot::mode != access::discard) {
       const auto& t = tracks[Slot::track];
       const unsigned at = where.at[Slot::track];
       if constexpr (Kind == pack_kind::whole) {
-        load_chunk(t.data + static_cast<int>(at), 0);
+        load_vector(t.data + static_cast<int>(at), 0);
       } else {
-        // A misaligned pack is cut from the two chunks that cover it.
+        // A misaligned pack is cut from the two vectors that cover it.
         lowest_ = at + t.wide.bias;
         const unsigned first = lowest_ & ~unsigned{bytes - 1};
-        if (is_fetched(t)) load_chunk(t.wide.base + first, 0);
-        if (is_fetched(t) && shift() != 0) load_chunk(t.wide.base + first + bytes, words);
+        if (is_vector_loaded(t)) load_vector(t.wide.base + first, 0);
+        if (is_vector_loaded(t) && shift() != 0) load_vector(t.wide.base + first + bytes, words);
       }
     }
   }
 
-  STRATA_DEVICE void settle(const auto* tracks, const auto& where) {
+  /// Puts the elements in order in `word_`. It shifts and reverses the vectors that `start_loads`
+  /// loaded, or else loads the elements one by one, from shared or global memory.
+  STRATA_DEVICE void finish_loads(const auto* tracks, const auto& where) {
     if constexpr (Slot::mode != access::discard && Kind != pack_kind::whole) {
       const auto& t = tracks[Slot::track];
-      if constexpr (Kind == pack_kind::tiled && !is_written<Slot>) {
-        const auto take = [&](int j, const char* staged) { set(j, staged); };
-        if (t.patch.origin >= 0) return in_shared(t, where, take);
+      if constexpr (Kind == pack_kind::in_patch && !is_written<Slot>) {
+        const auto load = [&](int j, const char* from) { load_element(j, from); };
+        if (t.patch.origin >= 0) return visit_shared(t, where, load);
       }
-      if (P > 1 && is_fetched(t)) {
+      if (P > 1 && is_vector_loaded(t)) {
         if (shift() != 0) shift_down();
         if (is_reversed(t)) reverse();
       } else if (P > 1 && t.along == 0) {
         STRATA_UNROLL
-        for (int j = 0; j < P; ++j) set(j, t.data + static_cast<int>(where.at[Slot::track]));
+        for (int j = 0; j < P; ++j)
+          load_element(j, t.data + static_cast<int>(where.at[Slot::track]));
       } else {
         clear();
-        in_global(t, where, [&](int j, const char* element) { set(j, element); });
+        visit_global(t, where, [&](int j, const char* element) { load_element(j, element); });
       }
     }
   }
 
-  // Results go to separate cells, so that masked elements do not keep the load of an output alive.
+  /// The argument for call j. Each call gets a cell of its own and not a reference into `word_`, so
+  /// that masked elements do not keep the load of an output alive.
   STRATA_DEVICE decltype(auto) get(const Slot&, const auto*, const auto&, int j, bool) {
     if constexpr (Slot::mode != access::discard) extract(j);
     if constexpr (is_written<Slot>) {
@@ -158,20 +165,22 @@ struct pack<Slot, P, Kind> {
     }
   }
 
+  /// Stores an output: as one vector if the pack is complete, contiguous and aligned, and otherwise
+  /// element by element.
   STRATA_DEVICE void store(const auto* tracks, const auto& where) {
     if constexpr (is_written<Slot>) {
       const auto& t = tracks[Slot::track];
       const unsigned at = where.at[Slot::track];
       const auto put = [&](int j, char* to) { *reinterpret_cast<T*>(to) = cells_[j].value; };
-      if constexpr (Kind == pack_kind::tiled) {
-        if (t.patch.origin >= 0) return in_shared(t, where, put);
+      if constexpr (Kind == pack_kind::in_patch) {
+        if (t.patch.origin >= 0) return visit_shared(t, where, put);
       }
       if constexpr (Kind == pack_kind::whole) {
-        store_chunk(t.data + static_cast<int>(at));
+        store_vector(t.data + static_cast<int>(at));
       } else if (P == 1 || t.along != size) {
-        in_global(t, where, put);
+        visit_global(t, where, put);
       } else if (where.mask == (1U << P) - 1 && (low_bits(t.data) + at) % bytes == 0) {
-        store_chunk(t.data + static_cast<int>(at));
+        store_vector(t.data + static_cast<int>(at));
       } else {
         STRATA_UNROLL
         for (int j = 0; j < P; ++j) {
@@ -182,16 +191,16 @@ struct pack<Slot, P, Kind> {
   }
 
  private:
-  STRATA_DEVICE bool is_fetched(const auto& t) const { return lowest_ < t.wide.count; }
+  STRATA_DEVICE bool is_vector_loaded(const auto& t) const { return lowest_ < t.wide.count; }
   STRATA_DEVICE unsigned shift() const { return lowest_ % bytes; }
   STRATA_DEVICE static bool is_reversed(const auto& t) { return t.along + size == 0; }
 
-  // These two step from one element to the next, because the compiler would keep each `j * stride`
-  // in a register of its own.
+  // The next two functions add the stride from one element to the next, because the compiler would
+  // keep each `j * stride` in a register of its own.
 
-  /// Visits the address of each element that is not masked.
+  /// Calls `visit(j, address)` for each element j that is not masked.
   template <class Visit>
-  STRATA_DEVICE static void in_global(const auto& t, const auto& where, const Visit& visit) {
+  STRATA_DEVICE static void visit_global(const auto& t, const auto& where, const Visit& visit) {
     unsigned at = where.at[Slot::track];
     STRATA_UNROLL
     for (int j = 0; j < P; ++j, at += t.along) {
@@ -199,10 +208,11 @@ struct pack<Slot, P, Kind> {
     }
   }
 
-  /// Visits the staged address of each element; a tile has room for masked ones too.
+  /// Calls `visit(j, address)` for each element in shared memory, which has room for masked ones
+  /// too.
   template <class Visit>
-  STRATA_DEVICE static void in_shared(const auto& t, const auto& where, const Visit& visit) {
-    int at = where.staged[Slot::track];
+  STRATA_DEVICE static void visit_shared(const auto& t, const auto& where, const Visit& visit) {
+    int at = where.shared_at[Slot::track];
     if (where.first_skewed == P || t.patch.skew == 0) {
       STRATA_UNROLL
       for (int j = 0; j < P; ++j, at += t.patch.pitch) visit(j, where.shared + at);
@@ -220,6 +230,7 @@ struct pack<Slot, P, Kind> {
     for (int w = 0; w < words; ++w) word_[w] = 0;
   }
 
+  /// Copies element j from the words to its cell.
   STRATA_DEVICE void extract(int j) {
     if constexpr (P == 1) {
       cells_[0].value = single_.value;
@@ -231,7 +242,8 @@ struct pack<Slot, P, Kind> {
     }
   }
 
-  /// Puts an element in its word. The first of a word overwrites it, and the others add to it.
+  /// Puts element j into an array of words. The first element of a word overwrites the word, and
+  /// the others are ORed in.
   STRATA_DEVICE static void insert(unsigned* to, int j, const T& value) {
     if constexpr (size >= 4) {
       memcpy_fixed<size>(to + j * size / 4, &value);
@@ -243,37 +255,39 @@ struct pack<Slot, P, Kind> {
     }
   }
 
-  STRATA_DEVICE void set(int j, const char* from) {
+  /// Loads element j by itself.
+  STRATA_DEVICE void load_element(int j, const char* from) {
     if constexpr (P == 1) {
       single_.value = *reinterpret_cast<const T*>(from);
     } else {
-      cell<T> loaded;  // in one piece, where copying the bytes in place would load them one by one
+      cell<T> loaded;  // loaded whole; a memcpy from `from` would load byte by byte
       loaded.value = *reinterpret_cast<const T*>(from);
       insert(word_, j, loaded.value);
     }
   }
 
-  STRATA_DEVICE void load_chunk(const char* from, int first_word) {
-    const chunk<bytes> loaded = *reinterpret_cast<const chunk<bytes>*>(from);
+  STRATA_DEVICE void load_vector(const char* from, int first_word) {
+    const gpu_vector<bytes> loaded = *reinterpret_cast<const gpu_vector<bytes>*>(from);
     STRATA_UNROLL
     for (int w = 0; w < words; ++w) word_[first_word + w] = loaded.words[w];
   }
 
-  STRATA_DEVICE void store_chunk(char* to) {
+  STRATA_DEVICE void store_vector(char* to) {
     if constexpr (P > 1) {
       unsigned results[words];
       STRATA_UNROLL
       for (int j = 0; j < P; ++j) insert(results, j, cells_[j].value);
-      chunk<bytes> packed;
+      gpu_vector<bytes> packed;
       STRATA_UNROLL
       for (int w = 0; w < words; ++w) {
         packed.words[w] = static_cast<unsigned_t<lesser(bytes, 4)>>(results[w]);
       }
-      *reinterpret_cast<chunk<bytes>*>(to) = packed;
+      *reinterpret_cast<gpu_vector<bytes>*>(to) = packed;
     }
   }
 
-  // Registers cannot be indexed at run time, so words move by one bit of the shift at a time.
+  /// Moves the two loaded vectors down by `shift()` bytes, so that the pack starts at word 0.
+  /// Registers cannot be indexed at run time, so the words move by one bit of the shift at a time.
   STRATA_DEVICE void shift_down() {
     STRATA_UNROLL
     for (int step = words / 2; step > 0; step /= 2) {
@@ -291,6 +305,7 @@ struct pack<Slot, P, Kind> {
     }
   }
 
+  /// Reverses the order of the elements, for a track that runs backwards.
   STRATA_DEVICE void reverse() {
     constexpr int element_words = (size + 3) / 4;
     STRATA_UNROLL
@@ -304,25 +319,26 @@ struct pack<Slot, P, Kind> {
     }
   }
 
-  unsigned word_[2 * words];
-  unsigned lowest_;   // the pack's lowest byte in the track's wide range
-  cell<T> single_;    // in place of the words, if P is 1
-  cell<T> cells_[P];  // what the function is given
+  unsigned word_[2 * words];  // the loaded bytes, with room for two vectors
+  unsigned lowest_;           // offset of the pack's lowest byte in the track's `wide_range`
+  cell<T> single_;            // in place of the words, if P is 1
+  cell<T> cells_[P];          // what the function is given
 };
 
-/// One pack of every argument of a body. The launch may have more tracks than those.
+/// One pack of every argument of a body, and their position. A reduction has one more track than
+/// its body, and says so with Tracks.
 template <class Body, int P, pack_kind Kind, int Tracks = Body::track_capacity>
-struct packs;
+struct pack_set;
 
 template <class Function, class... Slots, int P, pack_kind Kind, int Tracks>
-struct packs<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind>... {
+struct pack_set<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind>... {
   using body_type = body<Function, Slots...>;
 
-  STRATA_DEVICE void fetch(const auto* tracks) {
-    (pack<Slots, P, Kind>::fetch(tracks, where), ...);
+  STRATA_DEVICE void start_loads(const auto* tracks) {
+    (pack<Slots, P, Kind>::start_loads(tracks, where), ...);
   }
-  STRATA_DEVICE void settle(const auto* tracks) {
-    (pack<Slots, P, Kind>::settle(tracks, where), ...);
+  STRATA_DEVICE void finish_loads(const auto* tracks) {
+    (pack<Slots, P, Kind>::finish_loads(tracks, where), ...);
   }
   /// Calls the function on element j; `inside` promises that no window meets an edge there.
   STRATA_DEVICE auto call(const body_type& b, const auto* tracks, int j, bool inside = false) {
@@ -338,7 +354,8 @@ struct packs<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind>..
     (pack<Slots, P, Kind>::store(tracks, where), ...);
   }
   STRATA_DEVICE void check_offsets() const { (check_offsets_of<Slots>(), ...); }
-  STRATA_DEVICE void apply(const body_type& b, const auto* tracks) {
+  /// Calls the function on each element that is not masked, and stores the results.
+  STRATA_DEVICE void call_and_store(const body_type& b, const auto* tracks) {
     STRATA_UNROLL
     for (int j = 0; j < P; ++j) {
       if (Kind == pack_kind::whole || where.has(j)) call(b, tracks, j);
@@ -351,7 +368,7 @@ struct packs<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind>..
     return (is_inside(argument_of<Slots>(b), tracks, 0) && ...);
   }
 
-  place<Tracks> where;
+  pack_position<Tracks> where;
 
  private:
   template <class Slot>
@@ -365,7 +382,7 @@ struct packs<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind>..
     if constexpr (Slot::kind == role::edged_window) {
       STRATA_UNROLL
       for (int k = 1; k != Slot::tracks; ++k) {
-        const index_t at = where.position(tracks, Slot::track + k, j);
+        const index_t at = where.count_at(tracks, Slot::track + k, j);
         inside = inside && at >= slot.first_inside(k) && at <= slot.last_inside(k);
       }
     }
@@ -373,23 +390,25 @@ struct packs<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind>..
   }
 };
 
-/// The track that packs are aligned on, which is `lead_of` the loop, and its element size.
+/// The number and element size of the lead track, on which packs are aligned. `lead_slot_of` finds
+/// at compile time the same track that `lead_track` finds for the planner.
 struct lead_slot {
   int track = 0, size = 0;
 };
 
 template <class Function, class... Slots>
-STRATA_HD constexpr lead_slot lead_of(const body<Function, Slots...>*) {
+STRATA_HD constexpr lead_slot lead_slot_of(const body<Function, Slots...>*) {
   lead_slot lead;
   ((lead = lead.size == 0 && is_written<Slots> ? lead_slot{Slots::track, Slots::size} : lead), ...);
   ((lead = lead.size == 0 && is_element<Slots> ? lead_slot{Slots::track, Slots::size} : lead), ...);
   return lead;
 }
 
-/// The elements by which the lead's position `at` follows an aligned address.
+/// The phase of a row whose tracks start at the offsets `at`: the number of elements by which the
+/// lead track is past an aligned address.
 template <class Body>
 STRATA_DEVICE int phase_at(const auto& launch, const unsigned* at) {
-  constexpr lead_slot lead = lead_of(static_cast<const Body*>(nullptr));
+  constexpr lead_slot lead = lead_slot_of(static_cast<const Body*>(nullptr));
   const unsigned address = low_bits(launch.tracks[lead.track].data) + at[lead.track];
   return static_cast<int>((address & launch.grid.align_mask) / lead.size);
 }

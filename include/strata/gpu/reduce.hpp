@@ -1,5 +1,9 @@
-// One thread's work in a pass of a reduction: it gathers terms, its team combines them in a tree in
-// shared memory, and the team's first member stores the result. Needs no standard header.
+// One thread's work in the reduce kernel, and the choice among that kernel's forms.
+// plan/gpu/reduce.hpp explains teams, and reducing along or across. Needs no standard header.
+//
+// Each thread reduces its own terms in `accumulate`. Its team then combines the threads'
+// accumulators as a tree in shared memory, with one `combine` for each level. In `finish`, the
+// team's first thread stores the result.
 #pragma once
 
 #include "../plan/reducer.hpp"
@@ -7,7 +11,8 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Which kernels a reduction gets. Without Keeps, it has one result.
+/// Which forms of the reduce kernel are compiled for a reduction. Keeps is false if the reduction
+/// keeps no axis, and so has one result.
 template <class Reducer, class Body, int Rank, bool Keeps>
 struct reduce_variants {
   static constexpr int size = sizeof(typename Reducer::accumulator);
@@ -19,13 +24,13 @@ struct reduce_variants {
   static constexpr int rank = is_partial<Body> && !Keeps ? 1 : greater(Rank, 1);
   static constexpr int threads = size * block_threads <= shared_bytes ? block_threads : 32;
   static constexpr int pack_along = is_partial<Body> ? 1 : variants<Body, Rank>::pack;
-  /// Across, each element of a pack has an accumulator in registers.
+  /// Across, each element of a pack has an accumulator in registers, which limits the pack's size.
   static constexpr int pack_across = [] {
     int pack = Keeps ? pack_along : 1;
     while (pack > 1 && pack * size > 128) pack /= 2;
     return pack;
   }();
-  /// For rows too short for such packs, as the channels of an image are.
+  /// A smaller pack for rows that are too short for those two, as the channels of an image are.
   static constexpr int narrow_pack = Keeps ? 4 : pack_bytes;
 };
 
@@ -41,9 +46,10 @@ struct reduce_params {
 template <class Reducer, class Body, int Rank, int Threads, int P, pack_kind Kind, bool Across>
 class reduce_thread {
   using A = typename Reducer::accumulator;
-  using held_packs = packs<Body, P, Kind, Body::tracks + 1>;
-  static constexpr int lanes = Across ? P : 1;
-  /// Loaded at a time. More would hide more latency, but take the registers of other threads.
+  using term_packs = pack_set<Body, P, Kind, Body::tracks + 1>;
+  static constexpr int accumulators = Across ? P : 1;
+  /// The packs that a thread loads at a time. More would hide more latency, but would take
+  /// registers from other threads.
   static constexpr int packs_in_flight = P == 1                                ? 4
                                          : Body::tracks > 1                    ? 1
                                          : Kind == pack_kind::whole && !Across ? 4
@@ -51,63 +57,66 @@ class reduce_thread {
 
  public:
   using launch_type = reduce_params<Reducer, Body, Rank>;
-  using shared_type = cell<A>[lanes][Threads];
+  using shared_type = cell<A>[accumulators][Threads];
   static constexpr int threads = Threads;
 
-  STRATA_DEVICE reduce_thread(const launch_type& launch, shared_type& shared, unsigned block,
+  STRATA_DEVICE reduce_thread(const launch_type& launch, shared_type& shared, unsigned thread_block,
                               unsigned thread)
       : launch_(launch), shared_(shared), thread_(thread) {
     const reduce_grid& grid = launch.grid;
     const unsigned teams = Threads >> grid.team_shift;
-    split_ = grid.groups.quotient(block);
+    split_ = grid.blocks_per_split.quotient(thread_block);
     member_ = (thread >> grid.member_shift) & ((1U << grid.team_shift) - 1);
     const unsigned team =
         (grid.member_shift == 0 ? thread >> grid.team_shift : thread) & (teams - 1);
-    result_ = (block - split_ * grid.groups.divisor) * teams + team;
+    result_ = (thread_block - split_ * grid.blocks_per_split.divisor) * teams + team;
   }
 
+  /// Reduces this thread's terms, and leaves its accumulators in shared memory.
   STRATA_DEVICE void gather() const {
     const reduce_grid& grid = launch_.grid;
     const auto* tracks = launch_.rows.tracks;
     const unsigned team = 1U << grid.team_shift;
-    const unsigned begin = split_ * grid.share;
-    const unsigned end = result_ < grid.results ? lesser(begin + grid.share, grid.terms) : 0;
-    cell<A> so_far[lanes];
+    const unsigned begin = split_ * grid.split_terms;
+    const unsigned end = result_ < grid.results ? lesser(begin + grid.split_terms, grid.terms) : 0;
+    cell<A> so_far[accumulators];
     STRATA_UNROLL
-    for (int j = 0; j < lanes; ++j) so_far[j].value = launch_.reducer.identity;
+    for (int j = 0; j < accumulators; ++j) so_far[j].value = launch_.reducer.identity;
 
     STRATA_ROLLED
     for (unsigned first = begin + member_; first < end; first += packs_in_flight * team) {
-      held_packs held[packs_in_flight];
+      term_packs packs[packs_in_flight];
       STRATA_UNROLL
       for (int u = 0; u < packs_in_flight; ++u) {
         const unsigned term = first + u * team;
-        find(result_ * grid.result_step + term * grid.term_step, held[u].where);
-        if (term >= end) held[u].where.mask = 0;
-        if (held[u].where.mask != 0) held[u].fetch(tracks);
+        find(result_ * grid.result_step + term * grid.term_step, packs[u].where);
+        if (term >= end) packs[u].where.mask = 0;
+        if (packs[u].where.mask != 0) packs[u].start_loads(tracks);
       }
       STRATA_UNROLL
       for (int u = 0; u < packs_in_flight; ++u) {
-        if (held[u].where.mask != 0) held[u].settle(tracks);
+        if (packs[u].where.mask != 0) packs[u].finish_loads(tracks);
       }
       STRATA_UNROLL
       for (int u = 0; u < packs_in_flight; ++u) {
-        if (held[u].where.mask != 0) take(held[u], so_far);
+        if (packs[u].where.mask != 0) add_terms(packs[u], so_far);
       }
     }
     STRATA_UNROLL
-    for (int j = 0; j < lanes; ++j) shared_[j][thread_].value = so_far[j].value;
+    for (int j = 0; j < accumulators; ++j) shared_[j][thread_].value = so_far[j].value;
   }
 
-  /// The number of members that each step of the tree starts from; barriers go between the steps.
+  /// The number of threads whose accumulators the tree combines.
   STRATA_DEVICE unsigned team_size() const {
     return launch_.grid.spreads ? 1 : 1U << launch_.grid.team_shift;
   }
 
+  /// One level of the tree: each of the team's first `half` threads adds the accumulators of the
+  /// thread `half` places on. A barrier must come before each level.
   STRATA_DEVICE void combine(unsigned half) const {
     if (member_ >= half) return;
     STRATA_ROLLED
-    for (int j = 0; j < lanes; ++j) {
+    for (int j = 0; j < accumulators; ++j) {
       add(shared_[j][thread_].value,
           shared_[j][thread_ + (half << launch_.grid.member_shift)].value);
     }
@@ -115,18 +124,18 @@ class reduce_thread {
 
   STRATA_DEVICE void finish() const {
     if (member_ != 0 || result_ >= launch_.grid.results || launch_.grid.spreads) return;
-    place<Body::tracks + 1> where;
+    pack_position<Body::tracks + 1> where;
     find(result_ * launch_.grid.result_step, where);
     STRATA_ROLLED
-    for (int j = 0; j < lanes; ++j) {
-      if (lanes == 1 || Kind == pack_kind::whole || where.has(j)) {
-        deliver(shared_[j][thread_].value, where, j);
+    for (int j = 0; j < accumulators; ++j) {
+      if (accumulators == 1 || Kind == pack_kind::whole || where.has(j)) {
+        store_result(shared_[j][thread_].value, where, j);
       }
     }
   }
 
  private:
-  STRATA_DEVICE void find(unsigned item, place<Body::tracks + 1>& where) const {
+  STRATA_DEVICE void find(unsigned item, pack_position<Body::tracks + 1>& where) const {
     find_pack<Body, Rank, P, Kind>(launch_.rows, item, where);
   }
 
@@ -134,30 +143,34 @@ class reduce_thread {
     so_far = static_cast<A>(launch_.reducer.op(static_cast<const A&>(so_far), term));
   }
 
-  STRATA_DEVICE void take(held_packs& held, cell<A>* so_far) const {
+  /// Calls the function on the elements of a loaded pack, and adds the terms to the accumulators.
+  STRATA_DEVICE void add_terms(term_packs& packs, cell<A>* so_far) const {
     const auto* tracks = launch_.rows.tracks;
     const auto call = [&](int j, bool inside) {
-      add(so_far[Across ? j : 0].value, static_cast<A>(held.call(launch_.body, tracks, j, inside)));
+      add(so_far[Across ? j : 0].value,
+          static_cast<A>(packs.call(launch_.body, tracks, j, inside)));
     };
-    if (Body::has_edges && holds_for_warp(held.is_inside(launch_.body, tracks))) {
+    // With windows, a pack is one element. A warp in the interior skips the edge rules.
+    if (Body::has_edges && holds_for_warp(packs.is_inside(launch_.body, tracks))) {
       call(0, true);
     } else {
       STRATA_UNROLL
       for (int j = 0; j < P; ++j) {
-        if (Kind == pack_kind::whole || held.where.has(j)) call(j, false);
+        if (Kind == pack_kind::whole || packs.where.has(j)) call(j, false);
       }
     }
-    held.store(tracks);
+    packs.store(tracks);
     if (!Across && launch_.grid.spreads) {
-      deliver(so_far->value, held.where, 0);
+      store_result(so_far->value, packs.where, 0);
       so_far->value = launch_.reducer.identity;
     }
   }
 
-  STRATA_DEVICE void deliver(const A& value, const auto& where, int j) const {
+  /// Stores the accumulator of element j: as a result, or as it is for a further pass.
+  STRATA_DEVICE void store_result(const A& value, const auto& where, int j) const {
     using R = typename Reducer::result;
     const reduce_target& target = launch_.target;
-    const index_t at = where.position(launch_.rows.tracks, Body::tracks, j);
+    const index_t at = where.count_at(launch_.rows.tracks, Body::tracks, j);
     if (target.finishes) {
       reinterpret_cast<R*>(target.data)[at] = static_cast<R>(launch_.reducer.finish(value));
     } else {
@@ -168,7 +181,8 @@ class reduce_thread {
 
   const launch_type& launch_;
   shared_type& shared_;
-  unsigned thread_, member_, split_, result_;
+  unsigned thread_, member_;  // this thread's number in its thread block, and in its team
+  unsigned split_, result_;   // what the team works on
 };
 
 template <class V, class Reducer, class Body, int P, bool Across, class Use>
@@ -186,7 +200,7 @@ void with_reduce_kernel_of(int pack, bool is_whole, const Use& use) {
   use(static_cast<any*>(nullptr));
 }
 
-/// Calls `use` with a null pointer to the `fold` that a plan asks for.
+/// Calls `use` with a null pointer to the reduce_thread type that a plan asks for.
 template <class V, class Reducer, class Body, class Use>
 void with_reduce_kernel(bool across, int pack, bool is_whole, const Use& use) {
   if constexpr (V::keeps) {

@@ -1,16 +1,24 @@
-// What the back ends call: a function, and how each of its arguments is got. Needs no standard
-// header.
+// The *body* of a loop: the user's function, and one *slot* for each of its arguments that tells
+// the back ends how to get that argument. Needs no standard header.
 //
 // A loop moves along *tracks*: positions that are affine in the loop's indices. An `element`
-// argument has one track, of byte offsets, and the back ends load and store it as they see fit. Any
-// other argument is computed by `make(data, at, inside)`, from the memory of its first track and
-// the positions of all. Back ends know no more of it than its `role`.
+// argument has one track, of byte offsets, and the back ends load and store the element themselves.
+// Any other argument is `computed`: the back end calls its `make(data, at, inside)` with the memory
+// of its first track, the positions of all its tracks, and whether the call is known to be in the
+// interior (see interior.hpp). Back ends know nothing else about such an argument but its `role`.
 #pragma once
 
 #include "../core/shape.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// The half-open range from `low` to `high`, of indices or of byte offsets.
+struct span {
+  index_t low, high;
+  STRATA_HD index_t length() const { return high - low; }
+};
+
+/// What the calls do with the memory behind a track.
 enum class access : unsigned char {
   read,
   write,    // read, then written
@@ -19,20 +27,23 @@ enum class access : unsigned char {
   scratch   // private memory, which the back end provides
 };
 
+/// What a back end must know about an argument to choose a kernel for it.
 enum class role : unsigned char {
-  plain,
+  plain,   // an element, a scalar or a position
   window,  // reads neighbours, which other calls read too
-  // The same, with a count track for each axis that has edges. Where all of track k lie from
-  // `first_inside(k)` up to `last_inside(k)`, `make` may be told that it is inside.
+  // A window with an edge rule. After its track of bytes it has a count track for each of its axes.
+  // It needs no edge rule while each track k is from `first_inside(k)` to `last_inside(k)`.
   edged_window,
-  // Many elements that belong to one call. Their strides are multiples of its second track, so a
-  // back end may move them to other memory.
+  // Many elements that belong to one call: a lane, a sub-view or scratch memory. Its first track
+  // leads to its first element. Its second track stands still, and holds the unit of its strides in
+  // elements, so a back end can hand the call a copy with another spacing.
   subarray
 };
 
 /// As a `dense_step`: the vectorised CPU loop takes whatever step the track has.
 inline constexpr index_t any_step = max_index;
 
+/// An argument that is one element of a view.
 template <class T, access Access>
 struct element {
   using type = T;
@@ -44,6 +55,7 @@ struct element {
   STRATA_HD static constexpr index_t dense_step(int) { return size; }
 };
 
+/// The base of all arguments that are not elements. Each adds `tracks` and `make`.
 struct computed {
   static constexpr role kind = role::plain;
   static constexpr access mode = access::count;
@@ -51,6 +63,7 @@ struct computed {
   STRATA_HD static constexpr index_t dense_step(int) { return any_step; }
 };
 
+/// An argument that has the same value in every call.
 template <class T>
 struct scalar : computed {
   static constexpr int tracks = 0;
@@ -58,12 +71,13 @@ struct scalar : computed {
   T value;
 };
 
-/// The position of one track.
+/// An argument that is the position of one count track.
 struct counter : computed {
   static constexpr int tracks = 1;
   STRATA_HD index_t make(char*, const index_t* at, bool) const { return *at; }
 };
 
+/// An argument that is the loop's N indices.
 template <int N>
 struct position : computed {
   static constexpr int tracks = N;
@@ -75,7 +89,7 @@ struct position : computed {
   }
 };
 
-/// Argument number Index, whose tracks start at number Track.
+/// Argument number Index of a body. Its tracks start at number Track of the loop's.
 template <int Index, int Track, class Argument>
 struct slot : Argument {
   static constexpr int track = Track;
@@ -89,17 +103,19 @@ inline constexpr bool is_written = Slot::mode == access::write || Slot::mode == 
 template <class Slot>
 inline constexpr bool is_window = Slot::kind == role::window || Slot::kind == role::edged_window;
 
+/// Wraps a slot as a base class of `body`, which makes the body a tuple without <tuple>.
 template <class Slot>
-struct holder {
+struct slot_holder {
   Slot argument;
 };
 
 template <class Function, class... Slots>
-struct body : holder<Slots>... {
+struct body : slot_holder<Slots>... {
   Function function;
 
   static constexpr int tracks = (0 + ... + Slots::tracks);
-  static constexpr int track_capacity = tracks > 0 ? tracks : 1;
+  static constexpr int track_capacity =
+      tracks > 0 ? tracks : 1;  // for arrays, which cannot be empty
   static constexpr bool has_edges = ((Slots::kind == role::edged_window) || ...);
   static constexpr bool has_windows = (is_window<Slots> || ...);
   static constexpr bool has_subarrays = ((Slots::kind == role::subarray) || ...);
@@ -111,11 +127,11 @@ body<Function, Slots...> make_body(const Function& function, const Slots&... slo
 }
 
 template <class Slot>
-STRATA_HD const Slot& argument_of(const holder<Slot>& in) {
+STRATA_HD const Slot& argument_of(const slot_holder<Slot>& in) {
   return in.argument;
 }
 
-/// Functions get lvalues, and const ones unless they may write.
+/// Passes an argument to the function as an lvalue. A temporary becomes const.
 template <class T>
 STRATA_HD T& as_lvalue(T& value) {
   return value;
@@ -130,7 +146,7 @@ STRATA_HD void memcpy_fixed(void* to, const void* from) {
   STRATA_BUILTIN(memcpy)(to, from, Size);
 }
 
-/// Room for a T, which need not have a default constructor.
+/// Uninitialised storage for a T, which need not have a default constructor.
 template <class T>
 union cell {
   STRATA_HD cell() {}  // NOLINT(modernize-use-equals-default): that would be deleted
@@ -153,6 +169,7 @@ template <> struct unsigned_of<4> { using type = unsigned; };
 template <> struct unsigned_of<8> { using type = unsigned long; };
 // clang-format on
 
+/// The unsigned integer of Size bytes.
 template <int Size>
 using unsigned_t = typename unsigned_of<Size>::type;
 

@@ -1,4 +1,4 @@
-// The shape of a loop, from the shapes of its operands.
+// Works out the shape of a loop from the shapes of its operands, by NumPy's broadcasting rules.
 #pragma once
 
 #include "loop.hpp"
@@ -7,11 +7,14 @@ namespace strata::inline STRATA_ABI::detail {
 
 struct operand_shape {
   tuple_text extents;
-  const char* fixed_because;  // null if the operand may be broadcast
-  unsigned shrunk_axes = 0;   // bit d: a radius shrank axis d from the last, so it cannot broadcast
+  /// Null if the operand may be broadcast. Otherwise the reason why not, such as " is written".
+  const char* fixed_because;
+  /// Bit d is set if a window's radius shrank axis d, counted from the last axis.
+  unsigned shrunk_axes = 0;
 };
 
-/// An extent of 1 that is left over from a radius is a mistake in the shapes, not a row to repeat.
+/// Throws shape_error if an axis that a radius shrank would be broadcast. An extent of 1 that is
+/// left over from a radius is a mistake in the shapes, not a row to repeat.
 STRATA_RARE void check_shrunk_axes(const char* call, int number, const operand_shape& operand,
                                    tuple_text whole) {
   const tuple_text& own = operand.extents;
@@ -26,13 +29,14 @@ STRATA_RARE void check_shrunk_axes(const char* call, int number, const operand_s
   }
 }
 
-/// Sets the extents of `l`, whose rank is the highest of the operands', and returns its size.
-/// Throws shape_error if the shapes do not fit together.
+/// Sets the extents of `l` and returns its size. Its rank must already be the highest of the
+/// operands'. Throws shape_error if the shapes do not fit together.
 inline index_t broadcast_shapes(const char* call, loop& l, const operand_shape* operands,
                                 int count) {
   index_t extents[max_rank];
   for (index_t& extent : extents) extent = 1;
   const tuple_text whole{extents, l.rank};
+  // The first operand that cannot be broadcast, if there is one, dictates the shape.
   const operand_shape* fixed = nullptr;
   for (int i = count - 1; i >= 0; --i) {
     if (operands[i].fixed_because != nullptr) fixed = operands + i;

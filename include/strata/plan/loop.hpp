@@ -1,4 +1,5 @@
-// A loop with its types erased, and the reordering that both back ends start from.
+// A loop as the planners see it: extents and tracks (see body.hpp), with no types. Also the
+// functions that reorder, merge and cut its axes, which both back ends start from.
 #pragma once
 
 #include "../core/checks.hpp"
@@ -10,26 +11,27 @@ namespace strata::inline STRATA_ABI::detail {
 constexpr int log2_down(index_t a) { return a <= 1 ? 0 : 63 - __builtin_clzl(a); }
 constexpr int log2_up(index_t a) { return a <= 1 ? 0 : log2_down(a - 1) + 1; }
 
-/// All the memory behind a track whose calls reach more than the element at its position.
+/// All the memory of an operand whose calls reach more than one element: a window or a subarray.
 struct footprint {
   int rank;
   index_t extent[max_rank], stride[max_rank];  // strides in bytes
-  index_t origin;                              // of index zero, from the track's first position
-  index_t subarray_size;                       // the elements of one call; 0 unless it is a part
-  bool is_run;                                 // whether those are evenly spaced
-  int alignment;
+  index_t origin;         // bytes from the track's first position to index zero
+  index_t subarray_size;  // the elements of one call's subarray; 0 for a window
+  bool is_run;            // whether a subarray's elements are evenly spaced
+  int alignment;          // of an element
 };
 
-/// The position `start + sum of index[d] * stride[d]`: bytes from `data`, or a plain count.
+/// A position that moves with the loop's indices, as `start + sum of index[d] * stride[d]`. It is
+/// an offset in bytes from `data`, or for a *count track* a plain number.
 struct track {
   char* data;
   index_t start;
   index_t stride[max_rank];
   int size;  // of an element; 0 for a count
   access mode;
-  bool aliased;  // read-only, and may share memory with a written track
-  int operand;   // counted from 1, for messages
-  const footprint* whole = nullptr;
+  bool aliased;                      // read-only, and may share memory with a written track
+  int operand;                       // counted from 1, for messages
+  const footprint* whole = nullptr;  // null unless the operand is a window or a subarray
   bool is_managed = false;
 
   bool is_memory() const { return mode != access::count && mode != access::scratch; }
@@ -38,7 +40,8 @@ struct track {
   index_t address() const { return reinterpret_cast<index_t>(data) + start; }
 };
 
-/// Axis 0 is the innermost. The tracks live with the caller.
+/// The extents of a loop and its tracks. Axis 0 is the innermost. The loop does not own the tracks,
+/// so a copy of it shares them.
 struct loop {
   int rank;
   index_t extent[max_rank];
@@ -55,12 +58,6 @@ struct loop {
   }
 };
 
-/// The half-open range of a track's bytes, from its first position.
-struct span {
-  index_t low, high;
-  index_t length() const { return high - low; }
-};
-
 /// Elements of `size` bytes at `address + sum of index[d] * stride[d]`.
 struct region {
   index_t address;
@@ -68,6 +65,7 @@ struct region {
   const index_t *extent, *stride;
 };
 
+/// The elements at the positions that a track visits.
 inline region positions_of(const loop& l, const track& t) {
   return {t.address(), t.size, l.rank, l.extent, t.stride};
 }
@@ -87,6 +85,7 @@ inline index_t distinct_bytes(const region& r) {
   return bytes;
 }
 
+/// The bytes from a region's lowest to its highest, as offsets from its `address`.
 inline span span_of(const region& r) {
   span result{0, r.size};
   for (int d = 0; d < r.rank; ++d) {
@@ -98,10 +97,11 @@ inline span span_of(const region& r) {
 
 inline span span_of(const loop& l, const track& t) { return span_of(positions_of(l, t)); }
 
-/// A track that counts from `start`, and as yet moves on no axis.
+/// A count track that starts at `start` and does not yet move on any axis.
 inline track count_from(index_t start) { return {nullptr, start, {}, 0, access::count, false, 0}; }
 
-/// The track whose order the loop follows: the first written, else the first in memory, else null.
+/// The *lead track*, whose memory order the loop follows: the first written track, or else the
+/// first in memory. Null if no track is in memory.
 inline const track* lead_of(const loop& l) {
   const track* first = nullptr;
   for (const track& t : l) {
@@ -126,8 +126,8 @@ inline void reverse_axis(const loop& l, int axis) {
   for (track& t : l) t.stride[axis] = -t.stride[axis];
 }
 
-/// Drops axes of extent 1 and joins those that continue each other, keeping the order of visits
-/// and at least one axis.
+/// Drops axes of extent 1, and joins neighbouring axes where every track steps evenly across both.
+/// Keeps the order of the calls, and at least one axis.
 STRATA_PLAIN void merge_axes(loop& l) {
   int kept = 0;
   for (int d = 0; d < l.rank; ++d) {
@@ -150,21 +150,22 @@ STRATA_PLAIN void merge_axes(loop& l) {
   l.rank = kept;
 }
 
-/// Whether axis `a` belongs inside axis `b`. The lead decides, else the first track that moves on
-/// both.
+/// Whether axis `a` should be nested inside axis `b`, because it has the smaller stride. The lead
+/// track decides if it moves on both axes. Otherwise the first track in memory that does so
+/// decides.
 inline bool belongs_inside(const loop& l, const track& lead, int a, int b) {
   const auto decides = [&](const track& t) {
     return t.is_memory() && t.stride[a] != 0 && t.stride[b] != 0;
   };
-  const track* judge = &lead;
+  const track* decider = &lead;
   for (const track& t : l) {
-    if (!decides(*judge)) judge = &t;
+    if (!decides(*decider)) decider = &t;
   }
-  return decides(*judge) && magnitude(judge->stride[a]) < magnitude(judge->stride[b]);
+  return decides(*decider) && magnitude(decider->stride[a]) < magnitude(decider->stride[b]);
 }
 
-/// Rearranges a loop whose order is free, so that `lead` walks forwards through memory on as few
-/// axes as possible.
+/// Reverses, sorts and merges the axes, so that `lead` walks forwards through memory on as few axes
+/// as possible. This changes the order of the calls.
 STRATA_PLAIN void follow(loop& l, const track* lead) {
   merge_axes(l);
   if (lead == nullptr) return;
@@ -175,20 +176,22 @@ STRATA_PLAIN void follow(loop& l, const track* lead) {
   if (l.rank > 1) merge_axes(l);
 }
 
+/// Puts a loop's axes in the order of its lead track. The planners expect such a *simplified* loop.
 inline void simplify(loop& l) {
   const track* lead = lead_of(l);
   if (l.rank != 1 || (lead != nullptr && lead->stride[0] < 0)) follow(l, lead);
 }
 
-/// Whether a track jumps along axis `along` but has close neighbours along axis `across`.
+/// Whether a track is transposed for a loop that walks axis `along`: its elements are contiguous or
+/// nearly so on axis `across`, and further apart on `along`.
 inline bool runs_across(const track& t, int along, int across) {
   const index_t step = magnitude(t.stride[across]);
-  const index_t sector = 32;  // the least that memory delivers
+  const index_t sector = 32;  // bytes; the least that memory delivers
   return t.is_memory() && step != 0 && step < magnitude(t.stride[along]) &&
          (step == t.size || 2 * step <= sector);
 }
 
-/// The fastest axis of the first track that disagrees with axis 0, or 0 if all agree.
+/// The fastest axis of the first track that is transposed for axis 0, or 0 if no track is.
 STRATA_RARE int cross_axis(const loop& l) {
   for (const track& t : l) {
     int best = 0;
@@ -200,7 +203,7 @@ STRATA_RARE int cross_axis(const loop& l) {
   return 0;
 }
 
-/// Halves an axis and calls `visit` on the loop cut down to each half.
+/// Cuts the loop down to each half of an axis in turn and calls `visit()`. Then restores the loop.
 template <class Visit>
 void visit_halves(loop& l, int axis, const Visit& visit) {
   const index_t whole = l.extent[axis];

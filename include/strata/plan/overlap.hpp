@@ -1,18 +1,24 @@
-// Whether the operands of a loop share memory.
+// Finds out whether the operands of a loop share memory, to refuse overlapping outputs and to mark
+// the inputs that must be copied first.
+//
+// Two strided views share a byte if some choice of their indices gives the same address. That is a
+// linear equation in bounded integers, which a search solves exactly unless it takes too long.
 #pragma once
 
 #include "loop.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-enum class overlap { no, yes, unknown };
+enum class overlap { no, yes, unknown };  // unknown: the search gave up
 
-/// Asks whether a sum of terms `step * x`, each x a bounded integer, can land in an interval.
+/// Decides whether a sum of terms `step * x`, each x a bounded integer, can be from `low` to
+/// `high`.
 class sum_search {
  public:
   sum_search(index_t low, index_t high) : low_(low), high_(high) {}
 
-  /// Adds a term with `first <= x <= last`.
+  /// Adds a term with `first <= x <= last`. Terms are kept with positive steps and x from 0, sorted
+  /// by step, and those with equal steps are merged.
   STRATA_RARE void add(index_t step, index_t first, index_t last) {
     const index_t least = step * (step < 0 ? last : first);
     low_ -= least;
@@ -45,12 +51,13 @@ class sum_search {
 
  private:
   struct term {
-    index_t step, bound;
+    index_t step, bound;  // x is from 0 to `bound`
     index_t reach_below;  // the greatest sum of the smaller terms
-    index_t divisor;      // common to this term and the smaller ones
+    index_t divisor;      // the greatest common divisor of this step and the smaller ones
   };
 
-  // The largest step goes first: in a view sliced from an array it leaves one or two candidates.
+  // Tries each possible x for term k, and recurses on the smaller terms. The largest step goes
+  // first, since in a view sliced from an array it leaves only one or two candidates.
   STRATA_RARE overlap search(int k, index_t low, index_t high) {
     if (high < 0) return overlap::no;
     if (low <= 0) return overlap::yes;
@@ -73,6 +80,7 @@ class sum_search {
   int budget_ = 100'000;  // candidates; about a millisecond
 };
 
+/// A quick first test: whether the address ranges of two regions intersect.
 inline bool spans_meet(const region& a, const region& b) {
   const index_t distance = b.address - a.address;
   const span of_a = span_of(a);
@@ -80,6 +88,7 @@ inline bool spans_meet(const region& a, const region& b) {
   return distance + of_b.low < of_a.high && distance + of_b.high > of_a.low;
 }
 
+/// Whether two regions have a byte in common.
 STRATA_RARE overlap overlap_between(const region& a, const region& b) {
   const index_t distance = b.address - a.address;
   sum_search search(distance - a.size + 1, distance + b.size - 1);
@@ -88,8 +97,9 @@ STRATA_RARE overlap overlap_between(const region& a, const region& b) {
   return search.run();
 }
 
-/// Whether each axis steps over all that the axes with smaller steps cover, as in any slice.
-inline bool is_nested(const region& r) {
+/// Whether each axis steps over all that the axes with smaller strides cover, as in any slice of an
+/// array. Such a region cannot overlap itself.
+inline bool has_nested_axes(const region& r) {
   for (int d = 0; d < r.rank; ++d) {
     index_t covered = r.size;
     for (int e = 0; e < r.rank; ++e) {
@@ -102,6 +112,7 @@ inline bool is_nested(const region& r) {
   return true;
 }
 
+/// Whether two different indices of a region lead to the same element.
 STRATA_RARE overlap overlap_within(const region& r) {
   // Two different indices first differ on some axis d.
   for (int d = 0; d < r.rank; ++d) {
@@ -114,6 +125,7 @@ STRATA_RARE overlap overlap_within(const region& r) {
   return overlap::no;
 }
 
+/// Whether two tracks are at the same element in every call, which makes their overlap harmless.
 STRATA_RARE bool same_elements(const loop& l, const track& a, const track& b) {
   bool same =
       a.whole == nullptr && b.whole == nullptr && a.address() == b.address() && a.size == b.size;
@@ -121,14 +133,15 @@ STRATA_RARE bool same_elements(const loop& l, const track& a, const track& b) {
   return same;
 }
 
-/// Throws overlap_error unless every written element is written once. Marks the read-only tracks
-/// that must be copied first, and returns whether there are any. The loop must not be empty.
+/// Throws overlap_error unless every written element is written once. Sets `aliased` on the
+/// read-only tracks that must be copied first, and returns whether there are any. The loop must not
+/// be empty.
 STRATA_PLAIN bool check_overlap(const char* call, const loop& l) {
   bool any_aliased = false;
   for (const track& written : l) {
     if (!written.is_written()) continue;
     const region own = memory_of(l, written);
-    if (const overlap found = is_nested(own) ? overlap::no : overlap_within(own);
+    if (const overlap found = has_nested_axes(own) ? overlap::no : overlap_within(own);
         found != overlap::no) {
       fail<overlap_error>(call, ": operand ", written.operand, " is written, but its strides ",
                           found == overlap::yes ? "reach" : "are too tangled to rule out reaching",

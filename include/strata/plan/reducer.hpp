@@ -1,7 +1,9 @@
-// What a reduction adds to a body. Needs no standard header.
+// The types that turn a loop into a reduction, for both back ends. Needs no standard header.
 //
 // A reduction is a loop with one more track, its last, which counts results. The axes that this
-// track does not move on are the reduced ones.
+// track does not move on are the *reduced* ones, and the others are *kept*. Each call of the
+// function gives one *term*. A planner may cut the reduced axes into *splits* that run in parallel.
+// Each split then leaves its own accumulators, and a further pass reduces those.
 #pragma once
 
 #include "body.hpp"
@@ -14,11 +16,11 @@ struct reducer {
   using result = Result;
 
   Accumulator identity;
-  Op op;
+  Op op;          // combines two accumulators
   Finish finish;  // turns an accumulator into a result
 };
 
-/// Where one pass of a reduction puts what it found.
+/// Where one pass of a reduction stores its output.
 struct reduce_target {
   char* data;
   bool finishes;       // whether it stores results, or accumulators for a further pass
@@ -32,12 +34,14 @@ struct pass_on {
   }
 };
 
-/// The function of a further pass. That reads little, so it gets only the plainest kernel.
+/// The function of a further pass, which reads the partial results of the pass before. Such a pass
+/// reads little, so its own type tells the back ends to compile only their plainest kernel for it.
 struct pass_partial : pass_on {};
 
 template <class Accumulator>
 using partial_body = body<pass_partial, slot<0, 0, element<Accumulator, access::read>>>;
 
+/// Whether a body is that of a further pass.
 template <class Body>
 inline constexpr bool is_partial = false;
 template <class... Slots>

@@ -1,4 +1,5 @@
-// The loops of a reduction that takes more than one pass.
+// Links the passes of a reduction: one pass writes accumulators to a temporary buffer, and the next
+// is a loop over that buffer. See reducer.hpp for the terms.
 #pragma once
 
 #include "loop.hpp"
@@ -8,10 +9,12 @@ namespace strata::inline STRATA_ABI::detail {
 inline track& result_track(const loop& l) { return l.tracks[l.track_count - 1]; }
 inline bool is_reduced(const loop& l, int axis) { return result_track(l).stride[axis] == 0; }
 
-/// Sends a loop's results to dense accumulators, and describes the pass that reduces those.
+/// The layout of the buffer between two passes, and the loop of the second.
 class further_pass {
  public:
-  /// With `splits` rows of accumulators, or with 0 one accumulator for every call.
+  /// Redirects the result track of `first` to a dense buffer of accumulators of `size` bytes. The
+  /// buffer has a row for each of `splits`, with an accumulator for each result. If `splits` is 0,
+  /// it has one accumulator for every call.
   STRATA_RARE further_pass(const loop& first, int size, index_t splits)
       : tracks_{{nullptr, 0, {}, size, access::read, false, 0},
                 count_from(result_track(first).start)} {
@@ -28,7 +31,7 @@ class further_pass {
     bytes_ = row_ * greater<index_t>(splits, 1) * size;
   }
 
-  index_t row() const { return row_; }
+  index_t row() const { return row_; }  // accumulators for each split
   index_t bytes() const { return bytes_; }
 
   /// The simplified loop over the accumulators, which lie at `data`.
@@ -46,7 +49,7 @@ class further_pass {
     extent_[rank_++] = extent;
   }
 
-  track tracks_[2];
+  track tracks_[2];  // the accumulators, and the results that they belong to
   index_t extent_[max_rank] = {};
   int rank_ = 0;
   index_t row_ = 1;

@@ -1,4 +1,8 @@
-// Cuts a loop into blocks for the CPU: rows along axis 0, stacked along axis 1.
+// Plans a loop for the CPU: cuts it into panels and chooses the inner loop that runs them.
+//
+// A *panel* is a 2-D piece of the loop: some rows along axis 0, stacked along axis 1. Threads take
+// even shares of the panels. The vectorised inner loop is compiled for unit strides, so an operand
+// with any other stride is first *gathered* into a small dense buffer.
 #pragma once
 
 #include "../loop.hpp"
@@ -7,26 +11,27 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// Measured on Zen 5 against the cases of strata-bench and their sweep.
 struct cpu_tuning {
-  index_t short_row = 8;             // elements; such rows are walked along another axis
-  index_t panel_length = 256;        // a transposed tile, in elements along the rows
-  index_t panel_run = 1024;          // and in bytes across them
-  index_t flat_panel_bytes = 16384;  // a tile of few rows, such as channels, grows to this
-  index_t gather_bytes = 512;    // staged at a time otherwise: little, so all streams keep moving
-  index_t least_gathered = 512;  // elements; smaller loops are not worth a buffer
+  index_t short_row = 8;             // elements; with shorter rows, another axis is innermost
+  index_t panel_length = 256;        // elements along a row of a transposing panel
+  index_t panel_run = 1024;          // bytes across the rows of a transposing panel
+  index_t flat_panel_bytes = 16384;  // one with few rows, such as channels, grows to this
+  /// Gathered at a time when nothing is transposed: little, so that all operands keep streaming in.
+  index_t gather_bytes = 512;
+  index_t least_gathered = 512;        // elements; smaller loops are not worth a buffer
   index_t panel_elements = 1 << 16;    // at most, so that threads get even shares
   index_t streaming_bytes = 16 << 20;  // outputs this large would leave the cache anyway
-  // Bytes of a tile's row; other rows need twice as many. Shorter ones have too many partial
-  // cache lines.
+  /// The fewest bytes in a row of a transposing panel that streams; other panels need twice as
+  /// many. Shorter rows have too many partial cache lines.
   index_t streaming_row = 512;
-  index_t subarray_bytes = 512 << 10;  // staged at a time: half of L2
+  index_t subarray_bytes = 512 << 10;  // of subarrays gathered at a time: half of L2
 };
 
 inline constexpr cpu_tuning default_cpu_tuning;
 
-/// What a body's vectorised loop asks of a track.
-struct cpu_track {
-  index_t dense_step;
-  bool can_gather;
+/// What the vectorised loop of a body needs from one track.
+struct track_needs {
+  index_t dense_step;  // the step along a row that it was compiled for, or `any_step`
+  bool can_gather;     // whether a track with another step can go through a buffer
 };
 
 enum class cpu_path {
@@ -37,40 +42,41 @@ enum class cpu_path {
 
 struct cpu_plan {
   cpu_path path;
-  index_t length, rows;  // of a block
-  bool gathers;          // on the strided path, parts
-  bool transposes;
-  index_t piece = length;  // elements of a row that are staged at a time
+  index_t length, rows;  // of a panel
+  bool gathers;          // whether some track, or on the strided path some subarray, is gathered
+  bool transposes;       // whether some track is fastest across the rows
+  index_t gather_length = length;  // elements of a row that are gathered at a time
 };
 
-inline bool needs_gather(const track& t, const cpu_track& wish) {
-  return t.stride[0] != wish.dense_step && wish.dense_step != any_step;
+inline bool needs_gather(const track& t, const track_needs& need) {
+  return t.stride[0] != need.dense_step && need.dense_step != any_step;
 }
 
-/// Whether the vectorised loop can serve a track whose step is that times `direction`. Outputs are
-/// staged only to reverse them.
-inline bool suits_vectors(const track& t, const cpu_track& wish, index_t direction) {
+/// Whether the vectorised loop can serve a track if axis 0 is walked in `direction`, 1 or -1. An
+/// output goes through a buffer only if it is contiguous and reversed.
+inline bool can_vectorise(const track& t, const track_needs& need, index_t direction) {
   const index_t step = t.stride[0] * direction;
-  return step == wish.dense_step || wish.dense_step == any_step ||
-         (wish.can_gather && (!t.is_written() || step == -t.size));
+  return step == need.dense_step || need.dense_step == any_step ||
+         (need.can_gather && (!t.is_written() || step == -t.size));
 }
 
-inline bool suits_vectors(const loop& l, const cpu_track* wishes, index_t direction) {
+inline bool can_vectorise(const loop& l, const track_needs* needs, index_t direction) {
   for (const track& t : l) {
-    if (!suits_vectors(t, *wishes++, direction)) return false;
+    if (!can_vectorise(t, *needs++, direction)) return false;
   }
   return true;
 }
 
-/// Whether a part's elements are a cache line apart, but next to those of the next call.
-inline bool needs_subarray_gather(const track* t, const cpu_track& wish) {
-  return wish.can_gather && t->subarray_bytes() > 0 && t->whole->is_run && t->is_memory() &&
+/// Whether gathering a subarray pays: its elements are at least a cache line apart, but each lies
+/// beside the same element of the next call. `t` points to the subarray's two tracks.
+inline bool needs_subarray_gather(const track* t, const track_needs& need) {
+  return need.can_gather && t->subarray_bytes() > 0 && t->whole->is_run && t->is_memory() &&
          magnitude(t[1].start) * t->size >= 64 && t->whole->subarray_size >= 8 &&
          (t->stride[0] == t->size || (t->stride[0] == -t->size && !t->is_written()));
 }
 
-/// Brings the axis that blocks are stacked along to position 1, and returns whether a track is
-/// fastest along it.
+/// Moves the two axes that panels should span to positions 0 and 1. Returns whether the panels
+/// transpose, which means that some track is fastest along axis 1.
 inline bool choose_panel_axes(loop& l, const cpu_tuning& tuning) {
   int across = cross_axis(l);
   if (l.extent[0] < tuning.short_row) {
@@ -91,24 +97,27 @@ inline void pad_to_two_axes(loop& l) {
   for (track& t : l) t.stride[1] = 0;
 }
 
-/// The most elements in a block that gives every thread an even share.
+/// The most elements that a panel may have if every thread is to get an even share.
 inline index_t largest_panel(const loop& l, int threads, const cpu_tuning& tuning) {
-  const index_t panels_a_thread = 8;
-  return clamped<index_t>(l.size() / (threads * panels_a_thread), 1, tuning.panel_elements);
+  const index_t panels_per_thread = 8;
+  return clamped<index_t>(l.size() / (threads * panels_per_thread), 1, tuning.panel_elements);
 }
 
-/// Plans a simplified loop that has no vectorised form, keeping its axes.
-STRATA_RARE cpu_plan plan_subarrays_on_cpu(loop& l, const cpu_track* wishes, int threads,
+/// Plans a simplified loop whose body has no vectorised loop, as when it has subarrays. Keeps the
+/// order of the axes.
+STRATA_RARE cpu_plan plan_subarrays_on_cpu(loop& l, const track_needs* needs, int threads,
                                            const cpu_tuning& tuning) {
   pad_to_two_axes(l);
-  index_t staged = 0;
+  index_t gathered_bytes = 0;
   for (int k = 0; k < l.track_count; ++k) {
-    if (needs_subarray_gather(l.tracks + k, wishes[k])) staged += l.tracks[k].subarray_bytes();
+    if (needs_subarray_gather(l.tracks + k, needs[k]))
+      gathered_bytes += l.tracks[k].subarray_bytes();
   }
   const index_t most = largest_panel(l, threads, tuning);
-  const index_t fewest = 16;  // calls staged together; fewer would use little of each cache line
-  if (staged > 0 && staged <= 16 * tuning.subarray_bytes / fewest && l.extent[0] >= fewest / 4) {
-    const index_t calls = lesser(most, tuning.subarray_bytes / staged) / fewest * fewest;
+  const index_t fewest = 16;  // calls gathered together; fewer would waste most of a cache line
+  if (gathered_bytes > 0 && gathered_bytes <= 16 * tuning.subarray_bytes / fewest &&
+      l.extent[0] >= fewest / 4) {
+    const index_t calls = lesser(most, tuning.subarray_bytes / gathered_bytes) / fewest * fewest;
     return {cpu_path::strided, lesser(l.extent[0], clamped<index_t>(calls, fewest, 1024)), 1, true,
             true};
   }
@@ -116,14 +125,14 @@ STRATA_RARE cpu_plan plan_subarrays_on_cpu(loop& l, const cpu_track* wishes, int
   return {cpu_path::strided, length, lesser(l.extent[1], most / length), false, false};
 }
 
-/// Plans a simplified loop, whose axes it may reorder.
-STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads,
+/// Plans a simplified loop, whose axes it may reorder. `needs` has an entry for each track.
+STRATA_RARE cpu_plan plan_cpu(loop& l, const track_needs* needs, int threads,
                               const cpu_tuning& tuning) {
   pad_to_two_axes(l);
   const bool transposes = choose_panel_axes(l, tuning);
   const index_t size = l.size();
-  // Windows cannot be staged, so the loop takes their direction.
-  if (!suits_vectors(l, wishes, 1) && suits_vectors(l, wishes, -1)) reverse_axis(l, 0);
+  // Windows cannot be gathered, so the loop runs in their direction.
+  if (!can_vectorise(l, needs, 1) && can_vectorise(l, needs, -1)) reverse_axis(l, 0);
   cpu_plan plan{cpu_path::dense, l.extent[0], l.extent[1], false, transposes};
 
   index_t widest = 1;
@@ -133,20 +142,21 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads,
     const track& t = l.tracks[k];
     widest = greater<index_t>(widest, t.size);
     if (t.mode == access::discard) discarded = greater<index_t>(discarded, t.size);
-    if (!needs_gather(t, wishes[k])) continue;
+    if (!needs_gather(t, needs[k])) continue;
     plan.gathers = true;
     gathers_outputs = gathers_outputs || t.is_written();
   }
   const bool vectorises =
-      suits_vectors(l, wishes, 1) && (!plan.gathers || size >= tuning.least_gathered);
+      can_vectorise(l, needs, 1) && (!plan.gathers || size >= tuning.least_gathered);
   if (!vectorises) {
     plan.path = cpu_path::strided;
     plan.gathers = false;
   }
 
-  const index_t piece = greater<index_t>(64, tuning.gather_bytes / widest);
+  // Size the panel: for the cache if it transposes or gathers, and then for the threads.
+  const index_t at_a_time = greater<index_t>(64, tuning.gather_bytes / widest);
   if (transposes) {
-    // Unstaged, a tile's cache lines must stay in L1 from one row to the next.
+    // Without a buffer, the cache lines of a panel must stay in L1 from one row to the next.
     const index_t shrink = plan.gathers ? 1 : 8;
     plan.rows = lesser(plan.rows, greater<index_t>(1, tuning.panel_run / shrink / widest));
     const index_t length =
@@ -154,14 +164,14 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const cpu_track* wishes, int threads,
                 tuning.flat_panel_bytes / (widest * plan.rows) / shrink / 64 * 64);
     plan.length = lesser(plan.length, length);
   } else if (plan.gathers) {
-    plan.rows = lesser(plan.rows, greater<index_t>(1, 2 * piece / plan.length));
+    plan.rows = lesser(plan.rows, greater<index_t>(1, 2 * at_a_time / plan.length));
   }
   if (threads > 1) {
     const index_t most = largest_panel(l, threads, tuning);
     plan.length = lesser(plan.length, most > 64 ? most / 64 * 64 : most);
     plan.rows = lesser(plan.rows, most / plan.length);
   }
-  plan.piece = transposes || plan.length <= 2 * piece ? plan.length : piece;
+  plan.gather_length = transposes || plan.length <= 2 * at_a_time ? plan.length : at_a_time;
   if (vectorises && !gathers_outputs && discarded != 0 &&
       size >= tuning.streaming_bytes / discarded &&
       plan.length * discarded >= tuning.streaming_row * (transposes ? 1 : 2)) {

@@ -1,9 +1,10 @@
-// Cuts a reduction into tasks for the CPU.
+// Plans a reduction for the CPU by cutting it into tasks. See ../reducer.hpp for the terms.
 //
-// A task is a box of the loop, run as an ordinary loop that updates accumulators in the cache:
-// one for each result in the box, times some *lanes* that take turns along the first reduced axis.
-// So any operation vectorises, and no accumulator takes more than a short chain of terms. The plan
-// does not depend on the number of threads, and so neither does the result.
+// A *task* is a box of the loop. It runs as an ordinary loop that updates accumulators in the
+// cache, so any operation vectorises. Each result in the box has one accumulator, or several
+// *turns*: with n turns, term i along the first reduced axis goes to accumulator i % n. No
+// accumulator takes more than a short *chain* of terms, which limits rounding errors. The plan does
+// not depend on the number of threads, and so neither does the result.
 #pragma once
 
 #include "../reduction_passes.hpp"
@@ -12,21 +13,21 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// Measured on Zen 5 against the sums of strata-bench and their sweep.
 struct cpu_reduce_tuning {
-  index_t accumulator_bytes =
-      128 << 10;            // in L2, and enough for rows that the prefetcher can follow
-  index_t chain = 256;      // terms for one accumulator
-  index_t turns = 1024;     // accumulators in a row, where the kept axes bring too few
-  index_t short_row = 64;   // elements; such rows are walked along another axis
-  index_t direct_row = 32;  // elements; below it, a result's one row is folded on its own
-  index_t least_task = 1 << 14;
+  /// For one task: it fits in L2, and is enough for rows that the prefetcher can follow.
+  index_t accumulator_bytes = 128 << 10;
+  index_t chain = 256;           // the most terms for one accumulator
+  index_t turns = 1024;          // accumulators wanted in a row, if the kept axes give too few
+  index_t short_row = 64;        // elements; with shorter rows, another axis is innermost
+  index_t direct_row = 32;       // elements; a shorter row that makes a whole result needs no task
+  index_t least_task = 1 << 14;  // elements
 };
 
 struct cpu_reduce_plan {
-  index_t box[max_rank];
-  int turn_axis;  // -1 if there are no lanes
-  index_t turns;  // a power of two
-  index_t accumulators, tasks, splits;
-  bool direct = false;  // whether each row gives a result, with no tasks or accumulators
+  index_t box[max_rank];  // the extents of a task
+  int turn_axis;          // the reduced axis along which accumulators take turns, or -1
+  index_t turns;          // a power of two
+  index_t accumulators, tasks, splits;  // `accumulators` is for one task
+  bool direct = false;  // each row is reduced to its result, with no tasks or accumulators
 };
 
 /// Plans a simplified loop, whose axes it may reorder.
@@ -42,12 +43,14 @@ STRATA_RARE cpu_reduce_plan plan_cpu_reduce(loop& l, int accumulator_size,
   cpu_reduce_plan plan{{}, -1, 1, 1, 1, 1};
   // Smaller loops get smaller tasks, so that there are enough for many threads.
   const index_t wanted_tasks = 64;
-  const index_t task = greater(l.size() / wanted_tasks, tuning.least_task);
+  const index_t task_size = greater(l.size() / wanted_tasks, tuning.least_task);
   index_t terms = 1;
   for (int d = 0; d < l.rank; ++d) terms *= is_reduced(l, d) ? l.extent[d] : 1;
-  index_t room = clamped<index_t>(task / lesser(terms, tuning.chain / 4), 1,
+  // From the innermost axis outwards, each axis uses up some of the `room` for accumulators or some
+  // of the `chain` of terms. Its `width` is the factor by which it multiplies the accumulators.
+  index_t room = clamped<index_t>(task_size / lesser(terms, tuning.chain / 4), 1,
                                   tuning.accumulator_bytes / accumulator_size);
-  index_t chain = clamped<index_t>(task / lesser(room, tuning.turns), 2, tuning.chain);
+  index_t chain = clamped<index_t>(task_size / lesser(room, tuning.turns), 2, tuning.chain);
 
   for (int d = 0; d < l.rank; ++d) {
     const index_t extent = l.extent[d];
@@ -56,7 +59,7 @@ STRATA_RARE cpu_reduce_plan plan_cpu_reduce(loop& l, int accumulator_size,
       plan.box[d] = width = lesser(extent, room);
     } else {
       if (plan.turn_axis < 0 && plan.accumulators < tuning.short_row && l.rank < max_rank) {
-        // Lanes cost a sum of their own, which a short axis would not repay.
+        // The turns must be combined afterwards, which a short axis would not repay.
         const index_t worthwhile = greater(extent / 16, lesser<index_t>(extent, 32));
         width = lesser(lesser(tuning.turns / plan.accumulators, room), worthwhile);
         plan.turns = width = index_t{1} << log2_down(width);

@@ -1,11 +1,16 @@
-// Picks the kernel for a loop and lays its threads out.
+// Chooses the GPU kernel for a loop without windows or subarrays, and lays out its threads.
+//
+// The aligned kernel needs every row of every operand to be contiguous and aligned. The rows kernel
+// needs only the lead track to be contiguous. The general kernel takes any strides. Operands that
+// disagree on their fastest axis go to the transpose kernel, which transpose.hpp plans.
 #pragma once
 
 #include "transpose.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// The axis to halve before 32-bit offsets and counts can serve, or -1 if they already do.
+/// Kernels compute offsets and counts in 32 bits. Returns the axis to halve if those could exceed
+/// `limit`, or -1 if the loop fits.
 STRATA_PLAIN int axis_to_split(const loop& l, index_t limit) {
   int widest = 0;
   for (const track& t : l) {
@@ -19,7 +24,8 @@ STRATA_PLAIN int axis_to_split(const loop& l, index_t limit) {
   return widest;
 }
 
-/// Calls `launch` with the loop cut down to each of its pieces; most loops are one piece.
+/// Halves the loop until each piece fits 32-bit offsets, and calls `launch()` with the loop cut
+/// down to each piece. Most loops are one piece.
 template <class Launch>
 STRATA_PLAIN void for_each_piece(loop& l, const gpu_tuning& tuning, const Launch& launch) {
   const int axis = axis_to_split(l, tuning.offset_limit);
@@ -27,7 +33,7 @@ STRATA_PLAIN void for_each_piece(loop& l, const gpu_tuning& tuning, const Launch
   visit_halves(l, axis, [&] { for_each_piece(l, tuning, launch); });
 }
 
-/// Whether every pack is whole and aligned for every track.
+/// Whether the rows divide into complete packs, which are contiguous and aligned in every track.
 inline bool is_aligned(const loop& l, int pack) {
   bool aligned = (l.extent[0] & (pack - 1)) == 0;
   for (const track& t : l) {
@@ -39,29 +45,29 @@ inline bool is_aligned(const loop& l, int pack) {
   return aligned;
 }
 
-/// Whether a simplified loop is one aligned row and one piece. The time to plan would show in
-/// those.
+/// Whether a simplified loop is one aligned row and one piece. This is the commonest launch, and
+/// the time for a full plan would show in it.
 inline bool is_flat(const loop& l, int pack, const gpu_tuning& tuning) {
   bool flat = l.rank == 1 && l.extent[0] <= tuning.offset_limit / pack_bytes;
   for (const track& t : l) flat = flat && magnitude(t.stride[0]) <= pack_bytes;
   return flat && is_aligned(l, pack);
 }
 
-/// What the aligned kernel needs for such a loop.
+/// The parameters of the aligned kernel for a loop that `is_flat`.
 template <int Rank, int Tracks>
 elementwise_params<Rank, Tracks> plan_flat(const loop& l, int pack) {
-  elementwise_params<Rank, Tracks> launch{};
-  launch.grid.rank = 1;
-  launch.grid.items = static_cast<unsigned>(l.extent[0] / pack);
+  elementwise_params<Rank, Tracks> params{};
+  params.grid.rank = 1;
+  params.grid.items = static_cast<unsigned>(l.extent[0] / pack);
   for (int k = 0; k < Tracks; ++k) {
     const track& t = l.tracks[k];
-    launch.tracks[k] = {t.is_memory() ? t.data + t.start : nullptr,
+    params.tracks[k] = {t.is_memory() ? t.data + t.start : nullptr,
                         t.is_memory() ? 0 : t.start,
                         {},
                         static_cast<unsigned>(t.stride[0]),
                         {}};
   }
-  return launch;
+  return params;
 }
 
 /// Plans one piece of a simplified loop, filling `grid` and one of `tracks` for each track.
@@ -69,8 +75,8 @@ STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const 
                                gpu_grid& grid, gpu_track* tracks) {
   if (kernels.transposes) {
     if (const int across = cross_axis(l); across != 0) {
-      const gpu_plan tiled = plan_transpose(l, across, kernels.pack, tuning, grid, tracks);
-      if (tiled.blocks > 0) return tiled;
+      const gpu_plan transposing = plan_transpose(l, across, kernels.pack, tuning, grid, tracks);
+      if (transposing.blocks > 0) return transposing;
     }
   }
   const track* lead = lead_of(l);
@@ -83,8 +89,9 @@ STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const 
     row_items /= pack;
   } else if (pack > 1 && lead->stride[0] == lead->size && l.extent[0] >= 2 * index_t{pack}) {
     path = gpu_path::rows;
-    // Warps that start on a cache line touch fewer of them, but threads idle at each row's ends.
-    const index_t alignment = index_t{pack} * lead->size;  // a sector or a line gained nothing
+    // Packs start where the lead track is aligned to a pack. Aligning to a sector or a cache line
+    // gained nothing: warps then touch fewer lines, but more threads idle at the ends of each row.
+    const index_t alignment = index_t{pack} * lead->size;
     grid.align_mask = static_cast<unsigned>(alignment - 1);
     row_items = divide_up(l.extent[0] + phases_of(l, *lead, 0, alignment).most, pack);
   }

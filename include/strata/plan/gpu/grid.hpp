@@ -1,4 +1,5 @@
-// The GPU planner's inputs and result, and the steps that all its layouts share.
+// What all the GPU planners share: their tuning, their result, and the functions that turn a loop's
+// tracks and axes into kernel parameters.
 #pragma once
 
 #include "../loop.hpp"
@@ -6,7 +7,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// What was compiled for a body.
+/// Which kernels were compiled for a body. gpu/variants.hpp decides that.
 struct gpu_kernels {
   int pack;  // elements; 1 if there are no aligned and rows kernels
   bool transposes;
@@ -18,31 +19,32 @@ inline constexpr gpu_kernels kernels_of{V::pack, V::transposes, V::general_count
 
 /// Measured on an H100 against the cases of strata-bench and their sweep.
 struct gpu_tuning {
-  index_t offset_limit = index_t{3} << 29;  // leaves room below 2^31 for padding
-  index_t patch_bytes = 32768;              // staged by one block
-  index_t patch_run = 256;                  // bytes of a staged track across a tile
-  index_t patch_alignment = 32;             // bytes at which a tile's rows start
+  index_t offset_limit = index_t{3} << 29;  // of one launch; leaves room below 2^31 for padding
+  index_t patch_bytes = 32768;              // of shared memory for the patch of one thread block
+  index_t patch_run = 256;                  // bytes of a transposed track across a patch, at most
+  index_t patch_alignment = 32;             // the rows of a patch start at multiples of these bytes
   index_t least_patch = 256;                // elements; below it the L1 cache does as well
-  index_t brick_length = 128;               // threads along a row; the others take further rows
-  index_t longest_march = 16;               // calls for a thread that has only positions
-  index_t enough_threads =
-      1 << 20;  // to fill the GPU a few times; with fewer, marches are shortened
-  index_t subarray_bytes = 36 << 10;    // staged by one block, so that six share a multiprocessor
-  index_t longest_subarray = 14 << 10;  // bytes a call; longer ones leave too few calls in flight
-  index_t scratch_blocks = 2048;        // about as many as run at once
+  index_t brick_length = 128;               // threads along one row of a brick, at most
+  index_t most_position_calls = 16;         // for one thread, if the function gets only positions
+  index_t enough_threads = 1 << 20;   // fill the GPU a few times; if short, each makes fewer calls
+  index_t subarray_bytes = 36 << 10;  // shared memory a thread block; six fit a multiprocessor
+  index_t longest_subarray = 14 << 10;  // shared bytes a call; more leave too few calls in flight
+  index_t scratch_blocks = 2048;        // thread blocks with scratch: about as many as run at once
   index_t scratch_bytes = 1 << 30;      // at most, unless one call needs more
 };
 
 inline constexpr gpu_tuning default_gpu_tuning;
 
+/// The kernels of a loop. Aligned, rows and general are forms of `elementwise_kernel`.
 enum class gpu_path { aligned, rows, transpose, general, stencil, subarrays, shared_subarrays };
 
+/// The kernel to launch, and what the launch needs beside its `kernel_params`.
 struct gpu_plan {
   gpu_path path;
   unsigned blocks;
   int shared_bytes;
   index_t scratch_bytes = 0;
-  const char* inputs = nullptr;  // the first read-only part
+  const char* inputs = nullptr;  // the address that all read-only subarrays are offsets from
 };
 
 inline divider make_divider(index_t divisor) {
@@ -51,22 +53,25 @@ inline divider make_divider(index_t divisor) {
   return {static_cast<unsigned>(divisor), static_cast<unsigned>(multiplier), shift};
 }
 
-/// The range of elements by which rows of a track start after a boundary of `alignment` bytes.
+/// The *phase* of a row is the number of elements by which it starts after an aligned address.
+/// Kernels move the row's packs back by that many elements, and mask the ones before the row.
 struct phases {
   int least, most;
 };
 
+/// Bounds the phases of a track's rows along axis `along`, for an alignment in bytes.
 STRATA_PLAIN phases phases_of(const loop& l, const track& t, int along, index_t alignment) {
   index_t strides = alignment;
   for (int d = 0; d < l.rank; ++d) strides |= d != along && l.extent[d] > 1 ? t.stride[d] : 0;
-  const index_t period = strides & -strides;
+  const index_t period = strides & -strides;  // the largest power of two that divides them all
   const index_t least = t.address() & (period - 1);
   return {static_cast<int>(least / t.size),
           static_cast<int>((least + alignment - period) / t.size)};
 }
 
-/// The calls by which every row starts after a multiple of a warp. Without a lead, captured views
-/// are taken to be aligned where the position is.
+/// For kernels with one call a thread: the threads to leave idle before each row, so that warps
+/// start at aligned addresses of the lead track. If there is no lead track, the function probably
+/// indexes views that it captured, so warps start where the index is a multiple of 32.
 inline int warp_phase(const loop& l) {
   if (l.extent[0] < 4 * warp_threads) return 0;
   if (const track* lead = lead_of(l); lead != nullptr) {
@@ -79,6 +84,7 @@ inline int warp_phase(const loop& l) {
   return 0;
 }
 
+/// Finds where a track's packs can be read by vector loads without leaving its `bytes`.
 inline wide_range wide_range_of(const track& t, span bytes, int along, int pack) {
   if (pack == 1 || !t.is_memory() || magnitude(t.stride[along]) != t.size) return {};
   const index_t size = index_t{pack} * t.size;
@@ -90,6 +96,7 @@ inline wide_range wide_range_of(const track& t, span bytes, int along, int pack)
           static_cast<unsigned>(high - low - size + 1)};
 }
 
+/// Fills in one gpu_track for each track, except for the strides that `add_grid_axis` sets.
 STRATA_PLAIN void describe_tracks(const loop& l, int along, int across, int pack, gpu_track* out) {
   for (const track& t : l) {
     const span bytes = span_of(l, t);
@@ -105,7 +112,8 @@ STRATA_PLAIN void describe_tracks(const loop& l, int along, int across, int pack
   }
 }
 
-/// Appends an axis of the loop to the grid, or with -1 one that counts packs or tiles.
+/// Appends axis `axis` of the loop to the grid. An `axis` of -1 appends one that counts packs or
+/// patches. That gets strides of 0, since the kernel works out those offsets itself.
 inline void add_grid_axis(const loop& l, int axis, index_t extent, gpu_grid& grid, gpu_track* out) {
   for (const track& t : l) {
     (out++)->stride[grid.rank] = axis < 0 ? 0 : static_cast<unsigned>(t.stride[axis]);
@@ -114,7 +122,8 @@ inline void add_grid_axis(const loop& l, int axis, index_t extent, gpu_grid& gri
   grid.items *= static_cast<unsigned>(extent);
 }
 
-/// Describes a grid of `row_items` packs for each row.
+/// Describes a grid whose axis 0 counts the `row_items` packs of a row. Its other axes are the
+/// loop's.
 inline void describe_rows(const loop& l, int pack, index_t row_items, gpu_grid& grid,
                           gpu_track* tracks) {
   describe_tracks(l, 0, 0, pack, tracks);

@@ -1,4 +1,9 @@
-// What the GPU planner hands to a kernel. Needs no standard header.
+// The parameters that the GPU planners hand to the kernels. Needs no standard header.
+//
+// A *pack* is the few neighbouring elements of an operand that one thread holds, and a *vector* is
+// the aligned bytes that one instruction loads or stores. Packs lie *along* one axis of the loop.
+// The *grid* numbers the *items* of a launch, which are packs, calls, patches or bricks, and a
+// kernel splits an item's number into one index for each axis of the grid.
 //
 // Kernels compute offsets in 32 bits. Sums are unsigned, so that those of masked elements may wrap,
 // and become signed when they are used.
@@ -8,13 +13,13 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-inline constexpr int pack_bytes = 16;  // the widest load
+inline constexpr int pack_bytes = 16;  // of the widest vector
 inline constexpr index_t warp_threads = 32;
 inline constexpr int block_threads = 256;
-inline constexpr int resident_blocks = 8;  // that fill a multiprocessor
-inline constexpr int brick_calls = 4;      // for each thread, where they have windows
+inline constexpr int resident_blocks = 8;  // thread blocks that fill a multiprocessor
+inline constexpr int brick_calls = 4;      // calls for each thread of a stencil with windows
 
-inline constexpr int subarray_threads = 128;  // in a block whose calls have parts
+inline constexpr int subarray_threads = 128;  // in a thread block of the subarrays kernel
 
 /// Divides numbers below 2^31 with a multiplication and a shift.
 struct divider {
@@ -25,48 +30,59 @@ struct divider {
   }
 };
 
-/// How a track's part of a tile lies in shared memory. It is copied in *runs* of whole aligned
-/// chunks, and every byte keeps its address modulo `pack_bytes`.
+/// Where one track's elements of a patch lie in shared memory; transpose.hpp explains patches. A
+/// *step* is one index along the packs. The elements are copied in *runs* of whole vectors, and
+/// every byte keeps its global address modulo `pack_bytes`.
 struct shared_layout {
-  int origin;      // of the tile's first element, before that alignment; negative if not staged
-  int pitch;       // bytes for each step along the packs
-  int skew;        // more bytes for each whole pack, which spreads a warp over the banks
-  int run_steps;   // steps along the packs that one run covers
-  divider chunks;  // in the longest run
+  int origin;           // offset of step 0, less that remainder; negative if not in shared memory
+  int pitch;            // bytes from one step to the next
+  int skew;             // extra bytes after each pack's steps, to spread a warp over the banks
+  int run_steps;        // steps that one run covers
+  divider run_vectors;  // vectors in the longest run
 };
 
-/// The aligned memory within a track's span, where packs may be loaded whole.
+/// The aligned memory within a track's bytes. A vector load there cannot leave the operand.
 struct wide_range {
   const char* base;
-  unsigned bias;  // turns the offset of a pack's element 0 into that of its lowest byte from `base`
-  unsigned count;  // of such offsets that are safe; 0 unless the stride along the packs is 1 or -1
+  /// Added to the offset of a pack's element 0, it gives the pack's lowest byte counted from
+  /// `base`.
+  unsigned bias;
+  /// A pack is in range if that sum is below this. 0 unless the track is contiguous or reversed.
+  unsigned count;
 };
 
-/// Where the parts of a block's calls lie in shared memory.
+/// Where the subarrays of a thread block's calls lie in shared memory.
 struct subarray_place {
-  int origin, pitch;  // in units of `pack_bytes`
-  int size;           // elements
-  int group_shift;    // log2 of the threads that copy one together
+  int origin, pitch;  // of the first call, and between calls, in units of `pack_bytes`
+  int size;           // elements in one subarray
+  int group_shift;    // log2 of the threads that copy one subarray together
 };
 
+/// A track as a kernel sees it. Strides are in bytes, or in counts for a count track.
 struct gpu_track {
-  char* data;                 // the first element
-  index_t start;              // the first count, or where its scratch or its read-only parts start
-  int low, high;              // bytes around `data` that may be read
-  unsigned along, across;     // strides on the axis of the packs, and on a tile's other axis
-  unsigned stride[max_rank];  // on the axes of the grid; zero for those two
+  char* data;  // the first element
+  /// A count track's first value. For scratch memory, its offset in `gpu_grid::scratch`. For a
+  /// read-only subarray, its offset from `gpu_plan::inputs`.
+  index_t start;
+  int low, high;              // the range of bytes around `data` that may be read
+  unsigned along, across;     // strides along the packs, and across a patch
+  unsigned stride[max_rank];  // on each axis of the grid; 0 if it counts packs or patches
   wide_range wide;
   shared_layout patch;
-  unsigned layer;  // bricks: the stride between rows of threads; `across` is between calls
+  /// In a brick, the stride between layers of threads. There, `across` is the stride between the
+  /// calls of a thread.
+  unsigned layer;
   subarray_place subarray;
 };
 
-/// How the threads and calls of a brick move on one of the loop's first three axes.
+/// A brick's geometry on one of the loop's first three axes; stencil.hpp explains bricks.
 struct brick_axis {
   int extent, size;  // of the loop and of a brick
-  int layer, march;  // steps from one row of threads to the next, and from one call to the next
+  int layer_step;    // indices from one layer of threads to the next
+  int call_step;     // indices from one call of a thread to its next
 };
 
+/// The `count` indices from `first` on, in a form that one comparison tests.
 struct index_range {
   int first;
   unsigned count;
@@ -76,39 +92,42 @@ struct index_range {
 
 struct gpu_grid {
   int rank;
-  divider extent[max_rank];  // in packs or tiles on the axes that have them
-  unsigned items;            // their product
-  int length;                // elements along the packs
-  unsigned align_mask;       // packs are placed from the lead's last boundary of this size
+  divider extent[max_rank];  // in items
+  unsigned items;            // the product of the extents
+  int length;                // of the loop along the packs, in elements
+  unsigned align_mask;       // packs start where these bits of the lead's address are 0
 
-  // Tiles only.
-  int across_axis;  // of the grid, whose axis 0 goes along
-  int width;        // elements across
+  // For the transpose kernel.
+  int across_axis;  // the axis of the grid that counts patches across; axis 0 counts them along
+  int width;        // of the loop across the packs, in elements
   int patch_length;
   divider patch_width;
-  int least_phase, most_phase;  // elements by which alignment moves a row's packs back
+  int least_phase, most_phase;  // over all rows; see `phases` in grid.hpp
   int group_shift;              // log2 of the neighbouring threads that share a row
-  unsigned patch_packs;
+  unsigned patch_packs;         // packs in one patch
 
-  // Bricks only; they also use `group_shift` and `least_phase`.
+  // For the stencil kernel, which also uses `group_shift` and `least_phase`.
   brick_axis brick[3];
-  // On each axis, the indices from which all of a thread's calls exist and meet no edge.
-  index_range plain[max_rank];
+  // On each axis, the indices of a thread's first call for which all its calls are within the loop
+  // and meet no edge.
+  index_range interior[max_rank];
 
-  unsigned calls;  // of a thread in a brick; with parts, of a block at a time
+  // In the stencil kernel, the calls of one thread. In the subarrays kernel, the calls that a
+  // thread block makes at a time.
+  unsigned calls;
   char* scratch;
 };
 
-/// How a reduction's packs, which are numbered as in any grid, are shared out. A *team* of threads
-/// works on one result, or across on one pack of them.
+/// How the packs of a reduction are shared among threads; reduce.hpp explains teams. The pack with
+/// term t of result r is item `r * result_step + t * term_step` of the grid.
 struct reduce_grid {
-  unsigned results, terms;          // in packs where axis 0 is theirs
-  unsigned result_step, term_step;  // in the packs' numbers
-  unsigned share;                   // terms for one team
-  divider groups;                   // blocks that it takes to cover the results once
-  int team_shift;                   // log2 of a team's size
-  int member_shift;                 // log2 of the distance between its threads
-  bool spreads;                     // whether each term is a result of its own
+  unsigned results, terms;  // whichever includes axis 0 is counted in packs
+  unsigned result_step, term_step;
+  unsigned split_terms;      // terms in one split, which one team reduces
+  divider blocks_per_split;  // thread blocks that cover all the results of one split
+  int team_shift;            // log2 of a team's size
+  int member_shift;          // log2 of the distance between a team's threads
+  bool spreads;              // whether each term is a whole result, stored at once
 };
 
 template <int Tracks>
@@ -117,8 +136,8 @@ struct kernel_params {
   gpu_track tracks[Tracks];
 };
 
-/// The part of a gpu_launch that kernels without tiles read. Each byte of it adds to a launch's
-/// time.
+/// The members of kernel_params that the elementwise and reduce kernels read. They get this smaller
+/// copy because each byte of parameters adds to the time of a launch.
 template <int Rank, int Tracks>
 struct elementwise_params {
   elementwise_params() = default;

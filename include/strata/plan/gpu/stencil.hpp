@@ -1,7 +1,9 @@
-// Shapes the bricks for a loop whose calls read each other's neighbours.
+// Plans the stencil kernel, for a loop whose calls read neighbouring elements.
 //
-// A block's threads form rows along axis 0, layered along axis 2, and each makes a few calls along
-// axis 1. So most of what a call reads is in the block's L1 cache.
+// Each thread block takes a *brick*: a 3-D box of the loop, so that most of what a call reads is
+// already in the L1 cache. Its threads form rows along axis 0, called *layers*, which are stacked
+// along axis 2. Each thread makes a few calls along axis 1. In a loop with fewer or shorter axes,
+// the layers or the calls move to a lower axis.
 #pragma once
 
 #include "grid.hpp"
@@ -32,23 +34,24 @@ void narrow_for([[maybe_unused]] const Slot& slot, [[maybe_unused]] const loop& 
   }
 }
 
-/// `inside` has, for each axis, the indices at which no window meets an edge.
+/// Lays out the bricks for threads that make `calls` calls each. `inside` has the loop's interior
+/// on each axis.
 STRATA_RARE gpu_plan shape_bricks(const loop& l, const span* inside, int calls,
                                   const gpu_tuning& tuning, gpu_grid& grid, gpu_track* tracks) {
   grid.calls = calls;
   grid.least_phase = warp_phase(l);
   const index_t length = l.extent[0] + grid.least_phase;
   grid.group_shift = log2_up(l.rank == 1 ? block_threads : lesser(length, tuning.brick_length));
-  const int row = 1 << grid.group_shift;
-  const int layers = block_threads / row;
+  const int row_threads = 1 << grid.group_shift;
+  const int layers = block_threads / row_threads;
   const auto extent = [&](int d) { return d < l.rank ? static_cast<int>(l.extent[d]) : 1; };
   brick_axis* const axes = grid.brick;
-  axes[0] = {extent(0), row, 0, 0};
+  axes[0] = {extent(0), row_threads, 0, 0};
   axes[1] = {extent(1), 1, 0, 0};
   axes[2] = {extent(2), 1, 0, 0};
   if (l.rank == 1) {
-    axes[0] = {extent(0), row * calls, 0, row};
-  } else if (row >= 32 && extent(2) >= layers) {
+    axes[0] = {extent(0), row_threads * calls, 0, row_threads};
+  } else if (row_threads >= 32 && extent(2) >= layers) {
     axes[1] = {extent(1), calls, 0, 1};
     axes[2] = {extent(2), layers, 1, 0};
   } else {
@@ -61,16 +64,17 @@ STRATA_RARE gpu_plan shape_bricks(const loop& l, const span* inside, int calls,
   for (int d = 0; d < l.rank; ++d) {
     add_grid_axis(l, d, divide_up(d == 0 ? length : l.extent[d], d < 3 ? axes[d].size : 1), grid,
                   tracks);
-    const index_t count = inside[d].length() - (d < 3 ? axes[d].march * (calls - 1) : 0);
-    grid.plain[d] = {count > 0 ? static_cast<int>(inside[d].low) : 0,
-                     static_cast<unsigned>(greater<index_t>(count, 0))};
+    const index_t count = inside[d].length() - (d < 3 ? axes[d].call_step * (calls - 1) : 0);
+    grid.interior[d] = {count > 0 ? static_cast<int>(inside[d].low) : 0,
+                        static_cast<unsigned>(greater<index_t>(count, 0))};
   }
-  for (int d = l.rank; d < 3; ++d) grid.plain[d] = {0, 1};
+  for (int d = l.rank; d < 3; ++d) grid.interior[d] = {0, 1};
+  // So far the strides are for one index. Turn them into strides between calls, layers and bricks.
   for (gpu_track* t = tracks; t != tracks + l.track_count; ++t) {
     t->across = t->layer = 0;
     for (int d = 0; d < lesser(l.rank, 3); ++d) {
-      t->across += t->stride[d] * axes[d].march;
-      t->layer += t->stride[d] * axes[d].layer;
+      t->across += t->stride[d] * axes[d].call_step;
+      t->layer += t->stride[d] * axes[d].layer_step;
       t->stride[d] *= axes[d].size;
     }
   }
@@ -84,12 +88,15 @@ gpu_plan plan_stencil(const body<Function, Slots...>& b, const loop& l, const gp
   span inside[max_rank];
   for (int d = 0; d < l.rank; ++d) inside[d] = {0, l.extent[d]};
   (narrow_for(argument_of<Slots>(b), l, inside), ...);
-  const index_t march = clamped<index_t>(l.size() / tuning.enough_threads, 1, tuning.longest_march);
-  // A small loop is done sooner if no call waits for another.
-  const int together = l.size() * brick_calls >= tuning.enough_threads ? brick_calls : 1;
-  return shape_bricks(l, inside,
-                      body<Function, Slots...>::has_windows ? together : static_cast<int>(march),
-                      tuning, grid, tracks);
+  const index_t position_calls =
+      clamped<index_t>(l.size() / tuning.enough_threads, 1, tuning.most_position_calls);
+  // With windows, a thread makes several calls together. But a small loop is done sooner with one
+  // call a thread.
+  const int window_calls = l.size() * brick_calls >= tuning.enough_threads ? brick_calls : 1;
+  return shape_bricks(
+      l, inside,
+      body<Function, Slots...>::has_windows ? window_calls : static_cast<int>(position_calls),
+      tuning, grid, tracks);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail
