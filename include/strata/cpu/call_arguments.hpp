@@ -1,0 +1,94 @@
+// One call of a body's function on the CPU: makes or loads its arguments, calls it, and stores the
+// elements that it wrote.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "window_calls.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// Where a track is in a panel: its position at the panel's start, and its steps along a row and
+/// from one row to the next.
+struct cursor {
+  char* data;
+  index_t at, step, row_step;
+};
+
+/// The argument for a slot in call number `i` of a row. With Dense, tracks are known to have their
+/// `dense_step`. This general form makes a computed argument.
+template <class Slot, bool Dense>
+struct call_argument {
+  STRATA_INLINE call_argument(const Slot& slot, const cursor* cursors, index_t i,
+                              bool inside = true)
+      : value_(make(slot, cursors + Slot::track, i, inside)) {}
+  STRATA_INLINE const auto& get() const { return value_; }
+  STRATA_INLINE void store() const {}
+
+ private:
+  STRATA_INLINE static auto make(const Slot& slot, const cursor* cursors, index_t i, bool inside) {
+    index_t at[Slot::tracks + 1];
+    for (int k = 0; k != Slot::tracks; ++k) {
+      const bool known = Dense && Slot::dense_step(k) != any_step;
+      at[k] = cursors[k].at + i * (known ? Slot::dense_step(k) : cursors[k].step);
+    }
+    return slot.make(Slot::tracks == 0 ? nullptr : cursors->data, at, inside);
+  }
+
+  decltype(std::declval<Slot>().make(nullptr, nullptr, true)) value_;
+};
+
+/// An element is loaded into a local, and stored back after the call. So a read-only parameter
+/// keeps its value when the same element is written through another, and conditional writes
+/// vectorise.
+template <class Slot, bool Dense>
+  requires is_element<Slot>
+struct call_argument<Slot, Dense> {
+  using T = typename Slot::type;
+
+  STRATA_INLINE call_argument(const Slot&, const cursor* cursors, index_t i, bool = true) {
+    const cursor& c = cursors[Slot::track];
+    address_ = reinterpret_cast<T*>(c.data + c.at + i * (Dense ? index_t{Slot::size} : c.step));
+    if constexpr (Slot::mode != access::discard) copy_element(&cell_.value, address_);
+  }
+  STRATA_INLINE std::conditional_t<is_written<Slot>, T&, const T&> get() { return cell_.value; }
+  STRATA_INLINE void store() const {
+    if constexpr (is_written<Slot>) copy_element(address_, &cell_.value);
+  }
+
+ private:
+  // Integers are copied as bytes, because `st::copy` moves elements of any type as integers, and
+  // because a bool that was never written may hold any byte.
+  STRATA_INLINE static void copy_element(T* to, const T* from) {
+    if constexpr (std::is_integral_v<T> || !std::is_trivially_copy_assignable_v<T>) {
+      memcpy_fixed<Slot::size>(to, from);
+    } else {
+      *to = *from;
+    }
+  }
+
+  T* address_;
+  cell<T> cell_;
+};
+
+/// Makes one call and stores its outputs. Passes any stray window offsets to `on_stray`. Returns
+/// false if the function did.
+template <class OnStray, class Function, class... Held>
+STRATA_INLINE bool call_and_store([[maybe_unused]] OnStray& on_stray, const Function& function,
+                                  Held&&... arguments) {
+  bool keep_going = true;
+  if constexpr (OnStray::watches) {
+    call_strays strays{};
+    keep_going = call_watching(strays, function, arguments.get()...);
+    on_stray(strays);
+  } else if constexpr (std::is_void_v<decltype(function(arguments.get()...))>) {
+    function(arguments.get()...);
+  } else {
+    keep_going = function(arguments.get()...);
+  }
+  (arguments.store(), ...);
+  return keep_going;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail
