@@ -57,8 +57,7 @@ struct gatherer {
   }
 
  private:
-  static constexpr int side =
-      16 / Size;  // of the square of elements that is transposed in registers
+  static constexpr int side = 16 / Size;  // of the square that is transposed in registers
   using vector = typename vector_of<unsigned_t<Size>, 16>::type;
 
   STRATA_INLINE static void gather(char* __restrict to, const char* __restrict from, index_t step,

@@ -3,6 +3,7 @@
 // compiled for each function. Formulas compile this header at run time too.
 #pragma once
 
+#include "../plan/interior.hpp"
 #include "../plan/loop.hpp"
 #include "call_arguments.hpp"
 
@@ -135,14 +136,7 @@ class row_walker<body<Function, Slots...>> {
     if constexpr (Slot::kind == role::edged_window) {
       for (int k = 1; k != Slot::tracks; ++k) {
         const cursor& c = cursors_[Slot::track + k];
-        const index_t low = argument_of<Slot>(body_).first_inside(k) - c.at;
-        const index_t high = argument_of<Slot>(body_).last_inside(k) - c.at;
-        if (c.step == 1 || c.step == -1) {
-          inside.low = greater(inside.low, c.step == 1 ? low : -high);
-          inside.high = lesser(inside.high, (c.step == 1 ? high : -low) + 1);
-        } else if (c.step != 0 || low > 0 || high < 0) {
-          inside.high = 0;
-        }
+        narrow_to_interior(inside, argument_of<Slot>(body_), k, c.at, c.step);
       }
     }
   }

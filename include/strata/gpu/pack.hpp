@@ -1,11 +1,13 @@
-// The packs of one GPU thread: what it holds of each argument for P neighbouring calls. All kernels
+// The packs of one GPU thread: what it holds of each argument for P neighbouring calls. Kernels
 // call the function through these. Needs no standard header.
 //
-// A kernel sets a pack_set's position, and calls `start_loads`, `finish_loads`, `call` for each
-// element, and `store`. It starts the loads of all its packs before it finishes any, so that they
-// are in flight together. The compiler drops the loads of an output that is always overwritten.
+// A kernel sets a pack_set's position, and calls `start_loads` (needless if P is 1),
+// `finish_loads`, `call` for each element, and `store`. It starts the loads of all its packs before
+// it finishes any, so that they are in flight together. The compiler drops the loads of an output
+// that the function always overwrites.
 #pragma once
 
+#include "../plan/interior.hpp"
 #include "element_pack.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -106,7 +108,7 @@ struct pack_set<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind
 
   /// Whether no window meets an edge at element 0.
   STRATA_DEVICE bool is_inside(const body_type& b, const auto* tracks) const {
-    return (is_inside(argument_of<Slots>(b), tracks, 0) && ...);
+    return (is_inside_for(argument_of<Slots>(b), tracks) && ...);
   }
 
   pack_position<Tracks> where;
@@ -118,16 +120,15 @@ struct pack_set<body<Function, Slots...>, P, Kind, Tracks> : pack<Slots, P, Kind
   }
 
   template <class Slot>
-  STRATA_DEVICE bool is_inside(const Slot& slot, const auto* tracks, int j) const {
-    bool inside = true;
+  STRATA_DEVICE bool is_inside_for(const Slot& slot, const auto* tracks) const {
+    span inside{0, 1};
     if constexpr (Slot::kind == role::edged_window) {
       STRATA_UNROLL
       for (int k = 1; k != Slot::tracks; ++k) {
-        const index_t at = where.count_at(tracks, Slot::track + k, j);
-        inside = inside && at >= slot.first_inside(k) && at <= slot.last_inside(k);
+        narrow_to_interior(inside, slot, k, where.count_at(tracks, Slot::track + k, 0), 0);
       }
     }
-    return inside;
+    return inside.high != 0;
   }
 };
 

@@ -67,8 +67,8 @@ STRATA_DEVICE int phase_at(const auto& launch, const unsigned* at) {
   return static_cast<int>((address & launch.grid.align_mask) / lead.size);
 }
 
-/// Splits the number `item` into an index for each axis of the grid, and calls `on_axis(axis,
-/// index)` with each. Sets `at` to the tracks' offsets at those indices.
+/// Splits the number `item` into an index for each axis of the grid, and passes each axis and its
+/// index to `on_axis`. Sets `at` to the tracks' offsets at those indices.
 template <int Rank, int Tracks, class OnAxis>
 STRATA_DEVICE void locate(const auto& launch, unsigned item, unsigned (&at)[Tracks],
                           const OnAxis& on_axis) {

@@ -1,8 +1,9 @@
 // One thread's work in the stencil kernel, for functions that read neighbouring elements.
 // plan/gpu/stencil.hpp explains bricks. Needs no standard header.
 //
-// A thread whose calls are all in the interior makes them together, without edge rules or bounds
-// tests. Any other thread makes its calls one by one.
+// A thread whose `brick_calls` calls are all in the interior makes them together, without edge
+// rules or bounds tests. If there are edge rules, its whole warp must be in the interior, so that
+// no warp runs both versions. Any other thread makes its calls one by one.
 #pragma once
 
 #include "pack.hpp"

@@ -114,8 +114,7 @@ struct body : slot_holder<Slots>... {
   Function function;
 
   static constexpr int tracks = (0 + ... + Slots::tracks);
-  static constexpr int track_capacity =
-      tracks > 0 ? tracks : 1;  // for arrays, which cannot be empty
+  static constexpr int track_capacity = tracks > 0 ? tracks : 1;  // arrays cannot be empty
   static constexpr bool has_edges = ((Slots::kind == role::edged_window) || ...);
   static constexpr bool has_windows = (is_window<Slots> || ...);
   static constexpr bool has_subarrays = ((Slots::kind == role::subarray) || ...);

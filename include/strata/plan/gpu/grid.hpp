@@ -22,15 +22,15 @@ struct gpu_tuning {
   index_t offset_limit = index_t{3} << 29;  // of one launch; leaves room below 2^31 for padding
   index_t patch_bytes = 32768;              // of shared memory for the patch of one thread block
   index_t patch_run = 256;                  // bytes of a transposed track across a patch, at most
-  index_t patch_alignment = 32;             // the rows of a patch start at multiples of these bytes
+  index_t patch_alignment = 32;             // bytes; the rows of a patch are aligned to this
   index_t least_patch = 256;                // elements; below it the L1 cache does as well
   index_t brick_length = 128;               // threads along one row of a brick, at most
   index_t most_position_calls = 16;         // for one thread, if the function gets only positions
-  index_t enough_threads = 1 << 20;   // fill the GPU a few times; if short, each makes fewer calls
-  index_t subarray_bytes = 36 << 10;  // shared memory a thread block; six fit a multiprocessor
-  index_t longest_subarray = 14 << 10;  // shared bytes a call; more leave too few calls in flight
-  index_t scratch_blocks = 2048;        // thread blocks with scratch: about as many as run at once
-  index_t scratch_bytes = 1 << 30;      // at most, unless one call needs more
+  index_t enough_threads = 1 << 20;         // to fill the GPU a few times; limits each one's calls
+  index_t subarray_bytes = 36 << 10;        // of shared memory; six thread blocks then fit together
+  index_t longest_subarray = 14 << 10;      // shared bytes per call; more leave too few in flight
+  index_t scratch_blocks = 2048;    // thread blocks with scratch: about as many as run at once
+  index_t scratch_bytes = 1 << 30;  // at most, unless one call needs more
 };
 
 inline constexpr gpu_tuning default_gpu_tuning;

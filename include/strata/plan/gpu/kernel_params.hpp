@@ -34,7 +34,7 @@ struct divider {
 /// *step* is one index along the packs. The elements are copied in *runs* of whole vectors, and
 /// every byte keeps its global address modulo `pack_bytes`.
 struct shared_layout {
-  int origin;           // offset of step 0, less that remainder; negative if not in shared memory
+  int origin;           // offset of step 0, before adding that remainder; -1 if not copied
   int pitch;            // bytes from one step to the next
   int skew;             // extra bytes after each pack's steps, to spread a warp over the banks
   int run_steps;        // steps that one run covers
@@ -44,8 +44,7 @@ struct shared_layout {
 /// The aligned memory within a track's bytes. A vector load there cannot leave the operand.
 struct wide_range {
   const char* base;
-  /// Added to the offset of a pack's element 0, it gives the pack's lowest byte counted from
-  /// `base`.
+  /// The offset of a pack's element 0, plus this, is that of the pack's lowest byte from `base`.
   unsigned bias;
   /// A pack is in range if that sum is below this. 0 unless the track is contiguous or reversed.
   unsigned count;
@@ -112,9 +111,8 @@ struct gpu_grid {
   // and meet no edge.
   index_range interior[max_rank];
 
-  // In the stencil kernel, the calls of one thread. In the subarrays kernel, the calls that a
-  // thread block makes at a time.
-  unsigned calls;
+  // For the subarrays kernel, which also uses `least_phase`.
+  unsigned calls;  // of a thread block at a time; in the stencil kernel, of one thread
   char* scratch;
 };
 

@@ -6,30 +6,27 @@
 // the layers or the calls move to a lower axis.
 #pragma once
 
+#include "../interior.hpp"
 #include "grid.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Narrows each axis's `inside` to the indices at which a count track is from `first` to `last`.
-/// Such a track moves by 1 or -1, on one axis at most.
-STRATA_RARE void narrow_to(const loop& l, const track& t, index_t first, index_t last,
-                           span* inside) {
+/// The one axis that a window's count track moves on, or the last axis if it stands still.
+STRATA_RARE int moving_axis(const loop& l, const track& t) {
   int d = 0;
   while (d + 1 < l.rank && t.stride[d] == 0) ++d;
-  if (t.stride[d] == 0) {
-    if (t.start < first || t.start > last) inside[d].high = 0;
-    return;
-  }
-  inside[d].low = greater(inside[d].low, t.stride[d] > 0 ? first - t.start : t.start - last);
-  inside[d].high = lesser(inside[d].high, 1 + (t.stride[d] > 0 ? last - t.start : t.start - first));
+  return d;
 }
 
+/// Narrows `inside`, which has a range for each axis, to where a slot meets no edge.
 template <class Slot>
 void narrow_for([[maybe_unused]] const Slot& slot, [[maybe_unused]] const loop& l,
                 [[maybe_unused]] span* inside) {
   if constexpr (Slot::kind == role::edged_window) {
     for (int k = 1; k != Slot::tracks; ++k) {
-      narrow_to(l, l.tracks[Slot::track + k], slot.first_inside(k), slot.last_inside(k), inside);
+      const track& t = l.tracks[Slot::track + k];
+      const int d = moving_axis(l, t);
+      narrow_to_interior(inside[d], slot, k, t.start, t.stride[d]);
     }
   }
 }
