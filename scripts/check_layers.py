@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
-"""Checks that headers include only from their own layer and the layers under it."""
+"""Checks that headers include only from their own layer and the layers under it, and that folders stay small."""
 
 import re
+import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1] / "include" / "strata"
@@ -28,6 +30,7 @@ LEVELS = {folder: level for level, folders in enumerate(LAYERS) for folder in fo
 PUBLIC = LEVELS["the public headers"]
 # Headers of the neighbours that a layer is there to serve.
 NEIGHBOURS = {"cuda/std/mdspan"}
+MOST_FILES = 18  # in one folder
 
 
 def faults_in(header: Path) -> list[str]:
@@ -45,6 +48,13 @@ def faults_in(header: Path) -> list[str]:
     return [f"{header.relative_to(ROOT)} {fault}" for fault in faults]
 
 
+def crowded_folders() -> list[str]:
+    command = ["git", "ls-files", ":!tests/data"]
+    files = subprocess.run(command, cwd=ROOT.parents[1], check=True, stdout=subprocess.PIPE, text=True).stdout
+    counts = Counter(Path(name).parent for name in files.splitlines())
+    return [f"{folder} holds {count} files, so split it" for folder, count in counts.items() if count > MOST_FILES]
+
+
 if __name__ == "__main__":
     found = [fault for header in sorted(ROOT.glob("*/**/*.h*")) for fault in faults_in(header)]
-    sys.exit("\n".join(found) or None)
+    sys.exit("\n".join(found + crowded_folders()) or None)

@@ -76,7 +76,7 @@ if with_library
       'slabs/external_set.cpp',
       'slabs/slab_plan.cpp',
       'slabs/take_schedule.cpp',
-      'slabs/working_room.cpp',
+      'slabs/reserved_memory.cpp',
     ],
     'store': [
       'store/npy/block_file.cpp',

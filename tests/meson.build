@@ -1,4 +1,4 @@
-# The lists of tests come first. docs/building.md explains how to add to them.
+# The lists of tests come first. CONTRIBUTING.md explains how to add to them.
 
 # doctest programs that the C++ compiler builds as NAME-cpp, and nvcc as NAME-cuda.
 # The files of a program are compiled as one unity file, so their file-local names must differ.
@@ -8,7 +8,7 @@ kernel_tests = {
   'values': ['numerics/arithmetic_test', 'core/complex_test', 'loops/offsets_test', 'loops/parameters_test'],
   'reductions': ['numerics/reduce_test', 'numerics/statistics_test'],
   'algorithms': ['numerics/algorithm_test'],
-  'runtime': ['runtime/stream_test', 'runtime/pool_test', 'runtime/graph_test', 'runtime/profile_test'],
+  'runtime': ['runtime/stream_test', 'runtime/pool_test', 'runtime/transfer_test', 'runtime/graph_test', 'runtime/profile_test'],
   'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
   'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
   'big': ['core/big_test'],
@@ -31,7 +31,7 @@ if with_library
   }
   host_tests += {
     'formats': ['tiered/formats_test', 'tiered/cf_test', 'tiered/netcdf_test'],
-    'commits': ['tiered/commit_test', 'tiered/waiting_test'],
+    'commits': ['tiered/commit_test', 'tiered/waiting_test', 'tiered/label_test'],
     'rechunk': ['tiered/rechunk_test'],
     'jit': ['jit/elementwise_test', 'jit/layouts_test'] + (with_cuda ? ['jit/cuda_test'] : []),
   }

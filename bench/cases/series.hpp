@@ -19,10 +19,6 @@ struct series_cases : workbench<Backend, T> {
   static void run_sum(view<total<T>, M> out, view<const T, N> x) {
     st::reduce_into(out, total<T>(0), st::plus, x, STRATA_FN((T term) { return term; }));
   }
-  static void run_dot(view<total<T>, 0> out, view<const T, 1> xs, view<const T, 1> ys) {
-    st::reduce_into(out, total<T>(0), st::plus, xs, ys,
-                    STRATA_FN((T x, T y) { return total<T>(x) * y; }));
-  }
   static void run_maximum(view<T, 3> out, view<const T, 3> in, int axis) {
     st::foreach(st::discard(st::lanes(out, axis)), st::lanes(in, axis),
                 STRATA_FN((auto to, auto from) {
@@ -48,13 +44,13 @@ struct series_cases : workbench<Backend, T> {
     const st::shape n{side(Backend::n, 1)};
     st::array<total<T>, 0, typename Backend::space> kept{st::shape<0>()};
     const auto out = kept.view();
+    st::array<total<T>, 0, st::pinned> returned{st::shape<0>()};
     if (wants("sum_all")) {
       const auto x = twisted(make(n));
       measure("sum_all", {.work = walk::sum, .sums = out.data()}, x, out, 0,
               [=] { run_sum(out, x); });
     }
     if (wants("sum_returned")) {
-      st::array<total<T>, 0, st::pinned> returned{st::shape<0>()};
       const auto x = twisted(make(n));
       measure("sum_returned", {.work = walk::sum, .sums = returned.data()}, x, returned.view(), 0,
               [&] { *returned.data() = st::sum(x); });
@@ -62,8 +58,9 @@ struct series_cases : workbench<Backend, T> {
     if (wants("dot")) {
       const view<const T, 1> x = make(n);
       const auto y = twisted(make(n));
-      measure("dot", {.work = walk::dot, .a = plain(x), .sums = out.data()}, y, out,
-              double(x.size() * sizeof(T)), [=] { run_dot(out, x, y); });
+      measure("dot", {.work = walk::dot, .a = plain(x), .sums = returned.data()}, y,
+              returned.view(), double(x.size() * sizeof(T)),
+              [&] { *returned.data() = st::dot(x, y); });
     }
   }
 

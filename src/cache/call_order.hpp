@@ -21,7 +21,7 @@ class call_order {
     loop_scope() { ++loops_; }
     ~loop_scope() { --loops_; }
   };
-  static bool is_in_a_loop() { return loops_ > 0 || current_tile != nullptr; }
+  static bool is_in_a_loop() { return loops_ > 0 || team_context != nullptr; }
 
   ticket enter_at_once() {
     return calls_.emplace(next_++, std::this_thread::get_id()).first->first;

@@ -124,7 +124,7 @@ void chunked::close(bool is_failing) noexcept {
     }
   }
   abandon(cause);
-  if (!is_new && writes > committed_ && on_disk->serves_parts)
+  if (!is_new && writes > committed_ && on_disk->updates_in_place)
     cause += "; the file is partly updated, and now opens only with {.accept_interrupted = true}";
   std::fprintf(stderr, "strata: the changes to %s since its last flush are lost: %s\n",
                path_entry.path().c_str(), cause.c_str());

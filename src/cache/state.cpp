@@ -37,7 +37,7 @@ cache_state::~cache_state() {
 
 void cache_state::check_usable(const char* call) const {
   refuse_if_inherited(call);
-  for (const running_tile* tile = current_tile; tile != nullptr; tile = tile->outer) {
+  for (const running_tile* tile = current_tile(); tile != nullptr; tile = tile->outer) {
     for (const tiered_use& use : tile->loop.uses) {
       if (&array_of(*use.of).cache != this) continue;
       fail<error>(call, ": the function of a loop cannot use that loop's cache; make the array an ",

@@ -113,6 +113,9 @@ struct running_tile {
   const running_tile* outer;
 };
 
+/// The tile that this thread is computing, or null. An OpenMP team inherits its caller's.
+inline const running_tile* current_tile() { return static_cast<const running_tile*>(team_context); }
+
 /// What has gone wrong with an array since its last successful flush. It decides whether closing
 /// the array commits or drops the changes, and whether their loss changes the exit status.
 struct failure_state {

@@ -44,6 +44,13 @@ worker_pool::~worker_pool() {
 void worker_pool::post(work_item work) {
   if (std::ssize(threads_) < size && std::ssize(threads_) <= running_ + std::ssize(pending_))
     threads_.emplace_back([this] { this->work(); });
+  // The caller receives the work's errors, so they name its labels.
+  if (innermost_label != nullptr) {
+    work = [labels = label_path::current(), inner = std::move(work)](held_lock& lock) {
+      const inherited_labels as_posted(labels);
+      inner(lock);
+    };
+  }
   pending_.push_back(std::move(work));
   work_to_do_.notify_one();
 }

@@ -1,4 +1,5 @@
-// Formulas: the code that each has been compiled to, and loading it.
+// Keeps the code that each formula has been compiled to, one variant for each type of body and each
+// kernel, and loads that code into the process or the GPU.
 #include <array>
 #include <atomic>
 #include <functional>
@@ -10,8 +11,8 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// The entry of an artefact, loaded once for the process. Queued work and graphs may outlive their
-/// formula, so it stays.
+/// Loads compiled code once for the process, and returns its entry point. The code is never
+/// unloaded, because queued work and graphs may outlive their formula.
 const void* loaded_once(const std::shared_ptr<const artefact>& a,
                         const std::function<const void*()>& load) {
   struct loaded {
@@ -66,7 +67,8 @@ class compiled_formula : public formula {
     for (const variant* v = newest_; v != nullptr;) delete std::exchange(v, v->older);
   }
 
-  /// The code for a body and a target, which `build` makes if there is none.
+  /// The code for a body and a target, which `build` makes if there is none yet. A target is a
+  /// kernel on a device, or is negative for the CPU. Known code is found without a lock.
   template <class Build>
   const void* code_for(const body_kind& kind, int target, const Build& build) {
     if (const variant* known = find(kind, target)) return known->code;
@@ -123,16 +125,16 @@ const void* gpu_code_of(formula& f, const body_kind& kind, gpu_path path) {
                       [&] { return build_for_gpu(own.text.for_gpu(kind, path)); });
 }
 
-formula& copying_formula() {
+formula& copy_bits_formula() {
   static const auto* const own =
       new ref_ptr(make_formula("auto& to, const auto& from", "to = from;", {}));
   return **own;
 }
 
-formula& moving_formula() {
+formula& copy_bytes_formula() {
   static const auto* const own = new ref_ptr(
-      make_formula("long to_offset, long from_offset, long to, long from, int size",
-                   "memcpy((char*)to + to_offset, (const char*)from + from_offset, size);", {}));
+      make_formula("long to_offset, long from_offset, char* to, const char* from, int size",
+                   "memcpy(to + to_offset, from + from_offset, size);", {}));
   return **own;
 }
 

@@ -1,4 +1,5 @@
-// The user's texts become headers of their own, so that messages have their line numbers.
+// Writes the C++ source for a formula and one type of body. The user's parameters and body become
+// headers of their own, so that the compiler's messages give line numbers within them.
 #include "generate.hpp"
 
 #include <cctype>
@@ -10,7 +11,7 @@ extern const unsigned char strata_cpu_prelude[], strata_gpu_prelude[];
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-/// With spaces for its comments, so that it keeps its lines.
+/// Replaces the comments in a text with spaces, so that its line numbers stay the same.
 std::string without_comments(std::string text) {
   for (std::size_t at = 0; (at = text.find('/', at)) != std::string::npos; ++at) {
     const char second = text[at + 1];
@@ -41,7 +42,8 @@ index_limits limits_for(const std::vector<std::string>& words) {
   return is_unsigned ? index_limits{0, count - 1} : index_limits{-count / 2, count / 2 - 1};
 }
 
-/// Splits at commas outside brackets. One is written if it has a single & and no const there.
+/// Splits a parameter list at the commas outside brackets. A parameter is written if, outside
+/// brackets, it has a single & and no const.
 std::vector<declared_parameter> parse_parameters(const std::string& given) {
   const std::string list = without_comments(given) + ",";
   std::vector<declared_parameter> all;
@@ -78,7 +80,8 @@ std::vector<declared_parameter> parse_parameters(const std::string& given) {
   return all;
 }
 
-/// Takes -D flags out, as lines that can come after Strata's own text: -DN=3 would break that.
+/// Removes the -D flags, and returns them as #define lines to put after Strata's headers. On the
+/// command line, a macro such as -DN=3 would break those headers.
 std::string take_definitions(std::vector<std::string>& flags) {
   std::string lines;
   std::vector<std::string> others;
@@ -159,7 +162,7 @@ std::string argument_for(int number, const slot_kind& slot, const declared_param
   return "element<" + type + ", strata::detail::access::" + mode + ">";
 }
 
-/// Lines that undefine every word of a text, which the user's macros must not change.
+/// Returns an #undef line for every word of a text, so that the user's macros cannot change it.
 std::string without_macros_for(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
@@ -253,22 +256,13 @@ source_unit formula_text::for_cpu(const body_kind& kind, bool ordered) const {
 }
 
 source_unit formula_text::for_gpu(const body_kind& kind, gpu_path path) const {
-  // In the order of gpu_path, as gpu/kernel_table.hpp has them.
-  const char* const kernels[] = {
-      "elementwise_kernel<strata_v::rank, strata_v::pack, 1, strata::detail::pack_kind::whole",
-      "elementwise_kernel<strata_v::rank, strata_v::pack, 1, strata::detail::pack_kind::masked",
-      "transpose_kernel<strata_v::rank, strata_v::pack",
-      "elementwise_kernel<strata_v::rank, 1, strata_v::general_count, "
-      "strata::detail::pack_kind::masked",
-      "stencil_kernel<strata_v::rank, 1"};
-  const std::string kernel =
-      std::string("strata::detail::") + kernels[static_cast<int>(path)] + ", strata_body>";
-  const std::string sizes = "using strata_v = strata::detail::variants<strata_body, " +
-                            std::to_string(kind.rank) + ">;\n";
+  const std::string kernel = "strata::detail::kernel_for<strata::detail::gpu_path(" +
+                             std::to_string(static_cast<int>(path)) + "), " +
+                             std::to_string(kind.rank) + ", strata_body>()";
   return {formula_call,
           "strata-formula",
           as_text(strata_gpu_prelude),
-          whole_text(kind, false, sizes, kernel),
+          whole_text(kind, false, "", kernel),
           options_,
           kernel};
 }

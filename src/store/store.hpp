@@ -80,9 +80,10 @@ class store : public grid, public non_copyable {
   /// store's axes, along which the data is in C order. So a store never has to transpose.
   index_list order{0, 1, 2, 3, 4, 5, 6, 7};
   index_t work_bytes = 0;  ///< The size of `work`, which the cache counts against its host budget.
-  /// Whether `read` and `write` accept any box within a chunk. The cache also takes this to mean
-  /// that writes change the file in place, before any commit.
+  /// Whether `read` and `write` accept any box within a chunk.
   bool serves_parts = false;
+  /// Whether `write` changes the user's file at once, before any commit.
+  bool updates_in_place = false;
   bool is_kept = true;         ///< Whether the data outlasts the array, and so must be flushed.
   bool is_shared = false;      ///< Whether other processes may write the array too.
   bool rounds_values = false;  ///< Whether `read` may give other values than `write` was given.
@@ -101,6 +102,7 @@ class store_wrapper : public store {
     order = wrapped_->order;
     work_bytes = wrapped_->work_bytes;
     serves_parts = wrapped_->serves_parts;
+    updates_in_place = wrapped_->updates_in_place;
     is_shared = wrapped_->is_shared;
     rounds_values = wrapped_->rounds_values;
     attributes = std::move(wrapped_->attributes);

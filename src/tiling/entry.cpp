@@ -61,8 +61,7 @@ class writing_scope : non_copyable {
 void refuse_second_opening(const tiered_loop& l) {
   for (const tiered_use& written : l.uses) {
     const chunked& out = array_of(*written.of);
-    if (written.mode == access::read || !out.on_disk->is_kept || !out.on_disk->serves_parts)
-      continue;
+    if (written.mode == access::read || !out.on_disk->updates_in_place) continue;
     for (const tiered_use& read : l.uses) {
       const chunked& in = array_of(*read.of);
       if (&in == &out || in.path_entry.path() != out.path_entry.path() ||
@@ -95,9 +94,9 @@ bool run_tiles(const tiered_loop& l) {
   const call_order::loop_scope in_loop;
   tiered_loop watched = l;
   watched.run = [&](const loop_tile& t) {
-    const running_tile tile{l, current_tile};
-    current_tile = &tile;
-    const scope_exit leave([&] { current_tile = tile.outer; });
+    const running_tile tile{l, current_tile()};
+    team_context = &tile;
+    const scope_exit leave([&] { team_context = tile.outer; });
     writing.has_written = true;
     return l.run(t);
   };

@@ -55,6 +55,19 @@ TEST_CASE("each kernel of a formula compiles on its own") {
                                                 {stencil});
 }
 
+TEST_CASE("the formulas that copy aliased inputs and tiles compile") {
+  using sd::slot, sd::scalar;
+  const sd::body_kind& bytes =
+      sd::kind_of_body<2, slot<0, 0, sd::counter>, slot<1, 1, sd::counter>,
+                       slot<2, 2, scalar<char*>>, slot<3, 2, scalar<const char*>>,
+                       slot<4, 2, scalar<int>>>;
+  CHECK_NOTHROW(sd::gpu_code_of(sd::copy_bytes_formula(), bytes, sd::gpu_path::general));
+  const sd::body_kind& bits =
+      sd::kind_of_body<2, slot<0, 0, sd::element<unsigned, sd::access::discard>>,
+                       slot<1, 1, sd::element<unsigned, sd::access::read>>>;
+  CHECK_NOTHROW(sd::gpu_code_of(sd::copy_bits_formula(), bits, sd::gpu_path::aligned));
+}
+
 TEST_CASE("a formula has the same names on both back ends") {
   const elementwise f(
       "int64_t& n, float x", R"(

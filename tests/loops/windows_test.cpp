@@ -15,6 +15,13 @@ struct difference {
   }
 };
 
+struct unequal_differences {
+  template <class Window>
+  STRATA_HD void operator()(int& out, const Window& w) const {
+    out = 100 * (w(1, 0) - w(0, 0)) + w(0, 0) - w(0, -1);
+  }
+};
+
 TEST_CASE_TEMPLATE("edge rules are those of numpy.pad", On, EVERY_EXECUTOR) {
   const auto a = holding<typename On::space>({1, 2, 3, 4});
   const auto seen = [&](const auto& edge) {
@@ -49,8 +56,10 @@ TEST_CASE_TEMPLATE("only the axes named have offsets, in their order", On, on_gp
   using space = typename On::space;
   const auto a = counting<space>(st::shape{3, 2, 4});
   st::array<int, 3, space> out({1, 2, 2});
-  st::foreach(On::executor, out, st::windows(a, st::axes{-1, 0}, 1), difference{});
-  CHECK(elements(out) == ints(4, 9));
+  st::foreach(On::executor, out, st::windows(a, st::axes{-1, 0}, 1), unequal_differences{});
+  CHECK(elements(out) == ints(4, 108));  // the first offset moves by 1, and the second by 8
+  st::foreach(On::executor, out, st::windows(a, st::axes{0, -1}, 1), unequal_differences{});
+  CHECK(elements(out) == ints(4, 801));
 }
 
 TEST_CASE_TEMPLATE("a box reads neighbours through a captured view", On, on_gpu, on_cpu) {

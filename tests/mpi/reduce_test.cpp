@@ -15,7 +15,25 @@ bool same_on_all_ranks(double value) {
   return first == std::bit_cast<long>(value);
 }
 
+template <int N>
+int intersection(const st::mpi::part<N>&, const st::mpi::part<N>&) {
+  return N;
+}
+
+template <class A>
+int max(const A&, double) {
+  return 7;
+}
+
 }  // namespace
+
+TEST_CASE("unqualified calls choose among st::, st::mpi:: and the user's functions") {
+  const st::mpi::array<int, 1> u(MPI_COMM_WORLD, {12});
+  CHECK(sum(u) == 0);
+  CHECK(sum(u.local()) == 0);
+  CHECK(max(u.local(), 0.5) == 7);
+  CHECK(intersection(u.interior(), u.interior()) == 1);
+}
 
 TEST_CASE_TEMPLATE("reductions leave out halos, and take empty subdomains", Space, st::host,
                    st::device) {
@@ -49,6 +67,16 @@ TEST_CASE("float sums are accurate, and have the same bits on every rank") {
                                           [](float x) { return x / 3.0; })));
   if (is_last()) u.local()(0) = no_number;
   CHECK(std::isnan(st::mpi::max(u)));
+}
+
+TEST_CASE("all ranks name the label of the rank that has failed, once") {
+  const st::mpi::array<int, 1> u(MPI_COMM_WORLD, {12});
+  const st::label scope(is_last() ? "last" : "other");
+  const auto failing = [](int x) { return is_last() ? throw st::error("too hot") : x; };
+  CHECK(message_of<st::error>([&] {
+          st::mpi::reduce(st::serial, MPI_COMM_WORLD, 0, st::plus, u.local(), failing);
+        }) == "mpi::reduce: on rank " + std::to_string(rank_count() - 1) +
+                  ": too hot (in label \"last\")");
 }
 
 TEST_CASE("what one rank throws, all throw") {

@@ -38,7 +38,7 @@ def process(program, build):
     free, demanded = run(program, backend=""), run(program, backend="gpu")
     assert free.returncode == 0, free
     if free.stdout.startswith("gpu"):
-        assert "foreach in sevens: cudaErrorLaunchFailure" in stray.stdout, stray
+        assert re.search(r'foreach: cudaErrorLaunchFailure.* \(in label "sevens"\)', stray.stdout), stray
         assert (demanded.returncode, demanded.stdout, demanded.stderr) == (0, "gpu [7 7 7 7]\n", ""), demanded
     else:
         assert free.stderr.count("no usable GPU") == 1, free

@@ -20,8 +20,8 @@ struct hash_backwards {
 
 /// R of the three axes belong to the calls.
 template <class T, int R>
-struct parts_trial {
-  explicit parts_trial(dice& d)
+struct subarray_trial {
+  explicit subarray_trial(dice& d)
       : shape(random_shape(d, 3)),
         order(shuffled(d)),
         in(d, shape),
@@ -57,7 +57,7 @@ struct parts_trial {
     return result;
   }
   template <class View>
-  auto parts(const View& v) const {
+  auto subarrays(const View& v) const {
     if constexpr (R == 1) {
       return st::lanes(v, order[0]);
     } else {
@@ -70,7 +70,7 @@ struct parts_trial {
     const placed<T, 3, Space> from(in);
     const placed<T, 3, Space> to(out);
     const placed<T, 3 - R, Space> hashes(last);
-    st::foreach(on, parts(to.view), parts((in_place ? to : from).view.as_const()),
+    st::foreach(on, subarrays(to.view), subarrays((in_place ? to : from).view.as_const()),
                 st::scratch<T>(shape[order[0]] * (R == 2 ? shape[order[1]] : 1)), hashes.view,
                 hash_backwards{});
     return to.equals(wanted) && hashes.equals(wanted_last);
@@ -84,15 +84,15 @@ struct parts_trial {
 };
 
 template <class T, int R>
-void try_parts(int count, const paths& on_cpu) {
-  probe_everywhere(count, on_cpu, {"calls", "staged calls", "snapshot"},
-                   [](dice& d) { return parts_trial<T, R>(d); });
+void try_subarrays(int count, const paths& on_cpu) {
+  probe_everywhere(count, on_cpu, {"subarrays", "shared subarrays", "alias copy"},
+                   [](dice& d) { return subarray_trial<T, R>(d); });
 }
 
 }  // namespace property
 
 TEST_CASE("random layouts: lanes and scratch") {
-  try_parts<std::uint32_t, 1>(500, {"strided", "transposed", "snapshot"});
-  try_parts<std::uint8_t, 1>(300, {"strided", "transposed"});
+  try_subarrays<std::uint32_t, 1>(500, {"strided", "transposed", "alias copy"});
+  try_subarrays<std::uint8_t, 1>(300, {"strided", "transposed"});
 }
-TEST_CASE("random layouts: sub-views") { try_parts<std::uint64_t, 2>(400, {"strided"}); }
+TEST_CASE("random layouts: sub-views") { try_subarrays<std::uint64_t, 2>(400, {"strided"}); }

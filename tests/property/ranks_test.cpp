@@ -8,8 +8,8 @@ using of_rank = trial<update, N, std::uint32_t, std::uint32_t, std::uint32_t>;
 
 TEST_CASE("random layouts: ranks 0 and 1") {
   of_rank<0>::run(20, {"strided"}, {"general"});
-  of_rank<1>::run(300, {"strided", "dense", "gathered", "snapshot"},
-                  {"aligned", "rows", "general", "split", "snapshot"});
+  of_rank<1>::run(300, {"strided", "dense", "gathered", "alias copy"},
+                  {"flat", "aligned", "rows", "general", "split", "alias copy"});
 }
 
 TEST_CASE("random layouts: rank 2") { of_rank<2>::run(600, every_cpu_path, every_gpu_path); }

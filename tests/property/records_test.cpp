@@ -7,9 +7,9 @@ TEST_CASE("random layouts: 3-, 12- and 24-byte structs") {
   using three = record<std::uint8_t, 3>;
   using twelve = record<std::uint32_t, 3>;
   using twenty_four = record<std::uint64_t, 3>;
-  const paths on_gpu = {"tiles", "general", "channel tiles", "staged outputs", "split"};
-  trial<update, 3, three, three, twelve>::run(400, {"strided", "dense", "snapshot"},
-                                              on_gpu + "snapshot");
+  const paths on_gpu = {"transpose", "general", "channel patches", "shared outputs", "split"};
+  trial<update, 3, three, three, twelve>::run(400, {"strided", "dense", "alias copy"},
+                                              on_gpu + "alias copy");
   trial<overwrite, 3, twenty_four, twelve, twenty_four>::run(400, {"strided", "dense"}, on_gpu);
 }
 

@@ -6,7 +6,7 @@ using std::uint16_t, std::uint32_t, std::uint64_t, std::uint8_t;
 
 TEST_CASE("random layouts: 1-byte elements") {
   trial<overwrite, 3, uint8_t, uint8_t, uint8_t>::run(
-      600, every_cpu_path + "streaming" + "snapshot", every_gpu_path + "snapshot");
+      600, every_cpu_path + "streaming" + "alias copy", every_gpu_path + "alias copy");
 }
 
 TEST_CASE("random layouts: 2-byte elements") {
@@ -24,5 +24,5 @@ TEST_CASE("random layouts: bool written from wider elements") {
 
 TEST_CASE("random layouts: two outputs and indices") {
   trial<spread, 3, uint32_t, uint16_t, uint32_t>::run(
-      600, every_cpu_path + "streaming", {"rows", "tiles", "general", "staged outputs"});
+      600, every_cpu_path + "streaming", {"rows", "transpose", "general", "shared outputs"});
 }

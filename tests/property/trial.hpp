@@ -188,8 +188,9 @@ struct trial {
 };
 
 inline const paths every_cpu_path = {"strided", "dense", "gathered", "transposed"};
-inline const paths every_gpu_path = {"aligned",      "rows",          "tiles",          "general",
-                                     "ragged tiles", "channel tiles", "staged outputs", "split"};
+inline const paths every_gpu_path = {"aligned",        "rows",           "transpose",
+                                     "general",        "ragged patches", "channel patches",
+                                     "shared outputs", "split"};
 
 inline paths operator+(paths set, const char* path) {
   set.insert(path);

@@ -1,5 +1,4 @@
 // The memory pools, the lifetime of arrays that queued work uses, transfers and devices.
-#include "../property/layouts.hpp"
 #include "../support/stall.hpp"
 
 TEST_CASE_TEMPLATE("a dropped array's queued write does not reach the next array", Space,
@@ -72,48 +71,6 @@ TEST_CASE("a request that cannot be met trims the pools, and says what is free")
   CHECK(has(text, "1125899906842624 bytes"));
   CHECK(has(text, " free"));
   CHECK(st::memory_stats().pinned.reserved == 0);
-}
-
-namespace {
-
-/// Copies by the pipeline itself, in small pieces, which needs no GPU.
-template <class To, class From>
-void pipe(const st::view<int, 3, To>& to, const st::view<int, 3, From>& from) {
-  namespace sd = st::detail;
-  sd::track tracks[2] = {};
-  sd::describe<3>(tracks[0], to, sd::access::discard);
-  sd::describe<3>(tracks[1], from, sd::access::read);
-  sd::loop l{3, {to.extent(2), to.extent(1), to.extent(0)}, tracks, 2};
-  constexpr bool up = std::is_same_v<To, st::device>;
-  const sd::loop_copier here = sd::copy_on_cpu<sd::bits_t<int>, 3>;
-  const sd::loop_copier there = sd::copy_on_gpu<sd::bits_t<int>, 3>;
-  sd::transfer("copy", l, up ? there : here, up ? here : there).run(up ? 0 : 1, false, {64, 1024});
-}
-
-}  // namespace
-
-TEST_CASE("transfers of any layout go through the ring in pieces") {
-  for (int seed = 0; seed < 60; ++seed) {
-    CAPTURE(seed);
-    property::dice d(seed);
-    const auto shape = property::random_shape(d, 3);
-    if (shape[0] * shape[1] * shape[2] == 0) continue;
-    const auto here = property::random_layout(d, shape, seed % 3 * 15, false);
-    const auto there = property::random_layout(d, shape, seed % 2 * 30, false);
-    auto source = counting(st::shape{here.parent_size});
-    card_ints card({there.parent_size}, -1);
-    st::array<int, 1> back({here.parent_size}, -1);
-    const auto on_card = property::view_in<int, 3, st::device>(card.data(), there);
-    pipe(on_card, property::view_in<int, 3, st::host>(source.data(), here));
-    pipe(property::view_in<int, 3, st::host>(back.data(), here), on_card);
-    ints wanted_there(there.parent_size, -1);
-    ints wanted_back(here.parent_size, -1);
-    property::for_each_index(shape, [&](const auto& i) {
-      wanted_there[there.at(i)] = wanted_back[here.at(i)] = int(here.at(i));
-    });
-    REQUIRE(elements(card) == wanted_there);
-    REQUIRE(elements(back) == wanted_back);
-  }
 }
 
 TEST_CASE("managed operands go to the side that uses them") {

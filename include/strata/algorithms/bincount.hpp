@@ -1,4 +1,5 @@
-// bincount. Threads or blocks add to copies of the bins, which are then summed.
+// bincount: counts or sums weights by label. Each CPU thread or group of GPU thread blocks adds to
+// its own copy of the bins, and the copies are then summed.
 #pragma once
 
 #include "common.hpp"
@@ -10,22 +11,17 @@
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// Runs on a known number of CPU threads, also where it stands in for the GPU.
-template <bool OnGpu>
-struct host_team : executor_base {
-  static constexpr bool on_gpu = OnGpu;
+/// foreach on a known number of CPU threads, also where the CPU stands in for the GPU.
+struct work_on_threads : work_base {
+  template <class Backend, class Function, class Arguments>
+  bool run(Backend backend, const prepared_loop& p, const Function& function,
+           const Arguments& slots) const {
+    backend.threads = threads;
+    return foreach_work::run(backend, p, function, slots);
+  }
+
   int threads;
 };
-template <int Rank, bool OnGpu, class Function, class... Slots>
-void execute(host_team<OnGpu> on, const prepared_loop& j, const Function& function,
-             const Slots&... slots) {
-  if constexpr (OnGpu) {
-    const loop_scope scope(current_executor(), j);
-    stand_in(j, loop_in_place_of_gpu{on.threads}, host_form(function), slots...);
-  } else {
-    execute<Rank>(cpu.threads(on.threads), j, function, slots...);
-  }
-}
 
 template <class Label>
 STRATA_HD bool is_a_bin(const Label& label, index_t count) {
@@ -36,8 +32,8 @@ STRATA_HD bool is_a_bin(const Label& label, index_t count) {
   }
 }
 
-/// Neighbours take turns among copies of the bins, so that a run of one label is not one chain of
-/// additions.
+/// Neighbouring elements add to different copies of the bins. Otherwise, in a run of one label,
+/// each addition would wait for the one before.
 struct add_to_bin {
   index_t count, pitch, turn_mask;
   template <class Bins, class Label, class Weight>
@@ -83,7 +79,7 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
   if (on_gpu) copies = index_t{1} << log2_down(copies);
   const index_t pitch = round_up(count, host_alignment / index_t{sizeof(Sum)});
   const index_t turns = !on_gpu && count <= 1024 ? 4 : 1;  // while they fit the L1 cache
-  // Beside a cache's budget, the result serves as the only copy.
+  // With tiered operands, a single copy of the bins is the result itself, which saves memory.
   const bool in_result = has_budget && copies * turns == 1;
   working_array<Executor, Sum, 2> bins({in_result ? 0 : copies * turns, pitch});
   if (in_result) strata::fill(on, result, Sum());
@@ -91,9 +87,9 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
   if (!on_gpu) {
     scratch_operand<Sum> own = scratch<Sum>(turns * pitch);
     own.given = first_bin;
-    loop_as(call, host_team<Executor::on_gpu>{{}, static_cast<int>(copies)},
-            add_to_bin{count, pitch, turns - 1}, own, labels, weights,
-            offsets_operand<rank_of<Labels>>{{}, c_order(call, labels.shape())});
+    checked_loop(call, in_any_order(on), work_on_threads{{}, static_cast<int>(copies)},
+                 add_to_bin{count, pitch, turns - 1}, own, as_operand(labels), as_operand(weights),
+                 offsets_operand<rank_of<Labels>>{{}, c_order(call, labels.shape())});
   }
 #ifdef __CUDACC__
   if constexpr (Executor::on_gpu) {

@@ -6,6 +6,7 @@
 
 namespace strata::inline STRATA_ABI {
 namespace detail {
+
 template <class To, class From>
 inline constexpr bool crosses_bus =
     is_one_of<device, To, From> && (is_one_of<host, To, From> || is_one_of<pinned, To, From>);
@@ -29,7 +30,8 @@ constexpr bool check_copy() {
   return same && !std::is_const_v<T>;
 }
 
-/// A source of more axes than the destination, without its first. Throws shape_error.
+/// Drops the first axis of a source that has more axes than its destination. Throws shape_error
+/// unless that axis has extent 1.
 template <class From, int N>
 auto without_unit_axis(const char* call, const From& from, const shape<N>& to) {
   if (from.extent(0) != 1) {
@@ -39,82 +41,93 @@ auto without_unit_axis(const char* call, const From& from, const shape<N>& to) {
   return from.slice(0);
 }
 
-/// Sets the extents of a copy's loop and returns its size, or throws shape_error.
-template <int N, int M>
-index_t shape_copy(const char* call, loop& l, const shape<N>& to, const shape<M>& from) {
-  const operand_shape shapes[] = {{{to.values, N}, " is written"}, {{from.values, M}, nullptr}};
-  return broadcast_shapes(call, l, shapes, 2);
-}
+/// The signature of a copy's loop, whose first operand is written.
+template <int Rank>
+struct copy_signature {
+  static constexpr int rank = Rank;
+
+  template <int J, class>
+  static constexpr bool writes() {
+    return J == 0;
+  }
+  template <int J, class>
+  static constexpr bool is_written() {
+    return J == 0;
+  }
+  template <int, class Operand>
+  static void check_value(const char*, index_t, const Operand&) {}
+};
+
+template <class B>
+using copy_arguments =
+    arguments<slot<0, 0, element<B, access::discard>>, slot<1, 1, element<B, access::read>>>;
 
 inline namespace STRATA_BUILD {
 
-template <class Executor, class B, int Rank>
-void copy_loop_on(const Executor& on, const prepared_loop& j) {
-  execute<Rank>(on, j, copy_bits{}, slot<0, 0, element<B, access::discard>>{},
-                slot<1, 1, element<B, access::read>>{});
-}
+// These two are the loop_copiers for raw elements B in memory that one side can reach.
 
 template <class B, int Rank>
-void copy_on_cpu(const prepared_loop& j) {
-  copy_loop_on<cpu_executor, B, Rank>(cpu, j);
+void copy_on_cpu(const prepared_loop& p) {
+  submit<Rank>(cpu, p, foreach_work{}, copy_bits{}, copy_arguments<B>{});
 }
-template <class B, int Rank>
-void copy_on_gpu(const prepared_loop& j) {
-  copy_loop_on<gpu_executor, B, Rank>(current_executor(), j);
+template <class B, int Rank, class Work = foreach_work>
+void copy_on_gpu(const prepared_loop& p) {
+  submit<Rank>(current_executor(), p, Work{}, copy_bits{}, copy_arguments<B>{});
 }
 
 /// Copies across the bus. A broadcast source crosses it once, and is repeated on arrival.
 template <class B, int N, bool Uploads>
-void copy_across(const prepared_loop& j, bool is_pinned) {
+void copy_across(const prepared_loop& p, bool is_pinned) {
   constexpr loop_copier on_host = copy_on_cpu<B, N>;
   constexpr loop_copier on_device = has_kernels ? copy_on_gpu<B, N> : nullptr;
   constexpr loop_copier at_destination = Uploads ? on_device : on_host;
   constexpr loop_copier at_source = Uploads ? on_host : on_device;
   // Only managed memory can be on both sides at once, and the host can reach all of that.
-  if (j.any_aliased || (!gpu_in_use() && !is_pinned)) {
-    wait_for_gpu(j.call);
-    return on_host(j);
+  if (p.any_aliased || (!gpu_in_use() && !is_pinned)) {
+    wait_for_gpu(p.call);
+    return on_host(p);
   }
-  if (!gpu_in_use()) return copy_on_gpu<B, N>(j);
+  if (!gpu_in_use()) return copy_on_gpu<B, N>(p);
 
-  track pair[2] = {j.l.tracks[0], j.l.tracks[1]};
-  loop distinct = j.l;
+  track pair[2] = {p.l.tracks[0], p.l.tracks[1]};
+  loop distinct = p.l;
   distinct.tracks = pair;
   index_t bytes = sizeof(B);
-  for (int d = 0; d < j.l.rank; bytes *= distinct.extent[d++]) {
+  for (int d = 0; d < p.l.rank; bytes *= distinct.extent[d++]) {
     if (pair[1].stride[d] == 0) distinct.extent[d] = 1;
     pair[0].stride[d] = pair[1].stride[d] == 0 ? 0 : bytes;
   }
-  if (at_destination == nullptr || distinct.size() == j.l.size() || (is_pinned && !Uploads)) {
-    return transfer(j.call, j.l, at_destination, at_source).run(Uploads ? 0 : 1, is_pinned);
+  if (at_destination == nullptr || distinct.size() == p.l.size() || (is_pinned && !Uploads)) {
+    return transfer(p.call, p.l, at_destination, at_source).run(Uploads ? 0 : 1, is_pinned);
   }
-  const temp_buffer arrived(j.call, Uploads ? memory_kind::device : memory_kind::host, bytes);
+  const temp_buffer arrived(p.call, Uploads ? memory_kind::device : memory_kind::host, bytes);
   pair[0].data = arrived.data();
-  j.l.tracks[1] = pair[0];
-  j.l.tracks[1].mode = access::read;
-  transfer(j.call, distinct, at_destination, at_source).run(Uploads ? 0 : 1, is_pinned);
-  at_destination({j.call, j.l, false, false});
+  p.l.tracks[1] = pair[0];
+  p.l.tracks[1].mode = access::read;
+  transfer(p.call, distinct, at_destination, at_source).run(Uploads ? 0 : 1, is_pinned);
+  at_destination({p.call, p.l});
 }
 
-/// Copies bits B in a loop of rank N.
+/// Copies raw elements B in a loop of rank N, by whatever way suits the two spaces.
 template <class B, int N, class To, class From, class Executor>
-void copy_prepared(const Executor& on, const prepared_loop& j) {
+void copy_prepared(const Executor& on, const prepared_loop& p) {
   constexpr bool uses_host = is_one_of<host, To, From>;
   if constexpr (!Executor::on_gpu) {
-    if constexpr (check_spaces<Executor, To, From>()) copy_loop_on<Executor, B, N>(on, j);
+    if constexpr (check_spaces<Executor, To, From>())
+      submit<N>(on, p, foreach_work{}, copy_bits{}, copy_arguments<B>{});
   } else {
-    call_scope scope(j.call, on, &j.l);
+    call_scope scope(p.call, on, &p.l);
     if (uses_host)
-      refuse_if_restricted(j.call, "use host memory, which means waiting: use pinned memory");
+      refuse_if_restricted(p.call, "use host memory, which means waiting: use pinned memory");
     if constexpr (crosses_bus<To, From>) {
-      copy_across<B, N, std::is_same_v<To, device>>(j, !uses_host);
+      copy_across<B, N, std::is_same_v<To, device>>(p, !uses_host);
     } else if constexpr (uses_host) {
-      wait_for_gpu(j.call);
-      copy_on_cpu<B, N>(j);
+      wait_for_gpu(p.call);
+      copy_on_cpu<B, N>(p);
     } else if (has_kernels || !gpu_in_use()) {
-      copy_on_gpu<B, N>(j);
+      copy_on_gpu<B, N>(p);
     } else {
-      copy_without_kernel(j, is_one_of<device, To, From> ? nullptr : copy_on_cpu<B, N>);
+      copy_without_kernel(p, is_one_of<device, To, From> ? nullptr : copy_on_cpu<B, N>);
     }
     scope.finish(host_could_see<To, From>(), checks_enabled);
   }
@@ -128,12 +141,14 @@ void copy_views(const char* call, const Executor& on, const view<T, N, To>& to,
   } else if constexpr (M > N) {
     copy_views(call, on, to, without_unit_axis(call, from, to.shape()));
   } else {
-    track tracks[2] = {};
-    describe<N>(tracks[0], to, access::discard);
-    describe<N>(tracks[1], from, access::read);
-    tracks[0].operand = 1;
-    loop l{N, {}, tracks, 2};
-    if (shape_copy(call, l, to.shape(), from.shape()) == 0) return;
+    auto shaped =
+        prepare_loop(call, copy_signature<N>{}, operand_of<true>(to), operand_of<false>(from));
+    if (shaped.size == 0) return;
+    loop& l = shaped.l;
+    l.tracks[0] = l.tracks[1] = {};
+    describe<N>(l.tracks[0], to, access::discard);
+    describe<N>(l.tracks[1], from, access::read);
+    l.tracks[0].operand = 1;
     copy_prepared<bits_t<T>, N, To, From>(
         executor_for_copy<To, From>(on),
         {call, l, check_overlap(call, l), false, prefetcher_for<To, From>()});
@@ -163,12 +178,7 @@ void copy(const Executor& on, To&& to, From&& from) {
   detail::copy_views("copy", on, detail::view_of(to), detail::view_of(from));
 }
 
-template <detail::viewable To, detail::viewable From>
-void copy(To&& to, From&& from) {
-  using executor = detail::default_executor<typename detail::view_t<To>::space,
-                                            typename detail::view_t<From>::space>;
-  strata::copy(executor{}, to, from);
-}
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(copy, (detail::viewable<First> && ... && detail::viewable<Rest>))
 
 /// Sets every element of `to`. Throws error, and changes nothing, if `value` is a number that the
 /// elements cannot hold. Real elements may round it.
@@ -183,7 +193,7 @@ void fill(const Executor& on, To&& to, const Value& value) {
 template <detail::viewable To, class Value = typename std::remove_cvref_t<To>::value_type>
   requires std::is_convertible_v<const Value&, typename std::remove_cvref_t<To>::value_type>
 void fill(To&& to, const Value& value) {
-  strata::fill(detail::default_executor<typename std::remove_cvref_t<To>::space>{}, to, value);
+  strata::fill(detail::executor_for<To>{}, to, value);
 }
 
 }  // namespace STRATA_BUILD

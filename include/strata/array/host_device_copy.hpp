@@ -1,8 +1,8 @@
 // Copies between the GPU's memory and the host's, in any layout.
 //
 // The bus is fast only for dense runs of pinned memory. So ordinary memory goes in pieces through a
-// ring of pinned stages, which all cores fill or empty while other pieces cross. A device side with
-// gaps goes through a dense buffer, likewise by an ordinary loop.
+// ring of pinned buffers, which all cores fill or empty while other pieces cross the bus. If the
+// device's side has gaps, a kernel copies each piece to or from a dense buffer there.
 #pragma once
 
 #include "../loop/foreach.hpp"
@@ -18,26 +18,16 @@ struct transfer_tuning {
 
 inline constexpr transfer_tuning default_transfer_tuning;
 
-inline bool is_dense(const loop& l, const track& t) {
-  index_t expected = t.size;
-  for (int d = 0; d < l.rank; expected *= l.extent[d++]) {
-    if (l.extent[d] > 1 && t.stride[d] != expected) return false;
-  }
-  return true;
-}
-
-/// Runs a loop of two tracks that copies the second to the first.
-using loop_copier = void (*)(const prepared_loop&);
-
-/// Copies in the GPU's memory with no kernel, as rectangles of evenly spaced rows.
-STRATA_RARE void copy_rectangles(const prepared_loop& j) {
-  loop& l = j.l;
+/// A loop_copier for the GPU's memory that needs no kernel. It asks CUDA to copy rectangles of
+/// evenly spaced rows, and throws device_error for layouts that those cannot describe.
+STRATA_RARE void copy_rectangles(const prepared_loop& p) {
+  loop& l = p.l;
   simplify(l);
   const track& to = l.tracks[0];
   const track& from = l.tracks[1];
-  if (j.any_aliased || (l.size() > 1 && from.stride[0] < from.size)) {
+  if (p.any_aliased || (l.size() > 1 && from.stride[0] < from.size)) {
     fail<device_error>(
-        j.call,
+        p.call,
         ": a copy between device views that reverses, repeats or overlaps needs a GPU "
         "kernel, so compile this file with nvcc");
   }
@@ -57,13 +47,14 @@ STRATA_RARE void copy_rectangles(const prepared_loop& j) {
         first[side] += rest % l.extent[d] * l.tracks[side].stride[d];
     }
     if (stacks) {
-      queue_rows(j.call, first[0], to.stride[axis], first[1], from.stride[axis], bytes, rows);
+      queue_rows(p.call, first[0], to.stride[axis], first[1], from.stride[axis], bytes, rows);
     } else {
-      queue_copy(j.call, first[0], first[1], bytes);
+      queue_copy(p.call, first[0], first[1], bytes);
     }
   }
 }
 
+/// One copy across the bus.
 class transfer {
  public:
   /// `l` has the destination's track and then the source's, with a copier for the side of each.
@@ -81,13 +72,13 @@ class transfer {
     if (is_pinned && is_dense(loop_, loop_.tracks[0]) && is_dense(loop_, loop_.tracks[1])) {
       return queue_copy(call_, first_of(0), first_of(1), bytes());
     }
-    if (is_pinned && on_device != nullptr) return on_device({call_, loop_, false, false});
+    if (is_pinned && on_device != nullptr) return on_device({call_, loop_});
 
     refuse_if_restricted(call_, "wait, as this copy must without a GPU kernel");
     if (uploads_) wait_for_gpu(call_);  // earlier work may write the source
     const index_t eighth = index_t{1} << log2_up(bytes() / 8);
-    room_ = greater<index_t>(lesser(bytes(), clamped(eighth, tuning.least, tuning.most)),
-                             loop_.tracks[0].size);
+    piece_bytes_ = greater<index_t>(lesser(bytes(), clamped(eighth, tuning.least, tuning.most)),
+                                    loop_.tracks[0].size);
     move_pieces();
     if (uploads_) return;
     for (int k = 0; k < ring_size; ++k) deliver(next_in_ring());
@@ -101,22 +92,23 @@ class transfer {
   struct piece {
     void copy(const char* call, loop_copier copier) {
       l.tracks = tracks;
-      copier({call, l, false, false});
+      copier({call, l});
     }
 
     loop l;
     track tracks[2];
   };
 
-  struct link {
-    pinned_buffer stage;
-    piece arriving;
+  /// One of the pinned buffers.
+  struct ring_entry {
+    pinned_buffer pinned;
+    piece arriving;  // in a download, the piece that is on its way into this buffer
     bool is_arriving = false;
   };
 
   index_t bytes() const { return loop_.size() * loop_.tracks[0].size; }
   char* first_of(int side) const { return loop_.tracks[side].data + loop_.tracks[side].start; }
-  link& next_in_ring() { return ring_[turn_++ % ring_size]; }
+  ring_entry& next_in_ring() { return ring_[turn_++ % ring_size]; }
 
   piece with_dense(int side, char* memory) const {
     piece p{loop_, {loop_.tracks[0], loop_.tracks[1]}};
@@ -129,42 +121,45 @@ class transfer {
   }
 
   STRATA_RARE void move_pieces() {
-    if (bytes() <= room_) return uploads_ ? upload(next_in_ring()) : download(next_in_ring());
+    if (bytes() <= piece_bytes_)
+      return uploads_ ? upload(next_in_ring()) : download(next_in_ring());
     int axis = loop_.rank - 1;
     while (loop_.extent[axis] == 1) --axis;
     visit_halves(loop_, axis, [&] { move_pieces(); });
   }
 
-  /// Where the bus finds or leaves this piece on the device.
+  /// The dense device memory that the current piece is copied from or to.
   char* dense_on_device(int side) {
     if (is_dense(loop_, loop_.tracks[side])) return first_of(side);
-    if (packed_.data() == nullptr) packed_ = temp_buffer(call_, memory_kind::device, room_);
-    return packed_.data();
+    if (device_buffer_.data() == nullptr)
+      device_buffer_ = temp_buffer(call_, memory_kind::device, piece_bytes_);
+    return device_buffer_.data();
   }
 
-  void upload(link& through) {
-    char* const staged = through.stage.claim(call_, room_);
-    with_dense(0, staged).copy(call_, copiers_[1]);
+  void upload(ring_entry& through) {
+    char* const pinned_data = through.pinned.claim(call_, piece_bytes_);
+    with_dense(0, pinned_data).copy(call_, copiers_[1]);
     char* const there = dense_on_device(0);
-    queue_copy(call_, there, staged, bytes());
-    through.stage.hand_over(call_);
-    if (there == packed_.data()) with_dense(1, there).copy(call_, copiers_[0]);
+    queue_copy(call_, there, pinned_data, bytes());
+    through.pinned.hand_over(call_);
+    if (there == device_buffer_.data()) with_dense(1, there).copy(call_, copiers_[0]);
   }
 
-  void download(link& through) {
+  void download(ring_entry& through) {
     deliver(through);
-    char* const staged = through.stage.claim(call_, room_);
+    char* const pinned_data = through.pinned.claim(call_, piece_bytes_);
     char* const there = dense_on_device(1);
-    if (there == packed_.data()) with_dense(0, there).copy(call_, copiers_[1]);
-    queue_copy(call_, staged, there, bytes());
-    through.stage.hand_over(call_);
-    through.arriving = with_dense(1, staged);
+    if (there == device_buffer_.data()) with_dense(0, there).copy(call_, copiers_[1]);
+    queue_copy(call_, pinned_data, there, bytes());
+    through.pinned.hand_over(call_);
+    through.arriving = with_dense(1, pinned_data);
     through.is_arriving = true;
   }
 
-  void deliver(link& from) {
+  /// Waits for the piece that is arriving in a buffer, and copies it to its place on the host.
+  void deliver(ring_entry& from) {
     if (!from.is_arriving) return;
-    from.stage.claim(call_, room_);
+    from.pinned.claim(call_, piece_bytes_);
     from.arriving.copy(call_, copiers_[0]);
     from.is_arriving = false;
   }
@@ -173,25 +168,26 @@ class transfer {
   loop& loop_;
   loop_copier copiers_[2];
   bool uploads_ = false;
-  index_t room_ = 0;
-  link ring_[ring_size];
+  index_t piece_bytes_ = 0;
+  ring_entry ring_[ring_size];
   index_t turn_ = 0;
-  temp_buffer packed_;
+  temp_buffer device_buffer_;
 };
 
-/// Copies with no kernel. `on_host` is null unless the host can reach both sides.
-inline void copy_without_kernel(const prepared_loop& j, loop_copier on_host) {
-  simplify(j.l);
-  const track& to = j.l.tracks[0];
-  const track& from = j.l.tracks[1];
-  if (!is_dense(j.l, to) || !is_dense(j.l, from)) {
-    if (on_host == nullptr) return copy_rectangles(j);
-    wait_for_gpu(j.call);
-    return on_host(j);
+/// Copies within the GPU's memory, in a file that nvcc does not compile. `on_host` is null unless
+/// the host can reach both sides.
+inline void copy_without_kernel(const prepared_loop& p, loop_copier on_host) {
+  simplify(p.l);
+  const track& to = p.l.tracks[0];
+  const track& from = p.l.tracks[1];
+  if (!is_dense(p.l, to) || !is_dense(p.l, from)) {
+    if (on_host == nullptr) return copy_rectangles(p);
+    wait_for_gpu(p.call);
+    return on_host(p);
   }
   if (to.address() == from.address()) return;
-  const alias_copies copies(j.call, j.l, j.any_aliased, {memory_kind::device, queue_copy, nullptr});
-  queue_copy(j.call, to.data + to.start, from.data + from.start, j.l.size() * to.size);
+  const alias_copies copies(p, memory_kind::device, copy_rectangles);
+  queue_copy(p.call, to.data + to.start, from.data + from.start, p.l.size() * to.size);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

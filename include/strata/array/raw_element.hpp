@@ -1,4 +1,5 @@
-// Elements as plain bits, so that all types of one size share the code that copies and fills them.
+// Elements as raw bits, so that all types of one size and alignment share the code that copies and
+// fills them.
 #pragma once
 
 #include "../operands/operand.hpp"

@@ -89,8 +89,8 @@ subarrays_operand<const T, N, Space, R> frozen(
 }
 
 template <int N>
-box_operand<N, false> frozen(const box_operand<N>& box) {
-  return {{}, box.first, box.size};
+box_operand<N, false> frozen(const box_operand<N>& given) {
+  return {{}, given.box};
 }
 
 /// Replaces `st::indices` by a box of the expression's shape, so that the indices count in that
@@ -99,7 +99,7 @@ template <int N, class Operand>
 auto with_indices_as_box([[maybe_unused]] const shape<N>& extents, const Operand& operand) {
   if constexpr (std::is_same_v<Operand, indices_operand>) {
     static_assert(N > 0, "st::indices in a map needs an array or an st::box to give it a shape.");
-    return box_operand<N, false>{{}, {}, extents};
+    return box_operand<N, false>{{}, {{}, extents}};
   } else {
     return operand;
   }
@@ -119,12 +119,12 @@ auto make_expression(const char* call, const Function& function, const Operands&
   if constexpr (is_bare_device_lambda<Function>) {
     static_assert(never<S>, "A __device__ lambda hides its signature: write it with STRATA_FN.");
   } else if constexpr (!S::template accepts<const typename S::F>) {
-    static_assert(never<S>, "The function needs one read-only parameter for each operand.");
+    S::refuse_function();
   } else if constexpr (std::is_void_v<typename S::template result<>>) {
     static_assert(never<S>, "The function of a map must return a value.");
   } else if constexpr (S::check_conversions()) {
     loop l{S::rank, {}, nullptr, 0};
-    shape_loop<S>(call, l, indices_for<Operands...>(), operands...);
+    shape_loop(call, l, S{}, indices_for<Operands...>(), operands...);
     shape<S::rank> extents;
     for (int k = 0; k != S::rank; ++k) extents[k] = l.extent[S::rank - 1 - k];
     return expression_of<std::remove_cvref_t<typename S::template result<>>>(

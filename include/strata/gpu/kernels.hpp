@@ -1,4 +1,5 @@
-// The kernels, for nvcc and NVRTC. Needs no standard header.
+// The kernels, and the table of which one serves each path. nvcc and NVRTC both compile this file,
+// so it uses no standard header. What each thread does is in the file named after its kernel.
 #pragma once
 
 #include "reduce.hpp"
@@ -27,14 +28,14 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
-// Only these run 2048 threads on a multiprocessor, and for the others ptxas would warn.
+// Only these GPUs run 2048 threads on a multiprocessor. For others, ptxas would warn of the bound.
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
 inline constexpr bool holds_resident_blocks = true;
 #else
 inline constexpr bool holds_resident_blocks = false;
 #endif
 
-/// Its registers are limited so that Blocks share a multiprocessor.
+/// The compiler limits its registers so that Blocks thread blocks can share a multiprocessor.
 template <int Rank, int Blocks, class Body>
 __global__ void __launch_bounds__(block_threads, holds_resident_blocks ? Blocks : 1)
     stencil_kernel(const __grid_constant__ Body b,
@@ -42,8 +43,8 @@ __global__ void __launch_bounds__(block_threads, holds_resident_blocks ? Blocks 
   stencil_thread<Body, Rank>(launch, blockIdx.x, threadIdx.x).run(b);
 }
 
-// Only from a restricted parameter does the compiler learn that it may load read-only parts ahead
-// of the function's stores, so all of those are addressed from `inputs`.
+// Only from a restricted parameter does the compiler learn that it may load read-only subarrays
+// ahead of the function's stores. So all of those are addressed from `inputs`.
 template <int Rank, bool ViaShared, class Body>
 __global__ void __launch_bounds__(subarray_threads)
     subarray_kernel(const __grid_constant__ Body b,
@@ -80,6 +81,25 @@ __global__ void __launch_bounds__(Thread::threads)
     work.combine(half);
   }
   work.finish();
+}
+
+/// The kernel for a path. Blocks is for the stencil kernel.
+template <gpu_path Path, int Rank, class Body, int Blocks = 1>
+constexpr auto kernel_for() {
+  using v = variants<Body, Rank>;
+  if constexpr (Path == gpu_path::aligned) {
+    return &elementwise_kernel<v::rank, v::pack, 1, pack_kind::whole, Body>;
+  } else if constexpr (Path == gpu_path::rows) {
+    return &elementwise_kernel<v::rank, v::pack, 1, pack_kind::masked, Body>;
+  } else if constexpr (Path == gpu_path::general) {
+    return &elementwise_kernel<v::rank, 1, v::general_count, pack_kind::masked, Body>;
+  } else if constexpr (Path == gpu_path::transpose) {
+    return &transpose_kernel<v::rank, v::pack, Body>;
+  } else if constexpr (Path == gpu_path::stencil) {
+    return &stencil_kernel<v::rank, Blocks, Body>;
+  } else {
+    return &subarray_kernel<v::rank, (Path == gpu_path::shared_subarrays), Body>;
+  }
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

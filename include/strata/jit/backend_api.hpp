@@ -5,7 +5,6 @@
 #include <span>
 
 #include "../cpu/panel_walker.hpp"
-#include "../io/dtype.hpp"
 #include "../plan/gpu/grid.hpp"
 #include "../support/handle.hpp"
 #include "options.hpp"
@@ -54,9 +53,9 @@ const cpu_code& cpu_code_of(formula& f, const body_kind& kind, bool ordered);
 const void* gpu_code_of(formula& f, const body_kind& kind, gpu_path path);
 
 /// Copies its second operand to its first.
-formula& copying_formula();
-/// Does what `element_copy` does, given the two offsets and then its members as integers.
-formula& moving_formula();
+formula& copy_bits_formula();
+/// Does what `copy_bytes` does.
+formula& copy_bytes_formula();
 
 // Modules.
 

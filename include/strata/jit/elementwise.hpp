@@ -6,7 +6,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Elements, of a view or a tile, that are used as the text of a parameter says.
+/// Makes an operand of a view or a tile, which is read or written as the formula's text declares.
 struct as_declared {
   template <class T, int N, class Space>
   auto operator()(const view<T, N, Space>& v) const {
@@ -30,7 +30,7 @@ auto declared(const tiered_operand<T, N, Space, as_elements<false>>& o, access m
 template <class Operand>
   requires(Operand::must_write || std::is_void_v<typename Operand::space>) &&
           (!composite<Operand>) &&
-          (use<0, false, Operand>::template argument<Operand::rank>::kind == role::plain)
+          (leaf<0, false, Operand>::template argument<Operand::rank>::kind == role::plain)
 const Operand& declared(const Operand& o, access) {
   return o;
 }
@@ -40,7 +40,7 @@ struct operand_facts {
   int rank;
 };
 
-/// Throws what would be a compile error in foreach.
+/// Throws for the mismatches of operands and parameters that foreach would refuse at compile time.
 inline void check_operands_of(const char* call, const formula& f,
                               std::span<const operand_facts> operands, int rank) {
   if (f.modes.size() != operands.size()) {
@@ -62,48 +62,67 @@ inline void check_operands_of(const char* call, const formula& f,
   }
 }
 
-/// Throws index_error if parameter `k` cannot hold every index that it gets in a loop of one axis.
-template <class Operand>
-void check_index_limits(const char* call, const formula& f, int k, const Operand& operand,
-                        index_t count) {
-  if constexpr (std::is_same_v<typename Operand::template parameter<1>, const coords<1>>) {
-    index_t first = 0;
-    if constexpr (requires { operand.first[0]; }) first = operand.first[0];
-    const auto [least, greatest] = f.limits[k];
-    if (first >= least && first + (count - 1) <= greatest) return;
-    fail<index_error>(call, ": the indices run from ", first, " to ", first + (count - 1),
-                      ", but parameter ", k + 1, " holds only ", least, " to ", greatest,
-                      "; declare it as long");
+/// The counterpart of `signature` for a formula, whose parameters are known only at run time.
+template <int Rank>
+struct formula_signature {
+  static constexpr int rank = Rank;
+
+  /// The operands from `declared` carry their own mode of access, so this has no effect.
+  template <int, class>
+  static constexpr bool writes() {
+    return false;
   }
+
+  template <int J, class>
+  bool is_written() const {
+    return f.modes[J] == access::write;
+  }
+
+  /// In a loop of one axis, throws index_error if parameter J cannot hold every index that it gets.
+  template <int J, class Operand>
+  void check_value(const char* call, index_t count, const Operand& operand) const {
+    if constexpr (std::is_same_v<typename Operand::template parameter<Rank>, const coords<1>>) {
+      index_t first = 0;
+      if constexpr (requires { operand.box.offset[0]; }) first = operand.box.offset[0];
+      const auto [least, greatest] = f.limits[J];
+      if (count == 0 || (first >= least && first + (count - 1) <= greatest)) return;
+      fail<index_error>(call, ": the indices run from ", first, " to ", first + (count - 1),
+                        ", but parameter ", J + 1, " holds only ", least, " to ", greatest,
+                        "; declare it as long");
+    }
+  }
+
+  const formula& f;
+};
+
+template <int Rank, class... Slots>
+const body_kind& kind_of_arguments(const arguments<Slots...>*) {
+  return kind_of_body<Rank, Slots...>;
 }
 
 inline namespace STRATA_BUILD {
 
-template <int Rank, class Executor, int... I, class... Operands>
-bool run_declared(const char* call, const compiling<Executor>& how,
-                  std::integer_sequence<int, I...> all, const Operands&... operands) {
-  constexpr int count = (0 + ... + tracks_in<Rank, Operands>);
-  track tracks[count + 1];
-  loop l{Rank, {}, tracks, count};
-  const auto find_size = [&](const auto&... extents) {
-    const operand_shape shapes[] = {
-        {{extents.values, extents.size()},
-         how.text->modes[I] == access::write ? " is written" : Operands::fixed}...};
-    return broadcast_shapes(call, l, shapes, sizeof...(I));
-  };
-  const index_t size = find_size(operands.extents()...);
-  if (size == 0) return true;
-  if constexpr (Rank == 1) (check_index_limits(call, *how.text, I, operands, size), ...);
-  return run_leaves<Rank, void>(call, l, how, compiled_elsewhere{}, all,
-                                use<I + 1, false, Operands>{operands}...);
+/// Runs a formula over the operands that `declared` gives.
+template <int Rank, class Executor, class... Operands>
+bool run_declared(const char* call, const Executor& on, formula& f, const Operands&... operands) {
+  using S = formula_signature<Rank>;
+  auto shaped = prepare_loop(call, S{f}, operands...);
+  if (shaped.size == 0) return true;
+  formula_work work{{}, &f};
+  if (!Executor::on_gpu || !gpu_in_use()) {
+    using slots =
+        decltype(bind_leaves<Rank>(leaves_of<S>(indices_for<Operands...>(), operands...), nullptr));
+    work.on_cpu =
+        &cpu_code_of(f, kind_of_arguments<Rank>(static_cast<slots*>(nullptr)), Executor::ordered);
+  }
+  return run_loop<S>(shaped, on, work, compiled_elsewhere{}, operands...);
 }
 
-/// `on` is an executor or null.
+/// Checks the operands of a formula, and runs it. `on` is an executor, or nullptr for the default.
 template <class Given, int... I, class... Operands>
-bool run_formula([[maybe_unused]] const Given& on, formula& f, std::integer_sequence<int, I...> all,
+bool run_formula([[maybe_unused]] const Given& on, formula& f, std::integer_sequence<int, I...>,
                  const Operands&... operands) {
-  using chosen = std::conditional_t<executor<Given>, plain_executor<Given>,
-                                    default_executor<typename Operands::space...>>;
+  using chosen = chosen_executor<Given, typename Operands::space...>;
   constexpr int rank = highest_rank<Operands...>();
   if constexpr (!(requires { detail::declared(operands, access::read); } && ...)) {
     static_assert(never<Given>,
@@ -119,9 +138,8 @@ bool run_formula([[maybe_unused]] const Given& on, formula& f, std::integer_sequ
         {!std::is_const_v<typename Operands::template parameter<rank>>, Operands::must_write,
          Operands::rank}...};
     check_operands_of(call, f, facts, rank);
-    compiling<chosen> how{{}, {}, &f};
-    if constexpr (executor<Given>) how.on = on;
-    return detail::run_declared<rank>(call, how, all, detail::declared(operands, f.modes[I])...);
+    return detail::run_declared<rank>(call, executor_or<chosen>(on), f,
+                                      detail::declared(operands, f.modes[I])...);
   }
   return true;
 }

@@ -1,15 +1,17 @@
-// Runs a loop whose function is a formula. The planner and the launches are foreach's; only the
-// inner loops and the kernels come from libstrata.
+// formula_work: a kind of work whose function is a formula. The planners and back ends are those of
+// foreach. Only the CPU's inner loops and the kernels differ: libstrata compiles them at run time.
 #pragma once
 
 #include "../array/raw_element.hpp"
-#include "../gpu/launch.hpp"
+#include "../gpu/cuda_launcher.hpp"
+#include "../io/dtype.hpp"
 #include "../loop/submit.hpp"
 #include "backend_api.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Takes the place of the function in a body, whose bytes are then those of the generated one.
+/// Takes the place of the function in a body. The generated function is empty too, so both bodies
+/// have the same bytes.
 struct compiled_elsewhere {};
 
 /// The name of a type in generated source, if it has one there.
@@ -53,106 +55,58 @@ template <int Rank, class... Slots>
 inline constexpr body_kind kind_of_body{kinds_of_slots<Slots...>, Rank,
                                         sizeof(body<compiled_elsewhere, Slots...>)};
 
-/// The work of a loop on that many threads, or with 0 on as many as it is worth.
-struct loop_of_formula {
-  const cpu_code* code;
-  int threads;
+/// Runs a formula. With no formula it still serves for the copies that tiered arrays need, so that
+/// a call needs no kernel from nvcc.
+struct formula_work : work_base {
+  static constexpr bool brings_kernels = true;
 
-  template <class... Slots>
-  void operator()(const prepared_loop& j, const Slots&... slots) const {
-    const auto b = make_body(compiled_elsewhere{}, slots...);
-    const alias_copies copies(j.call, j.l, j.any_aliased, host_copier);
-    simplify(j.l);
-    const int team = team_for(j.l, threads);
-    if (cursor at[b.track_capacity]; is_one_short_row<Slots...>(j.l, team, default_cpu_tuning, at))
-      return code->dense(&b, at, j.l.extent[0], 1, false);
-    const erased<std::remove_const_t<decltype(b)>> rows(b, best_isa(), code->strided, code->dense);
-    run_panels(rows.kernel, j.l, team, default_cpu_tuning);
-  }
-};
-
-#ifdef STRATA_CUDA
-
-struct kernels_of_formula {
-  template <gpu_path Path>
-  const void* find(const char*) const {
-    return gpu_code_of(f, kind, Path);
-  }
-
-  formula& f;
-  const body_kind& kind;
-};
-
-template <int Rank, class... Slots>
-void launch_formula(const char* call, formula& f, loop& l, const Slots&... slots) {
-  launch_loop<Rank>(call, kernels_of_formula{f, kind_of_body<Rank, Slots...>},
-                    make_body(compiled_elsewhere{}, slots...), l, default_gpu_tuning);
-}
-
-template <int Rank>
-STRATA_RARE void take_by_formula(const char* call, const element_copy& mover, loop& l) {
-  launch_formula<Rank>(call, moving_formula(), l, slot<0, 0, counter>{}, slot<1, 1, counter>{},
-                       slot<2, 2, scalar<long>>{{{}, reinterpret_cast<long>(mover.to)}},
-                       slot<3, 2, scalar<long>>{{{}, reinterpret_cast<long>(mover.from)}},
-                       slot<4, 2, scalar<int>>{{{}, mover.size}});
-}
-
-#endif
-
-/// As an executor, runs a formula in place of the function. It needs no kernel from nvcc, not even
-/// for the copies that overlap and tiered arrays call for.
-template <class Executor>
-struct compiling : executor_base {
-  static constexpr bool on_gpu = Executor::on_gpu;
-  static constexpr bool ordered = Executor::ordered;
-
-#ifdef STRATA_CUDA
-  using has_own_copies = void;
-
-  template <int Rank>
-  static constexpr copier own_alias_copier{memory_kind::device, queue_copy, take_by_formula<Rank>};
-
-  template <class B, int Rank>
-  static void own_copier(const prepared_loop& j) {
-    execute<Rank>(compiling<gpu_executor>{{}, current_executor(), &copying_formula()}, j,
-                  compiled_elsewhere{}, slot<0, 0, element<B, access::discard>>{},
-                  slot<1, 1, element<B, access::read>>{});
-  }
-#endif
-
-  Executor on;
-  formula* text;
-};
-
-template <int Rank, class Executor, class... Slots>
-bool execute(const compiling<Executor>& how, const prepared_loop& j, compiled_elsewhere,
-             const Slots&... slots) {
-#ifdef STRATA_CUDA
-  if constexpr (Executor::on_gpu) {
-    if (gpu_in_use()) {
-      loop_scope scope(how.on, j);
-      const alias_copies copies(j.call, j.l, j.any_aliased, how.template own_alias_copier<Rank>);
-      simplify(j.l);
-      launch_formula<Rank>(j.call, *how.text, j.l, slots...);
-      scope.finish(j.waits, checks_enabled);
+  template <class Backend, class Function, class... Slots>
+  bool run(const Backend& backend, const prepared_loop& p, const Function& function,
+           const arguments<Slots...>& slots) const {
+    if constexpr (Backend::on_gpu || !std::is_same_v<Function, compiled_elsewhere>) {
+      return foreach_work::run(backend, p, function, slots);
+    } else if constexpr (Backend::ordered) {
+      const auto b = make_body(function, argument_of<Slots>(slots)...);
+      return run_panels_in_order({&b, on_cpu->strided, nullptr, nullptr, nullptr}, p.l);
+    } else {
+      const auto b = make_body(function, argument_of<Slots>(slots)...);
+      const int team = team_for(p.l, backend.threads);
+      if (cursor at[b.track_capacity];
+          is_one_short_row<Slots...>(p.l, team, default_cpu_tuning, at)) {
+        on_cpu->dense(&b, at, p.l.extent[0], 1, false);
+      } else {
+        const erased<body<Function, Slots...>> rows(b, best_isa(), on_cpu->strided, on_cpu->dense);
+        run_panels(rows.kernel, p.l, team, default_cpu_tuning);
+      }
       return true;
     }
   }
-#endif
-  const cpu_code& code = cpu_code_of(*how.text, kind_of_body<Rank, Slots...>, Executor::ordered);
-  loop_scope scope(how.on, j);
-  if constexpr (Executor::ordered) {
-    const alias_copies copies(j.call, j.l, j.any_aliased, host_copier);
-    merge_axes(j.l);
-    const auto b = make_body(compiled_elsewhere{}, slots...);
-    return run_panels_in_order({&b, code.strided, nullptr, nullptr, nullptr}, j.l);
-  } else if constexpr (Executor::on_gpu) {
-    stand_in(j, loop_of_formula{&code, 0}, slots...);
-    scope.finish(j.waits, false);
-  } else {
-    loop_of_formula{&code, how.on.thread_count}(j, slots...);
+
+  formula* text = nullptr;
+  const cpu_code* on_cpu = nullptr;  // compiled before the call is queued, unless a GPU runs it
+};
+
+#ifdef STRATA_CUDA
+
+/// The kernels that NVRTC compiles: for the user's formula, and for Strata's two copy functions.
+struct formula_kernels {
+  template <gpu_path Path, int Rank, class Function, class... Slots>
+  const void* find(const char*, const body<Function, Slots...>& b) const {
+    return gpu_code_of(formula_for(b.function), kind_of_body<Rank, Slots...>, Path);
   }
-  return true;
+
+  formula& formula_for(compiled_elsewhere) const { return *text; }
+  static formula& formula_for(copy_bits) { return copy_bits_formula(); }
+  static formula& formula_for(copy_bytes) { return copy_bytes_formula(); }
+
+  formula* text = nullptr;
+};
+
+template <int Rank>
+gpu_backend<Rank, cuda_launcher<formula_kernels>> gpu_backend_for(const formula_work& work) {
+  return {{{work.text}}};
 }
+
+#endif
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -9,10 +9,14 @@
 /// Every public function whose first argument is an array or an expression gets its second overload
 /// from this macro. It cannot forward a braced list or an explicit template argument. So functions
 /// such as `to<Space>` and `load` write their overload out, as one call with `default_executor`.
-#define STRATA_DEFAULT_EXECUTOR_OVERLOAD(name)                           \
-  template <detail::has_space First, class... Rest>                      \
-  auto name(First&& first, Rest&&... rest) {                             \
-    return name(detail::executor_for<First, Rest...>{}, first, rest...); \
+///
+/// An optional second argument is a further constraint on the types `First` and `Rest...`. The
+/// parentheses around `name` keep argument-dependent lookup from finding a function of the user's.
+#define STRATA_DEFAULT_EXECUTOR_OVERLOAD(name, ...)                        \
+  template <detail::has_space First, class... Rest>                        \
+  __VA_OPT__(requires(__VA_ARGS__))                                        \
+  auto name(First&& first, Rest&&... rest) {                               \
+    return (name)(detail::executor_for<First, Rest...>{}, first, rest...); \
   }
 
 namespace strata::inline STRATA_ABI::detail {
@@ -42,5 +46,19 @@ struct space_or_void<A> {
 /// The default executor for arguments of these types. Numbers, axes and options have no say.
 template <class... Args>
 using executor_for = default_executor<typename space_or_void<Args>::type...>;
+
+/// For calls that take either an executor or nullptr as Given: the executor that they run on.
+template <class Given, class... Spaces>
+using chosen_executor =
+    std::conditional_t<executor<Given>, plain_executor<Given>, default_executor<Spaces...>>;
+
+template <class Chosen, class Given>
+Chosen executor_or([[maybe_unused]] const Given& given) {
+  if constexpr (executor<Given>) {
+    return given;
+  } else {
+    return Chosen{};
+  }
+}
 
 }  // namespace strata::inline STRATA_ABI::detail

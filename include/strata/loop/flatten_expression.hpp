@@ -1,52 +1,16 @@
-// Lowers a loop over nested expressions to a loop over their leaves, with one composed function.
+// Turns a loop over nested expressions into a loop over their leaves, with one composed function.
+//
+// A *leaf* is an operand that is not an expression. For `foreach(y, a * b + 1, f)`, the leaves are
+// y, a, b and 1, and the composed function is `f(y, a * b + 1)` on their elements.
 #pragma once
 
-#include <utility>
-
 #include "../operands/operand.hpp"
+#include "../support/tuple.hpp"
 #include "host_device_fn.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Argument number K.
-template <int K, class First, class... Rest>
-STRATA_HD auto& nth(First& first, Rest&... rest) {
-  if constexpr (K == 0) {
-    return first;
-  } else {
-    return detail::nth<K - 1>(rest...);
-  }
-}
-
-template <int Index, int... Counts>
-constexpr int sum_of_first() {
-  int sum = 0;
-  int k = 0;
-  ((sum += k++ < Index ? Counts : 0), ...);
-  return sum;
-}
-
-template <int Index, class T>
-struct item {
-  T value;
-};
-
-template <class Indices, class... T>
-struct items;
-template <int... I, class... T>
-struct items<std::integer_sequence<int, I...>, T...> : item<I, T>... {};
-
-template <class... T>
-using indices_for = std::make_integer_sequence<int, sizeof...(T)>;
-template <class... T>
-using list_of = items<indices_for<T...>, T...>;
-
-template <int Index, class T>
-STRATA_HD const T& item_at(const item<Index, T>& in) {
-  return in.value;
-}
-
-/// An operand with a `function` of its own over a list of `operands`.
+/// An expression: an operand with a `function` of its own over a list of `operands`.
 template <class O>
 concept composite = requires(const O& o) { o.operands; };
 
@@ -57,9 +21,19 @@ inline constexpr int leaf_count<items<Indices, Operands...>> = (0 + ... + leaf_c
 template <composite Operand>
 inline constexpr int leaf_count<Operand> = leaf_count<decltype(Operand::operands)>;
 
-/// An operand, or a leaf of one, as a loop uses it. Number counts from 1.
+/// The number of tiered arrays that an operand reads. An expression may read several.
+template <class Operand>
+inline constexpr int tiered_leaf_count = Operand::is_tiered ? 1 : 0;
+template <class Indices, class... Operands>
+inline constexpr int tiered_leaf_count<items<Indices, Operands...>> =
+    (0 + ... + tiered_leaf_count<Operands>);
+template <composite Operand>
+inline constexpr int tiered_leaf_count<Operand> = tiered_leaf_count<decltype(Operand::operands)>;
+
+/// A leaf with its place in a loop. Number is that of the user's operand that it belongs to,
+/// counted from 1. While `find_leaf` searches, Operand may still be an expression.
 template <int Number, bool Writes, class Operand>
-struct use {
+struct leaf {
   static constexpr int number = Number;
   static constexpr bool is_tiered = Operand::is_tiered;
   using space = typename Operand::space;
@@ -77,11 +51,11 @@ struct use {
 template <int K, int Number, int... I, class... Operands>
 auto leaf_in(const items<std::integer_sequence<int, I...>, Operands...>& operands);
 
-/// Leaf number K of all these.
+/// Leaf number K of all these operands, counted from 0.
 template <int K, int Number, bool Writes, class First, class... Rest>
-auto leaf(use<Number, Writes, First> first, Rest... rest) {
+auto find_leaf(leaf<Number, Writes, First> first, Rest... rest) {
   if constexpr (K >= leaf_count<First>) {
-    return detail::leaf<K - leaf_count<First>>(rest...);
+    return detail::find_leaf<K - leaf_count<First>>(rest...);
   } else if constexpr (composite<First>) {
     return detail::leaf_in<K, Number>(first.operand.operands);
   } else {
@@ -91,11 +65,29 @@ auto leaf(use<Number, Writes, First> first, Rest... rest) {
 
 template <int K, int Number, int... I, class... Operands>
 auto leaf_in(const items<std::integer_sequence<int, I...>, Operands...>& operands) {
-  return detail::leaf<K>(use<Number, false, Operands>{item_at<I>(operands)}...);
+  return detail::find_leaf<K>(leaf<Number, false, Operands>{item_at<I>(operands)}...);
 }
 
-// Functions of all the leaves.
+template <int... K, class... Wholes>
+auto find_leaves(std::integer_sequence<int, K...>, Wholes... wholes) {
+  return list_of<decltype(detail::find_leaf<K>(wholes...))...>{
+      {detail::find_leaf<K>(wholes...)}...};
+}
 
+/// The list of all leaves of a loop's operands, in order.
+template <class Signature, int... I, class... Operands>
+auto leaves_of(std::integer_sequence<int, I...>, const Operands&... operands) {
+  if constexpr ((composite<Operands> || ...)) {
+    return detail::find_leaves(
+        std::make_integer_sequence<int, (0 + ... + leaf_count<Operands>)>(),
+        leaf<I + 1, Signature::template writes<I, Operands>(), Operands>{operands}...);
+  } else {
+    return list_of<leaf<I + 1, Signature::template writes<I, Operands>(), Operands>...>{
+        {{operands}}...};
+  }
+}
+
+/// A function of all the leaves that gives leaf K.
 template <int K>
 struct pick {
   template <class... Leaves>
@@ -104,6 +96,7 @@ struct pick {
   }
 };
 
+/// A function of all the leaves that calls `function` with what each of `inputs` makes of them.
 template <class Result, class Function, class Indices, class... Inputs>
 struct composed;
 
@@ -136,7 +129,7 @@ auto compose_list(const Function& function,
                                                  item_at<I>(operands)...);
 }
 
-/// What makes the parameter for an operand whose leaves start at number First.
+/// The function of all the leaves that gives an operand's value. Its own leaves start at First.
 template <class Side, int First, class Operand>
 auto input_for([[maybe_unused]] const Operand& operand) {
   if constexpr (composite<Operand>) {
@@ -157,16 +150,21 @@ auto compose_on(const Function& function, std::integer_sequence<int, I...>,
 
 inline namespace STRATA_BUILD {
 
-/// The function over the leaves that does what `function` does over the operands.
-template <bool OnGpu, class Result, class Function, class... Operands>
-auto compose(const Function& function, const Operands&... operands) {
-  constexpr indices_for<Operands...> all;
-  const auto on_host = detail::compose_on<host_side, 0, Result>(function, all, operands...);
-  if constexpr (OnGpu && compiled_by_nvcc) {
-    return make_twin(on_host,
-                     detail::compose_on<device_side, 0, Result>(function, all, operands...));
+/// The function of the leaves that does what `function` does with the operands.
+template <bool OnGpu, class Signature, class Function, class... Operands>
+decltype(auto) function_of_leaves(const Function& function,
+                                  [[maybe_unused]] const Operands&... operands) {
+  if constexpr (!(composite<Operands> || ...)) {
+    return function;
   } else {
-    return on_host;
+    using result = std::remove_cvref_t<typename Signature::template result<>>;
+    constexpr indices_for<Operands...> all;
+    if constexpr (OnGpu && compiled_by_nvcc) {
+      return make_twin(detail::compose_on<host_side, 0, result>(function, all, operands...),
+                       detail::compose_on<device_side, 0, result>(function, all, operands...));
+    } else {
+      return detail::compose_on<host_side, 0, result>(function, all, operands...);
+    }
   }
 }
 

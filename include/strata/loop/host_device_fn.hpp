@@ -1,4 +1,5 @@
-// STRATA_FN, and the form of a user's function that each side calls.
+// STRATA_FN, and the *forms* of a user's function: the object that the CPU calls, and the one that
+// the GPU calls.
 #pragma once
 
 #include <type_traits>
@@ -18,6 +19,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// The two lambdas of a STRATA_FN.
 template <class Host, class Device>
 struct twin {
   Host on_host;
@@ -29,7 +31,8 @@ twin<Host, Device> make_twin(const Host& on_host, const Device& on_device) {
   return {on_host, on_device};
 }
 
-/// The form that the CPU calls, and whose signature speaks for both.
+/// The form that the CPU calls. Strata inspects this one's signature, since nvcc hides that of a
+/// device lambda from the host.
 template <class F>
 const F& host_form(const F& f) {
   return f;
@@ -51,6 +54,7 @@ const Device& device_form(const twin<Host, Device>& f) {
 template <class F>
 using host_form_t = std::remove_cvref_t<decltype(host_form(std::declval<const F&>()))>;
 
+/// Whether the compiler's name for T starts with `prefix`.
 template <class T>
 constexpr bool name_starts_with(const char* prefix) {
   const char* name = __PRETTY_FUNCTION__;
@@ -117,7 +121,8 @@ struct on_device {
   }
 };
 
-// The forms of a function that other functions are built from.
+// These give the form of a function to store inside another function, such as that of an
+// expression.
 
 struct host_side {
   template <class F>
@@ -153,7 +158,8 @@ struct on_side {
   }
 };
 
-/// The form of a function that CPU loops hold.
+/// The form of a function that CPU loops hold. A copy lets the compiler keep its captures in
+/// registers. OnGpu says whether the CPU is standing in for the GPU.
 template <bool OnGpu, class F>
 auto cpu_form(const F& f) {
   using plain = host_form_t<F>;

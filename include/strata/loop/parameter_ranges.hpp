@@ -9,6 +9,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// Throws Error if parameter J has the range of the type Parameter, and `value` is outside it.
 template <class Error, class S, int J, class Parameter, class T>
 void check_fit([[maybe_unused]] const char* call, [[maybe_unused]] const char* what,
                [[maybe_unused]] T value) {
@@ -49,8 +50,9 @@ void check_range([[maybe_unused]] const char* call, [[maybe_unused]] index_t siz
     if (size > 0) check_parameter<index_error, S, J>(call, reaches, size - 1);
   } else if constexpr (is_one_of<Operand, box_operand<1, true>, box_operand<1, false>>) {
     if (size == 0) return;
-    check_parameter<index_error, S, J>(call, reaches, operand.first[0]);
-    check_parameter<index_error, S, J>(call, reaches, operand.first[0] + (operand.size[0] - 1));
+    check_parameter<index_error, S, J>(call, reaches, operand.box.offset[0]);
+    check_parameter<index_error, S, J>(call, reaches,
+                                       operand.box.offset[0] + (operand.box.shape[0] - 1));
   }
 }
 

@@ -1,13 +1,13 @@
 // Finds out whether a function declares a parameter as an integer, even if others are `auto`.
 //
 // The test is a call with braces around one argument. No template parameter can be deduced from
-// those, so a generic body is never compiled for the made-up argument.
+// braces, so a generic body is never compiled for the made-up argument.
 #pragma once
 
 #include <type_traits>
-#include <utility>
 
 #include "../core/shape.hpp"
+#include "../support/tuple.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -39,9 +39,6 @@ struct integer_probe {
   operator T() const;
 };
 
-template <class...>
-struct type_list {};
-
 template <class F, class Braced, class... Before, class... After>
 auto call_with_braces(type_list<Before...>, type_list<After...>)
     -> decltype(void(std::declval<F&>()(std::declval<Before>()..., {std::declval<Braced>()},
@@ -50,6 +47,7 @@ auto call_with_braces(type_list<Before...>, type_list<After...>)
 template <class F, class Braced>
 std::false_type call_with_braces(...);
 
+/// Moves arguments from the second list to the first until argument J is next, and then tests it.
 template <class F, int J, class Set, class... Before, class Next, class... After>
 constexpr bool probe_parameter(type_list<Before...>, type_list<Next, After...>) {
   using before = type_list<Before...>;

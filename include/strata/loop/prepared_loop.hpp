@@ -1,4 +1,5 @@
-// job: a loop that is ready to run, and how the CPU runs one in place of the GPU.
+// prepared_loop: a loop that has passed its checks and is ready for a back end, and a copy of one
+// that can wait in a stream.
 #pragma once
 
 #include "../core/space.hpp"
@@ -7,44 +8,49 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// Starts to move a loop's managed operands to the side that will use them.
 using prefetcher = void (*)(const loop&, bool to_gpu);
 
-/// Null unless one of the spaces is managed.
+/// Null unless one of the spaces is managed, so that other loops compile no code for it.
 template <class... Spaces>
 constexpr prefetcher prefetcher_for() {
   if constexpr (is_one_of<managed, Spaces...>) return prefetch;
   return nullptr;
 }
 
-/// A checked loop that is not empty, with its axes in C order.
+/// A loop that is not empty, and whose axes have not been rearranged yet.
 struct prepared_loop {
-  const char* call;
+  const char* call;  // the public function, for messages and profiles
   loop& l;
-  bool any_aliased;
-  bool waits;  // whether the host could see what the GPU does
+  bool any_aliased = false;  // whether an output may overwrite an input
+  bool waits = false;        // whether the host could see what the GPU does, so the call must wait
   prefetcher prefetch = nullptr;
 };
 
-/// A job with copies of all that it points to on the caller's stack.
+/// Runs a loop of two tracks that copies the second to the first. Every copy inside a call, on
+/// either side, goes through a function of this type.
+using loop_copier = void (*)(const prepared_loop&);
+
+/// A prepared loop with its own copies of the tracks, which are otherwise on the caller's stack.
 class saved_loop {
  public:
-  STRATA_RARE explicit saved_loop(const prepared_loop& j)
-      : call_(j.call), loop_(j.l), any_aliased_(j.any_aliased) {
-    for (const track& t : j.l) tracks_.add({t, t.whole != nullptr ? *t.whole : footprint{}});
+  STRATA_RARE explicit saved_loop(const prepared_loop& p)
+      : call_(p.call), loop_(p.l), any_aliased_(p.any_aliased) {
+    for (const track& t : p.l) tracks_.add({t, t.whole != nullptr ? *t.whole : footprint{}});
   }
 
-  /// Running rearranges a loop, so each run has its own, in `room`.
-  struct room {
+  /// A back end rearranges the loop that it runs, so each replay needs a fresh copy of it.
+  struct replay {
     loop l;
     small_vector<track> tracks;
   };
 
-  STRATA_RARE prepared_loop restored_in(room& r) const {
+  STRATA_RARE prepared_loop restored_in(replay& copy) const {
     for (const saved_track& t : tracks_)
-      r.tracks.add(t.own).whole = t.own.whole != nullptr ? &t.whole : nullptr;
-    r.l = loop_;
-    r.l.tracks = r.tracks.begin();
-    return {call_, r.l, any_aliased_, false};
+      copy.tracks.add(t.own).whole = t.own.whole != nullptr ? &t.whole : nullptr;
+    copy.l = loop_;
+    copy.l.tracks = copy.tracks.begin();
+    return {call_, copy.l, any_aliased_};
   }
 
  private:
@@ -58,18 +64,5 @@ class saved_loop {
   bool any_aliased_;
   small_vector<saved_track> tracks_;
 };
-
-/// Calls `work(j, arguments...)` in the order of the current queue, where there is no GPU.
-template <class Work, class... Arguments>
-void stand_in([[maybe_unused]] const prepared_loop& j, [[maybe_unused]] const Work& work,
-              [[maybe_unused]] const Arguments&... arguments) {
-#ifndef __CUDA_ARCH__  // nvcc's device pass would instantiate all this, only to drop it
-  if (runs_at_once()) return work(j, arguments...);
-  queue_on_host(make_task([saved = saved_loop(j), work, arguments...] {
-    saved_loop::room room;
-    work(saved.restored_in(room), arguments...);
-  }));
-#endif
-}
 
 }  // namespace strata::inline STRATA_ABI::detail

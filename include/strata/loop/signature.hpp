@@ -1,16 +1,46 @@
-// What the types of a call say: where it runs, which operands it writes, and whether it is a
-// misuse.
+// Checks the types of a loop at compile time, and finds out which operands its function writes.
+//
+// Each `check` function returns whether its arguments are sound. If they are not, it also fails a
+// static_assert, and its caller compiles nothing more. So a mistake gives one message.
 #pragma once
 
-#include <utility>
-
 #include "default_executor.hpp"
-#include "parameter_types.hpp"
+#include "parameter_mismatch.hpp"
+#include "parameter_ranges.hpp"
 #include "submit.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Whether an executor can reach these spaces; if not, compilation fails with the reason.
+template <class A>
+concept operand_source = requires(std::remove_reference_t<A>& a) { as_operand(a); };
+
+/// Whether these can be the operands of a loop.
+template <class... Args>
+constexpr bool check_operands() {
+  static_assert(sizeof...(Args) > 0, "A loop needs at least one operand and then a function.");
+  return !refuse_first<operand_fault::not_an_operand, !operand_source<Args>...>() &&
+         sizeof...(Args) > 0;
+}
+
+inline namespace STRATA_BUILD {
+
+/// Whether there is an executor for operands in these spaces, and this file can compile for it.
+/// Given is an executor, or nullptr_t for the default one.
+template <class Given, class... Spaces>
+constexpr bool check_executor() {
+  if constexpr (!executor<Given> && (std::is_void_v<Spaces> && ...)) {
+    static_assert(never<Given>, "A loop with no array needs an executor, such as st::gpu.");
+  } else if constexpr (chosen_executor<Given, Spaces...>::on_gpu && !has_kernels) {
+    static_assert(never<Given>, "This call needs a GPU kernel, so compile this file with nvcc.");
+  } else {
+    return true;
+  }
+  return false;
+}
+
+}  // namespace STRATA_BUILD
+
+/// Whether an executor can reach these spaces.
 template <class Executor, class... Spaces>
 constexpr bool check_spaces() {
   constexpr bool host_on_gpu = Executor::on_gpu && is_one_of<host, Spaces...>;
@@ -22,7 +52,7 @@ constexpr bool check_spaces() {
   return !host_on_gpu && !device_on_cpu;
 }
 
-/// Whether an executor can call this kind of function; if not, compilation fails with the reason.
+/// Whether an executor can call this kind of function.
 template <class Executor, class F>
 constexpr bool check_function() {
   if constexpr (is_bare_device_lambda<F>) {
@@ -42,7 +72,8 @@ constexpr bool check_function() {
   return false;
 }
 
-/// Told by name from complex types that are sound on the GPU, since <complex> is slow to compile.
+/// Whether T is std::complex, or a window or view of it. It goes by the name, because <complex> is
+/// slow to compile.
 template <class T>
 constexpr bool is_std_complex() {
   if constexpr (requires {
@@ -62,10 +93,7 @@ constexpr int highest_rank() {
   return highest;
 }
 
-// Not a member: nvcc's front end misjudges a requires-expression over the enclosing class's packs.
-template <class F, class... Args>
-concept callable_with = requires(F& f, Args&&... args) { f(static_cast<Args&&>(args)...); };
-
+/// What a function makes of a loop's operands. Indices numbers them from 0.
 template <class Function, class Indices, class... Operands>
 struct signature;
 
@@ -81,8 +109,8 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
   template <class G>
   static constexpr bool accepts = callable_with<G, parameter<Operands>&...>;
 
-  // Only a non-const lvalue reference refuses a non-const rvalue. A const argument would do too,
-  // but is a hard error inside a generic body.
+  /// Whether parameter J is `T&` or `auto&`. Only such a parameter refuses a non-const rvalue. A
+  /// const argument would tell as much, but is a hard error inside a generic lambda's body.
   template <int J, class Operand>
   static constexpr bool writes() {
     if constexpr (std::is_const_v<parameter<Operand>>) {
@@ -102,23 +130,19 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
     return has_integer_parameter<const F, J, Accepts, parameter<Operands>&...>();
   }
 
-  /// Whether every element keeps its value as a parameter; if not, compilation fails with the
-  /// reason. Integer numbers and indices are checked by their values instead, in ranges.hpp.
-  static constexpr bool check_conversions() {
-    if constexpr ((truncates<I, Operands>() || ...)) {
-      static_assert(never<F>,
-                    "A real element would be truncated for an integer parameter: convert it with "
-                    "st::cast.");
-    } else if constexpr ((narrows<I, Operands>() || ...)) {
-      static_assert(never<F>,
-                    "An integer element might not fit a narrower parameter: widen that, or convert "
-                    "it with st::cast.");
-    } else {
-      return true;
-    }
-    return false;
+  // shape_loop calls these two, which the signature of a formula answers at run time.
+
+  template <int J, class Operand>
+  static constexpr bool is_written() {
+    return writes<J, Operand>();
   }
 
+  template <int J, class Operand>
+  static void check_value(const char* call, index_t size, const Operand& operand) {
+    check_range<signature, J>(call, size, operand);
+  }
+
+  /// Whether operand J has real elements, and its parameter is an integer.
   template <int J, class Operand>
   static constexpr bool truncates() {
     if constexpr (real_number<std::remove_const_t<parameter<Operand>>>) {
@@ -128,6 +152,8 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
     }
   }
 
+  /// Whether operand J has integer elements that are wider than its parameter. Numbers and indices
+  /// are checked by their values instead, in `check_value`.
   template <int J, class Operand>
   static constexpr bool narrows() {
     using T = std::remove_const_t<parameter<Operand>>;
@@ -138,31 +164,48 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
     }
   }
 
-  /// Whether the call is sound; if not, compilation fails with the first reason.
+  /// Whether the executor can call the function with these operands.
   template <class Executor>
   static constexpr bool check() {
-    if constexpr (!check_spaces<Executor, typename Operands::space...>()) {
-      return false;
+    using enum operand_fault;
+    constexpr operand_fault out_of_reach =
+        Executor::on_gpu ? host_memory_on_gpu : device_memory_on_cpu;
+    using other_side = std::conditional_t<Executor::on_gpu, host, device>;
+    if constexpr (refuse_first<out_of_reach,
+                               std::is_same_v<typename Operands::space, other_side>...>()) {
     } else if constexpr (!check_function<Executor, Function>()) {
-      return false;
     } else if constexpr (Executor::on_gpu &&
                          (is_std_complex<std::remove_const_t<parameter<Operands>>>() || ...)) {
       static_assert(never<F>, "nvcc miscompiles std::complex on the GPU: use st::complex.");
     } else if constexpr (!accepts<const F>) {
-      static_assert(accepts<F>,
-                    "The function needs one parameter for each operand, and a T& parameter needs "
-                    "elements of exactly that type that are not const.");
-      static_assert(!accepts<F>, "The function must be callable as const, so not mutable.");
-    } else if constexpr (((Operands::must_write && !writes<I, Operands>()) || ...)) {
-      static_assert(never<F>, "The parameter for st::discard must be T& or auto&.");
-    } else if constexpr (((Operands::rank != rank &&
-                           (Operands::fixed != nullptr || writes<I, Operands>())) ||
-                          ...)) {
-      static_assert(never<F>, "A written operand or a box must have as many axes as the loop.");
+      refuse_function();
+    } else if constexpr (refuse_first<discard_not_written,
+                                      (Operands::must_write && !writes<I, Operands>())...>()) {
+    } else if constexpr (refuse_first<too_few_axes,
+                                      (Operands::rank != rank && (Operands::fixed != nullptr ||
+                                                                  writes<I, Operands>()))...>()) {
     } else {
       return check_conversions();
     }
     return false;
+  }
+
+  /// Whether every element keeps its value when it becomes a parameter.
+  static constexpr bool check_conversions() {
+    if constexpr (refuse_first<operand_fault::truncated, truncates<I, Operands>()...>()) {
+      return false;
+    } else {
+      return !refuse_first<operand_fault::narrowed, narrows<I, Operands>()...>();
+    }
+  }
+
+  /// Fails to compile, with the reason why the function does not accept the operands.
+  static constexpr void refuse_function() {
+    if constexpr (accepts<F>) {
+      static_assert(never<F>, "The function must be callable as const, so not mutable.");
+    } else {
+      refuse_call<F>(std::integer_sequence<int, I...>(), type_list<parameter<Operands>...>());
+    }
   }
 };
 

@@ -1,75 +1,64 @@
-// The one place that picks a back end. `execute` has an overload for each kind of executor.
+// submit: the one place that chooses a back end for a loop, and queues it, runs it or waits for it.
 #pragma once
 
-#include "../cpu/launch.hpp"
-#include "../runtime/stream/window_errors.hpp"
-
 #include "alias_copies.hpp"
-#include "host_device_fn.hpp"
-#include "prepared_loop.hpp"
+#include "work.hpp"
 
 #ifdef __CUDACC__
-#include "../gpu/kernel_table.hpp"
+#include "../gpu/cuda_launcher.hpp"
 #endif
 
 namespace strata::inline STRATA_ABI::detail {
 
-STRATA_RARE void take_on_host(const char*, const element_copy& mover, loop& l) {
-  run_in_order(body_of(mover), l);
-}
-
-inline constexpr copier host_copier{
-    memory_kind::host,
-    [](const char*, char* to, const char* from, index_t bytes) { copy_on_host(to, from, bytes); },
-    take_on_host};
-
-/// The scope of a job, with its managed operands on their way.
+/// The scope of a call that runs a loop. It also starts to move the loop's managed operands.
 struct loop_scope : call_scope {
   template <class Executor>
-  loop_scope(const Executor& on, const prepared_loop& j) : call_scope(j.call, on, &j.l) {
-    if (j.prefetch != nullptr) j.prefetch(j.l, Executor::on_gpu);
+  loop_scope(const Executor& on, const prepared_loop& p) : call_scope(p.call, on, &p.l) {
+    if (p.prefetch != nullptr) p.prefetch(p.l, Executor::on_gpu);
   }
 };
 
-template <int Rank, class Function, class... Slots>
-bool execute(serial_executor on, const prepared_loop& j, const Function& function,
-             const Slots&... slots) {
-  const loop_scope scope(on, j);
-  const alias_copies copies(j.call, j.l, j.any_aliased, host_copier);
-  merge_axes(j.l);
-  return run_in_order(make_body(cpu_form<false>(function), slots...), j.l);
+/// Copies the aliased inputs, simplifies the loop, and lets the work run it on this back end.
+template <class Backend, class Work, class Function, class Arguments>
+bool run_work([[maybe_unused]] const Backend& backend, [[maybe_unused]] const prepared_loop& p,
+              [[maybe_unused]] const Work& work, [[maybe_unused]] const Function& function,
+              [[maybe_unused]] const Arguments& slots) {
+#ifdef __CUDA_ARCH__
+  // nvcc's device pass needs only the kernels. It would spend seconds on the CPU's loops.
+  constexpr bool is_compiled = Backend::on_gpu;
+#else
+  constexpr bool is_compiled = true;
+#endif
+  if constexpr (is_compiled) {
+    const alias_copies copies(p, Backend::memory, alias_copier<Backend>);
+    work.adjust_tracks(p.l);
+    Backend::ordered ? merge_axes(p.l) : simplify(p.l);
+    return work.run(backend, p, function, slots);
+  } else {
+    return true;
+  }
 }
 
-template <class Body>
-void execute_on_cpu([[maybe_unused]] const prepared_loop& j, [[maybe_unused]] const Body& b,
-                    [[maybe_unused]] int threads) {
-#ifndef __CUDA_ARCH__  // nvcc's device pass would instantiate all this, only to drop it
-  const alias_copies copies(j.call, j.l, j.any_aliased, host_copier);
-  simplify(j.l);
-  run_on_cpu(b, j.l, threads);
+/// Runs work for the GPU on all CPU cores, in the order of the current stream. If the stream is
+/// busy or is recording a graph, the work is saved in it with copies of all that it needs.
+template <class Work, class Function, class Arguments>
+void run_in_place_of_gpu([[maybe_unused]] const prepared_loop& p, [[maybe_unused]] const Work& work,
+                         [[maybe_unused]] const Function& function,
+                         [[maybe_unused]] const Arguments& slots) {
+#ifndef __CUDA_ARCH__
+  using backend = cpu_backend<false, checks_enabled>;
+  if (runs_at_once()) return void(run_work(backend{}, p, work, function, slots));
+  queue_on_host(make_task([saved = saved_loop(p), work, function, slots] {
+    saved_loop::replay copy;
+    run_work(backend{}, saved.restored_in(copy), work, function, slots);
+  }));
 #endif
 }
 
-template <int Rank, class Function, class... Slots>
-void execute(cpu_executor on, const prepared_loop& j, const Function& function,
-             const Slots&... slots) {
-  const loop_scope scope(on, j);
-  execute_on_cpu(j, make_body(cpu_form<false>(function), slots...), on.thread_count);
-}
-
-/// The work of a loop for the GPU, on that many CPU threads.
-struct loop_in_place_of_gpu {
-  int threads;
-
-  template <class Function, class... Slots>
-  void operator()(const prepared_loop& j, const Function& function, const Slots&... slots) const {
-    execute_on_cpu(j, make_body(cpu_form<true>(function), slots...), threads);
-  }
-};
-
 inline namespace STRATA_BUILD {
 
-/// Whether this file can run functions on the `gpu` executor.
+/// Whether this file can run its own functions on the `gpu` executor. One that a C++ compiler
+/// builds for a CUDA program cannot.
 #if defined(STRATA_CUDA) && !defined(__CUDACC__)
 inline constexpr bool has_kernels = false;
 #else
@@ -78,40 +67,42 @@ inline constexpr bool has_kernels = true;
 
 #ifdef __CUDACC__
 template <int Rank>
-STRATA_RARE void take_on_gpu(const char* call, const element_copy& mover, loop& l) {
-  run_on_gpu<Rank>(call, body_of(mover), l);
+gpu_backend<Rank, cuda_launcher<nvcc_kernels>> gpu_backend_for(const compiled_work&) {
+  return {};
 }
-
+#else
 template <int Rank>
-inline constexpr copier gpu_copier{memory_kind::device, queue_copy, take_on_gpu<Rank>};
+void gpu_backend_for() = delete;  // lets the name be parsed as a template
+#endif
 
-/// An argument as a kernel on the current queue takes it.
-template <class Slot>
-decltype(auto) for_kernel([[maybe_unused]] const char* call, const Slot& slot) {
-  if constexpr (is_window<Slot>) {
-    Slot reporting = slot;
-    reporting.prepare_for_kernel(window_errors::of(call, this_thread.current));
-    return reporting;
+/// Whether there are kernels for this kind of work.
+template <class Work, int Rank>
+concept launchable = requires(const Work& work) { gpu_backend_for<Rank>(work); };
+
+/// Does `work` over a loop of at most Rank axes. Returns false if the function ended the loop.
+template <int Rank, class Executor, class Work, class Function, class Arguments>
+bool submit(const Executor& on, const prepared_loop& p, const Work& work, const Function& function,
+            const Arguments& slots) {
+  loop_scope scope(on, p);
+  if constexpr (requires { on.template backend<Rank>(); }) {
+    // The tests' executors bring back ends with low limits, so that small loops take every path.
+    return run_work(on.template backend<Rank>(), p, work, function, slots);
+  } else if constexpr (Executor::ordered) {
+    return run_work(cpu_backend<true>{1}, p, work, function, slots);
+  } else if constexpr (!Executor::on_gpu) {
+    return run_work(cpu_backend<false>{on.thread_count}, p, work, function, slots);
   } else {
-    return slot;
+    if constexpr (launchable<Work, Rank>) {
+      if (gpu_in_use()) {
+        run_work(gpu_backend_for<Rank>(work), p, work, function, slots);
+        scope.finish(p.waits, checks_enabled);
+        return true;
+      }
+    }
+    run_in_place_of_gpu(p, work, host_form(function), slots);
+    scope.finish(p.waits, false);
+    return true;
   }
-}
-#endif
-
-template <int Rank, class Function, class... Slots>
-void execute(gpu_executor on, const prepared_loop& j, const Function& function,
-             const Slots&... slots) {
-  loop_scope scope(on, j);
-#ifdef __CUDACC__
-  if (gpu_in_use()) {
-    const alias_copies copies(j.call, j.l, j.any_aliased, gpu_copier<Rank>);
-    simplify(j.l);
-    run_on_gpu<Rank>(j.call, make_body(device_form(function), for_kernel(j.call, slots)...), j.l);
-    return scope.finish(j.waits, checks_enabled);
-  }
-#endif
-  stand_in(j, loop_in_place_of_gpu{0}, host_form(function), slots...);
-  scope.finish(j.waits, false);
 }
 
 }  // namespace STRATA_BUILD

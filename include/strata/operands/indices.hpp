@@ -2,6 +2,7 @@
 // own loops a flat offset.
 #pragma once
 
+#include "../core/index_box.hpp"
 #include "operand.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -36,17 +37,16 @@ struct box_operand : operand_base {
   using parameter = const coords<N>;
   static constexpr const char* fixed = Fixed ? " is a box" : nullptr;
 
-  shape<N> extents() const { return size; }
+  shape<N> extents() const { return box.shape; }
 
   template <int, bool>
   position<N> bind(track* tracks) const {
-    bind_position<N>(tracks, first);
-    for (int k = 0; k != N; ++k) tracks[k].stride[N - 1 - k] = !Fixed && size[k] == 1 ? 0 : 1;
+    bind_position<N>(tracks, box.offset);
+    for (int k = 0; k != N; ++k) tracks[k].stride[N - 1 - k] = !Fixed && box.shape[k] == 1 ? 0 : 1;
     return {};
   }
 
-  coords<N> first;
-  shape<N> size;
+  index_box<N> box;
 };
 
 /// Gives the function the offset, in elements, that each index has in a layout.
@@ -78,7 +78,7 @@ inline constexpr detail::indices_operand indices{};
 template <int N>
 detail::box_operand<N> box(const shape<N>& extents) {
   detail::checked_count("box", extents);
-  return {{}, {}, extents};
+  return {{}, {{}, extents}};
 }
 
 /// An operand whose parameter is each `coords` from `first` up to but not including `last`. It is
@@ -93,7 +93,8 @@ detail::box_operand<N> box(const coords<N>& first, const coords<N>& last) {
     }
     extents[k] = last[k] > first[k] ? last[k] - first[k] : 0;
   }
-  return {{}, first, box(extents).size};
+  detail::checked_count("box", extents);
+  return {{}, {first, extents}};
 }
 
 }  // namespace strata::inline STRATA_ABI

@@ -31,13 +31,6 @@ auto in_any_order(const Executor& on) {
   }
 }
 
-/// The number of tiered arrays that an operand reads. An expression may read several.
-template <class Operand>
-inline constexpr int tiered_leaf_count = Operand::is_tiered ? 1 : 0;
-template <class T, class Function, class... Operands>
-inline constexpr int tiered_leaf_count<expression<T, Function, Operands...>> =
-    (0 + ... + tiered_leaf_count<Operands>);
-
 inline namespace STRATA_BUILD {
 
 /// One call of a named reduction of the operand X. Over is `axes<K>` or `to_value`.
@@ -224,7 +217,7 @@ inline namespace STRATA_BUILD {
                                    detail::as_axes(over...))                                \
         .name();                                                                            \
   }                                                                                         \
-  STRATA_DEFAULT_EXECUTOR_OVERLOAD(name)
+  STRATA_DEFAULT_EXECUTOR_OVERLOAD(name, detail::array_like<First>&& detail::optional_axes<Rest...>)
 
 STRATA_REDUCTION(sum)
 STRATA_REDUCTION(prod)
@@ -260,7 +253,7 @@ auto dot(const Executor& on, X&& x, Y&& y) {
                             detail::operand_for(x), detail::operand_for(y));
   return result;
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(dot)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(dot, (detail::array_like<Rest> && ...))
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

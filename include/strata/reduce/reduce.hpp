@@ -22,8 +22,8 @@ using wide_t = std::conditional_t<
     std::conditional_t<number<T> && !std::is_integral_v<T> && !complex_number<T> && sizeof(T) < 8,
                        double, T>>;
 
-/// What `reduce` gathers its result in. A sum of signed integers has 64 bits, so that an overflow
-/// of T can be reported.
+/// The type in which `reduce` receives its result. A sum of signed integers has 64 bits, so that an
+/// overflow of T can be reported.
 template <class T, class Op>
 using gathered_t = std::conditional_t<std::is_same_v<Op, addition> && signed_integer<T>, long, T>;
 
@@ -53,7 +53,7 @@ constexpr bool changes_terms() {
   }
 }
 
-/// What stands for `out` when the result is returned.
+/// Takes the place of the view `out` in a reduction that returns its result.
 template <class T>
 struct returned {
   using space = void;
@@ -67,6 +67,7 @@ auto results_in(A& out) {
   return view_of(out);
 }
 
+/// Throws shape_error unless each extent of `out` is 1 or that of the loop.
 template <class Out>
 void check_results(const char* call, const loop& l, const Out& out) {
   index_t extents[max_rank];
@@ -93,28 +94,26 @@ constexpr bool truncates_operands() {
 
 inline namespace STRATA_BUILD {
 
-/// Reduces a loop whose types are sound into `out`: a view, `returned` or a tiered array.
-template <class S, class Executor, class Out, class Reducer, class Function, int... I,
+/// Reduces a loop into `out`: a view, a tiered array, or `returned` with a place that the executor
+/// can write.
+template <class S, int Tracks, class Executor, class Out, class Reducer, class Function,
           class... Operands>
-void run_reduction(const char* call, const Executor& on, const Out& out, const Reducer& r,
-                   const Function& function, std::integer_sequence<int, I...> all,
-                   const Operands&... operands) {
+void reduce_loop(shaped_loop<Tracks>& shaped, const Executor& on, const Out& out, const Reducer& r,
+                 const Function& function, const Operands&... operands) {
   using space = typename Out::space;
-  constexpr int count = (1 + ... + tracks_in<S::rank, Operands>);
-  track tracks[count];
-  loop l{S::rank, {}, tracks, count};
-  const index_t size = shape_loop<S>(call, l, all, operands...);
-
-  track& results = tracks[count - 1] = count_from(0);
+  const char* const call = shaped.call;
+  loop& l = shaped.l;
+  track& results = result_track(l) = count_from(0);
   if constexpr (!std::is_void_v<space>) {
     check_results(call, l, out);
     if (out.empty()) return;
   }
-  const reducing<plain_executor<Executor>, Reducer, (Out::rank > 0)> how{
-      {}, on, r, reinterpret_cast<char*>(out.data()), std::is_void_v<space>};
+  const reduce_work<Reducer, (Out::rank > 0)> work{
+      {}, r, {reinterpret_cast<char*>(out.data()), true, 0}};
   if constexpr (tiered<Out>) {
-    if (size == 0) return fill_with_identity(call, how, out);
-    run_loop<S, space>(call, l, into_tiers(how, out), function, all, operands...);
+    if (shaped.size == 0)
+      return fill_tiered(call, on, out, static_cast<typename Out::value_type>(r.identity));
+    run_loop<S, space>(shaped, on, into_tiered(work, out), function, operands...);
   } else {
     footprint whole;
     if constexpr (!std::is_void_v<space>) {
@@ -122,29 +121,50 @@ void run_reduction(const char* call, const Executor& on, const Out& out, const R
       whole = footprint_of(out);
       results.whole = &whole;
     }
-    if (size > 0) {
-      run_loop<S, space>(call, l, how, function, all, operands...);
-      return;
-    }
-    for (int d = 0; d != S::rank; ++d) l.extent[d] = l.extent[d] == 0 ? 1 : l.extent[d];
-    loop kept = l;
-    kept.tracks = &results;
-    kept.track_count = 1;
-    check_overlap(call, kept);
-    for (int d = 0; d != S::rank; ++d) kept.extent[d] = results.stride[d] == 0 ? 1 : l.extent[d];
-    execute<S::rank>(how, {call, kept, false, host_could_see<space>()}, no_function{});
+    if (shaped.size > 0) return void(run_loop<S, space>(shaped, on, work, function, operands...));
+
+    // With no terms, a loop over the results alone gives each the identity.
+    for (int d = 0; d != S::rank; ++d) l.extent[d] = greater<index_t>(l.extent[d], 1);
+    l.tracks = &results;
+    l.track_count = 1;
+    check_overlap(call, l);
+    for (int d = 0; d != S::rank; ++d) l.extent[d] = results.stride[d] == 0 ? 1 : l.extent[d];
+    submit<S::rank>(on, {call, l, false, host_could_see<space>()}, work, no_function{},
+                    arguments<>{});
   }
 }
 
-/// Checks the types of a reduction and runs it.
-template <class Executor, class Out, class Reducer, class Function, class... Operands>
-void checked_reduction(const char* call, const Executor& on, const Out& out, const Reducer& r,
+/// Runs a reduction whose types are sound. If the GPU computes a returned value, this waits for it.
+template <class S, class Executor, class Out, class Reducer, class Function, class... Operands>
+void run_reduction(const char* call, const Executor& on, const Out& out, const Reducer& r,
+                   const Function& function, const Operands&... operands) {
+  auto shaped = prepare_loop<1>(call, S{}, operands...);
+  if constexpr (Executor::on_gpu && std::is_void_v<typename Out::space>) {
+    call_scope scope(call, on);
+    refuse_if_restricted(call, "wait for a value");
+    pinned_buffer
+        mailbox;  // a kernel that leaves the value in pinned memory is quicker than a copy
+    Out place = out;
+    if (gpu_in_use())
+      place.to = reinterpret_cast<decltype(out.to)>(mailbox.claim(call, sizeof *out.to));
+    reduce_loop<S>(shaped, on, place, r, function, operands...);
+    scope.finish(true, false);
+    if (this_thread.current != nullptr) wait_for_gpu(call);
+    if (place.to != out.to) memcpy_fixed<sizeof *out.to>(out.to, place.to);
+  } else {
+    reduce_loop<S>(shaped, on, out, r, function, operands...);
+  }
+}
+
+/// Checks the types of a reduction and runs it. `given` is an executor, or nullptr for the default.
+template <class Given, class Out, class Reducer, class Function, class... Operands>
+void checked_reduction(const char* call, const Given& given, const Out& out, const Reducer& r,
                        const Function& function, const Operands&... operands) {
   using S = signature<Function, indices_for<Operands...>, Operands...>;
+  using Executor = chosen_executor<Given, typename Out::space, typename Operands::space...>;
   using A = typename Reducer::accumulator;
   using Op = decltype(r.op);
-  if constexpr (Executor::on_gpu && !has_kernels) {
-    static_assert(never<Function>, "This call needs a GPU kernel, so compile this file with nvcc.");
+  if constexpr (!check_executor<Given, typename Out::space, typename Operands::space...>()) {
   } else if constexpr (!check_spaces<Executor, typename Out::space>()) {
   } else if constexpr (!S::template check<Executor>() || !check_function<Executor, Op>()) {
   } else if constexpr (Out::rank != 0 && Out::rank != S::rank) {
@@ -169,14 +189,16 @@ void checked_reduction(const char* call, const Executor& on, const Out& out, con
                                                   : std::is_constructible_v<A, term>)) {
       static_assert(never<A>, "The function must return a value of the identity's type.");
     } else {
-      run_reduction<S>(call, on, out, r, function, indices_for<Operands...>(), operands...);
+      run_reduction<S>(call, executor_or<Executor>(given), out, r, function, operands...);
     }
   }
 }
 
-template <class Executor, class Out, class T, class Op, class Function, class... Operands>
-void reduce_operands(const char* call, const Executor& on, const Out& out, const T& identity,
-                     const Op& op, const Function& function, const Operands&... operands) {
+/// Splits `args` into the operands, which are numbered I, and the function after them. Chooses the
+/// accumulator's type, and runs the reduction.
+template <class Given, class Out, class T, class Op, int... I, class... Args>
+void split_and_reduce(const char* call, const Given& given, const Out& out, const T& identity,
+                      const Op& op, std::integer_sequence<int, I...>, Args&... args) {
   using R = std::remove_pointer_t<decltype(out.data())>;
   using start = std::conditional_t<sizeof(R) == sizeof(long), gathered_t<T, Op>, T>;
   using A = std::conditional_t<std::is_same_v<Op, addition>, wide_t<start>, T>;
@@ -189,25 +211,20 @@ void reduce_operands(const char* call, const Executor& on, const Out& out, const
   } else if constexpr (whole_number<R> && whole_number<T> && sizeof(R) < sizeof(T) &&
                        sizeof(T) == 8) {
     static_assert(never<R>, "A narrower integer out would cut the identity's 64-bit results.");
-  } else if constexpr (executor<Executor>) {
-    checked_reduction(call, on, out, r, function, operands...);
-  } else if constexpr (std::is_void_v<
-                           joint_space<typename Out::space, typename Operands::space...>>) {
-    static_assert(never<Function>, "A loop with no array needs an executor, such as st::gpu.");
-  } else {
-    checked_reduction(call, default_executor<typename Out::space, typename Operands::space...>{},
-                      out, r, function, operands...);
+  } else if constexpr (check_operands<decltype(detail::nth<I>(args...))...>()) {
+    checked_reduction(call, given, out, r, callable(detail::nth<sizeof...(I)>(args...)),
+                      as_operand(detail::nth<I>(args...))...);
   }
 }
 
-/// `args` are operands number I and then a function. `on` is an executor or null.
-template <class Executor, class Out, class T, class Op, int... I, class... Args>
-void split_and_reduce(const char* call, const Executor& on, const Out& out, const T& identity,
-                      const Op& op, std::integer_sequence<int, I...>, Args&... args) {
-  if constexpr (check_operands<decltype(detail::nth<I>(args...))...>()) {
-    reduce_operands(call, on, out, identity, op, callable(detail::nth<sizeof...(I)>(args...)),
-                    as_operand(detail::nth<I>(args...))...);
-  }
+/// `reduce`, where `given` is an executor or nullptr.
+template <class Given, class T, class Op, class First, class... Rest>
+T reduce_to_value(const Given& given, const T& identity, const Op& op, First& first,
+                  Rest&... rest) {
+  gathered_t<T, Op> result = identity;
+  split_and_reduce("reduce", given, returned<gathered_t<T, Op>>{&result}, identity, op,
+                   indices_for<Rest...>(), first, rest...);
+  return checked_result<T>(result);
 }
 
 }  // namespace STRATA_BUILD
@@ -223,25 +240,18 @@ inline namespace STRATA_BUILD {
 template <detail::executor Executor, class T, class Op, class First, class... Rest>
   requires(!detail::iterator_like<First>)
 T reduce(const Executor& on, const T& identity, const Op& op, First&& first, Rest&&... rest) {
-  using gathered = detail::gathered_t<T, Op>;
-  gathered result = identity;
-  detail::split_and_reduce("reduce", on, detail::returned<gathered>{&result}, identity, op,
-                           detail::indices_for<Rest...>(), first, rest...);
-  return detail::checked_result<T>(result);
+  return detail::reduce_to_value(on, identity, op, first, rest...);
 }
 
 template <class T, class Op, class First, class... Rest>
   requires(!detail::executor<T> && !detail::iterator_like<Op>)
 T reduce(const T& identity, const Op& op, First&& first, Rest&&... rest) {
-  using gathered = detail::gathered_t<T, Op>;
-  gathered result = identity;
-  detail::split_and_reduce("reduce", nullptr, detail::returned<gathered>{&result}, identity, op,
-                           detail::indices_for<Rest...>(), first, rest...);
-  return detail::checked_result<T>(result);
+  return detail::reduce_to_value(nullptr, identity, op, first, rest...);
 }
 
-/// Likewise, but overwrites `out`, whose axes of extent 1 are the reduced ones; at rank 0, all.
-/// Throws shape_error or overlap_error before anything is changed; messages call `out` operand 0.
+/// Like `reduce`, but it overwrites `out` with the results. The axes on which `out` has extent 1
+/// are reduced, or all axes if it has rank 0. Throws shape_error or overlap_error before anything
+/// is changed; messages call `out` operand 0.
 template <detail::executor Executor, detail::stored Out, class T, class Op, class First,
           class... Rest>
 void reduce_into(const Executor& on, Out&& out, const T& identity, const Op& op, First&& first,

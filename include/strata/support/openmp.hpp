@@ -16,10 +16,8 @@ namespace strata::inline STRATA_ABI::detail {
 /// Waking a team takes a few microseconds, in which one core moves about this many bytes.
 inline constexpr index_t bytes_worth_a_team = 256 << 10;
 
-struct running_tile;
-
-/// The tile of a tiered loop that this thread is computing, if any. A team inherits its caller's.
-inline thread_local constinit const running_tile* current_tile = nullptr;
+/// Whatever a higher layer wants the threads of a team to inherit from the thread that starts it.
+inline thread_local constinit const void* team_context = nullptr;
 
 /// The thread that started this thread's team and waits for it, or 0 outside a team.
 inline thread_local constinit pthread_t team_leader{};
@@ -51,7 +49,7 @@ void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
 #ifdef _OPENMP
   if (threads > 1 && count > 1) {
     std::exception_ptr thrown;
-    const running_tile* const tile = current_tile;
+    const void* const context = team_context;
     const pthread_t leader = pthread_self();
     label_link* const labels = innermost_label;
 #pragma omp parallel num_threads(threads)
@@ -59,9 +57,9 @@ void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
       const index_t team = omp_get_num_threads();
       const index_t me = omp_get_thread_num();
       const auto bound = [&](index_t k) { return count / team * k + lesser(k, count % team); };
-      const running_tile* const outer_tile = current_tile;
+      const void* const outer_context = team_context;
       const pthread_t outer_leader = team_leader;
-      current_tile = tile;
+      team_context = context;
       team_leader = leader;
       const inherited_labels as_leader(labels);
       try {
@@ -70,7 +68,7 @@ void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
 #pragma omp critical(strata_exception)
         if (!thrown) thrown = std::current_exception();
       }
-      current_tile = outer_tile;
+      team_context = outer_context;
       team_leader = outer_leader;
     }
     if (thrown) std::rethrow_exception(thrown);

@@ -1,28 +1,33 @@
 // copy, fill and to, where a tiered array is on either side.
 #pragma once
 
-#include "run_tiles.hpp"
+#include "reduce.hpp"
 
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-/// As an executor, copies each tile as `copy` does a view, and so across the bus too.
-template <class Executor, class B, class To, class From>
-struct copying : executor_base {
-  static constexpr bool on_gpu = Executor::on_gpu;
-  Executor on;
-};
+/// Copies raw elements B between two memory spaces.
+template <class B, class To, class From>
+struct copy_work : compiled_work {};
 
 template <class To, class From>
 concept either_tiered = stored<To> && stored<From> && (tiered<To> || tiered<From>);
 
 inline namespace STRATA_BUILD {
 
-template <int Rank, class Executor, class B, class To, class From, class... Slots>
-void execute(const copying<Executor, B, To, From>& how, const prepared_loop& j, copy_bits,
-             const Slots&...) {
-  copy_prepared<B, Rank, To, From>(how.on, j);
-}
+/// Each tile is copied as a view would be, and so across the bus too.
+template <class B, class To, class From>
+struct tiled<copy_work<B, To, From>> {
+  template <class Executor>
+  static void describe(const copy_work<B, To, From>&, const loop&, tiered_loop&) {}
+
+  template <int Rank, class Executor, class WithSlots>
+  static bool run(const Executor& on, const prepared_loop& p, const copy_work<B, To, From>&,
+                  copy_bits, const WithSlots& with_slots, const tiered_loop&, const loop_tile&) {
+    with_slots([&](const auto&) { copy_prepared<B, Rank, To, From>(on, p); });
+    return true;
+  }
+};
 
 template <class Executor, class To, class From>
 void copy_tiered(const char* call, const Executor& on, To& to, From& from) {
@@ -35,16 +40,13 @@ void copy_tiered(const char* call, const Executor& on, To& to, From& from) {
   } else {
     const auto written = as_discarded(to);
     const auto read = as_operand(from);
-    track tracks[2] = {};
-    loop l{To::rank, {}, tracks, 2};
-    if (shape_copy(call, l, to.shape(), from.shape()) == 0) return;
-    auto side = executor_for_copy<typename To::space, typename From::space>(on);
-    run_leaves<To::rank, void>(
-        call, l,
-        copying<decltype(side), bits_t<T>, typename To::space, typename From::space>{{}, side},
-        copy_bits{}, std::make_integer_sequence<int, 2>(),
-        use<1, true, std::remove_const_t<decltype(written)>>{written},
-        use<2, false, std::remove_const_t<decltype(read)>>{read});
+    using S = copy_signature<To::rank>;
+    using to_space = typename To::space;
+    using from_space = typename From::space;
+    auto shaped = prepare_loop(call, S{}, written, read);
+    if (shaped.size == 0) return;
+    run_loop<S>(shaped, executor_for_copy<to_space, from_space>(on),
+                copy_work<bits_t<T>, to_space, from_space>{}, copy_bits{}, written, read);
   }
 }
 
@@ -56,11 +58,6 @@ void fill_tiered(const char* call, const Executor& on, const tiered_array<T, N, 
   set_bits<B> setter{};
   memcpy_fixed<sizeof(T)>(&setter.value, &value);
   loop_as(call, on, setter, discard(tiered_array<B, N, Space>(unchecked{}, internals::of(to))));
-}
-
-template <class Reducing, class Out>
-void fill_with_identity(const char* call, const Reducing& how, const Out& out) {
-  fill_tiered(call, how.on, out, static_cast<typename Out::value_type>(how.reducer.identity));
 }
 
 template <class T, class Space>
@@ -84,11 +81,7 @@ void copy(const Executor& on, To&& to, From&& from) {
   detail::copy_tiered("copy", on, to, from);
 }
 
-template <class To, class From>
-  requires detail::either_tiered<To, From>
-void copy(To&& to, From&& from) {
-  strata::copy(detail::default_executor<detail::space_of<To>, detail::space_of<From>>{}, to, from);
-}
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(copy, (detail::tiered<First> || ... || detail::tiered<Rest>))
 
 template <detail::executor Executor, class T, int N, class Space,
           class Value = std::remove_const_t<T>>

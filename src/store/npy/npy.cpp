@@ -50,7 +50,7 @@ class npy_store : public store {
         // A sole writer adopts the mark of an update that was cut off, so its commit clears it.
         is_marked_(header.unfinished_updates > 0 && use == file_use::updating) {
     describe(header.type, header.shape, header.fortran_order);
-    serves_parts = true;
+    serves_parts = updates_in_place = true;
     if (kept_descriptors >= most_kept_descriptors) return;
     kept_ = descriptor();
     ++kept_descriptors;

@@ -71,7 +71,12 @@ class zarr_store : public store {
 
   void commit() override {
     // This needs a new thread: at exit, this thread's thread_local compressor is already destroyed.
-    if (lacks_zero_chunks_) std::async(std::launch::async, [this] { write_zero_chunks(); }).get();
+    if (lacks_zero_chunks_) {
+      std::async(std::launch::async, [this, labels = innermost_label] {
+        const inherited_labels as_caller(labels);
+        write_zero_chunks();
+      }).get();
+    }
     files.commit();
   }
   void publish() override { files.publish(); }

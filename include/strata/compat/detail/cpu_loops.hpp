@@ -144,9 +144,8 @@ template <class... Views, class Function>
 bool loop_in_order(const char* call, Function& function, const Views&... views) {
   const auto extents = compat::common_shape(call, views...);
   (compat::check_host_reaches(call, views), ...);
-  return checked_loop(call, serial, element_caller<Function>{function},
-                      indices_for<int, Views...>(), box(extents),
-                      compat::pointer_operand_for(views)...);
+  return loop_as(call, serial, element_caller<Function>{function}, box(extents),
+                 compat::pointer_operand_for(views)...);
 }
 
 /// Uses all threads however small the loop is, since each call may be a long one. With Flat, the

@@ -35,9 +35,6 @@ struct gpu_tuning {
 
 inline constexpr gpu_tuning default_gpu_tuning;
 
-/// The kernels of a loop. Aligned, rows and general are forms of `elementwise_kernel`.
-enum class gpu_path { aligned, rows, transpose, general, stencil, subarrays, shared_subarrays };
-
 /// The kernel to launch, and what the launch needs beside its `kernel_params`.
 struct gpu_plan {
   gpu_path path;

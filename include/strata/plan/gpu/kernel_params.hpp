@@ -21,6 +21,15 @@ inline constexpr int brick_calls = 4;      // calls for each thread of a stencil
 
 inline constexpr int subarray_threads = 128;  // in a thread block of the subarrays kernel
 
+/// The kernels of a loop. `kernel_for` in gpu/kernels.hpp maps each to its code.
+enum class gpu_path { aligned, rows, transpose, general, stencil, subarrays, shared_subarrays };
+
+struct launch_size {
+  unsigned blocks;
+  int threads;
+  int shared_bytes = 0;
+};
+
 /// Divides numbers below 2^31 with a multiplication and a shift.
 struct divider {
   unsigned divisor, multiplier, shift;

@@ -32,6 +32,8 @@ struct gpu_reduce_tuning {
   index_t least_width = 32;      // neighbouring packs that a thread block takes across
 };
 
+inline constexpr gpu_reduce_tuning default_gpu_reduce_tuning;
+
 struct gpu_reduce_plan {
   reduce_grid grid;
   int pack;

@@ -59,12 +59,14 @@ STRATA_RARE void queue_copy([[maybe_unused]] const char* call, char* to, const c
 #endif
 }
 
-/// Queues a copy of `rows` rows of `bytes` each. Both pitches must be at least `bytes`. Needs a
-/// GPU.
-inline void queue_rows([[maybe_unused]] const char* call, [[maybe_unused]] char* to,
-                       [[maybe_unused]] index_t to_pitch, [[maybe_unused]] const char* from,
-                       [[maybe_unused]] index_t from_pitch, [[maybe_unused]] index_t bytes,
-                       [[maybe_unused]] index_t rows) {
+/// Does the same for `rows` rows of `bytes` each. Both pitches must be at least `bytes`.
+inline void queue_rows(const char* call, char* to, index_t to_pitch, const char* from,
+                       index_t from_pitch, index_t bytes, index_t rows) {
+  if (!gpu_in_use()) {
+    for (index_t k = 0; k != rows; ++k)
+      queue_copy(call, to + k * to_pitch, from + k * from_pitch, bytes);
+    return;
+  }
 #ifdef STRATA_CUDA
   check_cuda(call, cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, bytes, rows, cudaMemcpyDefault,
                                      gpu_stream()));

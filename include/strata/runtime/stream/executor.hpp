@@ -11,7 +11,6 @@ namespace detail {
 struct executor_base {
   static constexpr bool on_gpu = false;
   static constexpr bool ordered = false;
-  static constexpr bool is_tiered = false;  // whether it reduces into a tiered array
 };
 
 template <class E>

@@ -42,9 +42,9 @@ void crop(scalar_operand<T>&, const dynamic_box&, int) {}
 template <int N>
 void crop(box_operand<N, false>& operand, const dynamic_box& box, int rank) {
   for (int k = 0; k != N; ++k) {
-    if (operand.size[k] == 1) continue;
-    operand.first[k] += box.offset[rank - N + k];
-    operand.size[k] = box.shape[rank - N + k];
+    if (operand.box.shape[k] == 1) continue;
+    operand.box.offset[k] += box.offset[rank - N + k];
+    operand.box.shape[k] = box.shape[rank - N + k];
   }
 }
 
