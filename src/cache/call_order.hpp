@@ -27,28 +27,28 @@ class call_order {
     return calls_.emplace(next_++, std::this_thread::get_id()).first->first;
   }
 
-  ticket enter_to_write(worker_pool& team, held_lock& lock) {
+  ticket enter_to_write(worker_pool& workers, held_lock& lock) {
     const ticket own = enter_at_once();
     while (!is_in_a_loop() && !flushes_.empty() && *flushes_.begin() < own)
-      team.wait_as_outsider(lock);
+      workers.wait_as_outsider(lock);
     return own;
   }
 
-  ticket enter_to_flush(const char* call, worker_pool& team, held_lock& lock) {
+  ticket enter_to_flush(const char* call, worker_pool& workers, held_lock& lock) {
     if (is_in_a_loop() && has_writer_on_another_thread()) {
       fail<error>(call,
                   ": another thread is writing the array, and a call from within a loop cannot ",
                   "wait for it; flush after the loop");
     }
     const ticket own = *flushes_.insert(enter_at_once()).first;
-    while (!is_in_a_loop() && calls_.begin()->first < own) team.wait_as_outsider(lock);
+    while (!is_in_a_loop() && calls_.begin()->first < own) workers.wait_as_outsider(lock);
     return own;
   }
 
-  void leave(worker_pool& team, ticket own) {
+  void leave(worker_pool& workers, ticket own) {
     calls_.erase(own);
     flushes_.erase(own);
-    team.announce();
+    workers.notify_waiters();
   }
 
   bool has_any() const { return !calls_.empty(); }

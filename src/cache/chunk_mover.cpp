@@ -7,7 +7,8 @@ namespace strata::inline STRATA_ABI::detail {
 namespace {
 
 /// Copies between a whole chunk and a dense box of it.
-void copy_partial(const grid& g, const chunk_box& p, char* whole, char* box, bool into_chunk) {
+void copy_partial(const chunk_grid& g, const chunk_box& p, char* whole, char* box,
+                  bool into_chunk) {
   whole += g.offset_in_chunk(p.offset) * g.size;
   for_each_run(g.rank, p.shape, g.chunk, p.room, [&](index_t in_chunk, index_t in_box, index_t n) {
     char* const ends[] = {whole + in_chunk * g.size, box + in_box * g.size};
@@ -34,12 +35,12 @@ void make_only_copy(chunk& c, tier t) {
 }  // namespace
 
 void chunk_mover::await_idle(const chunk& c) {
-  while (c.busy) cache.team.wait(lock);
+  while (c.busy) cache.workers.wait(lock);
 }
 
 // Event lists are passed by value, since other threads add to the originals while the lock is free.
 
-void chunk_mover::copy(const memory& to, const memory& from, event_list after) {
+void chunk_mover::copy(const pooled_memory& to, const pooled_memory& from, event_list after) {
   const bool uploads = to.where() == tier::device;
   const bool downloads = from.where() == tier::device;
   unlocked(lock, [&] {
@@ -52,15 +53,16 @@ void chunk_mover::copy(const memory& to, const memory& from, event_list after) {
   if (downloads) cache.traffic.bytes_downloaded += to.bytes;
 }
 
-void chunk_mover::zero(const memory& m) {
+void chunk_mover::zero(const pooled_memory& m) {
   const raw_allocation all{m.data, m.bytes, cache.pools[m.where()].kind(), cache.device};
   unlocked(lock, [&] { blocking_copier(call, cache.device).zero(all); });
 }
 
-void chunk_mover::use_store(chunked& array, const chunk_box& p, char* data, bool writes,
+void chunk_mover::use_store(chunked_array& array, const chunk_box& p, char* data, bool writes,
                             event_list after) {
-  const memory work =
-      array.work_bytes > 0 ? allocate(tier::host, array.work_bytes, purpose::work) : memory();
+  const pooled_memory work = array.work_bytes > 0
+                                 ? allocate(tier::host, array.work_bytes, purpose::work)
+                                 : pooled_memory();
   bool has_succeeded = false;
   const scope_exit count_failure([&] { array.store_failures += has_succeeded ? 0 : 1; });
   const index_t moved = unlocked(lock, [&] {
@@ -75,8 +77,9 @@ void chunk_mover::use_store(chunked& array, const chunk_box& p, char* data, bool
 }
 
 void chunk_mover::write_back(chunk& c) {
-  chunked& array = *c.array;
-  const memory transfer = c.on_host_side() == nullptr ? transfer_buffer(array.bytes) : memory();
+  chunked_array& array = *c.array;
+  const pooled_memory transfer =
+      c.on_host_side() == nullptr ? transfer_buffer(array.bytes) : pooled_memory();
   if (transfer) copy(transfer, c.copies[tier::device], c.writes);
   use_store(array, array.shape.whole(c.number), transfer ? transfer.data : c.on_host_side()->data,
             true, c.writes);
@@ -85,9 +88,9 @@ void chunk_mover::write_back(chunk& c) {
   if (array.on_disk->rounds_values) array.unrounded_chunks.insert(c.number);
 }
 
-bool chunk_mover::save(chunked& array, index_t number, bool waits) {
+bool chunk_mover::save(chunked_array& array, index_t number, bool waits) {
   const chunk_ref c(array, number);
-  while (c->busy || (waits && c->writers > 0)) cache.team.wait(lock);
+  while (c->busy || (waits && c->writers > 0)) cache.workers.wait(lock);
   if (c->writers > 0) return false;
   if (!c->dirty) return true;
   const busy_scope busy(*c);
@@ -96,8 +99,8 @@ bool chunk_mover::save(chunked& array, index_t number, bool waits) {
 }
 
 /// Fills a new copy of a busy chunk.
-void chunk_mover::load(chunk& c, const memory& to) {
-  chunked& array = *c.array;
+void chunk_mover::load(chunk& c, const pooled_memory& to) {
+  chunked_array& array = *c.array;
   const bool uploads = to.where() == tier::device;
   if (!c.is_resident() && array.on_disk->is_blank(c.number)) return zero(to);
   const auto read_into = [&](char* data) {
@@ -108,7 +111,7 @@ void chunk_mover::load(chunk& c, const memory& to) {
   if (!uploads)
     return copy(to, c.on_host_side() ? *c.on_host_side() : c.copies[tier::device], c.writes);
 
-  memory transfer;
+  pooled_memory transfer;
   if (!c.is_resident()) {
     transfer = transfer_buffer(array.bytes);
     read_into(transfer.data);
@@ -123,7 +126,7 @@ void chunk_mover::load(chunk& c, const memory& to) {
   c.copies[there] = std::move(transfer);
 }
 
-chunk* chunk_mover::retain_if_resident(chunked& array, index_t number, tier t) {
+chunk* chunk_mover::retain_if_resident(chunked_array& array, index_t number, tier t) {
   chunk* const c = array.find(number);
   if (c == nullptr || c->busy || !c->copies[t]) return nullptr;
   ++cache.pools[t].hits;
@@ -132,16 +135,16 @@ chunk* chunk_mover::retain_if_resident(chunked& array, index_t number, tier t) {
   return c;
 }
 
-chunk& chunk_mover::fetch(chunked& array, index_t number, tier t) {
+chunk& chunk_mover::fetch(chunked_array& array, index_t number, tier t) {
   const chunk_ref c(array, number);
-  while (c->busy || c->is_being_fetched) cache.team.wait(lock);
+  while (c->busy || c->is_being_fetched) cache.workers.wait(lock);
   if (retain_if_resident(array, number, t) != nullptr) return *c;
   c->is_being_fetched = true;
   const scope_exit arrived([&] {
     c->is_being_fetched = false;
-    cache.team.announce();
+    cache.workers.notify_waiters();
   });
-  memory to = allocate(t, array.bytes);
+  pooled_memory to = allocate(t, array.bytes);
   await_idle(*c);
   count_lookup(cache, *c, t);
   const busy_scope busy(*c);
@@ -157,7 +160,7 @@ void chunk_mover::release(chunk& c, tier t, const eviction_priority& priority) {
   --c.retain_counts[t];
   c.priority = priority;
   update_evictable(c);
-  cache.team.announce();
+  cache.workers.notify_waiters();
 }
 
 void chunk_mover::begin_writing(chunk& c, tier t) {
@@ -166,36 +169,36 @@ void chunk_mover::begin_writing(chunk& c, tier t) {
   make_only_copy(c, t);
 }
 
-void chunk_mover::install(chunked& array, index_t number, memory elements,
+void chunk_mover::install(chunked_array& array, index_t number, pooled_memory elements,
                           const eviction_priority& priority) {
   const chunk_ref c(array, number);
   const tier t = elements.where();
-  while (c->busy || c->retain_counts[t] > 0) cache.team.wait(lock);
+  while (c->busy || c->retain_counts[t] > 0) cache.workers.wait(lock);
   c->writes = elements.users;
   c->copies[t] = std::move(elements);
   c->priority = priority;
   make_only_copy(*c, t);
-  cache.team.announce();
+  cache.workers.notify_waiters();
 }
 
-memory chunk_mover::read_partial(chunked& array, const chunk_box& p, tier t) {
+pooled_memory chunk_mover::read_partial(chunked_array& array, const chunk_box& p, tier t) {
   const chunk_ref c(array, p.chunk);
   const auto pays = [&] {
     return !c->copies[t] && !c->is_being_fetched &&
-           (c->on_host_side() != nullptr || array.on_disk->serves_parts ||
+           (c->on_host_side() != nullptr || array.on_disk->allows_partial_chunks ||
             (decoded != nullptr && decoded->has(p.chunk)));
   };
   if (!pays()) return {};
-  memory to = allocate(t, array.shape.bytes_in(p.room));
+  pooled_memory to = allocate(t, array.shape.bytes_in(p.room));
   await_idle(*c);
   if (!pays()) return {};
   const busy_scope busy(*c);
-  const memory transfer =
-      t == tier::device ? transfer_buffer(to.bytes, purpose::optional) : memory();
+  const pooled_memory transfer =
+      t == tier::device ? transfer_buffer(to.bytes, purpose::optional) : pooled_memory();
   if (t == tier::device && !transfer) return {};
   count_lookup(cache, *c, t);
   char* const data = transfer ? transfer.data : to.data;
-  if (const memory* const whole = c->on_host_side()) {
+  if (const pooled_memory* const whole = c->on_host_side()) {
     unlocked(lock, [&] { copy_partial(array.shape, p, whole->data, data, false); });
   } else if (decoded != nullptr) {
     decoded->read(lock, p, data);
@@ -206,19 +209,20 @@ memory chunk_mover::read_partial(chunked& array, const chunk_box& p, tier t) {
   return to;
 }
 
-bool chunk_mover::write_partial(chunked& array, const chunk_box& p, const memory& elements) {
+bool chunk_mover::write_partial(chunked_array& array, const chunk_box& p,
+                                const pooled_memory& elements) {
   const chunk_ref c(array, p.chunk);
   const tier t = elements.where();
   await_idle(*c);
   if (c->copies[t]) return false;
   const busy_scope busy(*c);
-  const memory transfer =
-      t == tier::device ? transfer_buffer(elements.bytes, purpose::optional) : memory();
+  const pooled_memory transfer =
+      t == tier::device ? transfer_buffer(elements.bytes, purpose::optional) : pooled_memory();
   if (t == tier::device && !transfer) return false;
   count_lookup(cache, *c, t);
   if (transfer) copy(transfer, elements, elements.users);
   char* const data = transfer ? transfer.data : elements.data;
-  if (const memory* const whole = c->on_host_side()) {
+  if (const pooled_memory* const whole = c->on_host_side()) {
     make_only_copy(*c, whole->where());
     unlocked(lock, [&] {
       elements.users.wait(call);

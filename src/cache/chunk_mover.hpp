@@ -24,7 +24,7 @@ enum class purpose {
 struct chunk_mover {
   // Memory.
 
-  memory allocate(tier t, index_t bytes, purpose why = purpose::needed);
+  pooled_memory allocate(tier t, index_t bytes, purpose why = purpose::needed);
   /// Frees memory that the pool counts as used, once the queued work on it has ended.
   void free(tier_pool& pool, allocation a) noexcept;
   void free_foreign() noexcept;
@@ -40,25 +40,26 @@ struct chunk_mover {
   // Chunks.
 
   /// Retains and returns the chunk if it is idle and already in that tier. Otherwise returns null.
-  chunk* retain_if_resident(chunked& array, index_t number, tier t);
+  chunk* retain_if_resident(chunked_array& array, index_t number, tier t);
   /// Brings a chunk to a tier, and retains it there.
-  chunk& fetch(chunked& array, index_t number, tier t);
+  chunk& fetch(chunked_array& array, index_t number, tier t);
   void release(chunk& c, tier t, const eviction_priority& priority);
   /// Drops a retained chunk's other copies and marks it dirty. The caller must decrement `writers`.
   void begin_writing(chunk& c, tier t);
   /// Makes `elements` a chunk's only copy.
-  void install(chunked& array, index_t number, memory elements, const eviction_priority& priority);
+  void install(chunked_array& array, index_t number, pooled_memory elements,
+               const eviction_priority& priority);
   /// Writes a dirty chunk to its store. Unless it `waits`, it returns false for one with a writer.
-  bool save(chunked& array, index_t number, bool waits);
+  bool save(chunked_array& array, index_t number, bool waits);
   /// Writes a chunk that the caller has marked busy, whether it is dirty or not.
   void write_back(chunk& c);
-  void zero(const memory& m);
+  void zero(const pooled_memory& m);
 
   // These move a box of a chunk without bringing the chunk to the tier. They return no memory, or
   // false, where the caller should fetch the whole chunk instead.
 
-  memory read_partial(chunked& array, const chunk_box& p, tier t);
-  bool write_partial(chunked& array, const chunk_box& p, const memory& elements);
+  pooled_memory read_partial(chunked_array& array, const chunk_box& p, tier t);
+  bool write_partial(chunked_array& array, const chunk_box& p, const pooled_memory& elements);
 
   cache_state& cache;
   held_lock& lock;
@@ -66,18 +67,19 @@ struct chunk_mover {
   decoded_spill* decoded = nullptr;  // for the array being read, if the loop has one
 
  private:
-  chunk* next_victim(tier t, index_t work_below, const std::set<const chunked*>& unwritable,
+  chunk* next_victim(tier t, index_t work_below, const std::set<const chunked_array*>& unwritable,
                      bool must_go) const;
   bool free_some_idle(tier_pool& pool, bool can_evict);
   void evict(chunk& c, tier t);
   /// Makes room within the budget. Returns idle memory to reuse, or memory with no address yet.
-  memory make_room(tier t, index_t bytes, purpose why);
+  pooled_memory make_room(tier t, index_t bytes, purpose why);
   bool has_room(tier t, index_t bytes) const;
   /// Pinned memory, or else host memory, for bytes on their way to or from the device.
-  memory transfer_buffer(index_t bytes, purpose why = purpose::needed);
-  void load(chunk& c, const memory& to);
-  void copy(const memory& to, const memory& from, event_list after);
-  void use_store(chunked& array, const chunk_box& p, char* data, bool writes, event_list after);
+  pooled_memory transfer_buffer(index_t bytes, purpose why = purpose::needed);
+  void load(chunk& c, const pooled_memory& to);
+  void copy(const pooled_memory& to, const pooled_memory& from, event_list after);
+  void use_store(chunked_array& array, const chunk_box& p, char* data, bool writes,
+                 event_list after);
   void await_idle(const chunk& c);
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 struct open_writers {
   std::mutex lock;
-  std::unordered_set<chunked*> arrays;
+  std::unordered_set<chunked_array*> arrays;
 };
 
 std::atomic<bool> exits_with_failure = false;
@@ -24,7 +24,7 @@ void close_all(int status, void*) {
   note_status(status, nullptr);
   auto& open = per_process<open_writers>();
   const std::scoped_lock hold(open.lock);
-  for (chunked* array : open.arrays) {
+  for (chunked_array* array : open.arrays) {
     array->close(exits_with_failure);
     array->on_disk->remove_hidden_files();
   }
@@ -32,7 +32,7 @@ void close_all(int status, void*) {
 
 }  // namespace
 
-void close_at_exit(chunked& array) {
+void close_at_exit(chunked_array& array) {
   [[maybe_unused]] static const int registered = ::on_exit(close_all, nullptr);
   auto& open = per_process<open_writers>();
   const std::scoped_lock hold(open.lock);
@@ -40,7 +40,7 @@ void close_at_exit(chunked& array) {
   array.is_closed_at_exit = true;
 }
 
-void cancel_close_at_exit(chunked& array) {
+void cancel_close_at_exit(chunked_array& array) {
   if (!array.is_closed_at_exit) return;
   auto& open = per_process<open_writers>();
   const std::scoped_lock hold(open.lock);

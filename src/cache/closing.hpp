@@ -8,8 +8,8 @@ namespace strata::inline STRATA_ABI::detail {
 
 // These must be called without the cache's lock.
 
-void close_at_exit(chunked& array);
-void cancel_close_at_exit(chunked& array);
+void close_at_exit(chunked_array& array);
+void cancel_close_at_exit(chunked_array& array);
 
 /// A static array's destructor runs before the exit handlers that were added before the array, and
 /// is not told the exit status. This adds a later handler, which sets `is_exiting_with_failure`.

@@ -11,7 +11,7 @@ namespace strata::inline STRATA_ABI::detail {
 /// chunk that is marked busy, and throw io_error.
 class decoded_spill : non_copyable {
  public:
-  decoded_spill(chunked& array, index_t slots)
+  decoded_spill(chunked_array& array, index_t slots)
       : array_(array),
         slots_(slots),
         file_(spill_store(array.cache.spilled_blocks, array.on_disk->type, array.shape)) {}
@@ -52,7 +52,7 @@ class decoded_spill : non_copyable {
     return p;
   }
 
-  chunked& array_;
+  chunked_array& array_;
   const index_t slots_;
   const store_ptr file_;
   std::vector<index_t> chunk_in_;

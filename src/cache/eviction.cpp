@@ -29,7 +29,7 @@ void chunk_mover::claim(tier t, index_t bytes, const char* what, bool may_wait) 
       continue;
     if (pool.leased + bytes > cache.capacity(t)) refuse(t, bytes, what);
     if (!may_wait) refuse(t, bytes + pool.claimed - pool.leased, what);
-    cache.team.wait(lock);
+    cache.workers.wait(lock);
   }
   pool.claimed += bytes;
 }
@@ -46,7 +46,7 @@ void chunk_mover::adopt_fair_shares() noexcept {
       const auto is_in_loop = [](const tier_pool& p) { return p.claimed > p.leased; };
       if (std::ranges::any_of(cache.pools, is_in_loop)) break;
       try {
-        const worker_pool::member member(cache.team);
+        const worker_pool::participant participant(cache.workers);
         chunk* const next = next_victim(pool.where, max_index, {}, true);
         if (next == nullptr) break;
         evict(*next, pool.where);
@@ -55,7 +55,7 @@ void chunk_mover::adopt_fair_shares() noexcept {
       }
     }
     pool.peak = lesser(pool.peak, greater(pool.budget, pool.used + pool.idle));
-    cache.team.announce();
+    cache.workers.notify_waiters();
   }
 }
 
@@ -64,7 +64,7 @@ bool chunk_mover::has_room(tier t, index_t bytes) const {
 }
 
 void chunk_mover::free(tier_pool& pool, allocation a) noexcept {
-  const worker_pool::member member(cache.team);  // others may wait for this memory
+  const worker_pool::participant participant(cache.workers);  // others may wait for this memory
   const index_t bytes = a.bytes;
   unlocked(lock, [&] {
     try {
@@ -76,7 +76,7 @@ void chunk_mover::free(tier_pool& pool, allocation a) noexcept {
     a = {};
   });
   pool.used -= bytes;
-  cache.team.announce();
+  cache.workers.notify_waiters();
 }
 
 void chunk_mover::free_foreign() noexcept {
@@ -88,7 +88,8 @@ void chunk_mover::free_foreign() noexcept {
 /// The chunk with the lowest priority whose eviction needs less work memory than `work_below`, or
 /// null. Unless a chunk `must_go`, it looks at only a few, since none in the tier may qualify.
 chunk* chunk_mover::next_victim(tier t, index_t work_below,
-                                const std::set<const chunked*>& unwritable, bool must_go) const {
+                                const std::set<const chunked_array*>& unwritable,
+                                bool must_go) const {
   index_t tries = must_go ? max_index : 16;
   for (const auto& [priority, c] : cache.pools[t].evictable) {
     if (tries-- == 0) break;
@@ -102,18 +103,18 @@ chunk* chunk_mover::next_victim(tier t, index_t work_below,
 /// chunk can be evicted instead, the pool keeps a little idle memory of recently requested sizes.
 bool chunk_mover::free_some_idle(tier_pool& pool, bool can_evict) {
   const bool keeps = can_evict && pool.idle <= pool.budget / 8;
-  std::optional<allocation> a = pool.take_stale(keeps ? 8 * cache.team.size : 0);
+  std::optional<allocation> a = pool.take_stale(keeps ? 8 * cache.workers.size : 0);
   if (a) free(pool, std::move(*a));
   return a.has_value();
 }
 
-memory chunk_mover::allocate(tier t, index_t bytes, purpose why) {
+pooled_memory chunk_mover::allocate(tier t, index_t bytes, purpose why) {
   tier_pool& pool = cache.pools[t];
   cache.run_test_hook(cache_activity::allocating);
   ++pool.requests;
   constexpr int most_failures = 8;
   for (int failures = 0;;) {
-    memory room = make_room(t, bytes, why);
+    pooled_memory room = make_room(t, bytes, why);
     if (!room || room.data != nullptr || why == purpose::room) return room;
     try {
       room.data = unlocked(
@@ -133,10 +134,10 @@ memory chunk_mover::allocate(tier t, index_t bytes, purpose why) {
   }
 }
 
-memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
+pooled_memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
   tier_pool& pool = cache.pools[t];
   // An array that cannot be written keeps its chunks. Only calls that need their room fail.
-  std::set<const chunked*> unwritable;
+  std::set<const chunked_array*> unwritable;
   std::exception_ptr failure;
   for (;;) {
     const index_t reserve = why == purpose::work ? 0 : cache.reserve(t);
@@ -148,7 +149,7 @@ memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
     if (pool.used + pool.idle > pool.budget && free_some_idle(pool, false)) continue;
     // Where possible, leave a work reserve for each worker, so that they encode in parallel.
     const index_t left = pool.budget - pool.used - bytes;
-    const index_t wished = clamped(pool.budget / 8, reserve, reserve * cache.team.size);
+    const index_t wished = clamped(pool.budget / 8, reserve, reserve * cache.workers.size);
     chunk* const next =
         left < greater(wished, pool.idle)
             ? next_victim(t, why == purpose::work ? bytes : max_index, unwritable, left < reserve)
@@ -156,7 +157,7 @@ memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
     if (left >= (next != nullptr ? wished : reserve)) {
       if (std::optional<allocation> a =
               why == purpose::room ? std::nullopt : pool.take_idle(bytes)) {
-        memory reused(pool, std::move(*a));
+        pooled_memory reused(pool, std::move(*a));
         if (!reused.users.events.empty()) unlocked(lock, [&] { reused.users.wait(call); });
         reused.users = {};
         return reused;
@@ -165,7 +166,7 @@ memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
       if (free_some_idle(pool, next != nullptr && why != purpose::room)) continue;
     }
     if (next != nullptr) {
-      const chunked* const array = next->array;
+      const chunked_array* const array = next->array;
       try {
         evict(*next, t);
       } catch (const io_error&) {
@@ -174,7 +175,7 @@ memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
       }
     } else if (why == purpose::optional) {
       return {};
-    } else if (!cache.team.wait_for_memory(lock)) {
+    } else if (!cache.workers.wait_for_memory(lock)) {
       if (failure) std::rethrow_exception(failure);
       if (pool.raise_budget(pool.used + bytes + reserve)) continue;
       refuse(t, bytes + pool.used - pool.leased, "moving a chunk");
@@ -185,13 +186,14 @@ memory chunk_mover::make_room(tier t, index_t bytes, purpose why) {
   return {pool, {nullptr, bytes, {}, true, {}}};
 }
 
-memory chunk_mover::transfer_buffer(index_t bytes, purpose why) {
+pooled_memory chunk_mover::transfer_buffer(index_t bytes, purpose why) {
   for (;;) {
     for (const tier t : {tier::pinned, tier::host}) {
-      if (memory m = has_room(t, bytes) ? allocate(t, bytes, why) : memory()) return m;
+      if (pooled_memory m = has_room(t, bytes) ? allocate(t, bytes, why) : pooled_memory())
+        return m;
     }
     if (why == purpose::optional) return {};
-    if (!cache.team.wait_for_memory(lock)) {
+    if (!cache.workers.wait_for_memory(lock)) {
       const auto widens = [&](tier t) {
         return cache.pools[t].raise_budget(cache.pools[t].claimed + cache.reserve(t) + bytes);
       };
@@ -205,12 +207,12 @@ memory chunk_mover::transfer_buffer(index_t bytes, purpose why) {
 
 void chunk_mover::evict(chunk& c, tier t) {
   const busy_scope busy(c);
-  const chunked& array = *c.array;
+  const chunked_array& array = *c.array;
   const tier_pool& below = cache.pools[tier::host];
   const bool must_keep = c.dirty && !array.is_scratch;
   if (is_redundant(c, t) || array.is_scratch) {
   } else if (t == tier::device && must_keep && !array.skips_host) {
-    memory lower = transfer_buffer(array.bytes);
+    pooled_memory lower = transfer_buffer(array.bytes);
     copy(lower, c.copies[t], c.writes);
     const tier there = lower.where();
     c.copies[there] = std::move(lower);
@@ -220,7 +222,8 @@ void chunk_mover::evict(chunk& c, tier t) {
         t == tier::pinned && !array.skips_host && has_room(tier::host, array.bytes) &&
         (must_keep ||
          below.used + array.bytes <= below.budget - below.budget / 8 - cache.reserve(tier::host));
-    if (memory lower = descends ? allocate(tier::host, array.bytes, purpose::optional) : memory()) {
+    if (pooled_memory lower =
+            descends ? allocate(tier::host, array.bytes, purpose::optional) : pooled_memory()) {
       copy(lower, c.copies[t], c.writes);
       c.copies[tier::host] = std::move(lower);
     } else if (must_keep) {

@@ -7,7 +7,7 @@ namespace strata::inline STRATA_ABI::detail {
 namespace {
 
 /// Tries to write every dirty chunk to the store, and then throws the first failure.
-void save_dirty(chunked& array, held_lock& lock, const char* call) {
+void save_dirty(chunked_array& array, held_lock& lock, const char* call) {
   cache_state& cache = array.cache;
   std::vector<index_t> dirty(array.dirty_chunks.begin(), array.dirty_chunks.end());
   std::exception_ptr failure;
@@ -32,10 +32,10 @@ void save_dirty(chunked& array, held_lock& lock, const char* call) {
   };
   {
     const scope_exit finish([&] {
-      while (working > 0) cache.team.wait(lock);
+      while (working > 0) cache.workers.wait(lock);
     });
-    for (; working < lesser<index_t>(cache.team.size, std::ssize(dirty)); ++working)
-      cache.team.post(save_some);
+    for (; working < lesser<index_t>(cache.workers.size, std::ssize(dirty)); ++working)
+      cache.workers.post(save_some);
   }
   for (const index_t number : dirty) {
     if (number >= 0) try_to_save(lock, number, true);
@@ -45,12 +45,12 @@ void save_dirty(chunked& array, held_lock& lock, const char* call) {
 
 }  // namespace
 
-void chunked::flush(const char* call) {
+void chunked_array::flush(const char* call) {
   cache.check_usable(call);
-  held_lock lock = cache.team.hold();
+  held_lock lock = cache.workers.hold();
   if (!on_disk->is_kept || is_scratch) return;
-  const call_order::ticket ticket = calls.enter_to_flush(call, cache.team, lock);
-  const scope_exit leave([&] { calls.leave(cache.team, ticket); });
+  const call_order::ticket ticket = calls.enter_to_flush(call, cache.workers, lock);
+  const scope_exit leave([&] { calls.leave(cache.workers, ticket); });
   try {
     commit_changes(call, lock);
   } catch (const io_error&) {
@@ -63,15 +63,15 @@ void chunked::flush(const char* call) {
     forget_if_clean((at++)->first);
 }
 
-void chunked::write_through(const char* call) {
-  held_lock lock = cache.team.hold();
-  const worker_pool::member member(cache.team);
+void chunked_array::write_through(const char* call) {
+  held_lock lock = cache.workers.hold();
+  const worker_pool::participant participant(cache.workers);
   save_dirty(*this, lock, call);
   for (auto at = unrounded_chunks.begin(); at != unrounded_chunks.end();) forget_if_clean(*at++);
 }
 
-void chunked::commit_changes(const char* call, held_lock& lock) {
-  const worker_pool::member member(cache.team);
+void chunked_array::commit_changes(const char* call, held_lock& lock) {
+  const worker_pool::participant participant(cache.workers);
   save_dirty(*this, lock, call);
   const index_t written = writes;
   try {
@@ -92,13 +92,13 @@ void chunked::commit_changes(const char* call, held_lock& lock) {
   if (dirty_chunks.empty()) keep_work_reserve(false);
 }
 
-void chunked::forget_if_clean(index_t number) {
+void chunked_array::forget_if_clean(index_t number) {
   const chunk_ref c(*this, number);
   if (!c->dirty && c->holders == 1 && c->retain_counts == by_tier<int>{}) c->copies = {};
 }
 
-void chunked::close(bool is_failing) noexcept {
-  held_lock lock = cache.team.hold();
+void chunked_array::close(bool is_failing) noexcept {
+  held_lock lock = cache.workers.hold();
   if (!on_disk->is_kept || is_scratch || is_abandoned_) return;
   const bool is_new = !unlocked(lock, [&] { return on_disk->draft_path(); }).empty();
   // Only the save itself may publish its hidden file.
@@ -132,7 +132,7 @@ void chunked::close(bool is_failing) noexcept {
 }
 
 /// Makes sure that the changes since the last flush are never committed.
-void chunked::abandon(const std::string& cause) {
+void chunked_array::abandon(const std::string& cause) {
   is_abandoned_ = true;
   loss_ = std::make_exception_ptr(io_error("flush: " + path_entry.path().string() + ": " + cause));
 }

@@ -38,24 +38,25 @@ selection array_over(const handle& cache, store_ptr stored, open_path path_entry
     all.step[k] = 1;
   }
   handle owner = cache ? cache : cache_for_one_pass(*stored);
-  all.array = handle(new chunked(std::move(owner), std::move(stored), std::move(path_entry)));
+  all.array = handle(new chunked_array(std::move(owner), std::move(stored), std::move(path_entry)));
   if (array_of(all).path_entry.use() != file_use::reading) close_at_exit(array_of(all));
   return all;
 }
 
-grid grid_of(const char* call, const element_request& elements, tuple_text extents) {
+chunk_grid grid_of(const char* call, const element_request& elements, tuple_text extents) {
   if (checked_count(call, extents) > max_index / 2 / elements.size)
     fail<shape_error>(call, ": shape ", extents, " has more bytes than 64 bits can count");
-  grid g{extents.count, elements.size};
+  chunk_grid g{extents.count, elements.size};
   std::copy_n(extents.values, g.rank, g.extent.begin());
   return g;
 }
 
-void choose_chunks(const char* call, grid& g, const extent_list& given, const handle& cache, tier t,
-                   index_t most) {
-  if (!given.extents.empty()) return cut_as_given(call, g, given.extents);
+void choose_chunks(const char* call, chunk_grid& g, const extent_list& given, const handle& cache,
+                   tier t, index_t most) {
+  if (!given.extents.empty()) return set_given_chunks(call, g, given.extents);
   const index_t budget = cache ? state_of(cache).pools[t].read_budget() : max_index;
-  cut_evenly(g, lesser(most, chunk_bytes_for(cache, t)), index_t{1} << log2_down(budget / 4));
+  choose_balanced_chunks(g, lesser(most, chunk_bytes_for(cache, t)),
+                         index_t{1} << log2_down(budget / 4));
 }
 
 /// A new array in a hidden file, with chunks that suit the cache.
@@ -64,14 +65,14 @@ selection create_draft(const handle& cache, const file_request& wanted, tuple_te
   refuse_if_restricted(wanted.call, "create a file");
   const file_name name(wanted.call, wanted.path);
   const element_request& elements = wanted.elements;
-  grid g = grid_of(wanted.call, elements, extents);
+  chunk_grid g = grid_of(wanted.call, elements, extents);
   const bool is_npy = wanted.format == file_format::any ? suffix_of(wanted.path) == ".npy"
                                                         : wanted.format == file_format::npy;
   check_suffix(name, is_npy ? ".npy" : ".zarr");
   if (is_npy) {
     if (!options.chunks.extents.empty() || !options.dimension_names.empty())
       name.refuse("a .npy file has neither chunks nor dimension names");
-    cut_into_slabs(g, chunk_bytes_for(cache, elements.where));
+    choose_contiguous_chunks(g, chunk_bytes_for(cache, elements.where));
   } else {
     // A file may be read later under any budget, so it gets some hundreds of chunks if it can.
     choose_chunks(wanted.call, g, options.chunks, cache, elements.where,
@@ -98,15 +99,15 @@ struct progress_owner : process_bound {
 selection open_array(const handle& cache, const file_request& wanted, int rank, bool writes,
                      const load_options& options) {
   refuse_if_restricted(wanted.call, "open a file");
-  const opening o{{wanted.call, wanted.path},
-                  wanted.elements,
-                  rank,
-                  writes,
-                  options,
-                  chunk_bytes_for(cache, wanted.elements.where)};
-  undo_cut_swap(o, resolved(o));
+  const open_request o{{wanted.call, wanted.path},
+                       wanted.elements,
+                       rank,
+                       writes,
+                       options,
+                       chunk_bytes_for(cache, wanted.elements.where)};
+  undo_interrupted_swap(o, resolved(o));
   const std::filesystem::path path = array_path(o);
-  undo_cut_swap(o, path);
+  undo_interrupted_swap(o, path);
   // A load, which has no cache, is over too soon to be in anyone's way.
   open_path path_entry = cache ? open_path({wanted.call, path}, o.use()) : open_path();
   store_ptr stored = open_store(o, wanted.format);
@@ -124,7 +125,7 @@ selection create_for_copy(const selection& source, const file_request& wanted, t
                           const create_options& options) {
   // A smaller budget would give the file tiny chunks.
   const index_t budget = source.array ? array_of(source).cache.pools[tier::host].read_budget() : 0;
-  const handle cache = budget >= 2 * mebibyte ? array_of(source).share : handle();
+  const handle cache = budget >= 2 * mebibyte ? array_of(source).cache_handle : handle();
   return create_draft(cache, wanted, extents, options, file_use::saving);
 }
 
@@ -138,7 +139,7 @@ selection temporary_array(const handle& cache, const element_request& wanted, tu
                           const temporary_options& options) {
   const char* const call = "cache.temporary";
   refuse_if_restricted(call, "create an array");
-  grid g = grid_of(call, wanted, extents);
+  chunk_grid g = grid_of(call, wanted, extents);
   choose_chunks(call, g, options.chunks, cache, wanted.where, max_index);
   return array_over(cache, spill_store(state_of(cache).spilled_blocks, wanted.type, g));
 }
@@ -162,7 +163,7 @@ index_list chunk_extents(const selection& of) {
 
 cache_stats stats_of(const handle& cache) {
   cache_state& state = state_of(cache);
-  const held_lock lock = state.team.hold();
+  const held_lock lock = state.workers.hold();
   const auto of = [&](tier t) {
     const tier_pool& pool = state.pools[t];
     return tier_stats{pool.hits, pool.misses, pool.used, pool.peak, pool.budget};
@@ -175,7 +176,7 @@ cache_stats stats_of(const handle& cache) {
 }
 
 void set_progress_callback(const handle& cache, std::function<void(index_t, index_t)> to) {
-  const held_lock lock = state_of(cache).team.hold();
+  const held_lock lock = state_of(cache).workers.hold();
   std::swap(state_of(cache).progress, to);
 }
 

@@ -14,7 +14,7 @@ class process_bound_as : public Base {
  public:
   static void* operator new(std::size_t bytes) { return ::operator new(bytes); }
   /// For when a constructor throws.
-  static void operator delete(void* memory) { ::operator delete(memory); }
+  static void operator delete(void* pooled_memory) { ::operator delete(pooled_memory); }
 
   static void operator delete(process_bound_as* object, std::destroying_delete_t) {
     if (object->made_in_.is_inherited()) return;

@@ -22,13 +22,13 @@ void update_evictable(chunk& c) {
 }
 
 cache_state::cache_state(const by_tier<index_t>& budgets, std::filesystem::path spill_directory)
-    : pools{{{{team, tier::device, budgets[tier::device]},
-              {team, tier::pinned, budgets[tier::pinned]},
-              {team, tier::host, budgets[tier::host]}}}},
+    : pools{{{{workers, tier::device, budgets[tier::device]},
+              {workers, tier::pinned, budgets[tier::pinned]},
+              {workers, tier::host, budgets[tier::host]}}}},
       directory(std::move(spill_directory)) {}
 
 cache_state::~cache_state() {
-  held_lock lock = team.hold();
+  held_lock lock = workers.hold();
   chunk_mover m{*this, lock, "cache"};
   for (tier_pool& pool : pools) {
     while (std::optional<allocation> a = pool.take_stale(0)) m.free(pool, std::move(*a));
@@ -38,7 +38,7 @@ cache_state::~cache_state() {
 void cache_state::check_usable(const char* call) const {
   refuse_if_inherited(call);
   for (const running_tile* tile = current_tile(); tile != nullptr; tile = tile->outer) {
-    for (const tiered_use& use : tile->loop.uses) {
+    for (const array_use& use : tile->loop.uses) {
       if (&array_of(*use.of).cache != this) continue;
       fail<error>(call, ": the function of a loop cannot use that loop's cache; make the array an ",
                   "operand of the loop, or use it before or after");
@@ -46,27 +46,27 @@ void cache_state::check_usable(const char* call) const {
   }
 }
 
-chunked::chunked(handle owner, store_ptr stored, open_path path)
-    : share(std::move(owner)),
-      cache(state_of(share)),
+chunked_array::chunked_array(handle owner, store_ptr stored, open_path path)
+    : cache_handle(std::move(owner)),
+      cache(state_of(cache_handle)),
       shape(*stored),
       work_bytes(stored->work_bytes > stack_work_bytes ? stored->work_bytes : 0),
       path_entry(std::move(path)),
       on_disk(std::move(stored)) {}
 
-void chunked::keep_work_reserve(bool wanted) {
+void chunked_array::keep_work_reserve(bool wanted) {
   if (std::exchange(keeps_reserve_, wanted) == wanted) return;
   wanted ? cache.work_sizes.insert(work_bytes)
          : cache.work_sizes.erase(cache.work_sizes.find(work_bytes));
 }
 
-chunked::~chunked() {
+chunked_array::~chunked_array() {
   cancel_close_at_exit(*this);
   close(std::uncaught_exceptions() > exceptions_at_start_ || is_exiting_with_failure());
-  held_lock lock = cache.team.hold();
+  held_lock lock = cache.workers.hold();
   is_scratch = true;
   const auto is_held = [](const auto& each) { return each.second.holders > 0; };
-  while (std::ranges::any_of(chunks, is_held)) cache.team.wait_as_outsider(lock);
+  while (std::ranges::any_of(chunks, is_held)) cache.workers.wait_as_outsider(lock);
   while (!chunks.empty()) {
     const chunk_ref c(chunks.begin()->second);
     c->copies = {};

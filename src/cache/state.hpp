@@ -23,22 +23,22 @@ inline constexpr std::array every_tier{tier::device, tier::pinned, tier::host};
 /// A store's work memory, in which it encodes and decodes, is on the stack up to this size.
 inline constexpr index_t stack_work_bytes = 4096;
 
-class chunked;
+class chunked_array;
 
 /// A chunk in memory. It has at most one copy in each tier, and all its copies are up to date. The
 /// record is erased when it has no copy and no thread refers to it.
 struct chunk {
   /// A copy that the host can read, or null.
-  memory* on_host_side() {
+  pooled_memory* on_host_side() {
     return copies[tier::pinned] ? &copies[tier::pinned]
            : copies[tier::host] ? &copies[tier::host]
                                 : nullptr;
   }
   bool is_resident() { return copies[tier::device] || on_host_side() != nullptr; }
 
-  chunked* array = nullptr;
+  chunked_array* array = nullptr;
   index_t number = 0;
-  by_tier<memory> copies{};
+  by_tier<pooled_memory> copies{};
   by_tier<int> retain_counts{};  // a retained copy cannot be evicted
   int writers = 0;
   int holders = 0;                // threads that refer to it
@@ -85,7 +85,7 @@ class cache_state : public process_bound {
     if (test_hook) test_hook(what);
   }
 
-  worker_pool team;
+  worker_pool workers;
   by_tier<tier_pool> pools;
   const int device = current_device();
   const std::filesystem::path directory;
@@ -126,10 +126,10 @@ struct failure_state {
 
 /// The chunks and the store of a tiered array or a block. `flush`, `write_through`, `close` and the
 /// destructor take the cache's lock themselves.
-class chunked : public process_bound {
+class chunked_array : public process_bound {
  public:
-  chunked(handle owner, store_ptr stored, open_path path = {});
-  ~chunked() override;
+  chunked_array(handle owner, store_ptr stored, open_path path = {});
+  ~chunked_array() override;
 
   /// Waits for the calls of other threads that are writing the array, and commits all changes.
   void flush(const char* call);
@@ -154,9 +154,9 @@ class chunked : public process_bound {
     return found == chunks.end() ? nullptr : &found->second;
   }
 
-  const handle share;
+  const handle cache_handle;
   cache_state& cache;
-  const grid shape;
+  const chunk_grid shape;
   const index_t bytes = shape.chunk_bytes();
   const index_t work_bytes;
   open_path path_entry;  // in the record of open files; it outlives the store
@@ -189,7 +189,9 @@ class chunked : public process_bound {
   std::exception_ptr loss_;  // changes are lost for good, so every later flush throws this
 };
 
-inline chunked& array_of(const selection& of) { return static_cast<chunked&>(*of.array); }
+inline chunked_array& array_of(const selection& of) {
+  return static_cast<chunked_array&>(*of.array);
+}
 
 /// Updates the sets of evictable chunks after a change. It erases a chunk that is no longer needed.
 void update_evictable(chunk& c);
@@ -198,7 +200,7 @@ void update_evictable(chunk& c);
 class chunk_ref : non_copyable {
  public:
   explicit chunk_ref(chunk& c) : c_(c) { ++c.holders; }
-  chunk_ref(chunked& array, index_t number) : chunk_ref(array.chunks[number]) {
+  chunk_ref(chunked_array& array, index_t number) : chunk_ref(array.chunks[number]) {
     c_.array = &array;
     c_.number = number;
   }
@@ -223,7 +225,7 @@ class busy_scope : non_copyable {
   }
   ~busy_scope() {
     c_->busy = false;
-    c_->array->cache.team.announce();
+    c_->array->cache.workers.notify_waiters();
   }
 
  private:

@@ -7,33 +7,33 @@ namespace {
 /// The pools in which this thread takes part. The list is linked by hand so that it has no
 /// destructor, since global arrays are destroyed after a thread's variables.
 struct participation {
-  const worker_pool* team;
+  const worker_pool* workers;
   participation* next;
 };
 thread_local constinit participation* participations = nullptr;
 
-participation** find_participation(const worker_pool& team) {
+participation** find_participation(const worker_pool& workers) {
   participation** at = &participations;
-  while (*at != nullptr && (*at)->team != &team) at = &(*at)->next;
+  while (*at != nullptr && (*at)->workers != &workers) at = &(*at)->next;
   return at;
 }
 
 }  // namespace
 
-worker_pool::member::member(worker_pool& team)
-    : workers_(team), nested_(*find_participation(team) != nullptr) {
+worker_pool::participant::participant(worker_pool& workers)
+    : workers_(workers), nested_(*find_participation(workers) != nullptr) {
   if (nested_) return;
-  participations = new participation{&team, participations};
-  ++team.participants_;
+  participations = new participation{&workers, participations};
+  ++workers.participants_;
 }
 
-worker_pool::member::~member() {
+worker_pool::participant::~participant() {
   if (!nested_) {
     participation** const own = find_participation(workers_);
     delete std::exchange(*own, (*own)->next);
     --workers_.participants_;
   }
-  workers_.announce();
+  workers_.notify_waiters();
 }
 
 worker_pool::~worker_pool() {
@@ -55,7 +55,7 @@ void worker_pool::post(work_item work) {
   work_to_do_.notify_one();
 }
 
-void worker_pool::announce() {
+void worker_pool::notify_waiters() {
   ++generation_;
   waiting_ = waiting_for_memory_ = 0;
   is_deadlocked_ = false;
@@ -72,7 +72,7 @@ bool worker_pool::wait(held_lock& lock, bool needs_memory) {
   const index_t seen = generation_;
   changed_.wait(lock, [&] { return generation_ != seen || (needs_memory && is_deadlocked_); });
   if (generation_ != seen) return true;
-  announce();
+  notify_waiters();
   return false;
 }
 
@@ -83,7 +83,7 @@ void worker_pool::work() {
     if (pending_.empty()) return;
     const work_item next = std::move(pending_.front());
     pending_.pop_front();
-    const member working(*this);
+    const participant working(*this);
     ++running_;
     next(lock);
     --running_;

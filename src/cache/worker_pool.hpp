@@ -39,10 +39,10 @@ class worker_pool : non_copyable {
   using work_item = std::function<void(held_lock&)>;
 
   /// Counts the calling thread as a participant: one that may yet free memory or finish a move.
-  class member : non_copyable {
+  class participant : non_copyable {
    public:
-    explicit member(worker_pool& team);
-    ~member();
+    explicit participant(worker_pool& workers);
+    ~participant();
     /// Whether the thread is inside another call on this cache, which it must not wait for.
     bool is_nested() const { return nested_; }
 
@@ -59,7 +59,7 @@ class worker_pool : non_copyable {
   void post(work_item work);
 
   /// Wakes all waiting threads, after a change to the cache.
-  void announce();
+  void notify_waiters();
 
   /// Makes a participant wait for the next change.
   void wait(held_lock& lock) { wait(lock, false); }

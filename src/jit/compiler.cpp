@@ -1,5 +1,6 @@
 // Compiles through the caches: builds the key of a source, looks in memory and then on disk, and
 // checks that no header has changed.
+#include <algorithm>
 #include <mutex>
 
 #include "disk_cache.hpp"
@@ -41,14 +42,14 @@ bool are_unchanged(const file_digests& files) {
 
 class memory_cache {
  public:
-  std::shared_ptr<const artefact> find(const std::string& key) {
+  std::shared_ptr<const compiled_code> find(const std::string& key) {
     const std::scoped_lock hold(lock_);
     const auto found = entries_.find(key);
     return found != entries_.end() ? found->second : nullptr;
   }
-  std::shared_ptr<const artefact> keep(const std::string& key, artefact a) {
+  std::shared_ptr<const compiled_code> keep(const std::string& key, compiled_code a) {
     const std::scoped_lock hold(lock_);
-    return entries_[key] = std::make_shared<const artefact>(std::move(a));
+    return entries_[key] = std::make_shared<const compiled_code>(std::move(a));
   }
 
   void clear() {
@@ -58,12 +59,12 @@ class memory_cache {
 
  private:
   std::mutex lock_;
-  std::map<std::string, std::shared_ptr<const artefact>> entries_;
+  std::map<std::string, std::shared_ptr<const compiled_code>> entries_;
 };
 
 }  // namespace
 
-std::shared_ptr<const artefact> compiled(const compiler& with, const source_unit& unit) {
+std::shared_ptr<const compiled_code> compile_cached(const compiler& with, const source_unit& unit) {
   const std::string key = key_for(with, unit);
   auto& memory = per_process<memory_cache>();
   if (auto known = memory.find(key); known && are_unchanged(known->files)) return known;
@@ -72,26 +73,26 @@ std::shared_ptr<const artefact> compiled(const compiler& with, const source_unit
 
   const included_files before = find_includes(unit, with.system_dirs());
   compilation_count.add(1);
-  artefact made = with.compile(unit);
+  compiled_code made = with.compile(unit);
   // Cache nothing unless all headers are known, and none was edited during the compilation.
   if (!(before.is_complete || made.lists_its_files) || !are_unchanged(before.files))
-    return std::make_shared<const artefact>(std::move(made));
+    return std::make_shared<const compiled_code>(std::move(made));
   made.files.insert(before.files.begin(), before.files.end());
   write_entry(key, made);
   return memory.keep(key, std::move(made));
 }
 
-jit::options settled(const char* call, jit::options options) {
+jit::options normalized_options(const char* call, jit::options options) {
   for (auto header = options.headers.begin(); header != options.headers.end(); ++header) {
     const std::filesystem::path name = header->first;
     const bool is_reserved = name == "preamble" || name == "parameters" || name == "body";
     if (!name.has_filename() || name.is_absolute() || name != name.lexically_normal() ||
         *name.begin() == ".." || name == "." || is_reserved) {
-      refuse_text(call, "a header cannot be called \"" + header->first + "\"");
+      throw_compile_error(call, "a header cannot be called \"" + header->first + "\"");
     }
     if (std::any_of(options.headers.begin(), header,
                     [&](const auto& h) { return h.first == name; }))
-      refuse_text(call, "two headers are called \"" + header->first + "\"");
+      throw_compile_error(call, "two headers are called \"" + header->first + "\"");
   }
   for (std::filesystem::path& dir : options.include_dirs)
     dir = std::filesystem::absolute(dir.empty() ? "." : dir);
@@ -105,7 +106,7 @@ std::string without_directory(const std::string& directory, std::string log) {
   return log;
 }
 
-void refuse_text(const char* call, const std::string& cause) {
+void throw_compile_error(const char* call, const std::string& cause) {
   throw jit::compile_error(call + (": " + cause));
 }
 

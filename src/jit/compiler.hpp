@@ -23,7 +23,7 @@ struct source_unit {
 using file_digests = std::map<std::string, std::string>;
 
 /// What a compiler made: a shared library, a cubin or PTX.
-struct artefact {
+struct compiled_code {
   std::string code;
   std::string symbol;  // the mangled name of the unit's expression
   file_digests files;
@@ -39,7 +39,7 @@ class compiler : non_copyable {
   /// may be left out if `compile` reports the files that it read.
   virtual std::vector<std::filesystem::path> system_dirs() const = 0;
   /// Throws compile_error.
-  virtual artefact compile(const source_unit& unit) const = 0;
+  virtual compiled_code compile(const source_unit& unit) const = 0;
 };
 
 // These throw compile_error if the compiler is missing.
@@ -48,16 +48,16 @@ std::unique_ptr<compiler> find_nvrtc(const char* call);
 
 /// The code of a unit, from a cache if its text, options, compiler and headers are all unchanged.
 /// Throws compile_error.
-std::shared_ptr<const artefact> compiled(const compiler& with, const source_unit& unit);
+std::shared_ptr<const compiled_code> compile_cached(const compiler& with, const source_unit& unit);
 
 /// Checks the names of headers, makes directories absolute, and moves the preamble into a header
 /// called "preamble". Throws compile_error.
-jit::options settled(const char* call, jit::options options);
+jit::options normalized_options(const char* call, jit::options options);
 
 /// Removes a directory from the file names in a compiler's messages.
 std::string without_directory(const std::string& directory, std::string log);
 
-[[noreturn]] void refuse_text(const char* call, const std::string& cause);
+[[noreturn]] void throw_compile_error(const char* call, const std::string& cause);
 
 /// Loads a shared library from its bytes, never to be unloaded, and returns the address of a symbol
 /// in it. Throws compile_error.

@@ -97,7 +97,7 @@ void trim_cache(const std::filesystem::path& directory, index_t capacity) {
 
 }  // namespace
 
-std::optional<artefact> read_entry(const std::string& key) try {
+std::optional<compiled_code> read_entry(const std::string& key) try {
   const stored_entry in(entry_path(key));
   const std::string text = read_text(in);
   const std::string_view rest = std::string_view(text).substr(text.find('\n') + 1);
@@ -105,14 +105,14 @@ std::optional<artefact> read_entry(const std::string& key) try {
   const auto fields = nlohmann::json::from_cbor(rest);
   if (fields.at(0) != key) return std::nullopt;
   in.mark_used();
-  return artefact{fields.at(1), fields.at(2), fields.at(3)};
+  return compiled_code{fields.at(1), fields.at(2), fields.at(3)};
 } catch (const io_error&) {
   return std::nullopt;
 } catch (const nlohmann::json::exception&) {
   return std::nullopt;
 }
 
-void write_entry(const std::string& key, const artefact& a) {
+void write_entry(const std::string& key, const compiled_code& a) {
   const index_t capacity = cache_size();
   const std::filesystem::path path = entry_path(key);
   if (path.empty()) return;

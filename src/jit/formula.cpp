@@ -13,11 +13,11 @@ namespace {
 
 /// Loads compiled code once for the process, and returns its entry point. The code is never
 /// unloaded, because queued work and graphs may outlive their formula.
-const void* loaded_once(const std::shared_ptr<const artefact>& a,
+const void* loaded_once(const std::shared_ptr<const compiled_code>& a,
                         const std::function<const void*()>& load) {
   struct loaded {
     std::mutex lock;
-    std::map<std::shared_ptr<const artefact>, const void*> entries;
+    std::map<std::shared_ptr<const compiled_code>, const void*> entries;
   };
   auto& all = per_process<loaded>();
   const std::scoped_lock hold(all.lock);
@@ -27,7 +27,7 @@ const void* loaded_once(const std::shared_ptr<const artefact>& a,
 }
 
 const void* build_for_gpu(const source_unit& unit) {
-  [[maybe_unused]] const auto made = compiled(*find_nvrtc(unit.call), unit);
+  [[maybe_unused]] const auto made = compile_cached(*find_nvrtc(unit.call), unit);
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
     return loaded_once(made, [&]() -> const void* {
@@ -35,8 +35,8 @@ const void* build_for_gpu(const source_unit& unit) {
       const std::string problem = code->load(made->code);
       const auto found = std::ranges::find(code->kernels, made->symbol, &loaded_kernel::symbol);
       if (!problem.empty() || found == code->kernels.end())
-        refuse_text(unit.call, "the GPU refuses the code: " + problem);
-      immortal<std::vector<std::unique_ptr<loaded_code>>>().push_back(std::move(code));
+        throw_compile_error(unit.call, "the GPU refuses the code: " + problem);
+      never_destroyed<std::vector<std::unique_ptr<loaded_code>>>().push_back(std::move(code));
       return found->native;
     });
   }
@@ -78,7 +78,7 @@ class compiled_formula : public formula {
     try {
       code = build();
     } catch (const jit::compile_error& e) {
-      throw jit::compile_error(e.what() + text.odd_braces());
+      throw jit::compile_error(e.what() + text.unmatched_braces());
     }
     newest_ = new variant{&kind, target, code, newest_};
     return code;
@@ -113,7 +113,8 @@ ref_ptr<formula> make_formula(std::string parameters, std::string text, jit::opt
 const cpu_code& cpu_code_of(formula& f, const body_kind& kind, bool ordered) {
   auto& own = static_cast<compiled_formula&>(f);
   return *static_cast<const cpu_code*>(own.code_for(kind, ordered ? -1 : -2, [&] {
-    const auto made = compiled(*find_host_compiler(formula_call), own.text.for_cpu(kind, ordered));
+    const auto made =
+        compile_cached(*find_host_compiler(formula_call), own.text.for_cpu(kind, ordered));
     return loaded_once(made,
                        [&] { return load_on_host(formula_call, made->code, "strata_entries"); });
   }));

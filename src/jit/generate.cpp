@@ -68,15 +68,16 @@ std::vector<declared_parameter> parse_parameters(const std::string& given) {
     if (depth != 0 || c != ',') continue;
     const std::string text = list.substr(start, k - start);
     if (text.find_first_not_of(" \t\r\n") == std::string::npos)
-      refuse_text(formula_call,
-                  "parameter " + std::to_string(all.size() + 1) + " is empty in \"" + given + "\"");
+      throw_compile_error(formula_call, "parameter " + std::to_string(all.size() + 1) +
+                                            " is empty in \"" + given + "\"");
     const index_t line = 1 + std::count(list.data(), list.data() + start, '\n');
     all.push_back({text, line, std::exchange(ampersands, 0) == 1 && !is_const, is_generic,
                    limits_for(std::exchange(words, {}))});
     is_const = is_generic = false;
     start = k + 1;
   }
-  if (depth != 0) refuse_text(formula_call, "the brackets do not match in \"" + given + "\"");
+  if (depth != 0)
+    throw_compile_error(formula_call, "the brackets do not match in \"" + given + "\"");
   return all;
 }
 
@@ -181,14 +182,15 @@ std::string_view as_text(const unsigned char* embedded) {
 }  // namespace
 
 formula_text::formula_text(std::string list, std::string body, jit::options options)
-    : parameters(parse_parameters(list)), options_(settled(formula_call, std::move(options))) {
+    : parameters(parse_parameters(list)),
+      options_(normalized_options(formula_call, std::move(options))) {
   definitions_ = take_definitions(options_.flags);
   options_.headers.emplace_back("parameters", std::move(list) + "\n");
   // The last statement needs no semicolon.
   options_.headers.emplace_back("body", std::move(body) + "\n;\n");
 }
 
-std::string formula_text::odd_braces() const {
+std::string formula_text::unmatched_braces() const {
   std::string lines;
   for (const auto& [name, text] : options_.headers) {
     std::vector<int> open;

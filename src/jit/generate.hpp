@@ -26,7 +26,7 @@ class formula_text {
 
   /// Lines for an error message that point out unmatched braces in the user's text. A compiler
   /// would notice such a brace only later, in the generated text.
-  std::string odd_braces() const;
+  std::string unmatched_braces() const;
 
   std::vector<declared_parameter> parameters;
 

@@ -82,8 +82,8 @@ program_result run_program(const char* call, string_list command) {
       posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (problem != 0)
-    refuse_text(call,
-                "cannot start " + command[0] + ": " + std::generic_category().message(problem));
+    throw_compile_error(
+        call, "cannot start " + command[0] + ": " + std::generic_category().message(problem));
   int status = 0;  // stays 0 if the program ignores SIGCHLD, since waitpid then fails
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
@@ -136,7 +136,7 @@ class host_compiler : public compiler {
     const std::string name = command_.empty() ? command_.emplace_back("c++") : command_[0];
     command_[0] = find_program(name);
     if (command_[0].empty())
-      refuse_text(call, "the C++ compiler \"" + name + "\" was not found; CXX names it");
+      throw_compile_error(call, "the C++ compiler \"" + name + "\" was not found; CXX names it");
   }
 
   std::string identity(const source_unit& unit) const override {
@@ -167,7 +167,7 @@ class host_compiler : public compiler {
     return search_dirs_in(flags);
   }
 
-  artefact compile(const source_unit& unit) const override {
+  compiled_code compile(const source_unit& unit) const override {
     const temp_directory here(unit.call);
     const std::filesystem::path sources = here.path / "source";
     for (const auto& [name, text] : unit.options.headers) here.put(sources / name, text);
@@ -187,9 +187,9 @@ class host_compiler : public compiler {
     auto [succeeded, log] = run_program(unit.call, command);
     std::optional<std::string> code = read_if_present(here.path / "code");
     if (!succeeded || !code)
-      refuse_text(unit.call,
-                  command[0] + " failed:\n" + without_directory(sources.string() + "/", log));
-    artefact made{std::move(*code), {}, {}, true};
+      throw_compile_error(
+          unit.call, command[0] + " failed:\n" + without_directory(sources.string() + "/", log));
+    compiled_code made{std::move(*code), {}, {}, true};
     for (const std::string& name :
          prerequisites_in(read_if_present(here.path / "rule").value_or(": "))) {
       if (!name.starts_with(sources.string()))
@@ -238,8 +238,8 @@ const void* load_on_host(const char* call, const std::string& library, const cha
   const void* const found = loaded != nullptr ? ::dlsym(loaded, symbol) : nullptr;
   if (found != nullptr) return found;
   const std::string cause = ::dlerror();  // NOLINT(concurrency-mt-unsafe): it is for each thread
-  refuse_text(call, "cannot load the compiled code" +
-                        cause.substr(cause.starts_with(name) ? name.size() : 0));
+  throw_compile_error(call, "cannot load the compiled code" +
+                                cause.substr(cause.starts_with(name) ? name.size() : 0));
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -20,10 +20,10 @@ struct module_state : ref_counted {
     if (!gpu_in_use()) return;
     code = std::make_unique<loaded_code>();
     if (const std::string problem = code->load(image); !problem.empty())
-      refuse_text(call, "the GPU refuses the code: " + problem);
+      throw_compile_error(call, "the GPU refuses the code: " + problem);
     // CUDA reads PTX only as far as its kernels need, so it passes any text that has none.
     if (!unit && code->kernels.empty())
-      refuse_text(call, "the GPU refuses the code: it finds no kernel in it");
+      throw_compile_error(call, "the GPU refuses the code: it finds no kernel in it");
 #endif
   }
 
@@ -37,7 +37,7 @@ struct module_state : ref_counted {
       if (!code) return;
       refuse_if_restricted("jit::module", "wait");
       const device_scope there("jit::module", device);
-      drain("jit::module", nullptr);
+      wait_until_idle("jit::module", nullptr);
     } catch (const std::exception&) {
       [[maybe_unused]] const loaded_code* const kept = code.release();
     }
@@ -55,15 +55,15 @@ handle module_from_source(const char* call, std::string name, std::string source
                           jit::options options) {
   if (source.starts_with("\xEF\xBB\xBF")) source.erase(0, 3);
   if (source.find('\0') != std::string::npos)
-    refuse_text(call, name + " has a zero byte; sources must be UTF-8");
+    throw_compile_error(call, name + " has a zero byte; sources must be UTF-8");
   const ref_ptr<module_state> made(new module_state);
   const source_unit& unit =
       made->unit.emplace(source_unit{call,
                                      std::move(name),
                                      {},
                                      "#include \"preamble\"\n#line 1\n" + std::move(source) + "\n",
-                                     settled(call, std::move(options))});
-  made->load(call, compiled(*find_nvrtc(call), unit)->code);
+                                     normalized_options(call, std::move(options))});
+  made->load(call, compile_cached(*find_nvrtc(call), unit)->code);
   return handle(made.get());
 }
 
@@ -97,7 +97,7 @@ const loaded_code& code_on_gpu(const char* call, const handle& h) {
 
 /// Keeps a module loaded for ever. A graph that has recorded its kernel may outlive it.
 void keep_loaded(const handle& h) {
-  if (!module_of(h).is_kept.exchange(true)) h->shares.add(1);
+  if (!module_of(h).is_kept.exchange(true)) h->ref_count.add(1);
 }
 
 /// A kernel's name as the source spells it, without its return type and parameters.
@@ -165,7 +165,7 @@ index_t evaluate(const char* call, const handle& code, const std::string& expres
       "static constexpr unsigned long strata_answer = " +
       expression + ";\n";
   unit.expression = "strata_value<strata_answer>";
-  const std::string symbol = compiled(*find_nvrtc(call), unit)->symbol;
+  const std::string symbol = compile_cached(*find_nvrtc(call), unit)->symbol;
   return std::stol(symbol.substr(symbol.rfind("Lm") + 2));
 }
 
@@ -229,7 +229,7 @@ void launch(const kernel_record& kernel, const jit::launch_options& how,
   const coords<3> largest_grid(0x7fffffff, 0xffff, 0xffff);
   if (!within(grid, 0, largest_grid))
     fail<device_error>(call, ": the grid is ", grid, ", but must be from zero to ", largest_grid);
-  const int most = prepare_blocks(call, kernel.native, how.shared_bytes.value_or(0));
+  const int most = prepare_thread_blocks(call, kernel.native, how.shared_bytes.value_or(0));
   if (!within(thread_block, 1, {most, most, 64}) ||
       thread_block[0] * thread_block[1] * thread_block[2] > most)
     fail<device_error>(call, ": the block is ", thread_block, ", but ", name, " takes 1 to ", most,
@@ -247,10 +247,11 @@ void launch(const kernel_record& kernel, const jit::launch_options& how,
 int suggest_block(const kernel_record& kernel, index_t shared_bytes) {
   const char* const call = "jit::kernel::suggested_block_size";
   constexpr int warp = warp_threads;
-  int best = prepare_blocks(call, kernel.native, shared_bytes);
+  int best = prepare_thread_blocks(call, kernel.native, shared_bytes);
   int most_resident = 0;
   for (int threads = best; threads > 0; threads = (threads - 1) / warp * warp) {
-    const int resident = threads * resident_blocks_of(call, kernel.native, threads, shared_bytes);
+    const int resident =
+        threads * resident_thread_blocks(call, kernel.native, threads, shared_bytes);
     if (resident > most_resident) best = threads;
     most_resident = greater(most_resident, resident);
   }

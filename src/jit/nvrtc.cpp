@@ -31,8 +31,8 @@ struct nvrtc_library {
     }
     Dl_info where{};
     if (native == nullptr || ::dladdr(::dlsym(native, "nvrtcVersion"), &where) == 0) {
-      refuse_text(call, "NVRTC was not found; put " + name +
-                            " on the library path, or its path in STRATA_NVRTC" + causes);
+      throw_compile_error(call, "NVRTC was not found; put " + name +
+                                    " on the library path, or its path in STRATA_NVRTC" + causes);
     }
     path = std::filesystem::canonical(where.dli_fname);
   }
@@ -62,7 +62,7 @@ class nvrtc : public compiler {
     return {dir, dir / "cccl"};
   }
 
-  artefact compile(const source_unit& unit) const override {
+  compiled_code compile(const source_unit& unit) const override {
     // NVRTC opens its builtins by bare name, which fails outside the loader's paths unless they are
     // already loaded.
     ::dlopen((library_.path.parent_path() / ("libnvrtc-builtins.so." + version())).c_str(),
@@ -98,9 +98,9 @@ class nvrtc : public compiler {
     const auto check = [&](nvrtcResult result) {
       if (result == NVRTC_SUCCESS) return;
       const std::string log = output(STRATA_NVRTC(GetProgramLogSize), STRATA_NVRTC(GetProgramLog));
-      refuse_text(unit.call, std::string("NVRTC failed with ") +
-                                 STRATA_NVRTC(GetErrorString)(result) + ":\n" +
-                                 without_directory(nowhere, log).c_str());
+      throw_compile_error(unit.call, std::string("NVRTC failed with ") +
+                                         STRATA_NVRTC(GetErrorString)(result) + ":\n" +
+                                         without_directory(nowhere, log).c_str());
     };
     check(STRATA_NVRTC(CreateProgram)(&program, (std::string(unit.prelude) + unit.text).c_str(),
                                       (nowhere + unit.name).c_str(), static_cast<int>(names.size()),

@@ -73,7 +73,7 @@ class external_set<Record>::state {
     file_->write(reinterpret_cast<const char*>(records.data()), offset, bytes);
     if (to.count == 0) to.offset = offset;
     to.count += std::ssize(records);
-    const held_lock lock = cache.team.hold();
+    const held_lock lock = cache.workers.hold();
     cache.traffic.bytes_written += bytes;
   }
 
@@ -85,7 +85,7 @@ class external_set<Record>::state {
     from.read(reinterpret_cast<char*>(batch.data()), rest.offset, bytes);
     rest = {rest.offset + bytes, rest.count - std::ssize(batch)};
     cache_state& cache = array_of(sibling_).cache;
-    const held_lock lock = cache.team.hold();
+    const held_lock lock = cache.workers.hold();
     cache.traffic.bytes_read += bytes;
     return bytes > 0;
   }

@@ -20,19 +20,19 @@ class reservation : public ref_counted {
   reservation(handle cache, tier where) : cache_(std::move(cache)), where_(where) {}
 
   void acquire(chunk_mover& m, index_t bytes) {
-    const worker_pool::member member(m.cache.team);
-    m.claim(where_, bytes, "working memory", !member.is_nested());
+    const worker_pool::participant participant(m.cache.workers);
+    m.claim(where_, bytes, "working memory", !participant.is_nested());
     m.cache.pools[where_].leased += bytes_ = bytes;
     memory_ = m.allocate(where_, bytes, purpose::room);
   }
 
   ~reservation() override {
     cache_state& cache = state_of(cache_);
-    held_lock lock = cache.team.hold();
+    held_lock lock = cache.workers.hold();
     memory_ = {};
     cache.pools[where_].claimed -= bytes_;
     cache.pools[where_].leased -= bytes_;
-    cache.team.announce();
+    cache.workers.notify_waiters();
     chunk_mover{cache, lock, "working memory"}.free_foreign();
   }
 
@@ -40,7 +40,7 @@ class reservation : public ref_counted {
   handle cache_;
   tier where_;
   index_t bytes_ = 0;
-  memory memory_;
+  pooled_memory memory_;
 };
 
 /// Reserves `choose(taken, pool)` bytes, where `taken` is what the pool already needs for leases
@@ -52,12 +52,12 @@ reserved_memory reserve_chosen(const char* call, const tiered_leaves& leaves, ti
   if (!leaves[0].array) return {{}, uncounted_bytes};
   cache_state& cache = array_of(leaves[0]).cache;
   cache.check_usable(call);
-  auto* const claim = new reservation(array_of(leaves[0]).share, where);
+  auto* const claim = new reservation(array_of(leaves[0]).cache_handle, where);
   reserved_memory reserved{handle(claim), 0};
-  held_lock lock = cache.team.hold();
+  held_lock lock = cache.workers.hold();
   const tier_pool& pool = cache.pools[where];
   index_t taken = cache.reserve(where) + pool.leased;
-  std::set<const chunked*> arrays;
+  std::set<const chunked_array*> arrays;
   for (const selection& leaf : leaves) {
     if (leaf.array && arrays.insert(&array_of(leaf)).second)
       taken += array_of(leaf).bytes + array_of(leaf).work_bytes;

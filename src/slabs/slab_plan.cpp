@@ -89,7 +89,7 @@ bool matches_chunks(const cell_grid& grid, const tiered_leaves& leaves) {
     index_t visits = 1;
     for (int k = 0; k < grid.rank; ++k) visits *= pieces_of(chunk[k], cell[k]);
     if (visits <= 2) return true;
-    const chunked& array = array_of(leaf);
+    const chunked_array& array = array_of(leaf);
     return array.shape.bytes_in(array.shape.extent) <=
            array.cache.pools[tier::host].read_budget() / 4;
   });
@@ -106,8 +106,9 @@ selection temporary_with_cells(const cell_grid& grid, const selection& sibling,
     margin[k] = cell[k] < grid.extent[k] ? grid.phase[k] : 0;
     padded[k] = margin[k] + grid.extent[k];
   }
-  selection made = temporary_array(array_of(sibling).share, elements, {padded.data(), grid.rank},
-                                   {std::vector(cell.begin(), cell.begin() + grid.rank)});
+  selection made =
+      temporary_array(array_of(sibling).cache_handle, elements, {padded.data(), grid.rank},
+                      {std::vector(cell.begin(), cell.begin() + grid.rank)});
   made.origin = margin;
   made.extent = grid.extent;
   return made;

@@ -52,7 +52,7 @@ void swap_directories(const file_name& name, const fs::path& fresh, const fs::pa
   if (::rename(aside.c_str(), fresh.c_str()) != 0) remove_swap_leftover(target);
 }
 
-void undo_cut_swap(const file_name& name, const fs::path& target) {
+void undo_interrupted_swap(const file_name& name, const fs::path& target) {
   const fs::path aside = hidden_beside(target, "old");
   if (is_taken(target) || !is_taken(aside)) return;
   if (::rename(aside.c_str(), target.c_str()) == 0 || is_taken(target)) return;

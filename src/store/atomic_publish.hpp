@@ -19,7 +19,7 @@ std::filesystem::path hidden_beside(const std::filesystem::path& path, const std
 void swap_directories(const file_name& name, const std::filesystem::path& fresh,
                       const std::filesystem::path& target);
 /// If such a kill left nothing at `target`, moves the old directory back.
-void undo_cut_swap(const file_name& name, const std::filesystem::path& target);
+void undo_interrupted_swap(const file_name& name, const std::filesystem::path& target);
 /// If the kill came after the new directory was in place, removes the old directory.
 void remove_swap_leftover(const std::filesystem::path& target);
 

@@ -41,7 +41,7 @@ struct chunk_box : dynamic_box {
 };
 
 /// The shape of an array, and of its chunks.
-struct grid {
+struct chunk_grid {
   int rank = 0;
   int size = 0;  // of an element, in bytes
   index_list extent{}, chunk{};

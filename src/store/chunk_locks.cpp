@@ -16,7 +16,7 @@ class chunk_locking_store : public store_wrapper {
  public:
   chunk_locking_store(const file_name& name, const std::filesystem::path& locked, store_ptr stored)
       : store_wrapper(std::move(stored)), locks_(name, locked, O_RDWR) {
-    serves_parts = false;
+    allows_partial_chunks = false;
     work_bytes += chunk_bytes();
   }
 

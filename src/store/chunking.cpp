@@ -17,7 +17,7 @@ index_t even_piece(index_t whole, index_t pieces) {
 
 }  // namespace
 
-void cut_into_slabs(grid& g, index_t most) {
+void choose_contiguous_chunks(chunk_grid& g, index_t most) {
   index_t room = greater<index_t>(most / g.size, 1);
   for (int k = g.rank - 1; k >= 0; --k) {
     const index_t whole = greater<index_t>(g.extent[k], 1);
@@ -26,7 +26,7 @@ void cut_into_slabs(grid& g, index_t most) {
   }
 }
 
-void cut_evenly(grid& g, index_t most, index_t most_in_row) {
+void choose_balanced_chunks(chunk_grid& g, index_t most, index_t most_in_row) {
   index_list pieces;
   pieces.fill(1);
   for (int k = 0; k < g.rank; ++k) g.chunk[k] = greater<index_t>(g.extent[k], 1);
@@ -57,7 +57,7 @@ void cut_evenly(grid& g, index_t most, index_t most_in_row) {
   }
 }
 
-void cut_as_given(const char* call, grid& g, const std::vector<index_t>& chunks) {
+void set_given_chunks(const char* call, chunk_grid& g, const std::vector<index_t>& chunks) {
   const tuple_text given{chunks.data(), static_cast<int>(chunks.size())};
   if (given.count != g.rank || std::ranges::any_of(chunks, [](index_t n) { return n < 1; })) {
     fail<shape_error>(call, ": chunks ", given, " must have an extent of at least 1 for each axis",

@@ -8,7 +8,7 @@ namespace {
 
 class converting_store : public store_wrapper {
  public:
-  converting_store(const opening& request, store_ptr wrapped, cf_coder coder)
+  converting_store(const open_request& request, store_ptr wrapped, cf_coder coder)
       : store_wrapper(std::move(wrapped)), coder_(std::move(coder)) {
     type = request.elements.type;
     size = type.size;
@@ -58,7 +58,7 @@ bool has_fractions(dtype type) { return type.kind == 'f' || type.kind == 'c'; }
 
 /// The CF attributes that apply, given `decode_cf` and the requested type. The table in
 /// docs/files.md states these rules. Throws io_error if packed values would pass for real ones.
-cf_attributes attributes_to_apply(const opening& request, const file_name& name,
+cf_attributes attributes_to_apply(const open_request& request, const file_name& name,
                                   const store& stored) {
   if (request.options.decode_cf == false) return {};
   cf_attributes cf = stored.cf;
@@ -82,7 +82,8 @@ cf_attributes attributes_to_apply(const opening& request, const file_name& name,
 
 /// Throws io_error if the requested type is not `held`, unless the options or the CF attributes
 /// allow the conversion.
-void check_type(const opening& request, const file_name& name, const store& stored, dtype held) {
+void check_type(const open_request& request, const file_name& name, const store& stored,
+                dtype held) {
   const dtype wanted = request.elements.type;
   if (held == wanted) return;
   const cf_attributes& cf = stored.cf;
@@ -99,7 +100,7 @@ void check_type(const opening& request, const file_name& name, const store& stor
 
 }  // namespace
 
-store_ptr with_conversion(const opening& request, store_ptr stored) {
+store_ptr with_conversion(const open_request& request, store_ptr stored) {
   const std::filesystem::path variable =
       std::filesystem::path(request.options.variable).relative_path();
   const file_name name(request.call(),

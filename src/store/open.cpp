@@ -22,13 +22,13 @@ file_format format_of(const file_name& name) {
 
 }  // namespace
 
-void opening::check_shape(dtype held, const std::vector<index_t>& extents) const {
+void open_request::check_shape(dtype held, const std::vector<index_t>& extents) const {
   check_rank(*this, extents, rank);
   with_path_in_errors(*this, "",
                       [&] { checked_bytes(extents, greater(held.size, elements.size)); });
 }
 
-store_ptr open_store(const opening& request, file_format format) {
+store_ptr open_store(const open_request& request, file_format format) {
   if (format == file_format::any) format = format_of(request);
   return with_conversion(request, format == file_format::npy    ? open_npy(request)
                                   : format == file_format::zarr ? open_zarr(request)

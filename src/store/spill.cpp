@@ -96,11 +96,11 @@ class own_file_permit : non_copyable {
 
 class spilled_chunks : public store {
  public:
-  spilled_chunks(std::shared_ptr<spill_file> to, dtype element_type, const grid& like)
+  spilled_chunks(std::shared_ptr<spill_file> to, dtype element_type, const chunk_grid& like)
       : permit_(like.bytes_in(like.extent) > greater(least_for_own_file - 1, like.chunk_bytes())),
         file_(permit_ ? std::make_shared<spill_file>(to->path()) : std::move(to)) {
     describe_like(element_type, like);
-    serves_parts = true;
+    allows_partial_chunks = true;
     is_kept = false;
   }
 
@@ -170,7 +170,7 @@ class spilled_chunks : public store {
 
 }  // namespace
 
-store_ptr spill_store(std::shared_ptr<spill_file> to, dtype type, const grid& like) {
+store_ptr spill_store(std::shared_ptr<spill_file> to, dtype type, const chunk_grid& like) {
   return std::make_unique<spilled_chunks>(std::move(to), type, like);
 }
 

@@ -38,6 +38,6 @@ class spill_file : public file {
 
 /// A store whose chunks hold zeros until they are written to the file `to`. A large array may get a
 /// file of its own in the same directory.
-store_ptr spill_store(std::shared_ptr<spill_file> to, dtype type, const grid& like);
+store_ptr spill_store(std::shared_ptr<spill_file> to, dtype type, const chunk_grid& like);
 
 }  // namespace strata::inline STRATA_ABI::detail

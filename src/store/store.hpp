@@ -27,7 +27,7 @@ inline constexpr index_t largest_chunk = index_t{1} << 31;  // bytes, decoded
 ///
 /// A flush calls `write` for each changed chunk, then `sync`, then `commit`. A save then calls
 /// `publish`. The cache also calls `write` whenever it evicts a changed chunk.
-class store : public grid, public non_copyable {
+class store : public chunk_grid, public non_copyable {
  public:
   /// Removes an unpublished draft, and any hidden files with changes that were not committed.
   virtual ~store() = default;
@@ -70,9 +70,9 @@ class store : public grid, public non_copyable {
   }
 
   /// Sets the type, and copies the extents and the chunks from a grid.
-  void describe_like(dtype stored_type, const grid& like) {
+  void describe_like(dtype stored_type, const chunk_grid& like) {
     type = stored_type;
-    static_cast<grid&>(*this) = like;
+    static_cast<chunk_grid&>(*this) = like;
   }
 
   dtype type;  ///< Of the elements that `read` gives and `write` takes.
@@ -81,7 +81,7 @@ class store : public grid, public non_copyable {
   index_list order{0, 1, 2, 3, 4, 5, 6, 7};
   index_t work_bytes = 0;  ///< The size of `work`, which the cache counts against its host budget.
   /// Whether `read` and `write` accept any box within a chunk.
-  bool serves_parts = false;
+  bool allows_partial_chunks = false;
   /// Whether `write` changes the user's file at once, before any commit.
   bool updates_in_place = false;
   bool is_kept = true;         ///< Whether the data outlasts the array, and so must be flushed.
@@ -101,7 +101,7 @@ class store_wrapper : public store {
     describe_like(wrapped_->type, *wrapped_);
     order = wrapped_->order;
     work_bytes = wrapped_->work_bytes;
-    serves_parts = wrapped_->serves_parts;
+    allows_partial_chunks = wrapped_->allows_partial_chunks;
     updates_in_place = wrapped_->updates_in_place;
     is_shared = wrapped_->is_shared;
     rounds_values = wrapped_->rounds_values;
@@ -129,7 +129,7 @@ inline bool path_exists(const std::filesystem::path& path) {
 }
 
 /// What `load` or `cache.open` asks of a format: the path, and what the caller expects there.
-struct opening : file_name {
+struct open_request : file_name {
   /// Throws io_error if the file has another rank, or more bytes than 64 bits can count. Every
   /// format must call this before `store::describe`. The element type is checked by `open_store`.
   void check_shape(dtype held, const std::vector<index_t>& extents) const;
@@ -151,30 +151,30 @@ struct opening : file_name {
 };
 
 /// Opens an array as the requested element type. For `file_format::any`, it detects the format.
-store_ptr open_store(const opening& request, file_format format);
+store_ptr open_store(const open_request& request, file_format format);
 
 // Each format has one of these functions, which opens an array as it is stored.
-store_ptr open_npy(const opening& request);
-store_ptr open_zarr(const opening& request);
-store_ptr open_netcdf(const opening& request);
+store_ptr open_npy(const open_request& request);
+store_ptr open_zarr(const open_request& request);
+store_ptr open_netcdf(const open_request& request);
 
 // Each format that is written has one of these, which starts a draft with the extents and chunks of
 // `like`. `use` is `creating` or `saving`. They check that the path `at` may be replaced, but leave
 // it alone until the draft is published.
-store_ptr create_npy(const file_name& at, dtype type, const grid& like, bool overwrite,
+store_ptr create_npy(const file_name& at, dtype type, const chunk_grid& like, bool overwrite,
                      file_use use);
-store_ptr create_zarr(const file_name& at, dtype type, const grid& like,
+store_ptr create_zarr(const file_name& at, dtype type, const chunk_grid& like,
                       const create_options& options, file_use use);
 
 /// Opens the Zarr draft at `hidden`, which another MPI rank has created and will publish.
 store_ptr join_zarr(const file_name& at, const std::filesystem::path& hidden);
 
 /// The store of a block with a path: one chunk as a .npy file, which each write replaces whole.
-store_ptr saved_store(const file_name& at, dtype type, const grid& like);
+store_ptr block_file_store(const file_name& at, dtype type, const chunk_grid& like);
 
 /// Wraps `stored` so that it gives the requested type and applies its CF attributes, where that is
 /// needed. Throws io_error if the options do not allow the conversion.
-store_ptr with_conversion(const opening& request, store_ptr stored);
+store_ptr with_conversion(const open_request& request, store_ptr stored);
 
 /// Wraps `stored` for one of several writers, so that it refuses to write a chunk which another of
 /// them has written. The locks are on the file at `locked`.
@@ -182,7 +182,7 @@ store_ptr with_chunk_locks(const file_name& name, const std::filesystem::path& l
                            store_ptr stored);
 
 /// The resolved path of the requested array: for a variable of a Zarr group, its own directory.
-std::filesystem::path array_path(const opening& request);
+std::filesystem::path array_path(const open_request& request);
 /// The file that an array's writers lock: its metadata file for Zarr, and else the array's file.
 std::filesystem::path locked_file_of(const std::filesystem::path& array);
 

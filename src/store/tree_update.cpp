@@ -77,7 +77,7 @@ fs::path tree_layout::work_directory() const {
 }
 
 void repair_tree(const tree_layout& tree) {
-  if (const auto folder = noted_folder(tree)) undo_cut_swap(tree.name, *folder);
+  if (const auto folder = noted_folder(tree)) undo_interrupted_swap(tree.name, *folder);
 }
 
 void remove_abandoned_work(const tree_layout& tree) {

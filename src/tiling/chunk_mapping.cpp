@@ -23,7 +23,7 @@ stretch stretch_at(index_t i, index_t extent, edge_rule rule) {
 
 }  // namespace
 
-mapped_operand::mapped_operand(const tiered_use& given, int loop_rank)
+mapped_operand::mapped_operand(const array_use& given, int loop_rank)
     : use(given), of(*given.of), array(array_of(of)), mode(given.mode) {
   loop_axis_.fill(-1);
   own_axis_.fill(-1);
@@ -183,7 +183,7 @@ void check_tiered_overlap(const tiered_loop& l, std::vector<mapped_operand>& ope
   for (mapped_operand& written : operands) {
     if (!written.is_written()) continue;
     // Describe this array's operands as tracks, as if the array were dense bytes at address 0.
-    const grid& g = written.array.shape;
+    const chunk_grid& g = written.array.shape;
     const index_list strides = dense_strides(g.extent, g.rank);
     std::vector<track> tracks;
     std::deque<footprint> wholes;

@@ -23,7 +23,7 @@ struct piece : dynamic_box {
 /// `axis` is always an axis of the loop, and `k` one of the operand.
 class mapped_operand {
  public:
-  mapped_operand(const tiered_use& given, int loop_rank);
+  mapped_operand(const array_use& given, int loop_rank);
 
   /// Throws shape_error if the operand spans more chunks than a schedule may list.
   void check_chunk_counts(const char* call) const;
@@ -58,9 +58,9 @@ class mapped_operand {
   /// Whether the operand has every element of a chunk.
   bool covers(const chunk_box& whole) const;
 
-  const tiered_use& use;
+  const array_use& use;
   const selection& of;
-  chunked& array;
+  chunked_array& array;
   access mode;
   int rechunkings = 0;              // how often its elements have been rechunked
   bool is_preferred_guide = false;  // tiles follow its chunks even if another is written

@@ -11,14 +11,14 @@ namespace {
 class writing_scope : non_copyable {
  public:
   explicit writing_scope(const tiered_loop& l) : writing_scope() {
-    for (const tiered_use& use : l.uses) {
-      chunked& array = array_of(*use.of);
+    for (const array_use& use : l.uses) {
+      chunked_array& array = array_of(*use.of);
       if (use.mode != access::read && array.on_disk->is_kept) arrays_[&array];
     }
     // All loops enter their arrays in the order of their addresses, which rules out a deadlock.
     for (auto& [array, state] : arrays_) {
-      held_lock lock = array->cache.team.hold();
-      state.ticket = array->calls.enter_to_write(array->cache.team, lock);
+      held_lock lock = array->cache.workers.hold();
+      state.ticket = array->calls.enter_to_write(array->cache.workers, lock);
       state.earlier_failures = array->store_failures;
       if (*state.ticket == 0 && array->path_entry.use() == file_use::creating) watch_exit_status();
     }
@@ -26,9 +26,9 @@ class writing_scope : non_copyable {
 
   ~writing_scope() {
     for (const auto& [array, state] : arrays_) {
-      const held_lock lock = array->cache.team.hold();
+      const held_lock lock = array->cache.workers.hold();
       if (!state.ticket) continue;
-      array->calls.leave(array->cache.team, *state.ticket);
+      array->calls.leave(array->cache.workers, *state.ticket);
       if (has_written && !has_finished) array->failures.is_torn = true;
       array->failures.last_call_failed = !has_finished;
       array->failures.was_thrown =
@@ -54,16 +54,16 @@ class writing_scope : non_copyable {
     index_t earlier_failures = 0;
   };
 
-  std::map<chunked*, array_entry> arrays_;
+  std::map<chunked_array*, array_entry> arrays_;
 };
 
 /// A .npy file is updated in place, so the first write would make a second opening unreadable.
 void refuse_second_opening(const tiered_loop& l) {
-  for (const tiered_use& written : l.uses) {
-    const chunked& out = array_of(*written.of);
+  for (const array_use& written : l.uses) {
+    const chunked_array& out = array_of(*written.of);
     if (written.mode == access::read || !out.on_disk->updates_in_place) continue;
-    for (const tiered_use& read : l.uses) {
-      const chunked& in = array_of(*read.of);
+    for (const array_use& read : l.uses) {
+      const chunked_array& in = array_of(*read.of);
       if (&in == &out || in.path_entry.path() != out.path_entry.path() ||
           out.path_entry.use() != file_use::updating)
         continue;
@@ -77,7 +77,7 @@ void refuse_second_opening(const tiered_loop& l) {
 
 index_t bytes_of(const tiered_loop& l) {
   index_t bytes = 0;
-  for (const tiered_use& use : l.uses) {
+  for (const array_use& use : l.uses) {
     if (use.of->array)
       bytes += product(use.of->extent, use.of->rank) * array_of(*use.of).shape.size;
   }
@@ -85,7 +85,7 @@ index_t bytes_of(const tiered_loop& l) {
 }
 
 bool run_tiles(const tiered_loop& l) {
-  for (const tiered_use& use : l.uses) {
+  for (const array_use& use : l.uses) {
     if (!use.of->array) fail<error>(l.call, ": a tiered array is in no cache");
     array_of(*use.of).cache.check_usable(l.call);
   }

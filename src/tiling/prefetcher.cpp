@@ -5,7 +5,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 template <class Work>
 auto chunk_prefetcher::with_cache(cache_state& cache, const Work& work) {
-  held_lock lock = cache.team.hold();
+  held_lock lock = cache.workers.hold();
   chunk_mover m{cache, lock, loop_.call};
   return work(m);
 }
@@ -15,9 +15,9 @@ void chunk_prefetcher::open() {
   for (const tier_demand& a : tiles_.demands) {
     lookahead& w = lookaheads_.emplace_back();
     with_cache(*a.cache, [&](chunk_mover& m) {
-      const worker_pool::member& member = w.member.emplace(a.cache->team);
+      const worker_pool::participant& participant = w.participant.emplace(a.cache->workers);
       if (std::exchange(last, a.cache) != a.cache) {
-        is_nested_ = is_nested_ || member.is_nested();
+        is_nested_ = is_nested_ || participant.is_nested();
         ++a.cache->calls;
       }
       m.claim(a.where, a.need(), "this loop", !is_nested_);
@@ -26,7 +26,7 @@ void chunk_prefetcher::open() {
       const index_t rest =
           greater<index_t>(a.cache->capacity(a.where) - pool.claimed - a.transfer_bytes, 0);
       const index_t ahead = lesser(greater(rest / 4, rest >= 2 * a.chunks ? a.chunks : 0),
-                                   a.chunks * 2 * a.cache->team.size);
+                                   a.chunks * 2 * a.cache->workers.size);
       pool.claimed += ahead;
       w.claimed = a.need() + ahead;
       w.limit = a.chunks + ahead;
@@ -49,7 +49,7 @@ chunk_prefetcher::~chunk_prefetcher() {
     const tier_demand& a = tiles_.demands[k];
     with_cache(*a.cache, [&](chunk_mover& m) {
       ref_ptr<event_state> end;
-      for (memory& each : lookaheads_[k].buffers) record_use(m, each.users, a.where, end);
+      for (pooled_memory& each : lookaheads_[k].buffers) record_use(m, each.users, a.where, end);
       a.cache->pools[a.where].claimed -= lookaheads_[k].claimed;
       lookaheads_.pop_back();
       m.adopt_fair_shares();
@@ -70,7 +70,7 @@ void chunk_prefetcher::end_batch() noexcept {
   for (const bool waits : {false, true}) {
     for (std::size_t position = released_; position < requested_; ++position) {
       with_cache(cache_of(position), [&](chunk_mover& m) {
-        while (waits && fetches_[position].is_awaited) m.cache.team.wait(m.lock);
+        while (waits && fetches_[position].is_awaited) m.cache.workers.wait(m.lock);
         ref_ptr<event_state> end;
         if (!fetches_[position].is_awaited) release(m, position, end, false);
       });
@@ -112,7 +112,7 @@ void chunk_prefetcher::request(std::size_t position) {
   d.is_deferred = o.use.where == tier::host && fetch_timer_.should_fetch(o.array.bytes);
   if (d.is_deferred) return;
   with_cache(o.array.cache, [&](chunk_mover& m) {
-    m.cache.team.post([this, &t, &d](held_lock& lock) {
+    m.cache.workers.post([this, &t, &d](held_lock& lock) {
       chunk_mover own{t.operand->array.cache, lock, loop_.call, t.operand->decoded.get()};
       try {
         if (!is_cancelled_) prepare(own, t, d);
@@ -151,7 +151,7 @@ untyped_view chunk_prefetcher::obtain(std::size_t position) {
       fetch_timer_.time([&] { prepare(m, t, d); });
     }
     if (d.is_awaited && awaited_ > 1) throttle_.loop_waited();
-    while (d.is_awaited) m.cache.team.wait(m.lock);
+    while (d.is_awaited) m.cache.workers.wait(m.lock);
     if (d.failure) std::rethrow_exception(d.failure);
     if (d.retained == nullptr) return d.own.data;
     if (t.writes()) m.begin_writing(*d.retained, o.use.where);

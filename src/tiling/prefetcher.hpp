@@ -44,15 +44,15 @@ class chunk_prefetcher : non_copyable {
     std::exception_ptr failure;
     chunk* retained = nullptr;
     bool is_writing = false;
-    memory own;  // a partial chunk, or fresh memory for a whole one
+    pooled_memory own;  // a partial chunk, or fresh memory for a whole one
   };
 
   /// The loop's hold on one tier of one cache. Up to `limit` bytes of chunks may be `in_flight`,
   /// which is from their request until they are finished.
   struct lookahead {
-    std::optional<worker_pool::member> member;
+    std::optional<worker_pool::participant> participant;
     index_t claimed = 0, limit = 0, in_flight = 0;
-    std::vector<memory> buffers;
+    std::vector<pooled_memory> buffers;
   };
 
   template <class Work>

@@ -103,7 +103,7 @@ struct selected_shape {
     return count;
   }
 
-  const grid& stored;
+  const chunk_grid& stored;
   index_list whole{}, chunk{}, tile{}, step{};
   index_list missing{};  // the elements of the first chunk that lie before the slice
 };
@@ -125,7 +125,7 @@ bool pays(const mapped_operand& o, const selected_shape& shape, const index_list
   const auto bytes = static_cast<double>(shape.stored.bytes_in(shape.chunk));
   const double pieces = bytes / static_cast<double>(shape.stored.bytes_in(new_chunks));
   // A store that takes only whole chunks would decode and encode one for each visit.
-  const double for_visit = o.is_written() && !o.array.on_disk->serves_parts
+  const double for_visit = o.is_written() && !o.array.on_disk->allows_partial_chunks
                                ? 2 * cost_of_pass * static_cast<double>(o.array.bytes)
                                : cost_of_run * static_cast<double>(shape.runs_in_piece());
   // Each new chunk is written once, and then read for each visit or for a further pass.
@@ -137,7 +137,7 @@ bool pays(const mapped_operand& o, const selected_shape& shape, const index_list
 /// The temporary keeps the array's order of axes, and its chunks start where the array's do.
 rechunking with_temporary(std::size_t number, const mapped_operand& o, const selected_shape& shape,
                           const index_list& new_chunks) {
-  grid g = shape.stored;
+  chunk_grid g = shape.stored;
   g.chunk = new_chunks;
   selection stand_in = o.of;
   for (int axis = 0; axis < g.rank; ++axis) {
@@ -145,8 +145,8 @@ rechunking with_temporary(std::size_t number, const mapped_operand& o, const sel
     g.extent[axis] = stand_in.origin[axis] + shape.whole[axis];
     g.chunk[axis] = lesser(g.chunk[axis], g.extent[axis]);
   }
-  stand_in.array = handle(new chunked(
-      o.array.share, spill_store(o.array.cache.spilled_blocks, o.array.on_disk->type, g)));
+  stand_in.array = handle(new chunked_array(
+      o.array.cache_handle, spill_store(o.array.cache.spilled_blocks, o.array.on_disk->type, g)));
   for (index_t& step : stand_in.step) step = step != 0 ? 1 : 0;
   rechunking result{number, o.mode, o.of, stand_in, stand_in};
   for (int k = 0; k < o.of.rank; ++k) {
@@ -158,7 +158,7 @@ rechunking with_temporary(std::size_t number, const mapped_operand& o, const sel
 }  // namespace
 
 tiered_loop rechunking::copy_loop(const tiered_loop& served, bool goes_back) const {
-  const tiered_use& given = served.uses[operand];
+  const array_use& given = served.uses[operand];
   const bool on_gpu = served.on_gpu && given.where != tier::host;
   tiered_loop copy{served.call, original.rank, original.extent, {}, on_gpu, false, 0, 0, {}};
   copy.uses = {{&original, given.where, access::read, given.operand, given.copier},
@@ -194,7 +194,8 @@ std::optional<rechunking> plan_rechunking(const tiered_loop& l, const tiling& ti
 }
 
 void plan_decoding(const tiling& tiles, mapped_operand& o) {
-  if (o.is_written() || o.array.on_disk->serves_parts || !returns_too_late(tiles, o)) return;
+  if (o.is_written() || o.array.on_disk->allows_partial_chunks || !returns_too_late(tiles, o))
+    return;
   const index_t live = tiles.chunks_between_visits(o);
   const index_t room = room_on_disk(o.array.cache) / o.array.bytes;
   if (live <= room) o.decoded = std::make_unique<decoded_spill>(o.array, lesser(2 * live, room));

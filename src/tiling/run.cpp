@@ -26,7 +26,7 @@ struct pass {
 /// Refuses a loop whose results could never be saved.
 void check_can_save(const char* call, const mapped_operand& o) {
   cache_state& cache = o.array.cache;
-  held_lock lock = cache.team.hold();
+  held_lock lock = cache.workers.hold();
   const bool passes_host =
       o.use.where == tier::device && o.array.bytes > cache.capacity(tier::pinned);
   const index_t bytes = passes_host ? o.array.bytes : 0;
@@ -40,7 +40,7 @@ void check_can_save(const char* call, const mapped_operand& o) {
 std::vector<mapped_operand> operands_of(const tiered_loop& l, const pass& current) {
   std::vector<mapped_operand> operands;
   operands.reserve(l.uses.size());
-  for (const tiered_use& use : l.uses) {
+  for (const array_use& use : l.uses) {
     mapped_operand& o = operands.emplace_back(use, l.rank);
     if (!current.rechunkings.empty()) o.rechunkings = current.rechunkings[operands.size() - 1];
     o.is_preferred_guide = current.is_copy && operands.size() == 1;
@@ -62,8 +62,8 @@ class work_reserves : non_copyable {
       cache_state& cache = o.array.cache;
       const index_t bytes = o.array.work_bytes;
       if (bytes == 0) continue;
-      held_lock lock = cache.team.hold();
-      const worker_pool::member member(cache.team);
+      held_lock lock = cache.workers.hold();
+      const worker_pool::participant participant(cache.workers);
       // A larger reserve must not take what running loops have claimed, so claim it for a moment.
       if (const index_t more = bytes - cache.reserve(tier::host); more > 0) {
         chunk_mover m{cache, lock, call};
@@ -71,7 +71,7 @@ class work_reserves : non_copyable {
         if (more + cache.pools[tier::host].leased > cache.capacity(tier::host))
           m.refuse(tier::host, more + (o.use.where == tier::host ? o.array.bytes : 0),
                    "decoding a chunk");
-        m.claim(tier::host, more, "decoding a chunk", !member.is_nested());
+        m.claim(tier::host, more, "decoding a chunk", !participant.is_nested());
         cache.pools[tier::host].claimed -= more;
       }
       held_.emplace_back(&cache, bytes);
@@ -81,9 +81,9 @@ class work_reserves : non_copyable {
 
   ~work_reserves() {
     for (const auto& [cache, entry] : held_) {
-      const held_lock lock = cache->team.hold();
+      const held_lock lock = cache->workers.hold();
       cache->work_sizes.erase(cache->work_sizes.find(entry));
-      cache->team.announce();
+      cache->workers.notify_waiters();
     }
   }
 
@@ -107,7 +107,7 @@ class pass_runner {
     bool is_queued = loop_.on_gpu;
     const scope_exit wait([&] {
       try {
-        if (is_queued) drain(loop_.call, this_thread.current);
+        if (is_queued) wait_until_idle(loop_.call, this_thread.current);
       } catch (const device_error&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
       }
     });
@@ -140,7 +140,7 @@ class pass_runner {
                         : prefetcher_.buffer(tiles_.demand_of(nullptr), bytes);
     const cache_state* last = nullptr;
     for (const tier_demand& a : tiles_.demands) {
-      const held_lock lock = a.cache->team.hold();
+      const held_lock lock = a.cache->workers.hold();
       if (std::exchange(last, a.cache) != a.cache && a.cache->progress && l.rank > 0 &&
           !prefetcher_.is_nested())
         listeners_.push_back(a.cache->progress);

@@ -6,10 +6,11 @@ namespace {
 
 /// Whether moving only a piece costs at most half as much as moving its chunk.
 bool pays_as_partial(const mapped_operand& o, const piece& p, bool writes) {
-  const grid& g = o.array.shape;
+  const chunk_grid& g = o.array.shape;
   const chunk_box box = o.bounding_box(p);
   index_t cost = g.bytes_in(box.shape);
-  if (writes && (!o.array.on_disk->serves_parts || cost != product(p.shape, o.of.rank) * g.size))
+  if (writes &&
+      (!o.array.on_disk->allows_partial_chunks || cost != product(p.shape, o.of.rank) * g.size))
     return false;
   // The chunk of a window's margin is soon needed whole, so count the cost of each run on disk too.
   constexpr index_t bytes_for_a_run = 2048;
@@ -48,10 +49,10 @@ void schedule::for_each_in_memory(const Visit& visit) {
   held_lock lock;
   const cache_state* locked = nullptr;
   for (index_t position = std::ssize(accesses) - 1; position >= 0; --position) {
-    chunked& array = accesses[position].operand->array;
+    chunked_array& array = accesses[position].operand->array;
     if (std::exchange(locked, &array.cache) != &array.cache) {
       lock = {};
-      lock = array.cache.team.hold();
+      lock = array.cache.workers.hold();
     }
     if (chunk* const c = array.find(accesses[position].chunk)) visit(position, *c);
   }
@@ -105,7 +106,7 @@ void schedule::find_overwritten_chunks() {
 void schedule::finalize() {
   if (!loop_.ordered) resident_first();
   find_overwritten_chunks();
-  std::map<std::pair<const chunked*, index_t>, index_t> later;
+  std::map<std::pair<const chunked_array*, index_t>, index_t> later;
   for (index_t position = std::ssize(accesses) - 1; position >= 0; --position) {
     chunk_access& t = accesses[position];
     t.next =

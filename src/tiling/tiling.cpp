@@ -23,7 +23,7 @@ tiling::tiling(const tiered_loop& l, std::vector<mapped_operand>& operands)
   if (l.accumulator_size > 0)
     used.insert({&operands[0].array.cache, l.on_gpu ? tier::device : tier::host});
   for (const auto& [cache, t] : used) {
-    const held_lock lock = cache->team.hold();
+    const held_lock lock = cache->workers.hold();
     index_t transfer_bytes = 0;
     index_t chunks = 0;
     for (const mapped_operand& o : operands) {
@@ -61,7 +61,7 @@ tiling::tiling(const tiered_loop& l, std::vector<mapped_operand>& operands)
   if (l.ordered) keep_c_order();
   fits(3);
   for (mapped_operand& o : operands) {
-    const grid& g = o.array.shape;
+    const chunk_grid& g = o.array.shape;
     o.allows_partial = o.is_gathered && g.bytes_in(g.extent) > demands[demand_of(&o)].available / 2;
     // Chunks made for these tiles are read whole, since their pieces have short runs on disk.
     if (o.rechunkings > 0 && !o.use.is_window && visits(o) < 3) o.allows_partial = false;
@@ -217,7 +217,7 @@ bool tiling::is_finest() const {
 /// Shortens the tiles along the outermost axis that saves memory, which keeps rows long. With
 /// windows it takes the longest axis, which keeps margins small. Returns false if no axis helps.
 bool tiling::shrink() {
-  const bool has_windows = std::ranges::any_of(loop_.uses, &tiered_use::is_window);
+  const bool has_windows = std::ranges::any_of(loop_.uses, &array_use::is_window);
   int best = -1;
   for (int axis = 0; axis < loop_.rank; ++axis) {
     const auto gathers = [&](const mapped_operand& o) { return o.is_gathered && o.moves_on(axis); };

@@ -75,7 +75,7 @@ struct sum_trial : reduction_trial<std::uint32_t, 3> {
   bool operator()(const Executor& on, Space) const {
     const placed<std::uint32_t, 3, Space> terms(x);
     const placed<total, 3, Space> to(out);
-    st::reduce_into(on, to.view, total{0}, st::plus, terms.view, sd::pass_on{});
+    st::reduce_into(on, to.view, total{0}, st::plus, terms.view, sd::identity_function{});
     return to.equals(wanted) && st::sum(on, terms.view) == whole;
   }
 

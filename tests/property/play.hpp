@@ -64,7 +64,7 @@ struct playing_launcher {
       const auto all = [&](const auto& work) {
         backwards(size.threads, [&](unsigned t) { work(Thread(params, shared, block, t)); });
       };
-      all([](const Thread& thread) { thread.gather(); });
+      all([](const Thread& thread) { thread.accumulate(); });
       for (unsigned half = Thread(params, shared, block, 0).team_size() / 2; half > 0; half /= 2) {
         all([=](const Thread& thread) { thread.combine(half); });
       }

@@ -41,7 +41,7 @@ struct noting_cpu_backend : sd::cpu_backend<false> {
     const char* const names[] = {"strided", "dense", "streaming"};
     seen->insert(names[static_cast<int>(plan.path)]);
     if (plan.gathers) seen->insert(plan.transposes ? "transposed" : "gathered");
-    const sd::track* lead = sd::lead_of(l);
+    const sd::track* lead = sd::lead_track(l);
     if (plan.gathers && lead->is_written() && lead->stride[0] < 0) seen->insert("reversed output");
     return true;
   }
@@ -83,7 +83,8 @@ struct noting_launcher : real_launcher {
     const char* const names[] = {"aligned", "rows",      "transpose",       "general",
                                  "stencil", "subarrays", "shared subarrays"};
     seen->insert(names[static_cast<int>(Path)]);
-    if (params.grid.length == 0) seen->insert("flat");  // only plan_flat leaves that out
+    if (Path == sd::gpu_path::aligned && params.grid.length == 0)
+      seen->insert("flat");  // only plan_flat leaves that out
     if constexpr (Path == sd::gpu_path::transpose) {
       if (params.grid.least_phase != params.grid.most_phase) seen->insert("ragged patches");
       note_shared_tracks(b, params);
@@ -125,7 +126,7 @@ struct noting_gpu_backend : sd::gpu_backend<Rank, noting_launcher> {
     seen->insert(sd::is_partial<Body> ? "further pass"
                  : p.across           ? (p.whole ? "whole across" : "masked across")
                                       : (p.whole ? "whole along" : "masked along"));
-    if (p.grid.spreads) seen->insert("spread");
+    if (p.grid.term_is_result) seen->insert("spread");
     using v = sd::reduce_variants<Reducer, Body, Rank, KeepsAxes>;
     if (p.pack < (p.across ? v::pack_across : v::pack_along)) seen->insert("narrow");
     return p;

@@ -210,7 +210,7 @@ namespace {
 
 /// A line of /proc/self/status, in bytes.
 index_t resident_bytes(const char* key) {
-  return std::stol(st::detail::system_fact("/proc/self/status", key).c_str()) * 1024;
+  return std::stol(st::detail::read_proc_field("/proc/self/status", key).c_str()) * 1024;
 }
 
 /// Makes the peak of the resident memory start again from now. False if that cannot be done.

@@ -40,7 +40,7 @@ class launcher_variable {
 };
 
 index_t status_bytes(const char* key) {
-  return std::stol(st::detail::system_fact("/proc/self/status", key).c_str()) * 1024;
+  return std::stol(st::detail::read_proc_field("/proc/self/status", key).c_str()) * 1024;
 }
 
 /// Sanitizers and CUDA reserve address space in ways that no limit on it allows.
@@ -110,7 +110,7 @@ TEST_CASE("a default cache does with less when the system refuses it memory") {
   if (!can_limit_address_space()) return;
   // A cache that is made inside a parallel region has four workers, and prefetches eight chunks.
   std::unique_ptr<st::cache> cache;
-  st::detail::share(2, 2, [&](index_t first, index_t) {
+  st::detail::parallel_for(2, 2, [&](index_t first, index_t) {
     if (first == 0) cache = std::make_unique<st::cache>(default_cache());
   });
   const auto zeros = cache->temporary<int, 2>({24, 10 << 20}, {.chunks = {1, 10 << 20}});

@@ -104,7 +104,8 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
 #endif
   if (in_result) return result;
   checked_reduction(call, in_any_order(on), result.slice(newaxis), reducer_of<Sum>(Sum(), plus),
-                    pass_on{}, operand_of<false>(bins.as_const().slice(all, range(0, count))));
+                    identity_function{},
+                    make_view_operand<false>(bins.as_const().slice(all, range(0, count))));
   return result;
 }
 

@@ -55,7 +55,7 @@ class dense_input {
     if constexpr (viewable<X>) {
       copy_views(call, on, copy, view_of(x));
     } else {
-      loop_as(call, on, assigning{}, discard(copy), x);
+      loop_as(call, on, cast_and_assign{}, discard(copy), x);
     }
     elements = copy;
   }

@@ -72,7 +72,8 @@ void cumsum_lanes(const Executor& on, const view<R, 3, Space>& to,
   if (count > 0) {
     working_array<Executor, A, 3> totals({outer, count, inner}, uninitialized);
     checked_reduction("cumsum", on, segments(totals.view(), 0, count, 1), reducer_of<A>(A(), plus),
-                      pass_on{}, operand_of<false>(segments(from, 0, count, length)));
+                      identity_function{},
+                      make_view_operand<false>(segments(from, 0, count, length)));
     cumsum_lanes(on, starts.slice(all, range(1, none)), totals.as_const());
   }
   const auto sum_segments = [&](index_t first, index_t how_many, index_t size) {

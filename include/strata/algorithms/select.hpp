@@ -122,7 +122,7 @@ auto take_along(const Executor& on, const view<const T, N, Space>& x, Indices& i
     return take_by_slabs(in_any_order(on), x, operand_for(indices), axis);
   } else {
     return with_view("take", on, indices, [&](const auto& index_view) {
-      check_indices(on, operand_of<false>(index_view), x.shape(), axis);
+      check_indices(on, make_view_operand<false>(index_view), x.shape(), axis);
       const auto extents = taken_shape(x.shape(), index_view.shape(), axis);
       array<T, decltype(extents)::size(), Space> result(extents, uninitialized);
       take_into(on, result.view(), x, index_view, axis);

@@ -133,7 +133,7 @@ array<index_t, Keys::rank, Space> argsort_rows(const Executor& on, Keys& keys) {
   array<index_t, Keys::rank, Space> order(keys.shape(), uninitialized);
   offsets_operand<Keys::rank> column{{}, {keys.shape(), {}}};
   column.of.strides[-1] = 1;
-  loop_as("argsort", on, assigning{}, discard(order), column);
+  loop_as("argsort", on, cast_and_assign{}, discard(order), column);
   sort_rows<true>("argsort", on, keys, keys.extent(-1), order.data());
   return order;
 }

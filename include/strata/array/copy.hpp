@@ -141,8 +141,8 @@ void copy_views(const char* call, const Executor& on, const view<T, N, To>& to,
   } else if constexpr (M > N) {
     copy_views(call, on, to, without_unit_axis(call, from, to.shape()));
   } else {
-    auto shaped =
-        prepare_loop(call, copy_signature<N>{}, operand_of<true>(to), operand_of<false>(from));
+    auto shaped = prepare_loop(call, copy_signature<N>{}, make_view_operand<true>(to),
+                               make_view_operand<false>(from));
     if (shaped.size == 0) return;
     loop& l = shaped.l;
     l.tracks[0] = l.tracks[1] = {};

@@ -66,7 +66,7 @@ class transfer {
   STRATA_RARE void run(int device_side, bool is_pinned,
                        const transfer_tuning& tuning = default_transfer_tuning) {
     uploads_ = device_side == 0;
-    follow(loop_, loop_.tracks + device_side);
+    order_axes_by(loop_, loop_.tracks + device_side);
     const loop_copier on_device = copiers_[device_side];
     if (on_device == nullptr) copiers_[device_side] = copy_rectangles;
     if (is_pinned && is_dense(loop_, loop_.tracks[0]) && is_dense(loop_, loop_.tracks[1])) {
@@ -141,7 +141,7 @@ class transfer {
     with_dense(0, pinned_data).copy(call_, copiers_[1]);
     char* const there = dense_on_device(0);
     queue_copy(call_, there, pinned_data, bytes());
-    through.pinned.hand_over(call_);
+    through.pinned.mark_in_use(call_);
     if (there == device_buffer_.data()) with_dense(1, there).copy(call_, copiers_[0]);
   }
 
@@ -151,7 +151,7 @@ class transfer {
     char* const there = dense_on_device(1);
     if (there == device_buffer_.data()) with_dense(0, there).copy(call_, copiers_[1]);
     queue_copy(call_, pinned_data, there, bytes());
-    through.pinned.hand_over(call_);
+    through.pinned.mark_in_use(call_);
     through.arriving = with_dense(1, pinned_data);
     through.is_arriving = true;
   }

@@ -34,29 +34,29 @@ using dense_versions = multiversioned<Rows, const void*, const cursor*, index_t,
 /// Builds the cpu_kernel of a body, and owns the tables that the kernel points to. Rows is the
 /// body's vectorised loop, or void for none. The body must outlive this object.
 template <class Body, class Rows = std::conditional_t<Body::has_subarrays, void, dense_rows<Body>>>
-class erased;
+class erased_body;
 
 template <class Function, class... Slots, class Rows>
-class erased<body<Function, Slots...>, Rows> {
+class erased_body<body<Function, Slots...>, Rows> {
   static constexpr bool vectorised = !std::is_void_v<Rows>;
   using body_type = body<Function, Slots...>;
 
  public:
-  erased(const body_type& b, isa set)
+  erased_body(const body_type& b, isa set)
       : kernel{&b, strided_rows<body_type>, nullptr, needs_, gatherers_} {
     if constexpr (vectorised) kernel.dense = dense_versions<Rows>::compiled_for(set);
     if constexpr (body_type::has_subarrays) kernel.strided = subarray_rows<body_type>;
     (describe<Slots>(set), ...);
   }
   /// For a formula, whose inner loops were compiled at run time.
-  erased(const body_type& b, isa set, decltype(cpu_kernel::strided) strided,
-         decltype(cpu_kernel::dense) dense)
+  erased_body(const body_type& b, isa set, decltype(cpu_kernel::strided) strided,
+              decltype(cpu_kernel::dense) dense)
       : kernel{&b, strided, dense, needs_, gatherers_} {
     (describe<Slots>(set), ...);
   }
-  erased(const erased&) = delete;
-  erased& operator=(const erased&) = delete;
-  ~erased() = default;
+  erased_body(const erased_body&) = delete;
+  erased_body& operator=(const erased_body&) = delete;
+  ~erased_body() = default;
 
   cpu_kernel kernel;
 
@@ -77,7 +77,7 @@ class erased<body<Function, Slots...>, Rows> {
 
 /// The number of threads for a loop: `requested`, or if that is 0, as many as the bytes that the
 /// loop moves are worth.
-inline int team_for(const loop& l, int requested) {
+inline int threads_for(const loop& l, int requested) {
   index_t bytes_per_call = 0;
   for (const track& t : l) {
     bytes_per_call +=
@@ -92,7 +92,7 @@ template <class Function, class... Slots>
 cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa set = best_isa(),
                     const cpu_tuning& tuning = default_cpu_tuning) {
   using body_type = body<Function, Slots...>;
-  threads = team_for(l, threads);
+  threads = threads_for(l, threads);
 
   if constexpr (!body_type::has_subarrays) {
     cursor cursors[body_type::track_capacity];
@@ -101,7 +101,7 @@ cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa
       return {cpu_path::dense, l.extent[0], 1, false, false};
     }
   }
-  return run_panels(erased<body_type>(b, set).kernel, l, threads, tuning);
+  return run_panels(erased_body<body_type>(b, set).kernel, l, threads, tuning);
 }
 
 /// Runs a loop in the order of its axes; returns false as soon as the function does.

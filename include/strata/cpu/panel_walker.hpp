@@ -157,7 +157,7 @@ class panel_walker {
     // Shorten the first piece, so that the others start on a cache line of the lead track.
     index_t count = plan_.gather_length;
     if (count < length) {
-      const track* lead = lead_of(loop_);
+      const track* lead = lead_track(loop_);
       const cursor& c = sources[lead - loop_.tracks];
       count -= reinterpret_cast<index_t>(c.data + c.at) % cache_line / lead->size;
     }
@@ -207,8 +207,8 @@ STRATA_RARE cpu_plan run_panels(const cpu_kernel& kernel, loop& l, int threads,
                             : plan_cpu(l, kernel.needs, threads, tuning);
   const temp_buffer scratch = provide_scratch(l, threads);
   const panel_walker walker(kernel, l, plan);
-  share(walker.count(), threads,
-        [&](index_t begin, index_t end) { walker.run(begin, end, team_member(threads)); });
+  parallel_for(walker.count(), threads,
+               [&](index_t begin, index_t end) { walker.run(begin, end, team_member(threads)); });
   return plan;
 }
 

@@ -199,8 +199,8 @@ void reduce_on_cpu(const Reducer& r, const body<Function, Slots...>& b, const lo
   using updates_type = std::remove_const_t<decltype(updates)>;
   using rows = std::conditional_t<body_type::has_windows || (is_written<Slots> || ...),
                                   dense_rows<updates_type>, stacked_rows<updates_type>>;
-  const erased<updates_type, std::conditional_t<is_partial<body_type>, void, rows>> update(updates,
-                                                                                           set);
+  const erased_body<updates_type, std::conditional_t<is_partial<body_type>, void, rows>> update(
+      updates, set);
   run_tasks({&r, sizeof(A), static_cast<int>(target.finishes ? sizeof(R) : sizeof(A)), loops::clear,
              loops::merge,
              target.finishes ? loops::template store_results<R, true>

@@ -146,7 +146,7 @@ class task_runner {
 /// Shares the tasks of a plan among the threads.
 STRATA_RARE void run_tasks(const cpu_reducer& kernel, const loop& l, const cpu_reduce_plan& plan,
                            const reduce_target& target, int threads) {
-  share(plan.tasks, team_for(l, threads), [&](index_t begin, index_t end) {
+  parallel_for(plan.tasks, threads_for(l, threads), [&](index_t begin, index_t end) {
     const task_runner runner(kernel, l, plan, target);
     for (index_t task = begin; task < end; ++task) runner.run(task);
   });
@@ -154,11 +154,12 @@ STRATA_RARE void run_tasks(const cpu_reducer& kernel, const loop& l, const cpu_r
 
 /// Shares the rows of a `direct` plan among the threads. No row is cut.
 STRATA_RARE void run_whole_rows(const cpu_kernel& kernel, const loop& l, int threads) {
-  threads = team_for(l, threads);
+  threads = threads_for(l, threads);
   const index_t rows =
       clamped<index_t>(largest_panel(l, threads, {}) / l.extent[0], 1, l.extent[1]);
   const panel_walker walker(kernel, l, {cpu_path::strided, l.extent[0], rows, false, false});
-  share(walker.count(), threads, [&](index_t begin, index_t end) { walker.run(begin, end); });
+  parallel_for(walker.count(), threads,
+               [&](index_t begin, index_t end) { walker.run(begin, end); });
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

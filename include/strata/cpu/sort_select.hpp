@@ -15,7 +15,7 @@ namespace strata::inline STRATA_ABI::detail {
 template <class Work>
 void for_even_pieces(index_t size, int count, const Work& work) {
   const auto bound = [&](index_t k) { return size / count * k + lesser(k, size % count); };
-  share(count, count, [&](index_t first, index_t last) {
+  parallel_for(count, count, [&](index_t first, index_t last) {
     for (index_t k = first; k < last; ++k) work(k, bound(k), bound(k + 1));
   });
 }
@@ -110,7 +110,7 @@ void sort_rows_on_cpu(const char* call, Key* keys, index_t* indices, index_t row
   const index_t cost = 8 * sizeof(Key);  // of a key, in bytes moved
   const int team = team_size(rows * length * cost, threads);
   const bool shares_rows = rows < team && length * cost >= bytes_worth_a_team;
-  share(rows, shares_rows ? 1 : team, [&](index_t begin, index_t end) {
+  parallel_for(rows, shares_rows ? 1 : team, [&](index_t begin, index_t end) {
     row_sorter<Key, Indexed> sorter(call, length, shares_rows ? team : 1);
     for (index_t row = begin; row < end; ++row) {
       sorter.sort(keys + row * length, Indexed ? indices + row * length : nullptr);

@@ -15,7 +15,7 @@ template <class Executor, class Space>
 using result_space = std::conditional_t<std::is_void_v<Space>,
                                         std::conditional_t<Executor::on_gpu, device, host>, Space>;
 
-struct assigning {
+struct cast_and_assign {
   template <class T, class U>
   STRATA_HD void operator()(T& to, const U& from) const {
     to = static_cast<T>(from);
@@ -34,10 +34,10 @@ void assign(const Executor& on, To&& to, From&& from) {
   using T = detail::value_t<To>;
   if constexpr (!detail::check_conversion<T, detail::element_t<From>>()) {
   } else if constexpr (detail::array_like<From> || !detail::number<T>) {
-    detail::loop_as("assign", on, detail::assigning{}, strata::discard(to), from);
+    detail::loop_as("assign", on, detail::cast_and_assign{}, strata::discard(to), from);
   } else {
     const T value = detail::checked_scalar<T>("assign", from);
-    detail::loop_as("assign", on, detail::assigning{}, strata::discard(to), value);
+    detail::loop_as("assign", on, detail::cast_and_assign{}, strata::discard(to), value);
   }
 }
 
@@ -49,7 +49,7 @@ auto eval(const Executor& on, From&& from) {
   const detail::call_scope scope("eval", on);
   using space = detail::result_space<Executor, detail::space_of<From>>;
   array<detail::value_t<From>, detail::rank_of<From>, space> result(from.shape(), uninitialized);
-  detail::loop_as("eval", on, detail::assigning{}, strata::discard(result), from);
+  detail::loop_as("eval", on, detail::cast_and_assign{}, strata::discard(result), from);
   return result;
 }
 

@@ -31,16 +31,18 @@ struct expression : operand_base {
   template <int>
   using parameter = const T;
 
-  strata::shape<rank> shape() const { return own.extents; }
-  strata::shape<rank> extents() const { return own.extents; }
+  strata::shape<rank> shape() const { return result_layout.extents; }
+  strata::shape<rank> extents() const { return result_layout.extents; }
   unsigned shrunk_axes() const { return shrunk; }
-  index_t extent(int axis) const { return own.extents[checked_axis("extent", axis, rank)]; }
-  index_t size() const { return own.size(); }
+  index_t extent(int axis) const {
+    return result_layout.extents[checked_axis("extent", axis, rank)];
+  }
+  index_t size() const { return result_layout.size(); }
   bool empty() const { return size() == 0; }
 
   Function function;
   list_of<Operands...> operands;
-  layout<rank> own;  // the strides are unused
+  layout<rank> result_layout;  // the strides are unused
   unsigned shrunk;
 };
 
@@ -63,7 +65,7 @@ struct owning_view_operand : view_operand<const T, N, Space, false> {
 // temporary array alive.
 
 template <viewable A>
-auto frozen(A&& a) {
+auto read_only_operand(A&& a) {
   using source = view_t<A>;
   const auto v = view_of(a).as_const();
   return owning_view_operand<typename source::value_type, source::rank, typename source::space>{
@@ -72,7 +74,7 @@ auto frozen(A&& a) {
 
 template <class A>
   requires(!viewable<A>)
-auto frozen(const A& a) {
+auto read_only_operand(const A& a) {
   static_assert(!std::remove_cvref_t<decltype(as_operand(a))>::must_write,
                 "An expression cannot write: leave out st::discard.");
   if constexpr (tiered<A>) {
@@ -83,13 +85,13 @@ auto frozen(const A& a) {
 }
 
 template <class T, int N, class Space, int R, bool Discards>
-subarrays_operand<const T, N, Space, R> frozen(
+subarrays_operand<const T, N, Space, R> read_only_operand(
     const subarrays_operand<T, N, Space, R, Discards>& given) {
   return {{}, given.firsts, given.inner, given.whole, given.owner};
 }
 
 template <int N>
-box_operand<N, false> frozen(const box_operand<N>& given) {
+box_operand<N, false> read_only_operand(const box_operand<N>& given) {
   return {{}, given.box};
 }
 
@@ -145,8 +147,9 @@ decltype(auto) forward_nth(First&& first, Rest&&... rest) {
 template <int... I, class... Args>
 auto split_and_map(std::integer_sequence<int, I...>, Args&&... args) {
   if constexpr (check_operands<decltype(detail::nth<I>(args...))...>()) {
-    return make_expression("map", callable(detail::nth<sizeof...(I)>(args...)),
-                           frozen(detail::forward_nth<I>(static_cast<Args&&>(args)...))...);
+    return make_expression(
+        "map", callable(detail::nth<sizeof...(I)>(args...)),
+        read_only_operand(detail::forward_nth<I>(static_cast<Args&&>(args)...))...);
   }
 }
 

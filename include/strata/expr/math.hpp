@@ -134,7 +134,7 @@ template <class C, class A, class B>
 auto where(C&& condition, A&& a, B&& b) {
   using enum detail::scalar_rule;
   return detail::make_expression("where", detail::apply_where{},
-                                 detail::frozen(static_cast<C&&>(condition)),
+                                 detail::read_only_operand(static_cast<C&&>(condition)),
                                  detail::promoted_operand<same, B>("where", static_cast<A&&>(a)),
                                  detail::promoted_operand<same, A>("where", static_cast<B&&>(b)));
 }
@@ -143,19 +143,19 @@ auto where(C&& condition, A&& a, B&& b) {
 template <class U, detail::array_like A>
 auto cast(A&& a) {
   return detail::make_expression("cast", detail::apply_cast<U>{},
-                                 detail::frozen(static_cast<A&&>(a)));
+                                 detail::read_only_operand(static_cast<A&&>(a)));
 }
 
 // Defines the public function `name`, which applies `apply_name` to each element. Expressions are
 // in detail, where argument-dependent lookup must find the function too.
-#define STRATA_UNARY(name)                                               \
-  template <detail::array_like A>                                        \
-  auto name(A&& a) {                                                     \
-    return detail::make_expression(#name, detail::apply_##name{},        \
-                                   detail::frozen(static_cast<A&&>(a))); \
-  }                                                                      \
-  namespace detail {                                                     \
-  using strata::name;                                                    \
+#define STRATA_UNARY(name)                                                          \
+  template <detail::array_like A>                                                   \
+  auto name(A&& a) {                                                                \
+    return detail::make_expression(#name, detail::apply_##name{},                   \
+                                   detail::read_only_operand(static_cast<A&&>(a))); \
+  }                                                                                 \
+  namespace detail {                                                                \
+  using strata::name;                                                               \
   }
 
 // Defines a function of one real. For complex elements it calls the function of the same name that

@@ -72,22 +72,22 @@ namespace strata::inline STRATA_ABI {
   }                                                           \
   STRATA_OPERATOR(name, symbol, compared)
 
-#define STRATA_UNARY(name, symbol, result)                               \
-  namespace detail {                                                     \
-  struct name {                                                          \
-    template <class T>                                                   \
-    STRATA_HD auto operator()(const T& x) const {                        \
-      return result;                                                     \
-    }                                                                    \
-  };                                                                     \
-  }                                                                      \
-  template <detail::array_like A>                                        \
-  auto operator symbol(A&& a) {                                          \
-    return detail::make_expression("operator" #symbol, detail::name{},   \
-                                   detail::frozen(static_cast<A&&>(a))); \
-  }                                                                      \
-  namespace detail {                                                     \
-  using strata::operator symbol;                                         \
+#define STRATA_UNARY(name, symbol, result)                                          \
+  namespace detail {                                                                \
+  struct name {                                                                     \
+    template <class T>                                                              \
+    STRATA_HD auto operator()(const T& x) const {                                   \
+      return result;                                                                \
+    }                                                                               \
+  };                                                                                \
+  }                                                                                 \
+  template <detail::array_like A>                                                   \
+  auto operator symbol(A&& a) {                                                     \
+    return detail::make_expression("operator" #symbol, detail::name{},              \
+                                   detail::read_only_operand(static_cast<A&&>(a))); \
+  }                                                                                 \
+  namespace detail {                                                                \
+  using strata::operator symbol;                                                    \
   }
 
 namespace detail {

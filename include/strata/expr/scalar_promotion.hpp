@@ -92,7 +92,7 @@ using promoted_element_t =
 template <scalar_rule Rule, class Other, class A>
 auto promoted_operand([[maybe_unused]] const char* call, A&& a) {
   if constexpr (array_like<A>) {
-    return frozen(static_cast<A&&>(a));
+    return read_only_operand(static_cast<A&&>(a));
   } else {
     using T = promoted_element_t<Rule, A, Other>;
     // A real that rounds to infinity still compares rightly with every finite element.

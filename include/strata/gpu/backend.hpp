@@ -30,8 +30,9 @@ class gpu_backend {
     if constexpr (!Body::has_subarrays && v::pack > 1) {
       if (is_flat(l, v::pack, *tuning)) {
         const auto params = plan_flat<v::rank, Body::tracks>(l, v::pack);
-        const auto blocks = static_cast<unsigned>(divide_up(params.grid.items, block_threads));
-        launcher.template launch<gpu_path::aligned, Rank>(call, {blocks, block_threads}, b, params);
+        const auto blocks = static_cast<unsigned>(divide_up(params.grid.items, thread_block_size));
+        launcher.template launch<gpu_path::aligned, Rank>(call, {blocks, thread_block_size}, b,
+                                                          params);
         return true;
       }
     }
@@ -86,7 +87,7 @@ class gpu_backend {
     using v = variants<Body, Rank>;
     kernel_params<Body::track_capacity> all;
     const gpu_plan plan = plan_gpu(l, kernels_of<v>, *tuning, all.grid, all.tracks);
-    const launch_size size{plan.blocks, block_threads, plan.shared_bytes};
+    const launch_size size{plan.blocks, thread_block_size, plan.shared_bytes};
     if constexpr (v::transposes) {
       if (plan.path == gpu_path::transpose)
         return launcher.template launch<gpu_path::transpose, Rank>(call, size, b, all);
@@ -105,7 +106,7 @@ class gpu_backend {
   void run_stencil(const char* call, const Body& b, const loop& l) const {
     kernel_params<Body::track_capacity> params;
     const gpu_plan plan = plan_stencil(b, l, *tuning, params.grid, params.tracks);
-    launcher.template launch<gpu_path::stencil, Rank>(call, {plan.blocks, block_threads}, b,
+    launcher.template launch<gpu_path::stencil, Rank>(call, {plan.blocks, thread_block_size}, b,
                                                       params);
   }
 
@@ -116,7 +117,7 @@ class gpu_backend {
     const temp_buffer scratch("scratch", memory, plan.scratch_bytes);
     params.grid.scratch = scratch.data();
     const launch_size size{plan.blocks, subarray_threads, plan.shared_bytes};
-    if constexpr (subarray_thread<Body, variants<Body, Rank>::rank, true>::has_memory) {
+    if constexpr (subarray_thread<Body, variants<Body, Rank>::rank, true>::can_use_shared) {
       if (plan.path == gpu_path::shared_subarrays) {
         return launcher.template launch<gpu_path::shared_subarrays, Rank>(call, size, b, params,
                                                                           plan.inputs);

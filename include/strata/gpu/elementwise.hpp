@@ -14,7 +14,7 @@ STRATA_DEVICE void run_elementwise(const Body& b, const elementwise_params<Rank,
   pack_set<Body, P, Kind> packs[Count];
   STRATA_UNROLL
   for (int u = 0; u < Count; ++u) {
-    const unsigned item = (thread_block * Count + u) * block_threads + thread;
+    const unsigned item = (thread_block * Count + u) * thread_block_size + thread;
     find_pack<Body, Rank, P, Kind>(launch, item, packs[u].where);
     if (packs[u].where.mask != 0) packs[u].start_loads(launch.tracks);
   }

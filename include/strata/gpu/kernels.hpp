@@ -7,14 +7,14 @@
 namespace strata::inline STRATA_ABI::detail {
 
 template <int Rank, int P, int Count, pack_kind Kind, class Body>
-__global__ void __launch_bounds__(block_threads) elementwise_kernel(
+__global__ void __launch_bounds__(thread_block_size) elementwise_kernel(
     const __grid_constant__ Body b,
     const __grid_constant__ elementwise_params<Rank, Body::track_capacity> launch) {
   run_elementwise<Rank, P, Count, Kind>(b, launch, blockIdx.x, threadIdx.x);
 }
 
 template <int Rank, int P, class Body>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(thread_block_size)
     transpose_kernel(const __grid_constant__ Body b,
                      const __grid_constant__ kernel_params<Body::track_capacity> launch) {
   extern __shared__ __align__(16) char strata_shared_memory[];
@@ -37,7 +37,7 @@ inline constexpr bool holds_resident_blocks = false;
 
 /// The compiler limits its registers so that Blocks thread blocks can share a multiprocessor.
 template <int Rank, int Blocks, class Body>
-__global__ void __launch_bounds__(block_threads, holds_resident_blocks ? Blocks : 1)
+__global__ void __launch_bounds__(thread_block_size, holds_resident_blocks ? Blocks : 1)
     stencil_kernel(const __grid_constant__ Body b,
                    const __grid_constant__ kernel_params<Body::track_capacity> launch) {
   stencil_thread<Body, Rank>(launch, blockIdx.x, threadIdx.x).run(b);
@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(Thread::threads)
   using shared_type = typename Thread::shared_type;
   __shared__ __align__(alignof(shared_type)) char shared[sizeof(shared_type)];
   const Thread work(launch, reinterpret_cast<shared_type&>(shared), blockIdx.x, threadIdx.x);
-  work.gather();
+  work.accumulate();
   for (unsigned half = work.team_size() / 2; half > 0; half /= 2) {
     __syncthreads();
     work.combine(half);

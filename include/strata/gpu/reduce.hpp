@@ -22,7 +22,7 @@ struct reduce_variants {
 
   static constexpr bool keeps = Keeps;
   static constexpr int rank = is_partial<Body> && !Keeps ? 1 : greater(Rank, 1);
-  static constexpr int threads = size * block_threads <= shared_bytes ? block_threads : 32;
+  static constexpr int threads = size * thread_block_size <= shared_bytes ? thread_block_size : 32;
   static constexpr int pack_along = is_partial<Body> ? 1 : variants<Body, Rank>::pack;
   /// Across, each element of a pack has an accumulator in registers, which limits the pack's size.
   static constexpr int pack_across = [] {
@@ -73,7 +73,7 @@ class reduce_thread {
   }
 
   /// Reduces this thread's terms, and leaves its accumulators in shared memory.
-  STRATA_DEVICE void gather() const {
+  STRATA_DEVICE void accumulate() const {
     const reduce_grid& grid = launch_.grid;
     const auto* tracks = launch_.rows.tracks;
     const unsigned team = 1U << grid.team_shift;
@@ -108,7 +108,7 @@ class reduce_thread {
 
   /// The number of threads whose accumulators the tree combines.
   STRATA_DEVICE unsigned team_size() const {
-    return launch_.grid.spreads ? 1 : 1U << launch_.grid.team_shift;
+    return launch_.grid.term_is_result ? 1 : 1U << launch_.grid.team_shift;
   }
 
   /// One level of the tree: each of the team's first `half` threads adds the accumulators of the
@@ -123,7 +123,7 @@ class reduce_thread {
   }
 
   STRATA_DEVICE void finish() const {
-    if (member_ != 0 || result_ >= launch_.grid.results || launch_.grid.spreads) return;
+    if (member_ != 0 || result_ >= launch_.grid.results || launch_.grid.term_is_result) return;
     pack_position<Body::tracks + 1> where;
     find(result_ * launch_.grid.result_step, where);
     STRATA_ROLLED
@@ -160,7 +160,7 @@ class reduce_thread {
       }
     }
     packs.store(tracks);
-    if (!Across && launch_.grid.spreads) {
+    if (!Across && launch_.grid.term_is_result) {
       store_result(so_far->value, packs.where, 0);
       so_far->value = launch_.reducer.identity;
     }
@@ -175,7 +175,7 @@ class reduce_thread {
       reinterpret_cast<R*>(target.data)[at] = static_cast<R>(launch_.reducer.finish(value));
     } else {
       reinterpret_cast<A*>(
-          target.data)[at + (launch_.grid.spreads ? 0 : split_) * target.split_step] = value;
+          target.data)[at + (launch_.grid.term_is_result ? 0 : split_) * target.split_step] = value;
     }
   }
 

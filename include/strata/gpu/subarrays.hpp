@@ -30,7 +30,7 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
 
  public:
   /// Whether the body has a subarray other than scratch, which could go through shared memory.
-  static constexpr bool has_memory = ((use_of<Slots>() < access::count) || ...);
+  static constexpr bool can_use_shared = ((use_of<Slots>() < access::count) || ...);
 
   STRATA_DEVICE subarray_thread(const kernel_params<track_count>& launch, char* shared,
                                 unsigned thread_block, unsigned thread)

@@ -45,7 +45,7 @@ class transpose_thread<body<Function, Slots...>, Rank, P> {
     const gpu_grid& grid = launch_.grid;
     const gpu_track* tracks = launch_.tracks;
     STRATA_ROLLED
-    for (unsigned item = thread_; item < grid.patch_packs; item += block_threads) {
+    for (unsigned item = thread_; item < grid.patch_packs; item += thread_block_size) {
       // A group of neighbouring threads takes neighbouring packs of one row, and the next group
       // takes the next row. After the last row, the groups move on to the next column of packs.
       const unsigned group = item >> grid.group_shift;
@@ -105,7 +105,7 @@ class transpose_thread<body<Function, Slots...>, Rank, P> {
       const int end =
           lesser(grid.patch_length + grid.most_phase - grid.least_phase, grid.length - first_);
       STRATA_ROLLED
-      for (unsigned item = thread_;; item += block_threads) {
+      for (unsigned item = thread_;; item += thread_block_size) {
         const unsigned run = t.patch.run_vectors.quotient(item);
         const int step = begin + static_cast<int>(run) * t.patch.run_steps;
         if (step >= end) break;

@@ -18,7 +18,7 @@ struct tensor_releaser {
     call_outside_callbacks([*this, tensor] {
       try {
         const device_scope there("from_dlpack", device);
-        drain("from_dlpack", nullptr);
+        wait_until_idle("from_dlpack", nullptr);
       } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
       }
       release(tensor);

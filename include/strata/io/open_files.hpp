@@ -19,7 +19,7 @@ class open_path {
   open_path(const file_name& name, file_use use) {
     const std::filesystem::path path = resolved(name);
     auto& all = per_process<record>();
-    const monitor::hold hold(all.lock);
+    const posix_mutex::guard guard(all.lock);
     for (auto [at, end] = all.uses.equal_range(path); use != file_use::reading && at != end; ++at) {
       if (const char* const cause = conflict(at->second, use)) name.refuse(cause);
     }
@@ -35,7 +35,7 @@ class open_path {
   }
   ~open_path() {
     if (record_ == nullptr) return;
-    const monitor::hold hold(record_->lock);
+    const posix_mutex::guard guard(record_->lock);
     record_->uses.erase(entry_);
   }
 
@@ -45,7 +45,7 @@ class open_path {
 
  private:
   struct record {
-    monitor lock;
+    posix_mutex lock;
     std::multimap<std::filesystem::path, file_use> uses;
   };
 

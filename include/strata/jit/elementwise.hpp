@@ -10,9 +10,10 @@ namespace strata::inline STRATA_ABI::detail {
 struct as_declared {
   template <class T, int N, class Space>
   auto operator()(const view<T, N, Space>& v) const {
-    return late_operand<T, N, Space, element<std::remove_const_t<T>, access::write>>{{{}, v}, mode};
+    return runtime_access_operand<T, N, Space, element<std::remove_const_t<T>, access::write>>{
+        {{}, v}, mode};
   }
-  void describe(tiered_use& use, bool, bool) const { use.mode = mode; }
+  void describe(array_use& use, bool, bool) const { use.mode = mode; }
 
   access mode;
 };

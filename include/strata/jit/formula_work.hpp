@@ -70,12 +70,13 @@ struct formula_work : work_base {
       return run_panels_in_order({&b, on_cpu->strided, nullptr, nullptr, nullptr}, p.l);
     } else {
       const auto b = make_body(function, argument_of<Slots>(slots)...);
-      const int team = team_for(p.l, backend.threads);
+      const int team = threads_for(p.l, backend.threads);
       if (cursor at[b.track_capacity];
           is_one_short_row<Slots...>(p.l, team, default_cpu_tuning, at)) {
         on_cpu->dense(&b, at, p.l.extent[0], 1, false);
       } else {
-        const erased<body<Function, Slots...>> rows(b, best_isa(), on_cpu->strided, on_cpu->dense);
+        const erased_body<body<Function, Slots...>> rows(b, best_isa(), on_cpu->strided,
+                                                         on_cpu->dense);
         run_panels(rows.kernel, p.l, team, default_cpu_tuning);
       }
       return true;

@@ -42,7 +42,7 @@ class kernel {
     void* addresses[] = {static_cast<void*>(&args)..., nullptr};
     detail::call_scope scope("jit::kernel::launch", on);
     detail::launch(own_, how, {sizes, sizeof...(Args)}, addresses);
-    scope.finish(detail::array_storage::any_shared(), detail::checks_enabled);
+    scope.finish(detail::array_storage::any_pinned_or_managed(), detail::checks_enabled);
   }
 
   detail::kernel_record own_;

@@ -24,7 +24,7 @@ inline constexpr int tracks_in<Rank, Operand> = tracks_in<Rank, decltype(Operand
 /// array writes through captured views, which might be of any pinned or managed array.
 template <class... Spaces>
 bool host_could_see() {
-  if constexpr ((std::is_void_v<Spaces> && ...)) return array_storage::any_shared();
+  if constexpr ((std::is_void_v<Spaces> && ...)) return array_storage::any_pinned_or_managed();
   return (is_one_of<Spaces, host, pinned, managed> || ...);
 }
 

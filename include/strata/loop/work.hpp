@@ -15,7 +15,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// The slots of a body, before a back end has chosen its form of the function.
 template <class... Slots>
-struct arguments : holder<Slots>... {};
+struct arguments : slot_holder<Slots>... {};
 
 /// The form of a user's function that a back end calls.
 template <class Backend, class Function>

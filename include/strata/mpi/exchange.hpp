@@ -88,12 +88,12 @@ void move_halo(const char* call, const Executor& on, subdomain_state<T, N, Space
       move_on(stream);
       if (packs) plan.sent.download(call);
       if (plan.packs.size() == 0) return;
-      if (packs || !std::is_same_v<Space, device>) return drain(call, state_of(stream));
+      if (packs || !std::is_same_v<Space, device>) return wait_until_idle(call, state_of(stream));
       return plan.received.note_readers(call, state_of(stream));
     }
   }
 #endif
-  drain(call, state_of(stream));
+  wait_until_idle(call, state_of(stream));
   move_on(cpu);
 }
 
@@ -161,7 +161,7 @@ struct exchange_starter {
       // The st::stream is gone, so use `gpu`. A CUDA stream that it wrapped may be gone too, or
       // may live on without waiting for `gpu`. So the halo must be ready before this returns.
       move_halo(call, plain_executor<Executor>(), owner, false);
-      drain(call, nullptr);
+      wait_until_idle(call, nullptr);
     };
     return mpi::pending_exchange([state, is_done = false](bool waits) mutable {
       if (is_done || state->stamp.is_inherited()) return true;

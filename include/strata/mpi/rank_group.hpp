@@ -57,7 +57,7 @@ class rank_group : public ref_counted {
   /// Makes a communicator hold a reference to this group until the communicator is freed.
   void attach_to(const char* call, MPI_Comm owner) {
     check_mpi(call, MPI_Comm_set_attr(owner, key(), this));
-    shares.add(1);
+    ref_count.add(1);
   }
 
   MPI_Comm comm = MPI_COMM_NULL;  // a duplicate of the user's, on which ranks compare their calls

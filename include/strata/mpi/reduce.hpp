@@ -70,7 +70,7 @@ template <class Executor, class Array, class A, class Op>
 A reduce_array(const char* call, const Executor& on, const Array& u, const A& identity,
                const Op& op) {
   return reduce_ranks(begin_collective(call, u), identity, op, [&](const A& start) {
-    return strata::reduce(in_any_order(on), start, op, u.local(), pass_on{});
+    return strata::reduce(in_any_order(on), start, op, u.local(), identity_function{});
   });
 }
 

@@ -163,7 +163,7 @@ struct view_operand : operand_base {
 /// A view for a function whose signature the host's compiler cannot see, such as a formula or a
 /// `__device__` lambda. `mode` says at run time whether the function writes it.
 template <class T, int N, class Space, class Argument>
-struct late_operand : view_operand<T, N, Space, false> {
+struct runtime_access_operand : view_operand<T, N, Space, false> {
   template <int Rank, bool>
   Argument bind(track* tracks) const {
     describe<Rank>(*tracks, this->elements, mode);
@@ -174,18 +174,18 @@ struct late_operand : view_operand<T, N, Space, false> {
 };
 
 template <bool Discards, class T, int N, class Space>
-view_operand<T, N, Space, Discards> operand_of(const view<T, N, Space>& v) {
+view_operand<T, N, Space, Discards> make_view_operand(const view<T, N, Space>& v) {
   return {{}, v};
 }
 
 template <viewable A>
 auto as_operand(A& a) {
-  return operand_of<false>(view_of(a));
+  return make_view_operand<false>(view_of(a));
 }
 
 template <viewable A>
 auto as_discarded(A& a) {
-  return operand_of<true>(view_of(a));
+  return make_view_operand<true>(view_of(a));
 }
 
 /// Calls `as_operand` by argument-dependent lookup, for code outside `detail`. A call written as

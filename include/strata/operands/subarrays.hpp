@@ -67,7 +67,7 @@ struct subarrays_operand : operand_base {
     if (inner.size() == 0) return argument;
     describe<Rank>(tracks[0], firsts, use);
     tracks[0].whole = &whole;
-    const index_t unit = whole.is_run ? even_spacing(inner) : 1;
+    const index_t unit = whole.is_evenly_spaced ? even_spacing(inner) : 1;
     for (int k = 0; k != R; ++k) argument.multiples[k] /= unit;
     tracks[1].start = R == 1 ? inner.strides[0] : unit;
     return argument;
@@ -101,7 +101,7 @@ auto subarrays_of(const char* call, A&& a, const axes<R>& along) {
   result.firsts = {unchecked{}, v.data(), outer};
   result.whole = footprint_of(v);
   result.whole.subarray_size = result.inner.size();
-  result.whole.is_run = even_spacing(result.inner) != 0;
+  result.whole.is_evenly_spaced = even_spacing(result.inner) != 0;
   result.owner = keep_alive::of(static_cast<A&&>(a));
   return result;
 }

@@ -17,7 +17,7 @@ struct footprint {
   index_t extent[max_rank], stride[max_rank];  // strides in bytes
   index_t origin;         // bytes from the track's first position to index zero
   index_t subarray_size;  // the elements of one call's subarray; 0 for a window
-  bool is_run;            // whether a subarray's elements are evenly spaced
+  bool is_evenly_spaced;  // whether a subarray's elements are evenly spaced
   int alignment;          // of an element
 };
 
@@ -102,7 +102,7 @@ inline track count_from(index_t start) { return {nullptr, start, {}, 0, access::
 
 /// The *lead track*, whose memory order the loop follows: the first written track, or else the
 /// first in memory. Null if no track is in memory.
-inline const track* lead_of(const loop& l) {
+inline const track* lead_track(const loop& l) {
   const track* first = nullptr;
   for (const track& t : l) {
     if (t.is_written()) return &t;
@@ -166,7 +166,7 @@ inline bool belongs_inside(const loop& l, const track& lead, int a, int b) {
 
 /// Reverses, sorts and merges the axes, so that `lead` walks forwards through memory on as few axes
 /// as possible. This changes the order of the calls.
-STRATA_PLAIN void follow(loop& l, const track* lead) {
+STRATA_PLAIN void order_axes_by(loop& l, const track* lead) {
   merge_axes(l);
   if (lead == nullptr) return;
   for (int d = 0; d < l.rank; ++d) {
@@ -178,8 +178,8 @@ STRATA_PLAIN void follow(loop& l, const track* lead) {
 
 /// Puts a loop's axes in the order of its lead track. The planners expect such a *simplified* loop.
 inline void simplify(loop& l) {
-  const track* lead = lead_of(l);
-  if (l.rank != 1 || (lead != nullptr && lead->stride[0] < 0)) follow(l, lead);
+  const track* lead = lead_track(l);
+  if (l.rank != 1 || (lead != nullptr && lead->stride[0] < 0)) order_axes_by(l, lead);
 }
 
 /// Whether a track is transposed for a loop that walks axis `along`: its elements are contiguous or

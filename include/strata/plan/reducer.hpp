@@ -27,7 +27,7 @@ struct reduce_target {
   index_t split_step;  // accumulators from one split of the reduced axes to the next
 };
 
-struct pass_on {
+struct identity_function {
   template <class T>
   STRATA_HD T operator()(const T& value) const {
     return value;
@@ -36,7 +36,7 @@ struct pass_on {
 
 /// The function of a further pass, which reads the partial results of the pass before. Such a pass
 /// reads little, so its own type tells the back ends to compile only their plainest kernel for it.
-struct pass_partial : pass_on {};
+struct pass_partial : identity_function {};
 
 template <class Accumulator>
 using partial_body = body<pass_partial, slot<0, 0, element<Accumulator, access::read>>>;

@@ -14,7 +14,7 @@ namespace detail {
 /// Stands for the axes when a call names none: all axes are reduced, and the result is a value.
 struct to_value {};
 
-template <class Result, class A, class Op, class Finish = pass_on>
+template <class Result, class A, class Op, class Finish = identity_function>
 reducer<A, Result, Op, Finish> reducer_of(const A& identity, const Op& op,
                                           const Finish& finish = {}) {
   return {identity, op, finish};
@@ -48,7 +48,7 @@ class named_reduction {
     for (int k = 0; k != rank; ++k) terms_ *= is_reduced(k) ? extents_[k] : 1;
   }
 
-  auto sum() const { return run(reducer_of<sum_t<T>>(total_t<T>(), plus), pass_on{}); }
+  auto sum() const { return run(reducer_of<sum_t<T>>(total_t<T>(), plus), identity_function{}); }
   auto nansum() const { return run(reducer_of<sum_t<T>>(total_t<T>(), plus), nan_to_zero{}); }
   auto prod() const {
     using A = total_t<T>;
@@ -56,7 +56,7 @@ class named_reduction {
       return run(reducer_of<T>(scaled_product<A>{A(1), 0}, join_products{}, finish_product{}),
                  start_product<A>{});
     } else {
-      return run(reducer_of<sum_t<T>>(static_cast<A>(1), multiplication{}), pass_on{});
+      return run(reducer_of<sum_t<T>>(static_cast<A>(1), multiplication{}), identity_function{});
     }
   }
   auto count_nonzero() const { return run(reducer_of<index_t>(0UL, plus), test_nonzero{}); }
@@ -92,7 +92,7 @@ class named_reduction {
 
   template <class Result>
   auto mean_as() const {
-    return run(reducer_of<Result>(M(), plus, per_term()), pass_on{});
+    return run(reducer_of<Result>(M(), plus, per_term()), identity_function{});
   }
 
   /// Finds the mean first, since subtracting it from a sum of squares would lose digits.
@@ -102,7 +102,7 @@ class named_reduction {
     if constexpr (gives_value) {
       return run(r, squared_distance{}, as_operand(centre));
     } else {
-      return run(r, squared_distance{}, operand_of<false>(with_reduced_axes(centre.view())));
+      return run(r, squared_distance{}, make_view_operand<false>(with_reduced_axes(centre.view())));
     }
   }
 
@@ -117,7 +117,8 @@ class named_reduction {
   template <bool Greatest>
   auto extreme() const {
     check_not_empty();
-    return run(reducer_of<T>(extremum_identity<T, Greatest>(), extremum<Greatest>{}), pass_on{});
+    return run(reducer_of<T>(extremum_identity<T, Greatest>(), extremum<Greatest>{}),
+               identity_function{});
   }
 
   template <bool Greatest>
@@ -128,7 +129,7 @@ class named_reduction {
       check_not_empty();
       return run(
           reducer_of<T>(static_cast<T>(__builtin_nanf("")), extremum_ignoring_nan<Greatest>{}),
-          pass_on{});
+          identity_function{});
     }
   }
 

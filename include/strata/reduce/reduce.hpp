@@ -203,7 +203,7 @@ void split_and_reduce(const char* call, const Given& given, const Out& out, cons
   using start = std::conditional_t<sizeof(R) == sizeof(long), gathered_t<T, Op>, T>;
   using A = std::conditional_t<std::is_same_v<Op, addition>, wide_t<start>, T>;
   using held_op = std::remove_cvref_t<decltype(callable(op))>;
-  const reducer<A, R, held_op, pass_on> r{static_cast<A>(identity), callable(op), {}};
+  const reducer<A, R, held_op, identity_function> r{static_cast<A>(identity), callable(op), {}};
   if constexpr (std::is_const_v<R>) {
     static_assert(never<R>, "The destination's elements are const.");
   } else if constexpr (std::is_integral_v<R> && number<T> && !std::is_integral_v<T>) {

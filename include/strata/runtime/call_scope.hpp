@@ -111,7 +111,7 @@ class call_scope : non_copyable {
       this_thread.graph->host_could_see |= host_could_see;
       return;
     }
-    if (checks && gpu_in_use()) drain(call_, this_thread.current);
+    if (checks && gpu_in_use()) wait_until_idle(call_, this_thread.current);
     if (host_could_see && this_thread.current == nullptr) wait_for_gpu(call_);
   }
 

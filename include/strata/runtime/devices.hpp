@@ -46,7 +46,7 @@ std::vector<Info> devices() {
                      p.major * 10 + p.minor});
   }
 #endif
-  const std::string name = detail::system_fact("/proc/cpuinfo", "model name").c_str();
+  const std::string name = detail::read_proc_field("/proc/cpuinfo", "model name").c_str();
   found.push_back({count, name.empty() ? "CPU" : name, false, detail::total_on_host(),
                    detail::available_on_host(), detail::team_size(detail::max_index), 0});
   return found;

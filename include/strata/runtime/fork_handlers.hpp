@@ -15,20 +15,20 @@ class fork_handlers {
 
  private:
   /// A thread that holds one of these locks takes only those that come after it.
-  STRATA_RARE static void for_each_lock(void (monitor::*action)()) {
+  STRATA_RARE static void for_each_lock(void (posix_mutex::*action)()) {
     (profile_table::lock_.*action)();
     for (const memory_kind kind : {memory_kind::pinned, memory_kind::managed, memory_kind::device})
       (deferred_free_list::of(kind).lock_.*action)();
-    for (monitor* lock : {&operand_watch::lock_, &finished_callbacks::lock_,
-                          &deferred_errors::lock_, &open_streams::lock_, &cpu_streams_lock})
+    for (posix_mutex* lock : {&operand_watch::lock_, &finished_callbacks::lock_,
+                              &deferred_errors::lock_, &open_streams::lock_, &cpu_streams_lock})
       (lock->*action)();
   }
 
-  static void lock_all() { for_each_lock(&monitor::lock); }
-  static void unlock_all() { for_each_lock(&monitor::unlock); }
+  static void lock_all() { for_each_lock(&posix_mutex::lock); }
+  static void unlock_all() { for_each_lock(&posix_mutex::unlock); }
 
   STRATA_RARE static void start_child() {
-    for_each_lock(&monitor::reset);
+    for_each_lock(&posix_mutex::reset);
     if (unfinished_tasks.get() > 0) {
       abandon_tasks(cpu_stream_of(nullptr));
       for (const ref_ptr<stream_state>& s : open_streams::all()) abandon_tasks(*s);
@@ -42,7 +42,7 @@ class fork_handlers {
     if (s.finished == s.submitted) return;
     unfinished_tasks.add(s.finished - s.submitted);
     s.finished = s.submitted;
-    if (s.first) s.first->shares.add(1);  // what the tasks captured is the parent's to destroy
+    if (s.first) s.first->ref_count.add(1);  // what the tasks captured is the parent's to destroy
     s.first = {};
     try {
       fail<error>("fork: work was still queued, and the child lacks its results; ",

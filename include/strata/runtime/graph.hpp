@@ -57,12 +57,12 @@ class graph_recorder : non_copyable {
 
 /// Queues a graph's calls on the current stream, after any earlier launch of that graph.
 inline void replay(const ref_ptr<graph_state>& g) {
-  const monitor::hold hold(g->launching.usable("graph"));
+  const posix_mutex::guard guard(g->launching.usable("graph"));
 #ifdef STRATA_CUDA
   if (gpu_in_use()) {
     if (stream_state* wrapped = device_pool::current_wrapped_stream();
         wrapped != nullptr && g->temporaries_ready) {
-      g->temporaries_ready->hold_back("graph", wrapped);
+      g->temporaries_ready->make_stream_wait("graph", wrapped);
     }
     if (g->report_column != 0 && (g->had_label || innermost_label != nullptr)) {
       window_errors::label_graph(g->report_column);

@@ -18,13 +18,13 @@ class profile_table : public ref_counted {
   static bool any_open() { return open_count_.get() > 0; }
 
   STRATA_RARE static void open(const ref_ptr<profile_table>& table) {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     open_tables().add(table);
     open_count_.add(1);
   }
 
   static void close(const profile_table& table) {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     ref_ptr<profile_table>* at = open_tables().begin();
     while (at->get() != &table) ++at;
     open_tables().remove(at);
@@ -33,7 +33,7 @@ class profile_table : public ref_counted {
 
   /// Adds a call to every open table, without waiting for the call to finish.
   STRATA_RARE static void add_sample(const call_sample& s) {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     for (const ref_ptr<profile_table>& table : open_tables()) {
       table->running_.add(s);
       if (table->running_.size() >= table->next_collection_ && !this_thread.in_callback)
@@ -46,11 +46,11 @@ class profile_table : public ref_counted {
   STRATA_RARE void report(std::FILE* out) {
     event_list ends;
     {
-      const monitor::hold hold(lock_);
+      const posix_mutex::guard guard(lock_);
       for (const call_sample& s : running_) ends.events.add(s.end);
     }
     ends.wait("report");
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     collect_finished();
     int width = sizeof "label";
     for (const row& r : rows_)
@@ -75,7 +75,7 @@ class profile_table : public ref_counted {
   };
 
   static small_vector<ref_ptr<profile_table>>& open_tables() {
-    return immortal<small_vector<ref_ptr<profile_table>>>();
+    return never_destroyed<small_vector<ref_ptr<profile_table>>>();
   }
 
   /// Adds the finished calls to the rows.
@@ -103,7 +103,7 @@ class profile_table : public ref_counted {
     return rows_.add({s.label, s.call, 0, 0, 0});
   }
 
-  static inline monitor lock_;
+  static inline posix_mutex lock_;
   static inline atomic_count open_count_;
   small_vector<row> rows_;
   small_vector<call_sample> running_;

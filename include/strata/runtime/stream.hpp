@@ -27,7 +27,8 @@ class stream : public detail::gpu_executor {
       detail::open_streams::add(own_);
       detail::stream_state* const allocation_stream =
           detail::device_pool::of("stream", own_->device).allocation_stream();
-      detail::event_state::at_end_of("stream", allocation_stream)->hold_back("stream", own_.get());
+      detail::event_state::at_end_of("stream", allocation_stream)
+          ->make_stream_wait("stream", own_.get());
       return;
     }
 #endif
@@ -58,7 +59,7 @@ class stream : public detail::gpu_executor {
     if (!own_->is_listed) return;
     detail::call_outside_callbacks([state = own_] {
       try {
-        detail::drain("stream", state.get());
+        detail::wait_until_idle("stream", state.get());
       } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports it
       }
       detail::open_streams::remove(*state);
@@ -75,7 +76,7 @@ class stream : public detail::gpu_executor {
   /// Makes later work follow the event; the host does not wait.
   void wait(const event& e) const {
     detail::stream_state& state = usable("wait", "wait");
-    if (e.state_) e.state_->hold_back("wait", &state);
+    if (e.state_) e.state_->make_stream_wait("wait", &state);
   }
   /// Makes later work follow the events that are in the set now.
   void wait(const event_set& events) const {
@@ -85,7 +86,7 @@ class stream : public detail::gpu_executor {
   /// Makes later work follow what is queued now on another stream, or on `st::gpu`.
   void wait(const detail::gpu_executor& other) const {
     detail::stream_state& state = usable("wait", "wait");
-    detail::event_state::at_end_of("wait", state_of(other))->hold_back("wait", &state);
+    detail::event_state::at_end_of("wait", state_of(other))->make_stream_wait("wait", &state);
   }
 
   /// Waits for the work queued so far. Also throws what a callback threw.

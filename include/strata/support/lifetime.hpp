@@ -16,7 +16,7 @@ struct non_copyable {
 /// The program's one T. It is never destroyed, so the destructors of users' global objects can
 /// still use it.
 template <class T>
-T& immortal() {
+T& never_destroyed() {
   static T* const one = new T;
   return *one;
 }

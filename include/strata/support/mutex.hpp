@@ -20,19 +20,19 @@ class atomic_count {
 };
 
 /// A mutex with one condition variable.
-class monitor : non_copyable {
+class posix_mutex : non_copyable {
  public:
   /// Locks the mutex for as long as it lives.
-  class hold : non_copyable {
+  class guard : non_copyable {
    public:
-    explicit hold(monitor& m) : locked_(m) { m.lock(); }
-    ~hold() { locked_.unlock(); }
+    explicit guard(posix_mutex& m) : locked_(m) { m.lock(); }
+    ~guard() { locked_.unlock(); }
 
     void wait() const { pthread_cond_wait(&locked_.changed_, &locked_.mutex_); }
     void notify_all() const { pthread_cond_broadcast(&locked_.changed_); }
 
    private:
-    monitor& locked_;
+    posix_mutex& locked_;
   };
 
   bool is_held() {

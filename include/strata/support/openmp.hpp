@@ -45,7 +45,7 @@ inline int team_member([[maybe_unused]] int threads) {
 /// Splits `count` items evenly among the threads, and calls `work(begin, end)` on each thread under
 /// the caller's labels. Rethrows the first exception.
 template <class Work>
-void share(index_t count, [[maybe_unused]] int threads, const Work& work) {
+void parallel_for(index_t count, [[maybe_unused]] int threads, const Work& work) {
 #ifdef _OPENMP
   if (threads > 1 && count > 1) {
     std::exception_ptr thrown;

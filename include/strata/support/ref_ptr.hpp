@@ -9,11 +9,11 @@ namespace strata::inline STRATA_ABI::detail {
 /// The base of the objects that `ref_ptr` points to.
 struct ref_counted : non_copyable {
   virtual ~ref_counted() = default;
-  atomic_count shares;
+  atomic_count ref_count;
 };
 
 STRATA_RARE void release_ref(ref_counted* object) {
-  if (object->shares.add(-1) == 0) delete object;
+  if (object->ref_count.add(-1) == 0) delete object;
 }
 
 /// A reference to an object made by `new`. The last reference deletes the object.
@@ -22,7 +22,7 @@ class ref_ptr {
  public:
   ref_ptr() = default;
   explicit ref_ptr(T* object) : object_(object) {
-    if (object_ != nullptr) object_->shares.add(1);
+    if (object_ != nullptr) object_->ref_count.add(1);
   }
   ref_ptr(const ref_ptr& other) : ref_ptr(other.get()) {}
   ref_ptr(ref_ptr&& other) noexcept { swap_values(object_, other.object_); }

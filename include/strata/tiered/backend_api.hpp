@@ -122,7 +122,7 @@ index_list chunk_extents(const selection& of);
 // Loops.
 
 /// How a loop uses one tiered array.
-struct tiered_use {
+struct array_use {
   const selection* of = nullptr;
   tier where = tier::host;
   access mode = access::read;
@@ -162,7 +162,7 @@ struct tiered_loop {
   const char* call;
   int rank;
   index_list extent;  // in C order; none is 0
-  std::vector<tiered_use> uses;
+  std::vector<array_use> uses;
   bool on_gpu, ordered;
   int accumulator_size;  // 0 unless it is a reduction
   unsigned reduced;      // a bit for each reduced axis

@@ -16,9 +16,9 @@ template <bool Discards>
 struct as_elements {
   template <class View>
   auto operator()(const View& v) const {
-    return operand_of<Discards>(v);
+    return make_view_operand<Discards>(v);
   }
-  void describe(tiered_use& use, bool writes, bool) const {
+  void describe(array_use& use, bool writes, bool) const {
     use.mode = Discards ? access::discard : writes ? access::write : access::read;
   }
 };
@@ -34,7 +34,7 @@ struct as_subarrays {
       return subarrays;
     }
   }
-  void describe(tiered_use& use, bool, bool is_const) const {
+  void describe(array_use& use, bool, bool is_const) const {
     use.mode = is_const ? access::read : Discards ? access::discard : access::write;
     use.inner = bits;
   }
@@ -50,7 +50,7 @@ struct as_windows {
   auto operator()(const view<const T, N, Space>& v) const {
     return windows_operand<T, N, Space, K, no_edges>(v, along, radius.before, radius.after, {});
   }
-  void describe(tiered_use& use, bool, bool) const {
+  void describe(array_use& use, bool, bool) const {
     use.mode = access::read;
     use.is_window = true;
     for (int k = 0; k != K; ++k) {
@@ -118,7 +118,7 @@ tiered_operand<T, N, Space, as_elements<true>> as_discarded(const tiered_array<T
 }
 
 template <class T, int N, class Space, int R, bool Discards>
-tiered_operand<const T, N, Space, as_subarrays<R, false>> frozen(
+tiered_operand<const T, N, Space, as_subarrays<R, false>> read_only_operand(
     const tiered_operand<T, N, Space, as_subarrays<R, Discards>>& subarrays) {
   return {{}, subarrays.elements, {subarrays.kind.along, subarrays.kind.bits}, subarrays.size};
 }

@@ -48,9 +48,9 @@ inline namespace STRATA_BUILD {
 
 /// Describes a tiered array to libstrata, with the function that copies its elements.
 template <class Executor, class Work, class T, int N, class Space>
-tiered_use use_of(const tiered_array<T, N, Space>& a, int operand) {
+array_use use_of(const tiered_array<T, N, Space>& a, int operand) {
   using B = bits_t<std::remove_const_t<T>>;
-  tiered_use use{&internals::of(a), tier_of<Space>(), access::discard, operand};
+  array_use use{&internals::of(a), tier_of<Space>(), access::discard, operand};
   if constexpr (!Executor::on_gpu || std::is_same_v<Space, host>) {
     use.copier = copy_on_cpu<B, N>;
   } else if constexpr (Work::brings_kernels) {

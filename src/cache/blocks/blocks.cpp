@@ -6,9 +6,9 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-class block_state : public chunked {
+class block_state : public chunked_array {
  public:
-  using chunked::chunked;
+  using chunked_array::chunked_array;
 
   disk policy = disk::temporary;
   lease_turn::holders holders;
@@ -40,7 +40,7 @@ class retained_block : public process_bound {
         on_gpu_(on_gpu) {}
 
   /// Brings the block to the tier, and orders the coming work after the earlier work on the block.
-  const memory& fetch(bool writes) {
+  const pooled_memory& fetch(bool writes) {
     event_list before;
     with_claim([&](chunk_mover& m) {
       chunk_ = &m.fetch(block_, 0, tier_);
@@ -51,21 +51,22 @@ class retained_block : public process_bound {
       for (const ref_ptr<event_state>& point : chunk_->writes.events) before.events.add(point);
     });
     for (const ref_ptr<event_state>& point : before.events)
-      on_gpu_&& tier_ != tier::host ? point->hold_back(call_, stream_.get()) : point->wait(call_);
+      on_gpu_&& tier_ != tier::host ? point->make_stream_wait(call_, stream_.get())
+                                    : point->wait(call_);
     return chunk_->copies[tier_];
   }
 
   /// Retains the block if it is already in the tier. Otherwise returns null.
-  const memory* find() {
+  const pooled_memory* find() {
     with_claim([&](chunk_mover& m) { chunk_ = m.retain_if_resident(block_, 0, tier_); });
     return chunk_ != nullptr ? &chunk_->copies[tier_] : nullptr;
   }
 
   /// Makes room in the budget, and installs the foreign memory that `describe` fills in.
   template <class Describe>
-  memory& place(const Describe& describe) {
+  pooled_memory& place(const Describe& describe) {
     with_claim([&](chunk_mover& m) {
-      memory room = m.allocate(tier_, block_.bytes, purpose::room);
+      pooled_memory room = m.allocate(tier_, block_.bytes, purpose::room);
       unlocked(m.lock, [&] { describe(room); });
       m.install(block_, 0, std::move(room), {});
       chunk_ = block_.find(0);
@@ -76,13 +77,13 @@ class retained_block : public process_bound {
   }
 
   ~retained_block() override {
-    held_lock lock = block_.cache.team.hold();
+    held_lock lock = block_.cache.workers.hold();
     chunk_mover m{block_.cache, lock, call_};
     if (chunk_ != nullptr) {
       note_users();
       if (writes_) {
         --chunk_->writers;
-        block_.calls.leave(block_.cache.team, ticket_);
+        block_.calls.leave(block_.cache.workers, ticket_);
         if (std::uncaught_exceptions() > exceptions_at_start_) block_.failures.is_torn = true;
         block_.failures.was_thrown = false;
       }
@@ -93,20 +94,20 @@ class retained_block : public process_bound {
       block_.cache.pools[tier_].claimed -= block_.bytes;
       block_.cache.pools[tier_].leased -= block_.bytes;
     }
-    block_.cache.team.announce();
+    block_.cache.workers.notify_waiters();
     m.free_foreign();
   }
 
  private:
   template <class Work>
   void with_claim(const Work& work) {
-    held_lock lock = block_.cache.team.hold();
+    held_lock lock = block_.cache.workers.hold();
     if (tier_ == tier::device && on_gpu_) block_.cache.check_device(call_);
-    const worker_pool::member member(block_.cache.team);
+    const worker_pool::participant participant(block_.cache.workers);
     chunk_mover m{block_.cache, lock, call_};
     tier_pool& pool = block_.cache.pools[tier_];
     if (!claims_ && block_.leases[tier_] == 0) {
-      m.claim(tier_, block_.bytes, "the block", !member.is_nested());
+      m.claim(tier_, block_.bytes, "the block", !participant.is_nested());
       // Another thread may have made the claim meanwhile.
       block_.leases[tier_] == 0 ? pool.leased += block_.bytes : pool.claimed -= block_.bytes;
     }
@@ -135,7 +136,7 @@ class retained_block : public process_bound {
   int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
-handle new_block(const handle& cache, dtype type, const grid& g) {
+handle new_block(const handle& cache, dtype type, const chunk_grid& g) {
   auto* const made = new block_state(cache, spill_store(state_of(cache).spilled_blocks, type, g));
   made->is_scratch = true;
   return handle(made);
@@ -159,7 +160,7 @@ void change_store(const char* call, block_state& b, const std::filesystem::path&
   if (!is_same_file) {
     if (!path.empty()) other_path_entry = {{call, path}, file_use::creating};
     other = path.empty() ? spill_store(b.cache.spilled_blocks, type, b.shape)
-                         : saved_store({call, path}, type, b.shape);
+                         : block_file_store({call, path}, type, b.shape);
   }
   const auto exchange_stores = [&] {
     if (is_same_file) return;
@@ -167,10 +168,10 @@ void change_store(const char* call, block_state& b, const std::filesystem::path&
     std::swap(b.path_entry, other_path_entry);
   };
   if (!path.empty()) close_at_exit(b);
-  held_lock lock = b.cache.team.hold();
-  const worker_pool::member member(b.cache.team);
+  held_lock lock = b.cache.workers.hold();
+  const worker_pool::participant participant(b.cache.workers);
   chunk& c = *b.find(0);
-  while (c.busy) b.cache.team.wait(lock);
+  while (c.busy) b.cache.workers.wait(lock);
   const busy_scope busy(c);
   exchange_stores();
   try {
@@ -183,7 +184,7 @@ void change_store(const char* call, block_state& b, const std::filesystem::path&
 
 /// The tier that has the block, or else a tier with room for it.
 tier tier_for(block_state& b) {
-  const held_lock lock = b.cache.team.hold();
+  const held_lock lock = b.cache.workers.hold();
   const chunk* const c = b.find(0);
   tier best = tier::host;
   for (const tier t : every_tier) {
@@ -202,7 +203,7 @@ handle add_block(const handle& cache, const block_request& wanted, const block_o
   const index_t count = checked_count(call, wanted.extents);
   if (count > max_index / 2 / elements.size)
     fail<memory_error>(call, ": shape ", wanted.extents, " has more bytes than 64 bits can count");
-  grid g{wanted.extents.count, elements.size};
+  chunk_grid g{wanted.extents.count, elements.size};
   std::copy_n(wanted.extents.values, g.rank, g.extent.begin());
   count > 0 ? void(g.chunk = g.extent) : g.chunk.fill(1);
   handle made = new_block(cache, elements.type, g);
@@ -212,10 +213,11 @@ handle add_block(const handle& cache, const block_request& wanted, const block_o
   b.skips_host = options.skip_host;
   b.policy = options.policy;
   retained_block held(call, made, count > 0 ? elements.where : tier_for(b), false);
-  memory* const placed = count == 0 ? (held.fetch(false), nullptr) : &held.place([&](memory& m) {
-    m.data = wanted.data;
-    if (elements.where != tier::host) m.users = all_queued_work(call);
-  });
+  pooled_memory* const placed =
+      count == 0 ? (held.fetch(false), nullptr) : &held.place([&](pooled_memory& m) {
+        m.data = wanted.data;
+        if (elements.where != tier::host) m.users = all_queued_work(call);
+      });
   if (!options.path.empty()) change_store(call, b, options.path);
   if (placed != nullptr) placed->owner = wanted.adopt();
   b.is_scratch = false;
@@ -233,7 +235,7 @@ void set_policy(const handle& block, disk policy, const std::filesystem::path& p
     held.fetch(false);
     change_store(call, b, path);
   }
-  const held_lock lock = b.cache.team.hold();
+  const held_lock lock = b.cache.workers.hold();
   b.policy = policy;
   b.is_scratch = false;
 }
@@ -272,17 +274,17 @@ lease_record lease_texture(const handle& block, bool linear, bool on_gpu) {
 #ifdef STRATA_CUDA
   const std::scoped_lock alone(b.texture_lock);
   // A scratch block may have been dropped since.
-  if (!b.texture || b.is_scratch) b.texture = new_block(b.share, b.on_disk->type, b.shape);
+  if (!b.texture || b.is_scratch) b.texture = new_block(b.cache_handle, b.on_disk->type, b.shape);
   auto* const held = new retained_block(call, b.texture, tier::device, true);
   own->retained = handle(held);
-  const memory* there = held->find();
+  const pooled_memory* there = held->find();
   if (there == nullptr) {
     retained_block source(call, block, tier::device, true);
     const char* const elements = source.fetch(false).data;
-    there = &held->place([&](memory& m) {
+    there = &held->place([&](pooled_memory& m) {
       const ref_ptr<cuda_texture> made(new cuda_texture);
       made->create(call, format, elements);
-      drain(call, this_thread.current);
+      wait_until_idle(call, this_thread.current);
       m.owner = handle(made.get());
     });
   }

@@ -51,7 +51,7 @@ class default_budget_cache : public cache_state {
     registry.visit_ended.wait(held, [&] { return visitors == 0; });
     held.unlock();
     // Free this cache's memory before the other caches get its share.
-    if (held_lock own = team.hold(); own) {
+    if (held_lock own = workers.hold(); own) {
       for (tier_pool& pool : pools) pool.fair_share = 0;
       chunk_mover{*this, own, "cache"}.adopt_fair_shares();
     }
@@ -71,7 +71,7 @@ by_tier<index_t> cache_registry::whole_budgets() const {
   index_t on_host = free_host_memory(std::ssize(caches) + 1);
   index_t on_device = gpu_in_use() ? free_device_memory() : 0;
   for (default_budget_cache* const cache : caches) {
-    const held_lock held = cache->team.hold();
+    const held_lock held = cache->workers.hold();
     for (const tier_pool& pool : cache->pools) {
       const index_t bytes = pool.is_default ? pool.used + pool.idle : 0;
       if (cache->memory_of(pool.where) < 0) on_host += bytes;
@@ -99,7 +99,7 @@ std::vector<default_budget_cache*> cache_registry::divide() {
   }
   std::vector<default_budget_cache*> changed;
   for (default_budget_cache* const cache : caches) {
-    const held_lock held = cache->team.hold();
+    const held_lock held = cache->workers.hold();
     bool differs = false;
     for (tier_pool& pool : cache->pools) {
       if (!pool.is_default) continue;
@@ -117,7 +117,7 @@ void cache_registry::apply(held_lock& held, const std::vector<default_budget_cac
   for (default_budget_cache* const cache : changed) ++cache->visitors;
   held.unlock();
   for (default_budget_cache* const cache : changed) {
-    held_lock own = cache->team.hold();
+    held_lock own = cache->workers.hold();
     chunk_mover{*cache, own, "cache"}.adopt_fair_shares();
   }
   held.lock();

@@ -66,7 +66,8 @@ index_t resource_limit(int resource) {
 index_t left_by_limit(int resource, const char* key) {
   const index_t limit = resource_limit(resource);
   if (limit == max_index) return max_index;
-  const index_t kibibytes = std::strtol(system_fact("/proc/self/status", key).c_str(), nullptr, 10);
+  const index_t kibibytes =
+      std::strtol(read_proc_field("/proc/self/status", key).c_str(), nullptr, 10);
   return greater<index_t>(limit - kibibytes * 1024, 0);
 }
 

@@ -21,23 +21,23 @@ struct allocation {
 };
 
 /// An allocation that is in use, or none. The destructor returns it to its pool, where it is idle.
-class memory : public allocation {
+class pooled_memory : public allocation {
  public:
-  memory() = default;
-  memory(tier_pool& from, allocation a) : allocation(std::move(a)), pool_(&from) {}
-  memory(memory&& other) noexcept { swap(other); }
-  memory& operator=(memory other) noexcept {
+  pooled_memory() = default;
+  pooled_memory(tier_pool& from, allocation a) : allocation(std::move(a)), pool_(&from) {}
+  pooled_memory(pooled_memory&& other) noexcept { swap(other); }
+  pooled_memory& operator=(pooled_memory other) noexcept {
     swap(other);
     return *this;
   }
-  memory(const memory&) = delete;
-  inline ~memory();
+  pooled_memory(const pooled_memory&) = delete;
+  inline ~pooled_memory();
 
   explicit operator bool() const { return pool_ != nullptr; }
   inline tier where() const;
 
  private:
-  void swap(memory& other) noexcept {
+  void swap(pooled_memory& other) noexcept {
     std::swap<allocation>(*this, other);
     std::swap(pool_, other.pool_);
   }
@@ -50,8 +50,8 @@ using eviction_priority = std::pair<index_t, index_t>;
 
 class tier_pool : non_copyable {
  public:
-  tier_pool(worker_pool& team, tier which, index_t limit)
-      : where(which), budget(limit), workers_(team) {}
+  tier_pool(worker_pool& workers, tier which, index_t limit)
+      : where(which), budget(limit), workers_(workers) {}
 
   const char* name() const {
     return std::array{"device", "pinned", "host"}[static_cast<int>(where)];
@@ -80,7 +80,7 @@ class tier_pool : non_copyable {
     free_list& p = free_lists_[a.is_foreign ? 0 : a.bytes];
     p.last_request = requests;
     p.items.push_back(std::move(a));
-    workers_.announce();
+    workers_.notify_waiters();
   }
 
   // Memory that is taken counts as used again.
@@ -132,16 +132,16 @@ class tier_pool : non_copyable {
   std::map<index_t, free_list> free_lists_;
 };
 
-memory::~memory() {
+pooled_memory::~pooled_memory() {
   if (pool_ != nullptr) pool_->give_back(std::move(static_cast<allocation&>(*this)));
 }
 
-tier memory::where() const { return pool_->where; }
+tier pooled_memory::where() const { return pool_->where; }
 
 /// Adds an event to a list. It replaces an earlier event of the same stream.
 inline void add_event(event_list& list, const ref_ptr<event_state>& event) {
   for (ref_ptr<event_state>& known : list.events) {
-    if (known->origin() != event->origin()) continue;
+    if (known->stream_number() != event->stream_number()) continue;
     known = event;
     return;
   }

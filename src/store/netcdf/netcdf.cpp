@@ -14,7 +14,7 @@ namespace {
 
 class netcdf_store : public store {
  public:
-  explicit netcdf_store(const opening& request) : file_(request) {
+  explicit netcdf_store(const open_request& request) : file_(request) {
     const strata_netcdf::session session;
     const strata_netcdf::open_file opened = file_.open();
     const int group = find(opened.id, request.options.variable);
@@ -88,14 +88,14 @@ class netcdf_store : public store {
                                to + row * (bytes_in(box.shape) / rows)));
     }
     file_.check_unchanged();
-    return serves_parts ? bytes_in(box.shape) : bytes_of_chunks(opened, box);
+    return allows_partial_chunks ? bytes_in(box.shape) : bytes_of_chunks(opened, box);
   }
 
   /// The bytes on disk, after any compression, of the file's own chunks in a box.
   index_t bytes_of_chunks(const strata_netcdf::open_file& opened, const chunk_box& box) const {
     const strata_netcdf::hdf5_dataset dataset(opened.hdf5, group_path_ + '/', name_);
     if (!dataset) return bytes_in(box.shape);
-    const grid inner{rank, size, box.shape, file_chunk_};
+    const chunk_grid inner{rank, size, box.shape, file_chunk_};
     index_t bytes = 0;
     for (index_t number = 0; number < inner.chunk_count(); ++number) {
       const chunk_box one = inner.whole(number);
@@ -166,10 +166,10 @@ class netcdf_store : public store {
     int storage = NC_CONTIGUOUS;
     std::array<std::size_t, max_rank> own{};
     file_.expect(nc_inq_var_chunking(group, variable_, &storage, own.data()));
-    serves_parts = storage != NC_CHUNKED;
-    if (serves_parts) return cut_into_slabs(*this, most);
+    allows_partial_chunks = storage != NC_CHUNKED;
+    if (allows_partial_chunks) return choose_contiguous_chunks(*this, most);
     double bytes = size;
-    grid in_chunks = *this;
+    chunk_grid in_chunks = *this;
     for (int k = 0; k < rank; ++k) {
       bytes *= double(own[k]);
       file_chunk_[k] = greater<index_t>(saturated(own[k]), 1);
@@ -179,7 +179,7 @@ class netcdf_store : public store {
       file_.refuse("has chunks beyond the limit of 2 GiB each");
     in_chunks.size = 1;
     constexpr index_t most_together = 256;  // HDF5 takes 10 KB for each chunk of a read
-    cut_evenly(
+    choose_balanced_chunks(
         in_chunks,
         lesser(lesser<index_t>(most, 256 << 10) / static_cast<index_t>(bytes), most_together),
         max_index);
@@ -202,7 +202,7 @@ class netcdf_store : public store {
 }  // namespace
 #endif
 
-store_ptr open_netcdf(const opening& request) {
+store_ptr open_netcdf(const open_request& request) {
   if (request.writes)
     request.refuse("is a netCDF file, which is only read; open it with const elements");
 #ifdef STRATA_NETCDF

@@ -6,7 +6,7 @@ namespace {
 
 class block_file : public store {
  public:
-  block_file(const file_name& at, dtype element_type, const grid& like)
+  block_file(const file_name& at, dtype element_type, const chunk_grid& like)
       : name_(at.call(), resolved(at)) {
     describe_like(element_type, like);
   }
@@ -56,7 +56,7 @@ class block_file : public store {
 
 }  // namespace
 
-store_ptr saved_store(const file_name& at, dtype type, const grid& like) {
+store_ptr block_file_store(const file_name& at, dtype type, const chunk_grid& like) {
   check_suffix(at, ".npy");
   return std::make_unique<block_file>(at, type, like);
 }

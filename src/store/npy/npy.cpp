@@ -50,7 +50,7 @@ class npy_store : public store {
         // A sole writer adopts the mark of an update that was cut off, so its commit clears it.
         is_marked_(header.unfinished_updates > 0 && use == file_use::updating) {
     describe(header.type, header.shape, header.fortran_order);
-    serves_parts = updates_in_place = true;
+    allows_partial_chunks = updates_in_place = true;
     if (kept_descriptors >= most_kept_descriptors) return;
     kept_ = descriptor();
     ++kept_descriptors;
@@ -248,14 +248,14 @@ class npy_store : public store {
 
 /// Writers that share a file must choose the same chunks, whatever their budgets. Small chunks let
 /// them divide the file finely.
-index_t shared_chunk_bytes(const grid& g) {
+index_t shared_chunk_bytes(const chunk_grid& g) {
   const index_t row = g.rank > 1 && g.extent[0] > 0 ? g.bytes_in(g.extent) / g.extent[0] : 0;
   return clamped<index_t>(row, 4096, 1 << 20);
 }
 
 }  // namespace
 
-store_ptr open_npy(const opening& request) {
+store_ptr open_npy(const open_request& request) {
   const fs::path real = resolved(request);
   static_cast<void>(
       input_file(request.call(), request.path()));  // refuses what is not a regular file
@@ -275,14 +275,14 @@ store_ptr open_npy(const opening& request) {
       std::make_unique<npy_store>(request, real, header, request.use(), in.version_at_opening());
   result->lock = lock;
   result->is_shared = request.options.shared;
-  cut_into_slabs(*result, request.use() == file_use::sharing
-                              ? shared_chunk_bytes(*result)
-                              : request.stored_chunk_bytes(header.type));
+  choose_contiguous_chunks(*result, request.use() == file_use::sharing
+                                        ? shared_chunk_bytes(*result)
+                                        : request.stored_chunk_bytes(header.type));
   if (header.swapped && request.writes) result->work_bytes = result->chunk_bytes();
   return result;
 }
 
-store_ptr create_npy(const file_name& at, dtype type, const grid& like, bool overwrite,
+store_ptr create_npy(const file_name& at, dtype type, const chunk_grid& like, bool overwrite,
                      file_use use) {
   if (!overwrite) refuse_existing(at);
   check_replaceable_file(at, at.path());

@@ -51,7 +51,8 @@ std::vector<index_t> first_of(const index_list& list, int rank) {
   return {list.begin(), list.begin() + rank};
 }
 
-json version_3_metadata(dtype type, const grid& g, codec compression, const inherited_metadata& d) {
+json version_3_metadata(dtype type, const chunk_grid& g, codec compression,
+                        const inherited_metadata& d) {
   const auto named = [](const char* name, const json& settings) {
     return json{{"name", name}, {"configuration", settings}};
   };
@@ -76,7 +77,8 @@ json version_3_metadata(dtype type, const grid& g, codec compression, const inhe
 
 /// The `fill_value` is null unless it is inherited, since xarray would read a 0 as missing data.
 /// The compressor has no checksum, since older versions of numcodecs refuse that key.
-json version_2_metadata(dtype type, const grid& g, codec compression, const inherited_metadata& d) {
+json version_2_metadata(dtype type, const chunk_grid& g, codec compression,
+                        const inherited_metadata& d) {
   return {{"zarr_format", 2},
           {"shape", first_of(g.extent, g.rank)},
           {"chunks", first_of(g.chunk, g.rank)},
@@ -90,8 +92,8 @@ json version_2_metadata(dtype type, const grid& g, codec compression, const inhe
 
 }  // namespace
 
-void write_new_metadata(const file_name& at, const fs::path& directory, dtype type, const grid& g,
-                        const create_options& options) {
+void write_new_metadata(const file_name& at, const fs::path& directory, dtype type,
+                        const chunk_grid& g, const create_options& options) {
   const fs::path target = resolved(at);
   const int group_version = zarr_group_version(target.parent_path());
   const bool in_version_2 = group_version == 2;

@@ -11,6 +11,6 @@ namespace strata::inline STRATA_ABI::detail {
 /// it keeps that variable's dimension names and attributes, except the attributes that describe how
 /// the old values were stored.
 void write_new_metadata(const file_name& at, const std::filesystem::path& directory, dtype type,
-                        const grid& g, const create_options& options);
+                        const chunk_grid& g, const create_options& options);
 
 }  // namespace strata::inline STRATA_ABI::detail

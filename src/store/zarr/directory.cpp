@@ -106,7 +106,7 @@ std::string read_metadata_text(const file_name& name, const fs::path& path) {
   return text;
 }
 
-zarr_array find_zarr_array(const opening& request) {
+zarr_array find_zarr_array(const open_request& request) {
   const std::string& variable = request.options.variable;
   zarr_array found{request, read_node(request, request.options.decode_cf != false)};
   if (!variable.empty()) {

@@ -31,7 +31,7 @@ struct zarr_array {
 };
 
 /// Finds the array at the path, or the requested variable if the path is a group. Throws io_error.
-zarr_array find_zarr_array(const opening& request);
+zarr_array find_zarr_array(const open_request& request);
 
 /// Throws io_error if the path holds anything but one Zarr array or an empty directory.
 void check_replaceable(const file_name& name);

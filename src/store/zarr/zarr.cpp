@@ -208,13 +208,13 @@ class zarr_store : public store {
 /// A store for the draft in the directory `hidden`, whose metadata is already written.
 std::unique_ptr<zarr_store> draft_store(const file_name& at, const fs::path& hidden, file_use use) {
   const load_options as_stored{.decode_cf = false};
-  const opening there{{at.call(), hidden}, {}, 0, true, as_stored, 0};
+  const open_request there{{at.call(), hidden}, {}, 0, true, as_stored, 0};
   return std::make_unique<zarr_store>(at, hidden, find_zarr_array(there).metadata, use);
 }
 
 }  // namespace
 
-fs::path array_path(const opening& request) {
+fs::path array_path(const open_request& request) {
   fs::path path = resolved(request);
   std::error_code unknown;
   if (!fs::is_directory(path, unknown)) return path;
@@ -226,13 +226,13 @@ fs::path locked_file_of(const fs::path& array) {
   return fs::is_directory(array, unknown) ? metadata_file_in(array) : array;
 }
 
-store_ptr open_zarr(const opening& request) {
+store_ptr open_zarr(const open_request& request) {
   // Try again if the array is replaced between reading its metadata and locking it.
   for (;;) {
     const fs::path root = array_path(request);
     const file_version as_read = file_version::at(metadata_file_in(root));
     zarr_array found = find_zarr_array(request);
-    opening own = request;
+    open_request own = request;
     static_cast<file_name&>(own) = found.name;
     own.check_shape(found.metadata.type, found.metadata.shape);
     auto result = std::make_unique<zarr_store>(own, root, std::move(found.metadata), request.use());
@@ -248,14 +248,14 @@ store_ptr join_zarr(const file_name& at, const fs::path& hidden) {
   return result;
 }
 
-store_ptr create_zarr(const file_name& at, dtype type, const grid& like,
+store_ptr create_zarr(const file_name& at, dtype type, const chunk_grid& like,
                       const create_options& options, file_use use) {
   const std::size_t names = options.dimension_names.size();
   if (names != 0 && std::cmp_not_equal(names, like.rank)) {
     fail<shape_error>(at.call(), ": there are ", std::ssize(options.dimension_names),
                       " dimension names for ", like.rank, " axes");
   }
-  undo_cut_swap(at, resolved(at));
+  undo_interrupted_swap(at, resolved(at));
   options.overwrite ? check_replaceable(at) : refuse_existing(at);
   writer_lock replaced(at, metadata_file_in(at.path()), use);
   auto hidden = std::make_unique<draft_directory>(at, options.overwrite);

@@ -84,10 +84,11 @@ void run_device_lambda(const char* call, const Function& function,
   refuse_writing_copies<(signature::written & Copies) != 0>();
 #endif
   static const unsigned long written = written_views_on_gpu<signature>();
-  loop_as(call, gpu, make_twin(never_on_host(), with_flat_index<Function>{function}),
-          offsets_operand<N>{{}, c_order(call, extents)},
-          late_operand<T, N, Spaces, device_element<std::remove_const_t<T>, signature, I>>{
-              {{}, views}, (written >> I & 1) != 0 ? access::write : access::read}...);
+  loop_as(
+      call, gpu, make_twin(never_on_host(), with_flat_index<Function>{function}),
+      offsets_operand<N>{{}, c_order(call, extents)},
+      runtime_access_operand<T, N, Spaces, device_element<std::remove_const_t<T>, signature, I>>{
+          {{}, views}, (written >> I & 1) != 0 ? access::write : access::read}...);
 }
 
 template <class Function, int... I, class... Views>
@@ -102,7 +103,8 @@ void loop_on_gpu(const Function& function, std::integer_sequence<int, I...> all,
   compat::run_device_lambda<copies>(call, function, all, extents,
                                     compat::view_for_gpu(call, I + 1, std::get<I>(views))...);
   // The function may have written managed memory through a pointer that it captured.
-  if (sizeof(Function) >= sizeof(void*) && array_storage::any_shared()) wait_for_gpu(call);
+  if (sizeof(Function) >= sizeof(void*) && array_storage::any_pinned_or_managed())
+    wait_for_gpu(call);
 }
 
 #endif

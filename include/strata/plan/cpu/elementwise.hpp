@@ -70,8 +70,8 @@ inline bool can_vectorise(const loop& l, const track_needs* needs, index_t direc
 /// Whether gathering a subarray pays: its elements are at least a cache line apart, but each lies
 /// beside the same element of the next call. `t` points to the subarray's two tracks.
 inline bool needs_subarray_gather(const track* t, const track_needs& need) {
-  return need.can_gather && t->subarray_bytes() > 0 && t->whole->is_run && t->is_memory() &&
-         magnitude(t[1].start) * t->size >= 64 && t->whole->subarray_size >= 8 &&
+  return need.can_gather && t->subarray_bytes() > 0 && t->whole->is_evenly_spaced &&
+         t->is_memory() && magnitude(t[1].start) * t->size >= 64 && t->whole->subarray_size >= 8 &&
          (t->stride[0] == t->size || (t->stride[0] == -t->size && !t->is_written()));
 }
 

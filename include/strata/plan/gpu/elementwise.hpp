@@ -79,7 +79,7 @@ STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const 
       if (transposing.blocks > 0) return transposing;
     }
   }
-  const track* lead = lead_of(l);
+  const track* lead = lead_track(l);
   const int pack = kernels.pack;
   gpu_path path = gpu_path::general;
   index_t row_items = l.extent[0];
@@ -98,7 +98,7 @@ STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const 
 
   describe_rows(l, pack, row_items, grid, tracks);
   const int per_thread = path == gpu_path::general ? kernels.general_count : 1;
-  const index_t blocks = divide_up(grid.items, index_t{block_threads} * per_thread);
+  const index_t blocks = divide_up(grid.items, index_t{thread_block_size} * per_thread);
   return {path, static_cast<unsigned>(blocks), 0};
 }
 

@@ -71,7 +71,7 @@ STRATA_PLAIN phases phases_of(const loop& l, const track& t, int along, index_t 
 /// indexes views that it captured, so warps start where the index is a multiple of 32.
 inline int warp_phase(const loop& l) {
   if (l.extent[0] < 4 * warp_threads) return 0;
-  if (const track* lead = lead_of(l); lead != nullptr) {
+  if (const track* lead = lead_track(l); lead != nullptr) {
     if (lead->stride[0] != lead->size || !is_power_of_two(lead->size)) return 0;
     return phases_of(l, *lead, 0, warp_threads * lead->size).least;
   }

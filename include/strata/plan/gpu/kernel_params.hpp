@@ -15,7 +15,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 inline constexpr int pack_bytes = 16;  // of the widest vector
 inline constexpr index_t warp_threads = 32;
-inline constexpr int block_threads = 256;
+inline constexpr int thread_block_size = 256;
 inline constexpr int resident_blocks = 8;  // thread blocks that fill a multiprocessor
 inline constexpr int brick_calls = 4;      // calls for each thread of a stencil with windows
 
@@ -134,7 +134,7 @@ struct reduce_grid {
   divider blocks_per_split;  // thread blocks that cover all the results of one split
   int team_shift;            // log2 of a team's size
   int member_shift;          // log2 of the distance between a team's threads
-  bool spreads;              // whether each term is a whole result, stored at once
+  bool term_is_result;       // whether each term is a whole result, stored at once
 };
 
 template <int Tracks>

@@ -61,9 +61,9 @@ STRATA_RARE gpu_reduce_plan plan_gpu_reduce(loop& l, const reduce_kernels& kerne
   index_t length = l.extent[0];
   // Align the packs of long rows on the lead track. Across, that cannot be done, because every row
   // must be cut into the same packs.
-  if (const track* lead = lead_of(l); plan.pack > 1 && !plan.whole && !plan.across &&
-                                      lead->stride[0] == lead->size &&
-                                      length >= 8 * index_t{plan.pack}) {
+  if (const track* lead = lead_track(l); plan.pack > 1 && !plan.whole && !plan.across &&
+                                         lead->stride[0] == lead->size &&
+                                         length >= 8 * index_t{plan.pack}) {
     plan.align_mask = static_cast<unsigned>(plan.pack * lead->size - 1);
     length += phases_of(l, *lead, 0, plan.align_mask + 1).most;
   }
@@ -77,8 +77,8 @@ STRATA_RARE gpu_reduce_plan plan_gpu_reduce(loop& l, const reduce_kernels& kerne
   reduce_grid& grid = plan.grid;
   // If each result is a single pack, the results are handed out as if they were terms, so that a
   // thread has several loads in flight.
-  grid.spreads = terms == 1 && !plan.across;
-  if (grid.spreads) swap_values(results, terms);
+  grid.term_is_result = terms == 1 && !plan.across;
+  if (grid.term_is_result) swap_values(results, terms);
 
   // The largest team that leaves each thread a short chain. Across, a thread block must also take
   // enough neighbouring results for its loads to coalesce.
@@ -89,11 +89,12 @@ STRATA_RARE gpu_reduce_plan plan_gpu_reduce(loop& l, const reduce_kernels& kerne
   }
   const index_t team = index_t{1} << team_shift;
   const index_t blocks_per_split = divide_up(results, kernels.threads / team);
-  index_t chain = grid.spreads ? tuning.least_chain : tuning.chain;
+  index_t chain = grid.term_is_result ? tuning.least_chain : tuning.chain;
   if (terms > team * chain) {
     // Shorten the chains until there are enough thread blocks, and then even out the splits. Chains
     // of single elements may shrink to 1, since those may be slow calls, as with edge rules.
-    const index_t least = plan.pack == 1 && !plan.across && !grid.spreads ? 1 : tuning.least_chain;
+    const index_t least =
+        plan.pack == 1 && !plan.across && !grid.term_is_result ? 1 : tuning.least_chain;
     chain =
         clamped<index_t>(blocks_per_split * terms / (team * tuning.enough_blocks), least, chain);
     chain = round_up(divide_up(terms, team * divide_up(terms, team * chain)),
@@ -109,7 +110,7 @@ STRATA_RARE gpu_reduce_plan plan_gpu_reduce(loop& l, const reduce_kernels& kerne
   grid.blocks_per_split = make_divider(blocks_per_split);
   grid.team_shift = team_shift;
   grid.member_shift = plan.across ? threads_shift - team_shift : 0;
-  plan.splits = grid.spreads ? 1 : splits;
+  plan.splits = grid.term_is_result ? 1 : splits;
   plan.blocks = static_cast<unsigned>(blocks_per_split * splits);
   return plan;
 }

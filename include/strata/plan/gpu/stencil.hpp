@@ -38,9 +38,9 @@ STRATA_RARE gpu_plan shape_bricks(const loop& l, const span* inside, int calls,
   grid.calls = calls;
   grid.least_phase = warp_phase(l);
   const index_t length = l.extent[0] + grid.least_phase;
-  grid.group_shift = log2_up(l.rank == 1 ? block_threads : lesser(length, tuning.brick_length));
+  grid.group_shift = log2_up(l.rank == 1 ? thread_block_size : lesser(length, tuning.brick_length));
   const int row_threads = 1 << grid.group_shift;
-  const int layers = block_threads / row_threads;
+  const int layers = thread_block_size / row_threads;
   const auto extent = [&](int d) { return d < l.rank ? static_cast<int>(l.extent[d]) : 1; };
   brick_axis* const axes = grid.brick;
   axes[0] = {extent(0), row_threads, 0, 0};

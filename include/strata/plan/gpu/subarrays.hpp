@@ -33,7 +33,7 @@ inline index_t shared_bytes_per_call(const loop& l, const gpu_tuning& tuning) {
   index_t bytes = 0;
   for (const track& t : l) {
     if (!is_subarray(t)) continue;
-    if (!t.whole->is_run || t.whole->alignment > pack_bytes) return 0;
+    if (!t.whole->is_evenly_spaced || t.whole->alignment > pack_bytes) return 0;
     pays = pays || is_compact(&t);
     bytes += shared_pitch(t);
     if (bytes > tuning.longest_subarray) return 0;

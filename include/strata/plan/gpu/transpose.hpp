@@ -112,7 +112,7 @@ STRATA_RARE void order_patches(const loop& l, const patch_shape& patch, index_t 
 STRATA_RARE gpu_plan plan_transpose(const loop& l, int across, int pack, const gpu_tuning& tuning,
                                     gpu_grid& grid, gpu_track* tracks) {
   const gpu_plan none{gpu_path::transpose, 0, 0};
-  const track& lead = *lead_of(l);
+  const track& lead = *lead_track(l);
   int along = 0;
   // If the lead's rows are too short for packs, as when channels are written last, the axes swap
   // roles and the lead goes through shared memory.

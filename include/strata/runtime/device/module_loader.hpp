@@ -88,7 +88,7 @@ inline std::vector<index_t> parameter_sizes(const void* kernel) {
 
 /// Allows a kernel that much dynamic shared memory, and returns the most threads that one of its
 /// thread blocks can have.
-inline int prepare_blocks(const char* call, const void* kernel, index_t shared_bytes) {
+inline int prepare_thread_blocks(const char* call, const void* kernel, index_t shared_bytes) {
   cudaFuncAttributes own{};
   check_cuda(call, cudaFuncGetAttributes(&own, kernel));
   if (shared_bytes >= 0 && shared_bytes <= own.maxDynamicSharedSizeBytes)
@@ -104,8 +104,8 @@ inline int prepare_blocks(const char* call, const void* kernel, index_t shared_b
 }
 
 /// The number of thread blocks that one multiprocessor runs at once.
-inline int resident_blocks_of(const char* call, const void* kernel, int threads,
-                              index_t shared_bytes) {
+inline int resident_thread_blocks(const char* call, const void* kernel, int threads,
+                                  index_t shared_bytes) {
   int blocks = 0;
   check_cuda(call,
              cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes));

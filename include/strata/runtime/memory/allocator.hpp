@@ -16,7 +16,7 @@ inline void count_use(const raw_allocation& a, int sign) {
 }
 
 STRATA_RARE void trim_pools(const char* call) {
-  drain(call, nullptr);
+  wait_until_idle(call, nullptr);
   for (const memory_kind kind : {memory_kind::pinned, memory_kind::managed, memory_kind::device})
     deferred_free_list::of(kind).clear(call);
 #ifdef STRATA_CUDA

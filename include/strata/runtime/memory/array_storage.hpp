@@ -41,7 +41,7 @@ class array_storage {
   index_t bytes() const { return allocation_.bytes; }
 
   /// Whether any pinned or managed array exists. Both kernels and the host can touch those.
-  static bool any_shared() { return shared_count_.get() > 0; }
+  static bool any_pinned_or_managed() { return shared_count_.get() > 0; }
 
  private:
   void count(index_t change) const {
@@ -61,7 +61,7 @@ T read_from_device(const T* element) {
   if (gpu_in_use()) {
     queue_copy("at", reinterpret_cast<char*>(&copy.value), reinterpret_cast<const char*>(element),
                sizeof(T));
-    drain("at", this_thread.current);
+    wait_until_idle("at", this_thread.current);
     return copy.value;
   }
 #endif

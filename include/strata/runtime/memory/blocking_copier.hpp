@@ -13,7 +13,7 @@ class blocking_copier : non_copyable {
       : call_(call), device_(device), there_(call, device) {
 #ifdef STRATA_CUDA
     if (!gpu_in_use()) return;
-    if (const monitor::hold hold(lock_); !idle().empty()) {
+    if (const posix_mutex::guard guard(lock_); !idle().empty()) {
       own_ = idle().end()[-1];
       idle().remove(idle().end() - 1);
       return;
@@ -26,7 +26,7 @@ class blocking_copier : non_copyable {
 
   ~blocking_copier() {
     if (!own_) return;
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     idle().add(own_);
   }
 
@@ -83,7 +83,7 @@ class blocking_copier : non_copyable {
     struct all {
       small_vector<ref_ptr<stream_state>> of_device[most_devices];
     };
-    return immortal<all>().of_device[device_];
+    return never_destroyed<all>().of_device[device_];
   }
 
 #ifdef STRATA_CUDA
@@ -93,7 +93,7 @@ class blocking_copier : non_copyable {
   }
 #endif
 
-  static inline monitor lock_;
+  static inline posix_mutex lock_;
   const char* call_;
   int device_;
   device_scope there_;

@@ -30,7 +30,7 @@ class deferred_free_list {
   STRATA_RARE void put(const raw_allocation& a, const event_list* users) {
     auto* const added =
         new entry{a, users != nullptr ? *users : event_list{}, users != nullptr, nullptr};
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     (first_ != nullptr ? last_->next : first_) = added;
     last_ = added;
     bytes_.add(a.bytes);
@@ -95,7 +95,7 @@ class deferred_free_list {
 
   /// Removes and returns the oldest entry that meets the criterion, or an empty entry.
   STRATA_RARE entry take(const char* call, criterion which, const raw_allocation& wanted) {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     const bool is_full =
         count_ > most_entries || (bytes() > most_bytes && bytes() / 2 > wanted.bytes);
     if (which == surplus && !is_full) return {};
@@ -121,7 +121,7 @@ class deferred_free_list {
     return {};
   }
 
-  monitor lock_;
+  posix_mutex lock_;
   entry *first_ = nullptr, *last_ = nullptr;
   index_t count_ = 0;
   atomic_count bytes_, unknown_count_;

@@ -17,7 +17,7 @@ class device_pool {
   STRATA_RARE static device_pool& of(const char* call, int device) {
     device_pool* found = find(device);
     if (found != nullptr) return *found;
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     if (pools_[device] == nullptr) {
       __atomic_store_n(pools_ + device, new device_pool(call, device), __ATOMIC_RELEASE);
     }
@@ -50,8 +50,9 @@ class device_pool {
     stream_state* const wrapped = current_wrapped_stream();
     if (used == nullptr && wrapped == nullptr) return;
     const ref_ptr<event_state> ready = event_state::at_end_of(call, allocation_stream());
-    for (const ref_ptr<stream_state>& s : open_streams::all()) ready->hold_back(call, s.get());
-    if (wrapped != nullptr) ready->hold_back(call, wrapped);
+    for (const ref_ptr<stream_state>& s : open_streams::all())
+      ready->make_stream_wait(call, s.get());
+    if (wrapped != nullptr) ready->make_stream_wait(call, wrapped);
   }
 
   /// The stream of the call in progress if it is a wrapped one, and otherwise null. Strata does not
@@ -62,7 +63,7 @@ class device_pool {
   }
 
   void trim(const char* call) const {
-    drain(call, allocation_stream());
+    wait_until_idle(call, allocation_stream());
     check_cuda(call, cudaMemPoolTrimTo(pool_, 0));
   }
 
@@ -88,7 +89,7 @@ class device_pool {
                                              &may_join_streams));
   }
 
-  static inline monitor lock_;
+  static inline posix_mutex lock_;
   static inline device_pool* pools_[most_devices] = {};
   cudaMemPool_t pool_ = nullptr;
   ref_ptr<stream_state> allocation_stream_;

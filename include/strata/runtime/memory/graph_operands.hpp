@@ -9,14 +9,14 @@ namespace strata::inline STRATA_ABI::detail {
 class operand_watch : non_copyable {
  public:
   operand_watch() {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     next_ = first_;
     first_ = this;
     count_.add(1);
   }
 
   ~operand_watch() {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     operand_watch** link = &first_;
     while (*link != this) link = &(*link)->next_;
     *link = next_;
@@ -25,7 +25,7 @@ class operand_watch : non_copyable {
 
   /// Watches the array that has an element at this address.
   STRATA_RARE void add(const char* call, index_t address) {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     for (const operand& known : operands_) {
       if (known.address == address) return;
     }
@@ -49,7 +49,7 @@ class operand_watch : non_copyable {
 
   STRATA_RARE static void break_watches_of(const raw_allocation& freed) {
     const auto start = reinterpret_cast<index_t>(freed.data);
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     for (operand_watch* watch = first_; watch != nullptr; watch = watch->next_) {
       for (const operand& o : watch->operands_) {
         if (o.address >= start && o.address - start < freed.bytes)
@@ -58,7 +58,7 @@ class operand_watch : non_copyable {
     }
   }
 
-  static inline monitor lock_;
+  static inline posix_mutex lock_;
   static inline atomic_count count_;
   static inline operand_watch* first_ = nullptr;
   operand_watch* next_;

@@ -29,7 +29,7 @@ inline index_t next_stagger() {
 
 /// The text after the colon on the first line that starts with `key`, in a file such as
 /// /proc/meminfo. Empty if there is no such line.
-STRATA_RARE message system_fact(const char* path, const char* key) {
+STRATA_RARE message read_proc_field(const char* path, const char* key) {
   char line[256];
   char value[256] = "";
   if (std::FILE* file = std::fopen(path, "r")) {
@@ -44,7 +44,7 @@ STRATA_RARE message system_fact(const char* path, const char* key) {
 
 inline index_t total_on_host() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 inline index_t available_on_host() {
-  return std::strtol(system_fact("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10) * 1024;
+  return std::strtol(read_proc_field("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10) * 1024;
 }
 
 [[noreturn]] STRATA_RARE void fail_to_allocate_on_host(const char* call, index_t bytes,
@@ -77,13 +77,13 @@ inline void free_on_host(char* data, index_t bytes) noexcept {
 }
 
 inline void zero_on_host(char* data, index_t bytes) {
-  share(bytes, team_size(bytes), [&](index_t begin, index_t end) {
+  parallel_for(bytes, team_size(bytes), [&](index_t begin, index_t end) {
     std::memset(data + begin, 0, static_cast<std::size_t>(end - begin));
   });
 }
 
 STRATA_RARE void copy_on_host(char* to, const char* from, index_t bytes) {
-  share(bytes, team_size(bytes), [&](index_t begin, index_t end) {
+  parallel_for(bytes, team_size(bytes), [&](index_t begin, index_t end) {
     std::memcpy(to + begin, from + begin, static_cast<std::size_t>(end - begin));
   });
 }

@@ -99,7 +99,7 @@ class pinned_buffer : non_copyable {
   }
 
   /// Notes that the work queued so far on the current stream uses the buffer.
-  STRATA_RARE void hand_over(const char* call) {
+  STRATA_RARE void mark_in_use(const char* call) {
     users_.events.add(event_state::at_end_of(call, this_thread.current));
   }
 

@@ -9,7 +9,7 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-inline monitor cpu_streams_lock;
+inline posix_mutex cpu_streams_lock;
 inline atomic_count unfinished_tasks;  // of all streams
 
 /// The stream `s`, or for null the default stream, which is that of `gpu`.
@@ -17,7 +17,7 @@ inline stream_state& cpu_stream_of(stream_state* s) {
   struct default_stream {
     ref_ptr<stream_state> one{new stream_state};
   };
-  return s != nullptr ? *s : *immortal<default_stream>().one;
+  return s != nullptr ? *s : *never_destroyed<default_stream>().one;
 }
 
 /// The point in a stream after its first `count` tasks. A default one is done.
@@ -26,27 +26,27 @@ struct cpu_event {
   index_t count = 0;
 
   STRATA_RARE static cpu_event at_end_of(stream_state& s) {
-    const monitor::hold hold(cpu_streams_lock);
+    const posix_mutex::guard guard(cpu_streams_lock);
     return {ref_ptr<stream_state>(&s), s.submitted};
   }
 
   STRATA_RARE bool done() const {
-    const monitor::hold hold(cpu_streams_lock);
+    const posix_mutex::guard guard(cpu_streams_lock);
     return !of || of->finished >= count;
   }
 
   STRATA_RARE void wait() const {
-    const monitor::hold hold(cpu_streams_lock);
-    while (of && of->finished < count) hold.wait();
+    const posix_mutex::guard guard(cpu_streams_lock);
+    while (of && of->finished < count) guard.wait();
   }
 };
 
 /// Counts the running task as finished, and returns the next.
 STRATA_RARE ref_ptr<task> finish_task(stream_state& s) {
-  const monitor::hold hold(cpu_streams_lock);
+  const posix_mutex::guard guard(cpu_streams_lock);
   ++s.finished;
   unfinished_tasks.add(-1);
-  hold.notify_all();
+  guard.notify_all();
   ref_ptr<task> next = static_cast<ref_ptr<task>&&>(s.first);
   if (next) s.first = static_cast<ref_ptr<task>&&>(next->next);
   return next;
@@ -82,7 +82,7 @@ STRATA_RARE void run_on_new_thread(stream_state& s, ref_ptr<task> work) {
 /// task may wait for something.
 STRATA_RARE void append_task(stream_state& s, ref_ptr<task> work, bool may_wait) {
   {
-    const monitor::hold hold(cpu_streams_lock);
+    const posix_mutex::guard guard(cpu_streams_lock);
     unfinished_tasks.add(1);
     if (s.submitted++ > s.finished) {
       task* const added = work.get();

@@ -24,8 +24,9 @@ class deferred_errors {
 
   /// Keeps the exception that is being handled, for the next wait for the stream with that number.
   STRATA_RARE static void keep_current(index_t stream_number) noexcept {
-    const monitor::hold hold(lock_);
-    immortal<deferred_errors>().thrown_.add({stream_number, std::current_exception(), false});
+    const posix_mutex::guard guard(lock_);
+    never_destroyed<deferred_errors>().thrown_.add(
+        {stream_number, std::current_exception(), false});
     count_.add(1);
     if (!reports_at_exit_) reports_at_exit_ = std::atexit(report_at_exit) == 0;
   }
@@ -46,14 +47,14 @@ class deferred_errors {
   /// reports them at exit.
   static void leave_reports_to_parent() {
     if (!any()) return;
-    for (failure& f : immortal<deferred_errors>().thrown_) f.is_inherited = true;
+    for (failure& f : never_destroyed<deferred_errors>().thrown_) f.is_inherited = true;
   }
 
   STRATA_RARE static void report_at_exit() {
     small_vector<failure> unreceived;
     {
-      const monitor::hold hold(lock_);
-      unreceived.swap(immortal<deferred_errors>().thrown_);
+      const posix_mutex::guard guard(lock_);
+      unreceived.swap(never_destroyed<deferred_errors>().thrown_);
       count_.add(-unreceived.size());
       reports_at_exit_ = false;  // a global stream's callback may yet throw
     }
@@ -63,8 +64,8 @@ class deferred_errors {
   }
 
   STRATA_RARE static void rethrow_oldest(index_t stream_number) {
-    const monitor::hold hold(lock_);
-    small_vector<failure>& all = immortal<deferred_errors>().thrown_;
+    const posix_mutex::guard guard(lock_);
+    small_vector<failure>& all = never_destroyed<deferred_errors>().thrown_;
     for (failure* f = all.begin(); f != all.end(); ++f) {
       if (stream_number != 0 && f->stream_number != stream_number) continue;
       const std::exception_ptr thrown = f->exception;
@@ -80,7 +81,7 @@ class deferred_errors {
     bool is_inherited;
   };
 
-  static inline monitor lock_;
+  static inline posix_mutex lock_;
   static inline atomic_count count_;
   static inline bool reports_at_exit_ = false;
   small_vector<failure> thrown_;

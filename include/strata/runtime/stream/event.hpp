@@ -26,7 +26,7 @@ class event {
     if (!state_) return;
     state_->wait("sync");
     detail::finished_callbacks::destroy();
-    detail::deferred_errors::rethrow(state_->origin());
+    detail::deferred_errors::rethrow(state_->stream_number());
   }
 
   /// The `cudaEvent_t`, which is valid while a copy of this event lives; null without a GPU.
@@ -54,7 +54,7 @@ inline double elapsed(const event& start, const event& stop) {
 class event_set : detail::non_copyable {
  public:
   void add(const event& e) {
-    const detail::monitor::hold hold(lock_.usable("event_set"));
+    const detail::posix_mutex::guard guard(lock_.usable("event_set"));
     if (events_.size() >= drop_at_size_ && !detail::this_thread.in_callback) drop_finished();
     events_.add(e);
   }
@@ -70,7 +70,7 @@ class event_set : detail::non_copyable {
     detail::small_vector<event> events;
     detail::small_vector<index_t> suspect_streams;
     {
-      const detail::monitor::hold hold(lock_.usable("event_set"));
+      const detail::posix_mutex::guard guard(lock_.usable("event_set"));
       events = events_;
       suspect_streams = suspect_streams_;
     }
@@ -84,7 +84,7 @@ class event_set : detail::non_copyable {
   friend class stream;
 
   detail::small_vector<event> pending() const {
-    const detail::monitor::hold hold(lock_.usable("event_set"));
+    const detail::posix_mutex::guard guard(lock_.usable("event_set"));
     drop_finished();
     return events_;
   }
@@ -95,7 +95,7 @@ class event_set : detail::non_copyable {
       if (!e.done()) {
         kept.add(e);
       } else if (e.state_ && detail::deferred_errors::any()) {
-        add_suspect_stream(e.state_->origin());
+        add_suspect_stream(e.state_->stream_number());
       }
     }
     events_.swap(kept);

@@ -22,12 +22,12 @@ class event_pool {
     struct all {
       event_pool pools[most_devices][2];
     };
-    return immortal<all>().pools[device][timed ? 1 : 0];
+    return never_destroyed<all>().pools[device][timed ? 1 : 0];
   }
 
   /// An idle event, or null if there is none.
   STRATA_RARE cudaEvent_t take() {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     if (idle_.empty()) return nullptr;
     cudaEvent_t last = idle_.end()[-1];
     idle_.remove(idle_.end() - 1);
@@ -35,12 +35,12 @@ class event_pool {
   }
 
   STRATA_RARE void give(cudaEvent_t event) {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     idle_.add(event);
   }
 
  private:
-  monitor lock_;
+  posix_mutex lock_;
   small_vector<cudaEvent_t> idle_;
 };
 #endif
@@ -84,7 +84,7 @@ class event_state : public ref_counted {
 
   native_event native() const { return native_; }
   /// The number of the stream that the event was recorded on.
-  index_t origin() const { return stream_number_; }
+  index_t stream_number() const { return stream_number_; }
 
   STRATA_RARE bool done([[maybe_unused]] const char* call) const {
 #ifdef STRATA_CUDA
@@ -101,7 +101,7 @@ class event_state : public ref_counted {
   }
 
   /// Makes later work on `s` follow this point. The host does not wait.
-  STRATA_RARE void hold_back([[maybe_unused]] const char* call, stream_state* s) const {
+  STRATA_RARE void make_stream_wait([[maybe_unused]] const char* call, stream_state* s) const {
 #ifdef STRATA_CUDA
     if (native_ != nullptr) return check_cuda(call, cudaStreamWaitEvent(native_of(s), native_));
 #endif

@@ -11,8 +11,8 @@ class finished_callbacks {
  public:
   /// Takes over `work`, which must be the only reference to its task.
   static void add(ref_ptr<task>& work) {
-    const monitor::hold hold(lock_);
-    immortal<finished_callbacks>().list_.add(work);
+    const posix_mutex::guard guard(lock_);
+    never_destroyed<finished_callbacks>().list_.add(work);
     work = {};
     count_.add(1);
   }
@@ -26,13 +26,13 @@ class finished_callbacks {
 
   STRATA_RARE static small_vector<ref_ptr<task>> take_all() {
     small_vector<ref_ptr<task>> taken;
-    const monitor::hold hold(lock_);
-    taken.swap(immortal<finished_callbacks>().list_);
+    const posix_mutex::guard guard(lock_);
+    taken.swap(never_destroyed<finished_callbacks>().list_);
     count_.add(-count_.get());
     return taken;
   }
 
-  static inline monitor lock_;
+  static inline posix_mutex lock_;
   static inline atomic_count count_;
   small_vector<ref_ptr<task>> list_;
 };
@@ -79,9 +79,9 @@ inline void queue_callback(stream_state& s, ref_ptr<task> work) {
       release_ref(c);
     };
     cudaStream_t native = native_of(&s);
-    own->shares.add(1);
+    own->ref_count.add(1);
     const cudaError_t status = cudaLaunchHostFunc(native, run, own.get());
-    if (status != cudaSuccess) own->shares.add(-1);
+    if (status != cudaSuccess) own->ref_count.add(-1);
     return check_cuda("then", status);
   }
 #endif

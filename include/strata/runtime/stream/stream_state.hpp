@@ -66,20 +66,20 @@ class open_streams {
   static bool any() { return count_.get() > 0; }
 
   STRATA_RARE static small_vector<ref_ptr<stream_state>> all() {
-    const monitor::hold hold(lock_);
-    return immortal<open_streams>().list_;
+    const posix_mutex::guard guard(lock_);
+    return never_destroyed<open_streams>().list_;
   }
 
   static void add(const ref_ptr<stream_state>& s) {
     s->is_listed = true;
-    const monitor::hold hold(lock_);
-    immortal<open_streams>().list_.add(s);
+    const posix_mutex::guard guard(lock_);
+    never_destroyed<open_streams>().list_.add(s);
     count_.add(1);
   }
 
   static void remove(const stream_state& s) {
-    const monitor::hold hold(lock_);
-    small_vector<ref_ptr<stream_state>>& all = immortal<open_streams>().list_;
+    const posix_mutex::guard guard(lock_);
+    small_vector<ref_ptr<stream_state>>& all = never_destroyed<open_streams>().list_;
     ref_ptr<stream_state>* at = all.begin();
     while (at->get() != &s) ++at;
     all.remove(at);
@@ -89,7 +89,7 @@ class open_streams {
  private:
   friend class fork_handlers;
 
-  static inline monitor lock_;
+  static inline posix_mutex lock_;
   static inline atomic_count count_;
   small_vector<ref_ptr<stream_state>> list_;
 };
@@ -117,14 +117,14 @@ STRATA_RARE void refuse_if_restricted(const char* call, const char* what) {
 class object_lock {
  public:
   /// Returns the lock. Throws error if it was held at a fork, since the child would wait for ever.
-  monitor& usable(const char* call) {
+  posix_mutex& usable(const char* call) {
     if (stamp_.is_inherited() && lock_.is_held())
       fail<error>(call, ": another thread was using it at a fork, so the child needs its own");
     return lock_;
   }
 
  private:
-  monitor lock_;
+  posix_mutex lock_;
   process_stamp stamp_;
 };
 

@@ -8,7 +8,7 @@ namespace detail {
 
 /// Waits until a stream is idle. Null stands for `gpu`, whose work follows that of all open
 /// streams. The exceptions of queued work stay for a later `wait_for`.
-STRATA_RARE void drain([[maybe_unused]] const char* call, stream_state* s) {
+STRATA_RARE void wait_until_idle([[maybe_unused]] const char* call, stream_state* s) {
 #ifdef STRATA_CUDA
   if (gpu_in_use()) check_cuda(call, cudaStreamSynchronize(native_of(s)));
 #endif
@@ -24,7 +24,7 @@ STRATA_RARE void drain([[maybe_unused]] const char* call, stream_state* s) {
 /// throws what the stream's work threw.
 STRATA_RARE void wait_for(const char* call, stream_state* s) {
   refuse_if_restricted(call, "wait");
-  drain(call, s);
+  wait_until_idle(call, s);
   deferred_errors::rethrow(s != nullptr ? s->number : 0);
 }
 
@@ -57,7 +57,7 @@ inline void sync() {
     detail::check_cuda("sync", cudaDeviceSynchronize());
   }
 #endif
-  for (const auto& s : detail::open_streams::all()) detail::drain("sync", s.get());
+  for (const auto& s : detail::open_streams::all()) detail::wait_until_idle("sync", s.get());
   detail::wait_for("sync", nullptr);
 }
 

@@ -45,7 +45,7 @@ class window_errors {
 #ifdef STRATA_CUDA
   /// Makes the errors of the graph with that column name this thread's labels.
   STRATA_RARE static void label_graph(int column) {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     labels_of(graph_row)[column] = label_path::current();
   }
 
@@ -89,7 +89,7 @@ class window_errors {
 
   STRATA_RARE static int column_for_label(index_t row) {
     const label_path label = label_path::current();
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     for (int column = last_column_of(row); column != 0; --column) {
       if (std::strcmp(labels_of(row)[column].c_str(), label.c_str()) == 0) return column;
     }
@@ -97,7 +97,7 @@ class window_errors {
   }
 
   STRATA_RARE static int column_for_graph(stream_state& recording) {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     if (recording.graph_report == 0) recording.graph_report = take_column(graph_row, {});
     return recording.graph_report;
   }
@@ -120,7 +120,7 @@ class window_errors {
   }
 
   STRATA_RARE static void take_and_throw(index_t row, int column) {
-    const monitor::hold hold(lock_);
+    const posix_mutex::guard guard(lock_);
     stray_report& report = table_[column][row];
     stray_set none{};
     stray_set strays{};
@@ -142,7 +142,7 @@ class window_errors {
     }
   }
 
-  static inline monitor lock_;
+  static inline posix_mutex lock_;
   static inline report_column* table_ = nullptr;
   static inline atomic_count columns_taken_[rows];
   static inline pid_t owner_ = 0;

@@ -30,7 +30,7 @@ template <class Executor, class X, int N>
 auto cumsum_tiered(const Executor& on, const X& x, const shape<N>& extents, int axis) {
   auto result = new_result<sum_t<operand_element<X>>, typename X::space>("cumsum", extents);
   if (result.empty()) return result;
-  loop_as("cumsum", on, assigning{}, discard(result.reshaped(x.extents())), x);
+  loop_as("cumsum", on, cast_and_assign{}, discard(result.reshaped(x.extents())), x);
   const auto lanes = result.reshaped(shape<3>(-1, extents[axis], result.strides()[axis]));
   cumsum_lanes<true>(on, lanes, lanes.as_const());
   if (Executor::on_gpu) wait_for_gpu("cumsum");
@@ -84,7 +84,7 @@ auto argsort_tiered(const Executor& on, const X& x, int axis) {
   for_each_group_of_lanes(extents, axis, reserved.bytes / bytes_each, [&](const dynamic_box& box) {
     const auto lanes = with_axis_last(cropped(result.view(), box), axis);
     working_array<Executor, key, X::rank> keys(lanes.shape(), uninitialized);
-    loop_as(call, on, assigning{}, discard(keys), lanes.as_const());
+    loop_as(call, on, cast_and_assign{}, discard(keys), lanes.as_const());
     const auto order = argsort_rows<working_space<Executor>>(on, keys);
     copy_views(call, on, lanes, order.view());
   });

@@ -73,8 +73,8 @@ auto take_by_slabs(const Executor& on, const view<const T, N, Space>& x, const I
   if (result.empty()) return result;
   const tiered_leaves leaves = leaves_of(indices);
   const cell_grid grid = grid_for(indices);
-  const slab_reader<index_t, assigning, Executor, Indices> reader("take", on, indices, grid,
-                                                                  leaves[0]);
+  const slab_reader<index_t, cast_and_assign, Executor, Indices> reader("take", on, indices, grid,
+                                                                        leaves[0]);
   slab_buffer<Executor, index_t> buffer("take", leaves, checked_count("take", indices.extents()),
                                         sizeof(index_t));
   dynamic_box in_result{};
@@ -102,7 +102,7 @@ void take_from_slabs(const Executor& on, const view<T, R, Space>& result, const 
   const cell_grid grid = grid_for(x);
   const shape<Indices::rank> index_shape = indices.extents();
   const index_t count = checked_count("take", index_shape);
-  const slab_reader<T, assigning, Executor, X> reader("take", on, x, grid, leaves[0]);
+  const slab_reader<T, cast_and_assign, Executor, X> reader("take", on, x, grid, leaves[0]);
   const reserved_memory reserved =
       reserve_memory("take", leaves, tier::host, saturated_product(count, 2 * wanted_size));
   take_schedule schedule(grid, axis, leaves[0], reserved.bytes);
@@ -110,8 +110,8 @@ void take_from_slabs(const Executor& on, const view<T, R, Space>& result, const 
     const cell_grid index_grid = tiered_leaf_count<Indices> > 0
                                      ? grid_for(indices)
                                      : contiguous_cells(grid, listed(index_shape));
-    const slab_reader<index_t, assigning, Executor, Indices> index_reader("take", on, indices,
-                                                                          index_grid, leaves[0]);
+    const slab_reader<index_t, cast_and_assign, Executor, Indices> index_reader(
+        "take", on, indices, index_grid, leaves[0]);
     slab_buffer<Executor, index_t> buffer("take", leaves, count, 2 * wanted_size);
     slab_plan(index_grid, index_grid.extent, buffer.capacity())
         .for_each(index_grid.whole(), [&](const dynamic_box& box) {
@@ -309,7 +309,8 @@ class tiered_extraction {
   const cell_grid grid_ = grid_of(x_);
   const slab_reader<bool, flag_nonzero, Executor, Condition, false> condition_reader_{
       call, on_, condition_, grid_of(condition_), leaves_[0]};
-  const slab_reader<T, assigning, Executor, X, false> x_reader_{call, on_, x_, grid_, leaves_[0]};
+  const slab_reader<T, cast_and_assign, Executor, X, false> x_reader_{call, on_, x_, grid_,
+                                                                      leaves_[0]};
   slab_buffer<Executor, T> elements_{call, leaves_, checked_count(call, x_.extents()), bytes_each};
   working_array<Executor, bool, 1> flags_{shape<1>(elements_.capacity()), uninitialized};
   const slab_plan plan_{grid_, grid_.extent, elements_.capacity()};
@@ -335,7 +336,7 @@ void search_tiered(const Executor& on, const Positions& positions, const Sorted&
   const cell_grid grid = grid_for(sorted);
   if (positions.empty() || grid.extent[0] == 0) return;
   const tiered_leaves leaves = leaves_of(sorted, x);
-  const slab_reader<S, assigning, Executor, Sorted> reader(call, on, sorted, grid, leaves[0]);
+  const slab_reader<S, cast_and_assign, Executor, Sorted> reader(call, on, sorted, grid, leaves[0]);
   slab_buffer<Executor, S> buffer(call, leaves, grid.extent[0], sizeof(S));
   const auto read = [&](index_t first, index_t count) {
     reader.read({{first}, {count}}, buffer.shaped(shape{count}));
@@ -357,7 +358,7 @@ void search_tiered(const Executor& on, const Positions& positions, const Sorted&
     const index_t middle = s.first + (s.last - s.first) / 2;
     index_t after = 0;
     checked_reduction(call, on, returned<index_t>{&after}, reducer_of<index_t>(0UL, plus),
-                      sorts_after{}, operand_of<false>(read(middle, 1).slice(0)), x);
+                      sorts_after{}, make_view_operand<false>(read(middle, 1).slice(0)), x);
     pending.push_back({middle, s.last, after, s.after_last});
     pending.push_back({s.first, middle, s.after_first, after});
   }

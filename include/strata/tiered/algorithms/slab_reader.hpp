@@ -76,7 +76,7 @@ void crop(expression<T, Function, Operands...>& e, const dynamic_box& box, int r
   crop(e.operands, box, rank);
   constexpr int n = expression<T, Function, Operands...>::rank;
   for (int k = 0; k != n; ++k) {
-    if (e.own.extents[k] != 1) e.own.extents[k] = box.shape[rank - n + k];
+    if (e.result_layout.extents[k] != 1) e.result_layout.extents[k] = box.shape[rank - n + k];
   }
 }
 
