@@ -38,8 +38,11 @@ struct wildcard {
   operator T&() const;
 };
 
+// Not an alias, whose unused index nvcc would drop from a pack expansion.
 template <int>
-using wildcard_at = wildcard&;
+struct wildcard_at {
+  using type = wildcard&;
+};
 
 template <class F, class Indices>
 struct wildcard_call;
@@ -47,7 +50,7 @@ struct wildcard_call;
 /// A call with one argument for each index.
 template <class F, int... I>
 struct wildcard_call<F, std::integer_sequence<int, I...>> {
-  static constexpr bool fits = parameters_take<F, wildcard_at<I>...>();
+  static constexpr bool fits = parameters_take<F, typename wildcard_at<I>::type...>();
 
   /// Whether parameter J can take an Arg.
   template <int J, class Arg>
