@@ -80,11 +80,11 @@ void chunk_mover::write_back(chunk& c) {
   chunked_array& array = *c.array;
   const pooled_memory transfer =
       c.on_host_side() == nullptr ? transfer_buffer(array.bytes) : pooled_memory();
-  if (transfer) copy(transfer, c.copies[tier::device], c.writes);
+  if (transfer) copy(transfer, c.copies[tier::device], c.queued_writes);
   use_store(array, array.shape.whole(c.number), transfer ? transfer.data : c.on_host_side()->data,
-            true, c.writes);
+            true, c.queued_writes);
   c.dirty = false;
-  c.last_write = ++array.writes;
+  c.last_write = ++array.write_count;
   if (array.on_disk->rounds_values) array.unrounded_chunks.insert(c.number);
 }
 
@@ -109,7 +109,7 @@ void chunk_mover::load(chunk& c, const pooled_memory& to) {
   };
   if (!c.is_resident() && !uploads) return read_into(to.data);
   if (!uploads)
-    return copy(to, c.on_host_side() ? *c.on_host_side() : c.copies[tier::device], c.writes);
+    return copy(to, c.on_host_side() ? *c.on_host_side() : c.copies[tier::device], c.queued_writes);
 
   pooled_memory transfer;
   if (!c.is_resident()) {
@@ -118,9 +118,9 @@ void chunk_mover::load(chunk& c, const pooled_memory& to) {
   } else if (!c.copies[tier::pinned] && !array.skips_host && has_room(tier::pinned, array.bytes)) {
     // Uploads are several times as fast from pinned memory, and the workers copy in parallel.
     transfer = allocate(tier::pinned, array.bytes, purpose::optional);
-    if (transfer) copy(transfer, c.copies[tier::host], c.writes);
+    if (transfer) copy(transfer, c.copies[tier::host], c.queued_writes);
   }
-  copy(to, transfer ? transfer : *c.on_host_side(), c.writes);
+  copy(to, transfer ? transfer : *c.on_host_side(), c.queued_writes);
   if (!transfer || array.skips_host) return;
   const tier there = transfer.where();
   c.copies[there] = std::move(transfer);
@@ -174,7 +174,7 @@ void chunk_mover::install(chunked_array& array, index_t number, pooled_memory el
   const chunk_ref c(array, number);
   const tier t = elements.where();
   while (c->busy || c->retain_counts[t] > 0) cache.workers.wait(lock);
-  c->writes = elements.users;
+  c->queued_writes = elements.users;
   c->copies[t] = std::move(elements);
   c->priority = priority;
   make_only_copy(*c, t);
@@ -183,15 +183,15 @@ void chunk_mover::install(chunked_array& array, index_t number, pooled_memory el
 
 pooled_memory chunk_mover::read_partial(chunked_array& array, const chunk_box& p, tier t) {
   const chunk_ref c(array, p.chunk);
-  const auto pays = [&] {
+  const auto is_worthwhile = [&] {
     return !c->copies[t] && !c->is_being_fetched &&
            (c->on_host_side() != nullptr || array.on_disk->allows_partial_chunks ||
             (decoded != nullptr && decoded->has(p.chunk)));
   };
-  if (!pays()) return {};
+  if (!is_worthwhile()) return {};
   pooled_memory to = allocate(t, array.shape.bytes_in(p.room));
   await_idle(*c);
-  if (!pays()) return {};
+  if (!is_worthwhile()) return {};
   const busy_scope busy(*c);
   const pooled_memory transfer =
       t == tier::device ? transfer_buffer(to.bytes, purpose::optional) : pooled_memory();
@@ -230,7 +230,7 @@ bool chunk_mover::write_partial(chunked_array& array, const chunk_box& p,
     });
   } else {
     use_store(array, p, data, true, elements.users);
-    array.last_write_gone = ++array.writes;
+    array.last_write_not_in_memory = ++array.write_count;
   }
   return true;
 }

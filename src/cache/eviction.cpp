@@ -213,7 +213,7 @@ void chunk_mover::evict(chunk& c, tier t) {
   if (is_redundant(c, t) || array.is_scratch) {
   } else if (t == tier::device && must_keep && !array.skips_host) {
     pooled_memory lower = transfer_buffer(array.bytes);
-    copy(lower, c.copies[t], c.writes);
+    copy(lower, c.copies[t], c.queued_writes);
     const tier there = lower.where();
     c.copies[there] = std::move(lower);
   } else {
@@ -224,7 +224,7 @@ void chunk_mover::evict(chunk& c, tier t) {
          below.used + array.bytes <= below.budget - below.budget / 8 - cache.reserve(tier::host));
     if (pooled_memory lower =
             descends ? allocate(tier::host, array.bytes, purpose::optional) : pooled_memory()) {
-      copy(lower, c.copies[t], c.writes);
+      copy(lower, c.copies[t], c.queued_writes);
       c.copies[tier::host] = std::move(lower);
     } else if (must_keep) {
       write_back(c);

@@ -48,7 +48,7 @@ void save_dirty(chunked_array& array, held_lock& lock, const char* call) {
 void chunked_array::flush(const char* call) {
   cache.check_usable(call);
   held_lock lock = cache.workers.hold();
-  if (!on_disk->is_kept || is_scratch) return;
+  if (!on_disk->is_persistent || is_scratch) return;
   const call_order::ticket ticket = calls.enter_to_flush(call, cache.workers, lock);
   const scope_exit leave([&] { calls.leave(cache.workers, ticket); });
   try {
@@ -73,7 +73,7 @@ void chunked_array::write_through(const char* call) {
 void chunked_array::commit_changes(const char* call, held_lock& lock) {
   const worker_pool::participant participant(cache.workers);
   save_dirty(*this, lock, call);
-  const index_t written = writes;
+  const index_t written = write_count;
   try {
     unlocked(lock, [&] { on_disk->sync(); });
   } catch (...) {
@@ -82,7 +82,7 @@ void chunked_array::commit_changes(const char* call, held_lock& lock) {
     for (auto& [number, c] : chunks) {
       if (c.last_write > synced && c.is_resident()) mark_dirty(c);
     }
-    if (last_write_gone > synced) loss_ = std::current_exception();
+    if (last_write_not_in_memory > synced) loss_ = std::current_exception();
     throw;
   }
   if (loss_) std::rethrow_exception(loss_);
@@ -99,12 +99,12 @@ void chunked_array::forget_if_clean(index_t number) {
 
 void chunked_array::close(bool is_failing) noexcept {
   held_lock lock = cache.workers.hold();
-  if (!on_disk->is_kept || is_scratch || is_abandoned_) return;
+  if (!on_disk->is_persistent || is_scratch || is_abandoned_) return;
   const bool is_new = !unlocked(lock, [&] { return on_disk->draft_path(); }).empty();
   // Only the save itself may publish its hidden file.
   if (is_new && (is_failing || path_entry.use() != file_use::creating))
     return abandon("the program ended before the new array was complete");
-  if (!is_new && !calls.has_any() && dirty_chunks.empty() && writes == committed_) return;
+  if (!is_new && !calls.has_any() && dirty_chunks.empty() && write_count == committed_) return;
 
   const bool is_half_done = is_new ? failures.last_call_failed : is_failing && failures.is_torn;
   const bool program_knows = failures.was_thrown || is_half_done;
@@ -124,7 +124,7 @@ void chunked_array::close(bool is_failing) noexcept {
     }
   }
   abandon(cause);
-  if (!is_new && writes > committed_ && on_disk->updates_in_place)
+  if (!is_new && write_count > committed_ && on_disk->updates_in_place)
     cause += "; the file is partly updated, and now opens only with {.accept_interrupted = true}";
   std::fprintf(stderr, "strata: the changes to %s since its last flush are lost: %s\n",
                path_entry.path().c_str(), cause.c_str());

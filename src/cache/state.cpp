@@ -17,7 +17,7 @@ void update_evictable(chunk& c) {
   if (!c.dirty && std::exchange(c.is_in_dirty_set, false)) c.array->dirty_chunks.erase(c.number);
   if (c.is_resident()) return;
   c.array->unrounded_chunks.erase(c.number);
-  c.array->last_write_gone = greater(c.array->last_write_gone, c.last_write);
+  c.array->last_write_not_in_memory = greater(c.array->last_write_not_in_memory, c.last_write);
   if (c.holders == 0) c.array->chunks.erase(index_t{c.number});
 }
 

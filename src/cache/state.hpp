@@ -46,7 +46,7 @@ struct chunk {
   bool is_in_dirty_set = false;   // of its array
   bool busy = false;              // a thread is moving it, and no other may change it
   bool is_being_fetched = false;  // a thread is making room for it
-  event_list writes;              // the queued GPU work that changes it
+  event_list queued_writes;       // the queued GPU work that changes it
   index_t last_write = 0;         // the number of its last write to the store
   eviction_priority priority;
   eviction_priority listed_priority;  // its key in the pools' `evictable` sets
@@ -145,7 +145,8 @@ class chunked_array : public process_bound {
   void mark_dirty(chunk& c) {
     c.dirty = true;
     keep_work_reserve(true);
-    if (on_disk->is_kept && !std::exchange(c.is_in_dirty_set, true)) dirty_chunks.insert(c.number);
+    if (on_disk->is_persistent && !std::exchange(c.is_in_dirty_set, true))
+      dirty_chunks.insert(c.number);
   }
 
   /// Null if the chunk is not in memory.
@@ -169,9 +170,9 @@ class chunked_array : public process_bound {
   std::set<index_t> unrounded_chunks;  // written to a store that rounds, and perhaps in memory
   call_order calls;
   // Writes to the store are numbered, to know which ones a failed sync puts in doubt.
-  index_t writes = 0, synced = 0;
-  index_t last_write_gone = 0;  // the latest write whose elements have left memory
-  index_t store_failures = 0;   // tells a loop whether an io_error came from this array
+  index_t write_count = 0, synced = 0;
+  index_t last_write_not_in_memory = 0;  // the latest write whose elements have left memory
+  index_t store_failures = 0;            // tells a loop whether an io_error came from this array
   failure_state failures;
 
  private:

@@ -6,8 +6,9 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-constexpr index_t shortest_run = 512;     // bytes; loops over shorter rows lose speed
-constexpr index_t smallest_chunk = 4096;  // bytes; `most_in_row` shrinks no chunk below this
+constexpr index_t shortest_run = 512;  // bytes; loops over shorter rows lose speed
+constexpr index_t smallest_chunk =
+    4096;  // bytes; the limit on a row of chunks cuts none below this
 
 /// The extent of each piece when `whole` is cut evenly. Long pieces are rounded up to 64 elements.
 index_t even_piece(index_t whole, index_t pieces) {
@@ -17,8 +18,8 @@ index_t even_piece(index_t whole, index_t pieces) {
 
 }  // namespace
 
-void choose_contiguous_chunks(chunk_grid& g, index_t most) {
-  index_t room = greater<index_t>(most / g.size, 1);
+void choose_contiguous_chunks(chunk_grid& g, index_t most_chunk_bytes) {
+  index_t room = greater<index_t>(most_chunk_bytes / g.size, 1);
   for (int k = g.rank - 1; k >= 0; --k) {
     const index_t whole = greater<index_t>(g.extent[k], 1);
     g.chunk[k] = lesser(room, even_piece(whole, pieces_of(whole, room)));
@@ -26,18 +27,18 @@ void choose_contiguous_chunks(chunk_grid& g, index_t most) {
   }
 }
 
-void choose_balanced_chunks(chunk_grid& g, index_t most, index_t most_in_row) {
+void choose_balanced_chunks(chunk_grid& g, index_t most_chunk_bytes, index_t most_bytes_in_row) {
   index_list pieces;
   pieces.fill(1);
   for (int k = 0; k < g.rank; ++k) g.chunk[k] = greater<index_t>(g.extent[k], 1);
   // Each round cuts the axis with the fewest pieces once more. The last axis is spared if its rows
   // are short. If only the row of chunks is too large, cutting that row's own axis would not help.
   for (;;) {
-    const bool is_large = g.chunk_bytes() > most;
+    const bool is_large = g.chunk_bytes() > most_chunk_bytes;
     int most_cut = 0;
     for (int k = 0; k < g.rank; ++k) most_cut = pieces[k] > pieces[most_cut] ? k : most_cut;
-    if (!is_large &&
-        (g.chunk_bytes() <= most_in_row / pieces[most_cut] || g.chunk_bytes() <= smallest_chunk))
+    if (!is_large && (g.chunk_bytes() <= most_bytes_in_row / pieces[most_cut] ||
+                      g.chunk_bytes() <= smallest_chunk))
       return;
     int cut = -1;
     for (int k = 0; k < g.rank; ++k) {
@@ -49,7 +50,7 @@ void choose_balanced_chunks(chunk_grid& g, index_t most, index_t most_in_row) {
     if (cut < 0) return;
     // With one long axis there is nothing to balance.
     if (g.chunk_bytes() == g.chunk[cut] * g.size && is_large) {
-      g.chunk[cut] = greater<index_t>(most / g.size, 1);
+      g.chunk[cut] = greater<index_t>(most_chunk_bytes / g.size, 1);
       return;
     }
     pieces[cut] += 1 + pieces[cut] / 16;

@@ -6,13 +6,13 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Chooses chunks of at most `most` bytes that are each contiguous in the array's C order.
-void choose_contiguous_chunks(chunk_grid& g, index_t most);
+/// Chooses chunks of at most `most_chunk_bytes` that are each contiguous in the array's C order.
+void choose_contiguous_chunks(chunk_grid& g, index_t most_chunk_bytes);
 
-/// Chooses chunks of at most `most` bytes, with about as many chunks along each axis. A loop over
-/// lanes holds a row of chunks through the whole array, so chunks are made smaller if such a row
-/// would exceed `most_in_row` bytes.
-void choose_balanced_chunks(chunk_grid& g, index_t most, index_t most_in_row);
+/// Chooses chunks of at most `most_chunk_bytes`, with about as many chunks along each axis. A loop
+/// over lanes holds a row of chunks through the whole array, so chunks are made smaller if such a
+/// row would exceed `most_bytes_in_row` bytes.
+void choose_balanced_chunks(chunk_grid& g, index_t most_chunk_bytes, index_t most_bytes_in_row);
 
 /// Sets the chunks that the user asked for. Throws shape_error if they do not suit the array.
 void set_given_chunks(const char* call, chunk_grid& g, const std::vector<index_t>& chunks);

@@ -101,7 +101,7 @@ class spilled_chunks : public store {
         file_(permit_ ? std::make_shared<spill_file>(to->path()) : std::move(to)) {
     describe_like(element_type, like);
     allows_partial_chunks = true;
-    is_kept = false;
+    is_persistent = false;
   }
 
   ~spilled_chunks() override {

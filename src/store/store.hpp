@@ -84,7 +84,7 @@ class store : public chunk_grid, public non_copyable {
   bool allows_partial_chunks = false;
   /// Whether `write` changes the user's file at once, before any commit.
   bool updates_in_place = false;
-  bool is_kept = true;         ///< Whether the data outlasts the array, and so must be flushed.
+  bool is_persistent = true;   ///< Whether the data outlasts the array, and so must be flushed.
   bool is_shared = false;      ///< Whether other processes may write the array too.
   bool rounds_values = false;  ///< Whether `read` may give other values than `write` was given.
   attribute_map attributes;    ///< The variable's attributes, in formats that have them.

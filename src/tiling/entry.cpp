@@ -13,7 +13,7 @@ class writing_scope : non_copyable {
   explicit writing_scope(const tiered_loop& l) : writing_scope() {
     for (const array_use& use : l.uses) {
       chunked_array& array = array_of(*use.of);
-      if (use.mode != access::read && array.on_disk->is_kept) arrays_[&array];
+      if (use.mode != access::read && array.on_disk->is_persistent) arrays_[&array];
     }
     // All loops enter their arrays in the order of their addresses, which rules out a deadlock.
     for (auto& [array, state] : arrays_) {

@@ -100,43 +100,43 @@ void chunk_prefetcher::request_ahead(std::size_t needed) {
 
 void chunk_prefetcher::request(std::size_t position) {
   const chunk_access& t = schedule_.accesses[position];
-  fetch_state& d = fetches_[position];
+  fetch_state& fetch = fetches_[position];
   if (t.chunk < 0 || (t.is_partial && t.writes())) return;
   const mapped_operand& o = *t.operand;
-  d.retained = with_cache(o.array.cache, [&](chunk_mover& m) {
+  fetch.retained = with_cache(o.array.cache, [&](chunk_mover& m) {
     return m.retain_if_resident(o.array, t.chunk, o.use.where);
   });
-  if (d.retained != nullptr) return;
+  if (fetch.retained != nullptr) return;
   has_missed_ = true;
   release_finished();
-  d.is_deferred = o.use.where == tier::host && fetch_timer_.should_fetch(o.array.bytes);
-  if (d.is_deferred) return;
+  fetch.is_deferred = o.use.where == tier::host && fetch_timer_.should_fetch(o.array.bytes);
+  if (fetch.is_deferred) return;
   with_cache(o.array.cache, [&](chunk_mover& m) {
-    m.cache.workers.post([this, &t, &d](held_lock& lock) {
+    m.cache.workers.post([this, &t, &fetch](held_lock& lock) {
       chunk_mover own{t.operand->array.cache, lock, loop_.call, t.operand->decoded.get()};
       try {
-        if (!is_cancelled_) prepare(own, t, d);
+        if (!is_cancelled_) prepare(own, t, fetch);
       } catch (...) {
-        d.failure = std::current_exception();
+        fetch.failure = std::current_exception();
       }
-      d.is_awaited = false;
+      fetch.is_awaited = false;
       --awaited_;
     });
-    d.is_awaited = true;
+    fetch.is_awaited = true;
     ++awaited_;
   });
 }
 
-void chunk_prefetcher::prepare(chunk_mover& m, const chunk_access& t, fetch_state& d) {
+void chunk_prefetcher::prepare(chunk_mover& m, const chunk_access& t, fetch_state& fetch) {
   const mapped_operand& o = *t.operand;
   if (t.discards_old) {
     // Use fresh memory, so that the old elements stay if the tile never runs.
-    d.own = m.allocate(o.use.where, o.array.bytes);
-    if (!t.is_whole) m.zero(d.own);
+    fetch.own = m.allocate(o.use.where, o.array.bytes);
+    if (!t.is_whole) m.zero(fetch.own);
     return;
   }
-  if (t.is_partial) d.own = m.read_partial(o.array, o.bounding_box(t.elements), o.use.where);
-  if (!d.own) d.retained = &m.fetch(o.array, t.chunk, o.use.where);
+  if (t.is_partial) fetch.own = m.read_partial(o.array, o.bounding_box(t.elements), o.use.where);
+  if (!fetch.own) fetch.retained = &m.fetch(o.array, t.chunk, o.use.where);
 }
 
 untyped_view chunk_prefetcher::obtain(std::size_t position) {
@@ -144,22 +144,22 @@ untyped_view chunk_prefetcher::obtain(std::size_t position) {
   request_ahead(position);
   const chunk_access& t = schedule_.accesses[position];
   const mapped_operand& o = *t.operand;
-  fetch_state& d = fetches_[position];
+  fetch_state& fetch = fetches_[position];
   char* const data = with_cache(o.array.cache, [&](chunk_mover& m) {
-    if (std::exchange(d.is_deferred, false)) {
+    if (std::exchange(fetch.is_deferred, false)) {
       m.decoded = o.decoded.get();
-      fetch_timer_.time([&] { prepare(m, t, d); });
+      fetch_timer_.time([&] { prepare(m, t, fetch); });
     }
-    if (d.is_awaited && awaited_ > 1) throttle_.loop_waited();
-    while (d.is_awaited) m.cache.workers.wait(m.lock);
-    if (d.failure) std::rethrow_exception(d.failure);
-    if (d.retained == nullptr) return d.own.data;
-    if (t.writes()) m.begin_writing(*d.retained, o.use.where);
-    d.is_writing = t.writes();
-    return d.retained->copies[o.use.where].data;
+    if (fetch.is_awaited && awaited_ > 1) throttle_.loop_waited();
+    while (fetch.is_awaited) m.cache.workers.wait(m.lock);
+    if (fetch.failure) std::rethrow_exception(fetch.failure);
+    if (fetch.retained == nullptr) return fetch.own.data;
+    if (t.writes()) m.begin_writing(*fetch.retained, o.use.where);
+    fetch.is_writing = t.writes();
+    return fetch.retained->copies[o.use.where].data;
   });
-  const chunk_box box = t.is_partial && d.retained == nullptr ? o.bounding_box(t.elements)
-                                                              : o.array.shape.whole(t.chunk);
+  const chunk_box box = t.is_partial && fetch.retained == nullptr ? o.bounding_box(t.elements)
+                                                                  : o.array.shape.whole(t.chunk);
   return o.view_of_piece(t.elements, data, box.offset, box.room);
 }
 
@@ -170,20 +170,21 @@ void chunk_prefetcher::write_partial(std::size_t position,
   release_finished();
   const chunk_access& t = schedule_.accesses[position];
   const mapped_operand& o = *t.operand;
-  fetch_state& d = fetches_[position];
+  fetch_state& fetch = fetches_[position];
   const chunk_box box = o.bounding_box(t.elements);
   with_cache(o.array.cache, [&](chunk_mover& m) {
-    d.retained = m.retain_if_resident(o.array, t.chunk, o.use.where);
-    if (d.retained != nullptr) return;
-    d.own = m.allocate(o.use.where, o.array.shape.bytes_in(box.room));
-    unlocked(m.lock, [&] { write(o.view_of_piece(t.elements, d.own.data, box.offset, box.room)); });
+    fetch.retained = m.retain_if_resident(o.array, t.chunk, o.use.where);
+    if (fetch.retained != nullptr) return;
+    fetch.own = m.allocate(o.use.where, o.array.shape.bytes_in(box.room));
+    unlocked(m.lock,
+             [&] { write(o.view_of_piece(t.elements, fetch.own.data, box.offset, box.room)); });
     ref_ptr<event_state> end;
-    record_use(m, d.own.users, o.use.where, end);
-    const bool is_written = m.write_partial(o.array, box, d.own);
-    d.own = {};
-    if (!is_written) d.retained = &m.fetch(o.array, t.chunk, o.use.where);
+    record_use(m, fetch.own.users, o.use.where, end);
+    const bool is_written = m.write_partial(o.array, box, fetch.own);
+    fetch.own = {};
+    if (!is_written) fetch.retained = &m.fetch(o.array, t.chunk, o.use.where);
   });
-  if (d.retained != nullptr) write(obtain(position));
+  if (fetch.retained != nullptr) write(obtain(position));
   finish(position);
 }
 
@@ -206,11 +207,11 @@ void chunk_prefetcher::release_finished() {
 }
 
 /// Adds the GPU work queued so far to a list. `end` is the event for that work, made on first use.
-void chunk_prefetcher::record_use(chunk_mover& m, event_list& f, tier t,
+void chunk_prefetcher::record_use(chunk_mover& m, event_list& events, tier t,
                                   ref_ptr<event_state>& end) const try {
   if (!loop_.on_gpu || t == tier::host) return;
   if (!end) end = event_state::at_end_of(m.call, this_thread.current);
-  add_event(f, end);
+  add_event(events, end);
 } catch (const device_error&) {  // NOLINT(bugprone-empty-catch): the loop's last wait reports it
 }
 
@@ -218,18 +219,18 @@ void chunk_prefetcher::release(chunk_mover& m, std::size_t position, ref_ptr<eve
                                bool is_done) {
   const chunk_access& t = schedule_.accesses[position];
   const mapped_operand& o = *t.operand;
-  fetch_state& d = fetches_[position];
+  fetch_state& fetch = fetches_[position];
   const eviction_priority priority =
       t.next >= 0 ? cache_state::priority_for_use_at(t.next) : m.cache.priority_after_use();
-  if (chunk* const c = std::exchange(d.retained, nullptr)) {
+  if (chunk* const c = std::exchange(fetch.retained, nullptr)) {
     record_use(m, c->copies[o.use.where].users, o.use.where, end);
-    if (d.is_writing) record_use(m, c->writes, o.use.where, end);
-    c->writers -= d.is_writing ? 1 : 0;
+    if (fetch.is_writing) record_use(m, c->queued_writes, o.use.where, end);
+    c->writers -= fetch.is_writing ? 1 : 0;
     m.release(*c, o.use.where, priority);
-  } else if (d.own) {
-    record_use(m, d.own.users, o.use.where, end);
-    if (t.discards_old && is_done) m.install(o.array, t.chunk, std::move(d.own), priority);
-    d.own = {};
+  } else if (fetch.own) {
+    record_use(m, fetch.own.users, o.use.where, end);
+    if (t.discards_old && is_done) m.install(o.array, t.chunk, std::move(fetch.own), priority);
+    fetch.own = {};
   }
 }
 

@@ -66,9 +66,9 @@ class chunk_prefetcher : non_copyable {
   index_t cost(std::size_t position) const;
   void request_ahead(std::size_t needed);
   void request(std::size_t position);
-  static void prepare(chunk_mover& m, const chunk_access& t, fetch_state& d);
+  static void prepare(chunk_mover& m, const chunk_access& t, fetch_state& fetch);
   void release(chunk_mover& m, std::size_t position, ref_ptr<event_state>& end, bool is_done);
-  void record_use(chunk_mover& m, event_list& f, tier t, ref_ptr<event_state>& end) const;
+  void record_use(chunk_mover& m, event_list& events, tier t, ref_ptr<event_state>& end) const;
 
   const tiered_loop& loop_;
   const tiling& tiles_;

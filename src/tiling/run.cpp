@@ -46,7 +46,7 @@ std::vector<mapped_operand> operands_of(const tiered_loop& l, const pass& curren
     o.is_preferred_guide = current.is_copy && operands.size() == 1;
     // An ordered loop may stop early, and must leave the other elements as they were.
     if (l.ordered && o.mode == access::discard && !o.is_result()) o.mode = access::write;
-    if (o.is_written() && o.array.on_disk->is_kept) check_can_save(l.call, o);
+    if (o.is_written() && o.array.on_disk->is_persistent) check_can_save(l.call, o);
     if (use.where == tier::device) o.array.cache.check_device(l.call);
     o.check_chunk_counts(l.call);
   }

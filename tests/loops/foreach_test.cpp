@@ -160,3 +160,37 @@ TEST_CASE("a member function captures copies of its members") {
   model{a}.advance();
   CHECK(elements(a) == ints{5, 6, 7});
 }
+
+namespace users_own {
+
+using row = st::array<float, 1>;
+inline int eval(const row&, double) { return 1; }
+inline int assign(row&, const std::vector<double>&) { return 2; }
+inline int dot(const row&, const row&, const row&) { return 3; }
+inline int copy(const row&) { return 4; }
+
+TEST_CASE("Strata's overloads without an executor leave calls of a user's functions alone") {
+  row a({3});
+  CHECK(eval(a, 0.5) == 1);
+  CHECK(assign(a, std::vector<double>()) == 2);
+  CHECK(dot(a, a, a) == 3);
+  CHECK(copy(a) == 4);
+}
+
+}  // namespace users_own
+
+template <class T>
+struct add_step {
+  STRATA_HD void operator()(int& x, T step) const { x += step; }
+};
+
+TEST_CASE("a generic function on the CPU may start loops on the GPU") {
+  st::array<int, 1, st::device> x({2});
+  st::foreach(st::serial, holding<st::host>({1, 2}), [&](const auto& step) -> bool {
+    st::foreach(x, step, add_step<int>{});
+    return true;
+  });
+  st::foreach(st::cpu.threads(1), holding<st::host>({short{4}}),
+              [&](const auto& step) -> void { st::foreach(x, step, add_step<short>{}); });
+  CHECK(elements(x) == ints{7, 7});
+}

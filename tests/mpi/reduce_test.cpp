@@ -25,11 +25,14 @@ int max(const A&, double) {
   return 7;
 }
 
+int mean(const st::mpi::array<int, 1>&) { return 8; }
+
 }  // namespace
 
 TEST_CASE("unqualified calls choose among st::, st::mpi:: and the user's functions") {
-  const st::mpi::array<int, 1> u(MPI_COMM_WORLD, {12});
+  st::mpi::array<int, 1> u(MPI_COMM_WORLD, {12});
   CHECK(sum(u) == 0);
+  CHECK(mean(u) == 8);
   CHECK(sum(u.local()) == 0);
   CHECK(max(u.local(), 0.5) == 7);
   CHECK(intersection(u.interior(), u.interior()) == 1);

@@ -70,11 +70,11 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
   if (count == 0) return result;
   const bool on_gpu = Executor::on_gpu && gpu_in_use();
   // More copies than the labels could fill would cost more than they save.
-  const index_t in_two_mebibytes = greater<index_t>((1 << 18) / count, 1);
-  index_t most = on_gpu ? lesser<index_t>(in_two_mebibytes, 128)
-                        : team_size(labels.size() * 8, threads_of(on));
+  const index_t copies_in_2_mib = greater<index_t>((1 << 18) / count, 1);
+  index_t most =
+      on_gpu ? lesser<index_t>(copies_in_2_mib, 128) : team_size(labels.size() * 8, threads_of(on));
   constexpr bool has_budget = out_of_core<Labels> || out_of_core<const Weights>;
-  if (has_budget) most = lesser(most, in_two_mebibytes);
+  if (has_budget) most = lesser(most, copies_in_2_mib);
   index_t copies = clamped<index_t>(labels.size() / count, 1, most);
   if (on_gpu) copies = index_t{1} << log2_down(copies);
   const index_t pitch = round_up(count, host_alignment / index_t{sizeof(Sum)});
@@ -94,10 +94,9 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
 #ifdef __CUDACC__
   if constexpr (Executor::on_gpu) {
     if (on_gpu) {
-      const spill_to_bins<Sum> spill{first_bin, pitch, static_cast<unsigned>(copies - 1)};
+      const add_to_bins<Sum> add{first_bin, pitch, static_cast<unsigned>(copies - 1)};
       array<bool, 0, device> unused(shape<0>(), uninitialized);
-      checked_reduction(call, on, unused.view(),
-                        reducer_of<bool>(label_sum<Sum>{-1, 0}, spill, spill),
+      checked_reduction(call, on, unused.view(), reducer_of<bool>(label_sum<Sum>{-1, 0}, add, add),
                         label_term<Sum>{count}, as_operand(labels), as_operand(weights));
     }
   }
@@ -134,7 +133,7 @@ auto bincount(const Executor& on, Labels&& labels, Weights&& weights, I count) {
     return detail::sum_into_bins<double>("bincount", on, labels, weights, detail::saturated(count));
   }
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(bincount)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(bincount, detail::array_like<First>)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

@@ -138,7 +138,7 @@ auto cumsum(const Executor& on, X&& x) {
     return detail::cumsum_dense(on, detail::flat(input.elements), 0);
   }
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(cumsum)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(cumsum, detail::array_like<First>)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

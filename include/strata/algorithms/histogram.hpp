@@ -141,7 +141,7 @@ auto histogram(const Executor& on, X&& x, I bins, long double low, long double h
   auto labels = strata::map(x, find);
   return detail::sum_into_bins<index_t>("histogram", on, labels, 1, count);
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(histogram)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(histogram, detail::array_like<First>)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

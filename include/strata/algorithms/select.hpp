@@ -191,7 +191,7 @@ auto take(const Executor& on, X&& x, Indices&& which) {
     return detail::take_along(on, detail::flat(input.elements), which, 0);
   }
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(take)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(take, detail::array_like<First>)
 
 /// The elements of `x`, in C order, where `condition` is not zero. Throws shape_error unless both
 /// have the same size.
@@ -215,7 +215,7 @@ auto extract(const Executor& on, Condition&& condition, X&& x) {
                                   detail::flat(flags).as_const());
   }
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(extract)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(extract, detail::array_like<First>)
 
 /// For each element of `x`, the first index of `sorted` whose element is not less. Numbers of
 /// different types compare by value, and NaN comes last.
@@ -246,7 +246,7 @@ index_t searchsorted(const Executor& on, Sorted&& sorted, const T& x) {
   strata::fill(on, one, x);
   return strata::searchsorted(on, sorted, one).at();
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(searchsorted)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(searchsorted, detail::array_like<First>)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

@@ -173,7 +173,7 @@ void sort(const Executor& on, V&& v, I axis = -1) {
     }
   }
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(sort)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(sort, detail::array_like<First>)
 
 /// The indices that would sort along an axis; equal elements keep their order.
 template <detail::executor Executor, detail::array_like X, detail::integer I = int>
@@ -192,7 +192,7 @@ auto argsort(const Executor& on, X&& x, I axis = -1) {
     return strata::to<space>(on, detail::with_axis_last(order.view(), along));
   }
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(argsort)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(argsort, detail::array_like<First>)
 
 /// The distinct elements in order, with one NaN last if there are any.
 template <detail::executor Executor, detail::array_like X>
@@ -210,7 +210,7 @@ auto unique(const Executor& on, X&& x) {
     return result;
   }
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(unique)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(unique, detail::array_like<First>)
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

@@ -178,7 +178,8 @@ void copy(const Executor& on, To&& to, From&& from) {
   detail::copy_views("copy", on, detail::view_of(to), detail::view_of(from));
 }
 
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(copy, (detail::viewable<First> && ... && detail::viewable<Rest>))
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(copy, detail::viewable<First> && sizeof...(Rest) == 1 &&
+                                           (detail::viewable<Rest> && ...))
 
 /// Sets every element of `to`. Throws error, and changes nothing, if `value` is a number that the
 /// elements cannot hold. Real elements may round it.

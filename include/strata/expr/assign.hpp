@@ -41,7 +41,8 @@ void assign(const Executor& on, To&& to, From&& from) {
   }
 }
 
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(assign)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(assign, detail::stored<First> && sizeof...(Rest) == 1 &&
+                                             (detail::term<Rest> && ...))
 
 /// A new array with the elements of an expression, in the space of its operands.
 template <detail::executor Executor, detail::array_like From>
@@ -53,7 +54,7 @@ auto eval(const Executor& on, From&& from) {
   return result;
 }
 
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(eval)
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(eval, detail::array_like<First> && sizeof...(Rest) == 0)
 
 }  // namespace STRATA_BUILD
 

@@ -1,7 +1,7 @@
 // The operation that makes a GPU reduction add weights to bins, with few atomics. For nvcc only.
 //
 // A thread adds up terms for as long as they have the same label. When the label changes, the
-// thread *spills* its sum: neighbouring threads of a warp with the same label add their sums
+// thread *flushes* its sum: neighbouring threads of a warp with the same label add their sums
 // together, and the first of them adds the total to the bin atomically. There are several copies of
 // the bins, and each thread block uses one of them.
 #pragma once
@@ -19,7 +19,7 @@ struct label_sum {
 /// Both the operation and the finish of the reduction. Since it writes to the bins as a side
 /// effect, it relies on the reduction to combine each accumulator exactly once.
 template <class Sum>
-struct spill_to_bins {
+struct add_to_bins {
   Sum* bins;
   index_t pitch;       // bins from one copy to the next
   unsigned copy_mask;  // the number of copies, a power of two, less 1
@@ -35,12 +35,12 @@ struct spill_to_bins {
 #ifdef __CUDA_ARCH__
     // After a stray window offset has ended a thread, its label may be anything.
     if (static_cast<unsigned long>(a.label) < static_cast<unsigned long>(pitch))
-      spill(bins + (blockIdx.x & copy_mask) * pitch + a.label, a.sum);
+      flush(bins + (blockIdx.x & copy_mask) * pitch + a.label, a.sum);
 #endif
     return true;
   }
 
-  __device__ __noinline__ static void spill(Sum* bin, Sum sum) {
+  __device__ __noinline__ static void flush(Sum* bin, Sum sum) {
     __builtin_assume(__isGlobal(bin));
     const unsigned active = __activemask();
     const unsigned in_warp = threadIdx.x % 32;

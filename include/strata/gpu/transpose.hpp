@@ -109,10 +109,10 @@ class transpose_thread<body<Function, Slots...>, Rank, P> {
         const unsigned run = t.patch.run_vectors.quotient(item);
         const int step = begin + static_cast<int>(run) * t.patch.run_steps;
         if (step >= end) break;
-        const int reach = (lesser(t.patch.run_steps, end - step) - 1) * along;
-        const int to_lowest = lesser(reach, 0) + row_low;
+        const int to_last = (lesser(t.patch.run_steps, end - step) - 1) * along;
+        const int to_lowest = lesser(to_last, 0) + row_low;
         const int low = static_cast<int>(at_[Slot::track] + (first_ + step) * t.along) + to_lowest;
-        const int bytes = greater(reach, -reach) + row_bytes;
+        const int bytes = greater(to_last, -to_last) + row_bytes;
         // Where this thread's vector starts, in bytes from the run's lowest address.
         const int offset =
             static_cast<int>((item - run * t.patch.run_vectors.divisor) * pack_bytes -
@@ -160,7 +160,7 @@ class transpose_thread<body<Function, Slots...>, Rank, P> {
   char* shared_;
   unsigned thread_;
   unsigned at_[track_count];  // offsets of the patch's row 0, at the loop's index 0 along
-  int first_ = 0;             // the loop's index along at step 0, which may be negative
+  int first_ = 0;             // the index on the `along` axis at step 0, which may be negative
   int width_;                 // the rows of this patch
 };
 

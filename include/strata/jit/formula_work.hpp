@@ -21,20 +21,20 @@ inline constexpr const char* spelling_of = dtype_of<T>().kind != 'c' ? nullptr
                                                                      : "strata::complex<double>";
 
 // clang-format off
-#define STRATA_SPELL(...) template <> inline constexpr const char* spelling_of<__VA_ARGS__> = #__VA_ARGS__;
-STRATA_SPELL(bool) STRATA_SPELL(char) STRATA_SPELL(signed char) STRATA_SPELL(unsigned char)
-STRATA_SPELL(short) STRATA_SPELL(unsigned short) STRATA_SPELL(int) STRATA_SPELL(unsigned)
-STRATA_SPELL(long) STRATA_SPELL(unsigned long) STRATA_SPELL(long long) STRATA_SPELL(unsigned long long)
-STRATA_SPELL(float) STRATA_SPELL(double) STRATA_SPELL(long double)
-STRATA_SPELL(wchar_t) STRATA_SPELL(char8_t) STRATA_SPELL(char16_t) STRATA_SPELL(char32_t)
+#define STRATA_SPELL(...) template <> inline constexpr const char* spelling_of<__VA_ARGS__> = #__VA_ARGS__
+STRATA_SPELL(bool); STRATA_SPELL(char); STRATA_SPELL(signed char); STRATA_SPELL(unsigned char);
+STRATA_SPELL(short); STRATA_SPELL(unsigned short); STRATA_SPELL(int); STRATA_SPELL(unsigned);
+STRATA_SPELL(long); STRATA_SPELL(unsigned long); STRATA_SPELL(long long); STRATA_SPELL(unsigned long long);
+STRATA_SPELL(float); STRATA_SPELL(double); STRATA_SPELL(long double);
+STRATA_SPELL(wchar_t); STRATA_SPELL(char8_t); STRATA_SPELL(char16_t); STRATA_SPELL(char32_t);
 #ifdef STRATA_CUDA
-STRATA_SPELL(__half) STRATA_SPELL(__nv_bfloat16)
+STRATA_SPELL(__half); STRATA_SPELL(__nv_bfloat16);
 #endif
 #undef STRATA_SPELL
-    // clang-format on
+// clang-format on
 
-    template <class T, access Mode>
-    constexpr slot_kind kind_of_slot(const element<T, Mode>*) {
+template <class T, access Mode>
+constexpr slot_kind kind_of_slot(const element<T, Mode>*) {
   return {Mode == access::discard ? slot_kind::discarded : slot_kind::element, spelling_of<T>,
           sizeof(T), alignof(T)};
 }

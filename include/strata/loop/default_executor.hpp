@@ -6,15 +6,13 @@
 
 /// Declares `name(args...)`, which calls `name(executor, args...)` with the default executor.
 ///
-/// Every public function whose first argument is an array or an expression gets its second overload
-/// from this macro. It cannot forward a braced list or an explicit template argument. So functions
-/// such as `to<Space>` and `load` write their overload out, as one call with `default_executor`.
-///
-/// An optional second argument is a further constraint on the types `First` and `Rest...`. The
-/// parentheses around `name` keep argument-dependent lookup from finding a function of the user's.
+/// The macro's second argument constrains the types `First` and `Rest...`. It must be as strict as
+/// the function itself, or this overload would take calls meant for a user's function of the same
+/// name. Functions that have a const array, a braced list or an explicit template argument cannot
+/// be forwarded like this. They write the overload out, as one call with `default_executor`.
 #define STRATA_DEFAULT_EXECUTOR_OVERLOAD(name, ...)                        \
   template <detail::has_space First, class... Rest>                        \
-  __VA_OPT__(requires(__VA_ARGS__))                                        \
+    requires(__VA_ARGS__)                                                  \
   auto name(First&& first, Rest&&... rest) {                               \
     return (name)(detail::executor_for<First, Rest...>{}, first, rest...); \
   }

@@ -26,6 +26,7 @@ auto checked_loop(const char* call, const Given& given, const Work& work, const 
     using result = typename S::template result<>;
     constexpr bool may_stop = Executor::ordered && std::is_same_v<result, bool>;
     if constexpr (may_stop || std::is_void_v<result>) {
+      if constexpr (compiled_by_nvcc && !Executor::on_gpu) S::mention_call();
       auto shaped = prepare_loop(call, S{}, operands...);
       [[maybe_unused]] const bool finished =
           shaped.size == 0 ||

@@ -33,7 +33,7 @@ enum class operand_fault {
   static_assert(Fault != device_memory_on_cpu, "A loop on the CPU cannot use device memory: move " \
       name " with st::to<st::host>.");                                                             \
   static_assert(Fault != no_parameter, "The function needs one parameter for each operand, but "   \
-      "has too few: " name " is the first with none that fits.");                                  \
+      "has too few: one is missing for " name " or for an operand before it.");                    \
   static_assert(Fault != spare_parameter, "The function needs one parameter for each operand, "    \
       "but has too many: the last is " name ".");                                                  \
   static_assert(Fault != window_as_number, "The parameter for " name " gets a window, not a "      \

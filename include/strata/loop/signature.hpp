@@ -130,6 +130,14 @@ struct signature<Function, std::integer_sequence<int, I...>, Operands...> {
     return has_integer_parameter<const F, J, Accepts, parameter<Operands>&...>();
   }
 
+  /// nvcc's device pass skips the CPU's loops. This makes it compile a generic function all the
+  /// same, and so the kernels of any loops that the function starts.
+  static void mention_call() {
+    (void)+[](const F& function, parameter<Operands>&... arguments) {
+      (void)function(arguments...);
+    };
+  }
+
   // shape_loop calls these two, which the signature of a formula answers at run time.
 
   template <int J, class Operand>

@@ -75,7 +75,11 @@ strata::array<T, N> gather(const Executor& on, const array<T, N, Space>& u, int 
   return detail::redistribute(
       all, on, u, [&](int rank) { return part<N>{{}, rank == root ? u.shape() : shape<N>()}; });
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(gather)
+
+template <class T, int N, class Space>
+strata::array<T, N> gather(const array<T, N, Space>& u, int root = 0) {
+  return mpi::gather(detail::default_executor<Space>{}, u, root);
+}
 
 }  // namespace STRATA_BUILD
 }  // namespace mpi

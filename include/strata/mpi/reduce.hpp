@@ -128,10 +128,22 @@ T max(const Executor& on, const array<T, N, Space>& u) {
   return detail::extreme_of_array<true>("mpi::max", on, u);
 }
 
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(sum)
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(mean)
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(min)
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(max)
+template <class T, int N, class Space>
+auto sum(const array<T, N, Space>& u) {
+  return mpi::sum(detail::default_executor<Space>{}, u);
+}
+template <class T, int N, class Space>
+auto mean(const array<T, N, Space>& u) {
+  return mpi::mean(detail::default_executor<Space>{}, u);
+}
+template <class T, int N, class Space>
+auto min(const array<T, N, Space>& u) {
+  return mpi::min(detail::default_executor<Space>{}, u);
+}
+template <class T, int N, class Space>
+auto max(const array<T, N, Space>& u) {
+  return mpi::max(detail::default_executor<Space>{}, u);
+}
 
 }  // namespace STRATA_BUILD
 }  // namespace mpi

@@ -2,7 +2,7 @@
 //
 // A kind of operand is two types. The *operand* lives on the host and describes itself to the
 // planner. Its `bind` returns the *argument*, which is copied to the CPU's threads or the GPU and
-// gives the function its parameter at each index. indices.hpp has the simplest examples.
+// gives the function its parameter at each index. CONTRIBUTING.md has an example.
 //
 // The operand derives from `operand_base`, which has a default for all but `parameter` and `bind`.
 // It must be copyable, since expressions hold it by value. (An existing type can become an operand
@@ -24,9 +24,10 @@
 //
 // A track (plan/loop.hpp) is a position that moves by `stride[d]` with each step along axis d of
 // the loop, where d = 0 is the LAST axis. Its stride must be 0 on each axis where the operand has
-// extent 1, so that it broadcasts. `count_from` starts a track that only counts, and `describe`
-// sets one that walks through a view. The planner flips, reorders, merges and splits axes, and
-// moves the tracks with them. So tracks are the only way for an argument to know where it is.
+// extent 1, so that it broadcasts. `count_from` starts a track that only counts, with strides of 0,
+// and `describe` sets one that walks through a view. The planner flips, reorders, merges and splits
+// axes, and moves the tracks with them. So tracks are the only way for an argument to know where it
+// is.
 //
 // The argument (plan/body.hpp) is one of two things:
 // - `element<T, access>`, with one track from `describe`. The back ends load and store the

@@ -234,6 +234,23 @@ struct window {
   offsets_used* used_;
 };
 
+template <class A>
+concept any_window = requires { typename A::offsets_used; };
+
+// Arithmetic on a window itself gets one sentence, in place of a list of all operators.
+#define STRATA_REFUSE_WINDOW(op)                                                            \
+  template <class A, class B>                                                               \
+    requires(any_window<A> || any_window<B>)                                                \
+  STRATA_HD int operator op(const A&, const B&) {                                           \
+    static_assert(never<A>, "A window is not a number: read its elements, as in w(0, 0)."); \
+    return 0;                                                                               \
+  }
+STRATA_REFUSE_WINDOW(+)
+STRATA_REFUSE_WINDOW(-)
+STRATA_REFUSE_WINDOW(*)
+STRATA_REFUSE_WINDOW(/)
+#undef STRATA_REFUSE_WINDOW
+
 }  // namespace isolated
 
 /// What a loop's body holds for a `windows` operand. Its first track is the centre's address. With

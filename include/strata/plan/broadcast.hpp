@@ -55,7 +55,10 @@ inline index_t broadcast_shapes(const char* call, loop& l, const operand_shape* 
       }
       if (own.values[k] != 1 && (shared[k] != 1 || fixed != nullptr)) {
         fail<shape_error>(call, ": operand ", i + 1, " has shape ", own,
-                          ", which does not broadcast to ", whole);
+                          ", which does not broadcast to ", whole,
+                          (operands[i].shrunk_axes >> (own.count - 1 - k) & 1U) != 0
+                              ? " because its window has no edge rule"
+                              : "");
       }
     }
     for (int k = 0; k < own.count; ++k) {

@@ -254,7 +254,8 @@ auto dot(const Executor& on, X&& x, Y&& y) {
                             detail::operand_for(x), detail::operand_for(y));
   return result;
 }
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(dot, (detail::array_like<Rest> && ...))
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(dot, sizeof...(Rest) == 1 && (detail::array_like<First> && ... &&
+                                                               detail::array_like<Rest>))
 
 }  // namespace STRATA_BUILD
 }  // namespace strata::inline STRATA_ABI

@@ -25,7 +25,8 @@ using wide_t = std::conditional_t<
 /// The type in which `reduce` receives its result. A sum of signed integers has 64 bits, so that an
 /// overflow of T can be reported.
 template <class T, class Op>
-using gathered_t = std::conditional_t<std::is_same_v<Op, addition> && signed_integer<T>, long, T>;
+using widened_result_t =
+    std::conditional_t<std::is_same_v<Op, addition> && signed_integer<T>, long, T>;
 
 /// Throws error if the identity's type T cannot hold the result.
 template <class T, class Gathered>
@@ -138,6 +139,7 @@ void reduce_loop(shaped_loop<Tracks>& shaped, const Executor& on, const Out& out
 template <class S, class Executor, class Out, class Reducer, class Function, class... Operands>
 void run_reduction(const char* call, const Executor& on, const Out& out, const Reducer& r,
                    const Function& function, const Operands&... operands) {
+  if constexpr (compiled_by_nvcc && !Executor::on_gpu) S::mention_call();
   auto shaped = prepare_loop<1>(call, S{}, operands...);
   if constexpr (Executor::on_gpu && std::is_void_v<typename Out::space>) {
     call_scope scope(call, on);
@@ -200,7 +202,7 @@ template <class Given, class Out, class T, class Op, int... I, class... Args>
 void split_and_reduce(const char* call, const Given& given, const Out& out, const T& identity,
                       const Op& op, std::integer_sequence<int, I...>, Args&... args) {
   using R = std::remove_pointer_t<decltype(out.data())>;
-  using start = std::conditional_t<sizeof(R) == sizeof(long), gathered_t<T, Op>, T>;
+  using start = std::conditional_t<sizeof(R) == sizeof(long), widened_result_t<T, Op>, T>;
   using A = std::conditional_t<std::is_same_v<Op, addition>, wide_t<start>, T>;
   using held_op = std::remove_cvref_t<decltype(callable(op))>;
   const reducer<A, R, held_op, identity_function> r{static_cast<A>(identity), callable(op), {}};
@@ -221,8 +223,8 @@ void split_and_reduce(const char* call, const Given& given, const Out& out, cons
 template <class Given, class T, class Op, class First, class... Rest>
 T reduce_to_value(const Given& given, const T& identity, const Op& op, First& first,
                   Rest&... rest) {
-  gathered_t<T, Op> result = identity;
-  split_and_reduce("reduce", given, returned<gathered_t<T, Op>>{&result}, identity, op,
+  widened_result_t<T, Op> result = identity;
+  split_and_reduce("reduce", given, returned<widened_result_t<T, Op>>{&result}, identity, op,
                    indices_for<Rest...>(), first, rest...);
   return checked_result<T>(result);
 }

@@ -57,8 +57,8 @@ std::vector<Info> devices() {
 inline void set_device(int id) {
   const int count = detail::gpu_count("set_device");
   if (id < 0 || id >= detail::greater(count, 1)) {
-    detail::fail<device_error>("set_device: there is no GPU ", id, ", since ", count,
-                               " can be used");
+    detail::fail<device_error>("set_device: there is no GPU ", id,
+                               ", since the number of usable GPUs is ", count);
   }
 #ifdef STRATA_CUDA
   if (count > 0) detail::check_cuda("set_device", cudaSetDevice(id));

@@ -81,7 +81,8 @@ void copy(const Executor& on, To&& to, From&& from) {
   detail::copy_tiered("copy", on, to, from);
 }
 
-STRATA_DEFAULT_EXECUTOR_OVERLOAD(copy, (detail::tiered<First> || ... || detail::tiered<Rest>))
+STRATA_DEFAULT_EXECUTOR_OVERLOAD(copy, sizeof...(Rest) == 1 &&
+                                           (detail::either_tiered<First, Rest> && ...))
 
 template <detail::executor Executor, class T, int N, class Space,
           class Value = std::remove_const_t<T>>

@@ -48,7 +48,8 @@ class retained_block : public process_bound {
       writes_ = writes;
       if (writes) ticket_ = block_.calls.enter_at_once();
       before = writes ? chunk_->copies[tier_].users : event_list{};
-      for (const ref_ptr<event_state>& point : chunk_->writes.events) before.events.add(point);
+      for (const ref_ptr<event_state>& point : chunk_->queued_writes.events)
+        before.events.add(point);
     });
     for (const ref_ptr<event_state>& point : before.events)
       on_gpu_&& tier_ != tier::host ? point->make_stream_wait(call_, stream_.get())
@@ -120,7 +121,7 @@ class retained_block : public process_bound {
     const device_scope there(call_, block_.cache.device);
     const ref_ptr<event_state> end = event_state::at_end_of(call_, stream_.get());
     add_event(chunk_->copies[tier_].users, end);
-    if (writes_) add_event(chunk_->writes, end);
+    if (writes_) add_event(chunk_->queued_writes, end);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU reports itself
   }
 
@@ -229,7 +230,7 @@ void set_policy(const handle& block, disk policy, const std::filesystem::path& p
   block_state& b = block_of(call, block);
   const auto alone = take_turn(call, block, true);
   check_policy(call, b.on_disk->type, policy, path);
-  if (!path.empty() || b.on_disk->is_kept) {
+  if (!path.empty() || b.on_disk->is_persistent) {
     b.flush(call);
     retained_block held(call, block, tier_for(b), false);
     held.fetch(false);

@@ -66,10 +66,10 @@ STRATA_RARE index_t place_in_shared(const loop& l, const track& t, const patch_s
                       pitch * patch.pack % (2 * index_t{pack_bytes}) == 0;
   const index_t skew = skewed ? pack_bytes : 0;
   // Negative strides put elements before the origin.
-  const index_t reach = (patch.steps - 1) * magnitude(pitch);
+  const index_t to_last = (patch.steps - 1) * magnitude(pitch);
   const index_t before =
-      round_up((pitch < 0 ? reach : 0) + (across < 0 ? step_bytes : 0), pack_bytes);
-  const index_t after = (pitch < 0 ? 0 : reach) + patch.steps / patch.pack * skew +
+      round_up((pitch < 0 ? to_last : 0) + (across < 0 ? step_bytes : 0), pack_bytes);
+  const index_t after = (pitch < 0 ? 0 : to_last) + patch.steps / patch.pack * skew +
                         (across < 0 ? t.size : step_bytes);
   out.origin = static_cast<int>(offset + before);
   out.pitch = static_cast<int>(pitch);

@@ -126,6 +126,10 @@ class window_errors {
     stray_set strays{};
     __atomic_exchange(&report.strays, &none, &strays, __ATOMIC_ACQ_REL);
     if (strays.near == 0 && strays.far == 0) return;  // another thread has taken it
+    // One exception stands for all of the row's reports, or later waits would throw with no new
+    // work.
+    for (int other = column + 1; other <= last_column_of(row); ++other)
+      __atomic_store(&table_[other][row].strays, &none, __ATOMIC_RELEASE);
     const inherited_labels as_launched(labels_of(row)[column]);
     fail_for_report({strays, report.before, report.after});
   }
