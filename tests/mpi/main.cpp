@@ -1,4 +1,5 @@
-// Runs the tests on every rank.
+// Runs the tests on every rank. This file is built without CUDA, even if the tests have it, so the
+// end of `main` also checks that both kinds of file compare their calls with each other.
 #define DOCTEST_CONFIG_IMPLEMENT
 #include "support.hpp"
 

@@ -26,7 +26,8 @@ foreach build : builds
   )
   heat = get_option('examples') and with_library ? [examples['heat_mpi-' + build]] : []
   if build == 'cuda' and not gpu_tests
-    kernels_only += [program] + heat
+    test('mpi-cuda-2', python, args: [ranks, 'run', '2', program], kwargs: mpi_defaults + {'suite': ['mpi', 'slow']})
+    kernels_only += heat
     continue
   endif
   foreach count : ['1', '2', '3', '4', '6']

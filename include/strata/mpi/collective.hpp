@@ -44,13 +44,13 @@ class collective {
   rank_group& expect_same_call(const std::string& subject = "") const {
     rank_group* group = rank_group::find(call, comm);
     if (group == nullptr) {
-      const ref_ptr<rank_group> made(new rank_group(call, comm));
+      const auto made = std::make_shared<rank_group>(call, comm);
       made->attach_to(call, comm);
       group = made.get();
       if (comm == MPI_COMM_WORLD) compare_calls_at_finalize();
     }
     collective(call, group->comm).expect_same<error>("called " + (call + subject));
-    return *group;  // NOLINT(clang-analyzer-cplusplus.NewDelete): the communicator refers to it
+    return *group;  // the communicator keeps it alive
   }
 
   std::string broadcast_text(int root, std::string text) const {

@@ -9,18 +9,21 @@
 #include <mpi.h>
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "../runtime/device/cuda_status.hpp"
 
-namespace strata::inline STRATA_ABI::detail {
+// This is outside STRATA_ABI, so that files with and without CUDA share one group. With two groups,
+// ranks that made different calls could each wait on another communicator.
+namespace strata::mpi_detail {
 
 inline void check_mpi(const char* call, int status) {
   if (status == MPI_SUCCESS) return;
   char text[MPI_MAX_ERROR_STRING] = {};
   int length = 0;
   MPI_Error_string(status, text, &length);
-  fail<error>(call, ": ", text);
+  throw error(std::string(call) + ": " + text);
 }
 
 inline bool mpi_is_running() {
@@ -33,16 +36,18 @@ inline bool mpi_is_running() {
 
 /// The shape of an array, and the ranks along each of its axes.
 struct grid_in_use {
-  std::vector<index_t> extents, grid;
+  std::vector<long> extents, grid;
 };
 
 /// MPI keeps a reference to the group as an attribute of the user's communicator, and of each
 /// array's Cartesian communicator.
-class rank_group : public ref_counted {
+class rank_group : public std::enable_shared_from_this<rank_group> {
  public:
   /// Collective.
   rank_group(const char* call, MPI_Comm users) { check_mpi(call, MPI_Comm_dup(users, &comm)); }
-  ~rank_group() override {
+  rank_group(const rank_group&) = delete;
+  rank_group& operator=(const rank_group&) = delete;
+  ~rank_group() {
     if (mpi_is_running()) MPI_Comm_free(&comm);
   }
 
@@ -51,24 +56,27 @@ class rank_group : public ref_counted {
     void* group = nullptr;
     int found = 0;
     check_mpi(call, MPI_Comm_get_attr(in, key(), static_cast<void*>(&group), &found));
-    return found != 0 ? static_cast<rank_group*>(group) : nullptr;
+    return found != 0 ? static_cast<reference*>(group)->get() : nullptr;
   }
 
   /// Makes a communicator hold a reference to this group until the communicator is freed.
   void attach_to(const char* call, MPI_Comm owner) {
-    check_mpi(call, MPI_Comm_set_attr(owner, key(), this));
-    ref_count.add(1);
+    auto held = std::make_unique<reference>(shared_from_this());
+    check_mpi(call, MPI_Comm_set_attr(owner, key(), held.get()));
+    [[maybe_unused]] const reference* const owned_by_mpi = held.release();
   }
 
   MPI_Comm comm = MPI_COMM_NULL;  // a duplicate of the user's, on which ranks compare their calls
-  index_t arrays_made = 0;
+  long arrays_made = 0;
   std::vector<std::weak_ptr<const grid_in_use>> grids;  // of those arrays, oldest first
 
  private:
+  using reference = std::shared_ptr<rank_group>;
+
   static int key() {
     static const int made = [] {
       const auto detach = [](MPI_Comm, int, void* group, void*) {
-        release_ref(static_cast<rank_group*>(group));
+        delete static_cast<reference*>(group);
         return MPI_SUCCESS;
       };
       int own = MPI_KEYVAL_INVALID;
@@ -78,5 +86,14 @@ class rank_group : public ref_counted {
     return made;
   }
 };
+
+}  // namespace strata::mpi_detail
+
+namespace strata::inline STRATA_ABI::detail {
+
+using mpi_detail::check_mpi;
+using mpi_detail::grid_in_use;
+using mpi_detail::mpi_is_running;
+using mpi_detail::rank_group;
 
 }  // namespace strata::inline STRATA_ABI::detail
