@@ -16,14 +16,14 @@
 
 // This is outside STRATA_ABI, so that files with and without CUDA share one group. With two groups,
 // ranks that made different calls could each wait on another communicator.
-namespace strata::mpi_detail {
+namespace strata_detail {
 
 inline void check_mpi(const char* call, int status) {
   if (status == MPI_SUCCESS) return;
   char text[MPI_MAX_ERROR_STRING] = {};
   int length = 0;
   MPI_Error_string(status, text, &length);
-  throw error(std::string(call) + ": " + text);
+  throw strata::error(std::string(call) + ": " + text);
 }
 
 inline bool mpi_is_running() {
@@ -87,13 +87,13 @@ class rank_group : public std::enable_shared_from_this<rank_group> {
   }
 };
 
-}  // namespace strata::mpi_detail
+}  // namespace strata_detail
 
 namespace strata::inline STRATA_ABI::detail {
 
-using mpi_detail::check_mpi;
-using mpi_detail::grid_in_use;
-using mpi_detail::mpi_is_running;
-using mpi_detail::rank_group;
+using strata_detail::check_mpi;
+using strata_detail::grid_in_use;
+using strata_detail::mpi_is_running;
+using strata_detail::rank_group;
 
 }  // namespace strata::inline STRATA_ABI::detail

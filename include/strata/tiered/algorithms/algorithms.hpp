@@ -49,7 +49,8 @@ void sort_tiered(const Executor& on, const tiered_array<T, N, Space>& a, int axi
   const reserved_memory reserved =
       reserve_memory_to_sort(call, {internals::of(a)}, working_tier<Executor>, a.size() / length,
                              length, bytes_each, 2 * sizeof(T));
-  tiered_loop l{call, N - 1, {}, {use_of<Executor>(a, 1)}, Executor::on_gpu, false, 0, 0, {}};
+  tiered_loop l{call, N - 1, {}, {use_of<Executor, foreach_work>(a, 1)}, Executor::on_gpu, false,
+                0,    0,     {}};
   l.uses[0].mode = access::write;
   l.uses[0].inner = 1U << axis;
   for (int k = 0; k != N - 1; ++k) l.extent[k] = a.extent(k < axis ? k : k + 1);
