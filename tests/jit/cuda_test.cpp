@@ -156,7 +156,8 @@ TEST_CASE("modules from .cu, .ptx and .cubin files" * doctest::skip(!st::has_gpu
   const workspace here;
   const std::string text = "__global__ void bump(int* x) { ++*x; }";
   const auto compiled = [&](const std::vector<std::string>& flags) {
-    return sd::compiled(*sd::find_nvrtc("test"), {"test", "a", {}, text, {.flags = flags}})->code;
+    return sd::compile_cached(*sd::find_nvrtc("test"), {"test", "a", {}, text, {.flags = flags}})
+        ->code;
   };
   put(here / "beside.h", text);
   put(here / "a.cu", "#include \"beside.h\"");
