@@ -7,21 +7,34 @@ if with_cuda
   smi = find_program('nvidia-smi', required: false)
   has_gpu = smi.found() and run_command(smi, '-L', check: false).returncode() == 0
   arch = get_option('gpu_arch')
+  nvcc = meson.get_compiler('cuda')
+  is_cuda_12 = nvcc.version().version_compare('<13')
+  if nvcc.version().version_compare('<12.4')
+    error('Strata needs CUDA 12.4 or later, but nvcc is @0@; -Dcuda=disabled builds without it.'.format(nvcc.version()))
+  endif
   if arch == 'auto'
-    # Without a GPU to ask, nvcc's default is compiled for any newer card when the program starts.
-    arch = has_gpu ? 'native' : ''
+    # Without a GPU that nvcc knows, compile for the oldest card. The driver compiles that for newer ones.
+    oldest = is_cuda_12 ? 'sm_70' : 'sm_75'
+    # nvcc only warns if it cannot see the GPU, and then takes its default.
+    probe = '#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700\n#error\n#endif'
+    arch = has_gpu and nvcc.compiles(probe, args: '-arch=native', name: '-arch=native') ? 'native' : oldest
   endif
-  cuda_args = ['-std=c++20'] + nvcc_language_args
-  if arch != ''
-    cuda_args += '-arch=' + (arch[0] in '0123456789' ? 'sm_' + arch : arch)
+  cuda_args = ['-std=c++20'] + nvcc_language_args + ['-arch=' + (arch[0] in '0123456789' ? 'sm_' + arch : arch)]
+  if is_cuda_12
+    cuda_args += '-Wno-deprecated-gpu-targets' # from 12.8 on, nvcc would warn of sm_70 for every file
   endif
-  toolkit = fs.parent(fs.parent(find_program(meson.get_compiler('cuda').cmd_array()[-1]).full_path()))
-  cuda_target = toolkit / 'targets' / (host_machine.cpu_family() == 'aarch64' ? 'sbsa' : host_machine.cpu_family()) + '-linux'
-  cuda_header_args = ['-isystem' + cuda_target / 'include', '-isystem' + cuda_target / 'include/cccl', '-idirafter' + toolkit / 'include']
+  # nvcc knows best where its toolkit is. One from a Linux distribution names no folder, and uses the system's.
+  folders = run_command(nvcc.cmd_array()[-1], '-dryrun', '-E', '-x', 'cu', '/dev/null', check: true).stderr().split('#$ INCLUDES="-I')
+  cuda_target = folders.length() > 1 ? fs.parent(folders[1].split('"')[0]) : '/usr'
+  cuda_header_args = cuda_target == '/usr' ? [] : ['-isystem' + cuda_target / 'include', '-isystem' + cuda_target / 'include/cccl']
+  # Meson's own dependency goes by CUDA_HOME, which may name another toolkit than that of this nvcc.
+  cudart = declare_dependency(
+    compile_args: cuda_header_args,
+    dependencies: meson.get_compiler('cpp').find_library('cudart', dirs: [cuda_target / 'lib', cuda_target / 'lib64']),
+  )
 endif
 
 openmp = dependency('openmp', language: 'cpp', required: false)
-cudart = with_cuda ? dependency('cuda', modules: ['cudart'], include_type: 'system') : []
 
 # libstrata: the cache, the file formats and run-time compilation.
 wanted = get_option('library')

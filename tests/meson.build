@@ -202,6 +202,7 @@ foreach twin : twins
 endforeach
 
 subdir('mpi')
+subdir('toolkits')
 
 foreach program : kernels_only
   arguments = [check, 'kernels', meson.project_build_root(), program.name()]
@@ -240,8 +241,7 @@ if cpp.get_id() == 'clang' and sanitized
 endif
 
 if with_cuda
-  nvcc = meson.get_compiler('cuda').cmd_array()
-  test('misuse-nvcc', python, args: [misuse, 'nvcc', nvcc, cuda_args, include_flag, '-c'], kwargs: slow)
+  test('misuse-nvcc', python, args: [misuse, 'nvcc', nvcc.cmd_array(), cuda_args, include_flag, '-c'], kwargs: slow)
   if with_library
     test('installed', python, args: files('consumers/installed.py'), kwargs: slow + {'timeout': 1800})
   endif

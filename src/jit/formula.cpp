@@ -32,7 +32,7 @@ const void* build_for_gpu(const source_unit& unit) {
   if (gpu_in_use()) {
     return loaded_once(made, [&]() -> const void* {
       auto code = std::make_unique<loaded_code>();
-      const std::string problem = code->load(made->code);
+      const std::string problem = code->load(unit.call, made->code);
       const auto found = std::ranges::find(code->kernels, made->symbol, &loaded_kernel::symbol);
       if (!problem.empty() || found == code->kernels.end())
         throw_compile_error(unit.call, "the GPU refuses the code: " + problem);
@@ -125,6 +125,14 @@ const void* gpu_code_of(formula& f, const body_kind& kind, gpu_path path) {
   return own.code_for(kind, static_cast<int>(path) * most_devices + current_device(),
                       [&] { return build_for_gpu(own.text.for_gpu(kind, path)); });
 }
+
+#ifdef STRATA_CUDA
+void launch_formula(const char* call, const void* kernel, const launch_size& size,
+                    void** arguments) {
+  launch_loaded(call, kernel, size.blocks, size.threads, size.shared_bytes, gpu_stream(),
+                arguments);
+}
+#endif
 
 formula& copy_bits_formula() {
   static const auto* const own =

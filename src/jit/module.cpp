@@ -19,7 +19,7 @@ struct module_state : ref_counted {
 #ifdef STRATA_CUDA
     if (!gpu_in_use()) return;
     code = std::make_unique<loaded_code>();
-    if (const std::string problem = code->load(image); !problem.empty())
+    if (const std::string problem = code->load(call, image); !problem.empty())
       throw_compile_error(call, "the GPU refuses the code: " + problem);
     // CUDA reads PTX only as far as its kernels need, so it passes any text that has none.
     if (!unit && code->kernels.empty())
@@ -174,7 +174,7 @@ index_t evaluate(const char* call, const handle& code, const std::string& expres
 void set_constant(const handle& code, const std::string& name, const void* from, index_t bytes) {
   const char* const call = "jit::module::set_constant";
   refuse_if_restricted(call, "set a constant");
-  const auto [address, size] = code_on_gpu(call, code).object(symbol_of_object(name));
+  const auto [address, size] = code_on_gpu(call, code).object(call, symbol_of_object(name));
   if (address == nullptr) fail<error>(call, ": there is no object \"", name.c_str(), "\"");
   if (size != bytes)
     fail<error>(call, ": ", name.c_str(), " has ", size, " bytes, but the value has ", bytes);
@@ -202,7 +202,7 @@ kernel_record find_kernel(const handle& code, const std::string& name) {
     throw error(call + (": \"" + name + "\" is overloaded; give a symbol, such as ") +
                 found[0]->symbol + " or " + found[1]->symbol);
   }
-  return {code, name, found[0]->native, parameter_sizes(found[0]->native)};
+  return {code, name, found[0]->native, parameter_sizes(call, found[0]->native)};
 }
 
 void launch(const kernel_record& kernel, const jit::launch_options& how,
@@ -240,8 +240,8 @@ void launch(const kernel_record& kernel, const jit::launch_options& how,
                 static_cast<unsigned>(c[2]));
   };
   if (this_thread.graph != nullptr) keep_loaded(kernel.code);
-  check_cuda(call, cudaLaunchKernel(kernel.native, native(grid), native(thread_block), arguments,
-                                    how.shared_bytes.value_or(0), gpu_stream()));
+  launch_loaded(call, kernel.native, native(grid), native(thread_block),
+                how.shared_bytes.value_or(0), gpu_stream(), arguments);
 }
 
 int suggest_block(const kernel_record& kernel, index_t shared_bytes) {

@@ -127,6 +127,14 @@ class nvrtc : public compiler {
     return std::to_string(major) + "." + std::to_string(minor);
   }
 
+  std::vector<int> known_architectures() const {
+    int count = 0;
+    STRATA_NVRTC(GetNumSupportedArchs)(&count);
+    std::vector<int> all(count);
+    STRATA_NVRTC(GetSupportedArchs)(all.data());
+    return all;
+  }
+
   std::vector<std::string> flags_for(const source_unit& unit) const {
     std::vector<std::string> flags = unit.options.flags;
     const auto lacks = [&](const char* one, const char* other) {
@@ -138,8 +146,8 @@ class nvrtc : public compiler {
     if (lacks("-default-device", "--device-as-default")) flags.emplace_back("-default-device");
     if (lacks("-arch", "--gpu-architecture")) {
       constexpr int without_gpu = 80;
-      flags.push_back("-arch=sm_" +
-                      std::to_string(gpu_in_use() ? compute_capability(unit.call) : without_gpu));
+      const int card = gpu_in_use() ? compute_capability(unit.call) : without_gpu;
+      flags.push_back(architecture_flag(card, known_architectures()));
     }
     for (const auto& dir : unit.options.include_dirs)
       flags.push_back("--include-path=" + dir.string());

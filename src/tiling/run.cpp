@@ -131,7 +131,7 @@ class pass_runner {
           prefetcher_.buffer(tiles_.demand_of(&o), tiles_.gather_buffer_bytes(o)));
       const bool has_constant = o.use.edges == edge_rule::constant;
       constants_.emplace_back(l.call, kind, has_constant ? o.array.shape.size : 0);
-      if (has_constant) constants_.back().set(l.call, o.use.constant);
+      if (has_constant) constants_.back().set(l.call, o.use.constant, o.array.shape.size);
     }
     const index_t bytes = tiles_.accumulator_bytes();
     if (bytes <= tiling::small_accumulators) small_ = temp_buffer(l.call, kind, bytes);

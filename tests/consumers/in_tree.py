@@ -74,7 +74,7 @@ def docs(directory, build, *library):
     compiler = "nvcc" if build == "cuda" else "g++"
     line = re.search(rf"^{re.escape(compiler)} .*?(?= +#|$)", PAGES[0].read_text(), re.MULTILINE).group()
     if not shutil.which("nvidia-smi"):
-        line = line.replace("-arch=native", "")
+        line = line.replace("-arch=native", "-arch=sm_90")
     assert (DEMO / "demo.cpp").read_text() in blocks(PAGES[0], "cpp")
     left_out = []
     for source, pages in programs():
@@ -113,7 +113,7 @@ def tutorial(directory, build, *library):
         (directory / re.match(r"// (\S+):", listing)[1]).write_text(listing)
     replacements = {"-O3": "-O0", "-Lstrata/build/src -lstrata -lzstd -lz -lblosc -lnetcdf": shlex.join(library)}
     if not shutil.which("nvidia-smi"):
-        replacements["-arch=native"] = ""
+        replacements["-arch=native"] = "-arch=sm_90"
         os.environ["STRATA_BACKEND"] = "cpu"  # or the programs would say on stderr that there is no GPU
     other_compiler = "g++" if build == "cuda" else "nvcc"
     for block in blocks(TUTORIAL, "console"):
@@ -131,6 +131,15 @@ def tutorial(directory, build, *library):
             assert result.stdout + result.stderr == expected, result
             # Only the page's mistakes, which print nothing but an error, may fail.
             assert (result.returncode != 0) == bool(result.stderr), result
+
+
+def readme(directory, architecture):
+    """The README's program builds with its line for nvcc, for that architecture."""
+    (directory / "strata").symlink_to(ROOT)
+    shutil.copy(DEMO / "demo.cpp", directory)
+    line = re.search(r"^nvcc .*", PAGES[0].read_text(), re.MULTILINE).group()
+    run(directory, *line.replace("-arch=native", f"-arch={architecture}").split())
+    assert run(directory, "./demo") == "[0.4 0.4 0.4]\n"
 
 
 def subproject(directory, build, with_library=None):

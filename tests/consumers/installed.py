@@ -48,7 +48,7 @@ def with_pkg_config(scratch):
     lines = re.findall(r"^(?:g\+\+|nvcc) .*pkg-config.*$", PAGE, re.MULTILINE)
     assert len(lines) == 2
     for line in lines:
-        run(here, "sh", "-c", line.replace("-O3", "-O0").replace("-arch=native", ""))
+        run(here, "sh", "-c", line.replace("-O3", "-O0").replace("-arch=native", "-arch=sm_90"))
         assert run(here, "./demo") == DEMO_OUTPUT
     run(here, "sh", "-c", "g++ -std=c++20 main.cpp kernels.cpp $(pkg-config --cflags --libs strata-nvector) -o mixed")
     assert run(here, "./mixed") == MIXED_OUTPUT

@@ -1,5 +1,6 @@
 // Loops past 32-bit counts and offsets. They need 5 GiB of memory.
 #include <algorithm>
+#include <strata/algorithm.hpp>
 
 #include "../support/matrix.hpp"
 
@@ -32,3 +33,22 @@ TEST_CASE_TEMPLATE("2^31 + 5 bytes are summed and searched", On, on_gpu, on_cpu)
   st::fill(a.slice(size - 2), 2);
   CHECK(st::argmax(On::executor, a) == size - 2);
 }
+
+#ifdef __CUDACC__
+TEST_CASE("the GPU scans, selects and sorts rows of over 2^31 bytes" *
+          doctest::skip(!st::has_gpu() || st::devices()[0].memory_free < (index_t{24} << 30))) {
+  const index_t rows = (1 << 21) + 1;
+  st::array<unsigned char, 2, st::device> a({rows, 1024}, 1);
+  const auto flat = a.reshaped(st::shape{a.size()});
+  CHECK(st::cumsum(flat).at(a.size() - 1) == static_cast<unsigned long>(a.size()));
+
+  st::fill(a.slice(st::all, 0), 2);
+  const auto ones = st::extract(flat == 1, flat);
+  CHECK(ones.size() == rows * 1023);
+  CHECK(st::count_nonzero(ones != 1) == 0);
+  CHECK(st::sum(st::extract(flat == 2, flat)) == static_cast<unsigned long>(2 * rows));
+
+  st::sort(a, 1);
+  CHECK(st::count_nonzero(a.slice(st::all, 1023) == 2) == rows);
+}
+#endif

@@ -142,3 +142,10 @@ TEST_CASE("dlpack: the read-only flag and the version") {
 #else
 TEST_CASE("dlpack: the read-only flag and the version, which need DLPack 1" * doctest::skip()) {}
 #endif
+
+TEST_CASE("dlpack: a stride is negative only where that reverses something") {
+  auto a = counting(st::shape{1, 3});
+  auto* const t = st::to_dlpack(a.flipped(0).flipped(1));
+  CHECK((t->dl_tensor.strides[0] >= 0 && t->dl_tensor.strides[1] == -1));
+  t->deleter(t);
+}

@@ -98,10 +98,11 @@ TEST_CASE("a load that fails on one rank throws on all, and changes nothing") {
   CHECK(has(problem("u"), "chunk c/11/0"));
   CHECK(has(problem("other.npy"), "has shape (12, 6), but the array (12, 5)"));
   CHECK(has(problem("floats.npy"), "float32"));
-  for (const st::load_options& odd : {st::load_options{.convert = true, .decode_cf = true},
-                                      {.convert = true, .decode_cf = false},
-                                      {.convert = true, .shared = true},
-                                      {.convert = true, .accept_interrupted = true}}) {
+  for (const st::load_options& odd :
+       std::vector<st::load_options>{{.convert = true, .decode_cf = true},
+                                     {.convert = true, .decode_cf = false},
+                                     {.convert = true, .shared = true},
+                                     {.convert = true, .accept_interrupted = true}}) {
     if (rank_count() == 1) break;
     const st::load_options own = is_last() ? odd : st::load_options{.convert = true};
     CHECK(has(message_of<st::io_error>([&] { st::mpi::load(here.path / "floats.npy", u, own); }),

@@ -29,7 +29,8 @@ TEST_CASE_TEMPLATE("cumsum widens small integers", On, EVERY_EXECUTOR) {
 }
 
 TEST_CASE_TEMPLATE("cumsum runs along any axis, of any length", On, on_gpu, on_cpu) {
-  for (const st::shape<3> shape : {st::shape{3, 129, 5}, {1, 40000, 2}, {2, 3, 70000}}) {
+  for (const st::shape<3> shape :
+       std::vector<st::shape<3>>{{3, 129, 5}, {1, 40000, 2}, {2, 3, 70000}}) {
     const auto a = counting<typename On::space, float>(shape);
     const auto v = a.flipped(1);
     const floats values = elements(v);
@@ -77,7 +78,7 @@ TEST_CASE_TEMPLATE("sort leaves what is between the elements", On, EVERY_EXECUTO
 
 TEST_CASE_TEMPLATE("rows of every number and length are sorted", On, on_gpu, on_cpu) {
   for (const auto [rows, length] :
-       {st::shape{1, 50000}, {2, 20000}, {70, 900}, {3000, 7}, {5, 1}, {0, 4}}) {
+       std::vector<st::shape<2>>{{1, 50000}, {2, 20000}, {70, 900}, {3000, 7}, {5, 1}, {0, 4}}) {
     floats values = awkward_numbers(rows * length);
     auto a = st::to<typename On::space>(
         st::view<const float, 2>(values.data(), {rows, length}).transposed());
@@ -234,3 +235,29 @@ TEST_CASE("results are in the input's space, and ready for the host") {
   CHECK((order(0) == 1 && order(2) == 0));
   CHECK(st::cumsum(a, 0)(2) == 6);
 }
+
+#ifdef __CUDACC__
+TEST_CASE("CUB's algorithms run in pieces, as they must beyond the range of int" *
+          doctest::skip(!st::has_gpu())) {
+  namespace sd = st::detail;
+  constexpr index_t most = 7;
+  const auto x = counting<st::device>(st::shape{30});
+  st::array<unsigned long, 1, st::device> sums({30});
+  sd::cumsum_on_gpu("test", sums.data(), x.data(), 30, most);
+  for (int k = 0; k != 30; ++k) CHECK(sums.at(k) == static_cast<unsigned long>(k * (k + 1) / 2));
+
+  const auto flags = st::eval(x % 4 == 1);
+  st::array<unsigned, 1, st::device> chosen({8});
+  sd::select_on_gpu("test", chosen.data(), reinterpret_cast<const unsigned*>(x.data()),
+                    flags.data(), 30, most);
+  CHECK(elements(chosen) == std::vector<unsigned>{1, 5, 9, 13, 17, 21, 25, 29});
+
+  auto keys = holding<st::device>({3U, 1U, 2U, 9U, 8U, 7U, 5U, 6U, 4U});
+  auto order = holding<st::device>({0L, 1L, 2L, 0L, 1L, 2L, 0L, 1L, 2L});
+  auto spent = st::to<st::device>(keys);
+  sd::sort_rows_on_gpu<true>("test", spent.data(), order.data(), 3, 3, most);
+  CHECK(elements(order) == std::vector<long>{1, 2, 0, 2, 1, 0, 2, 0, 1});
+  sd::sort_rows_on_gpu<false>("test", keys.data(), nullptr, 3, 3, most);
+  CHECK(elements(keys) == std::vector<unsigned>{1, 2, 3, 7, 8, 9, 4, 5, 6});
+}
+#endif

@@ -71,7 +71,7 @@ struct cpu_probe : sd::executor_base {
 };
 
 #ifdef __CUDACC__
-using real_launcher = sd::cuda_launcher<sd::nvcc_kernels>;
+using real_launcher = sd::cuda_launcher;
 #else
 using real_launcher = playing_launcher;
 #endif

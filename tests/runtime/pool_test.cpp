@@ -77,7 +77,7 @@ TEST_CASE("managed operands go to the side that uses them") {
   st::array<int, 1, st::managed> a({1 << 18});
   const auto check_place = [&]([[maybe_unused]] int device) {
 #ifdef __CUDACC__
-    if (!st::has_gpu()) return;
+    if (!st::has_gpu() || !st::detail::has_concurrent_managed_access("test")) return;
     int place = -9;
     cudaMemRangeGetAttribute(&place, sizeof place, cudaMemRangeAttributeLastPrefetchLocation,
                              a.data(), a.size() * sizeof(int));

@@ -48,7 +48,8 @@ void for_each_chunking(const Check& check) {
     return a.slice(st::range(3, st::none), st::range(st::none, 0, -1), st::range(1, st::none, 2));
   };
   const auto in_memory = st::to<Space>(cut(numbers));
-  for (const st::shape<3> chunks : {st::shape{1, 24, 100}, {42, 8, 7}, {9, 9, 32}, {21, 12, 100}}) {
+  for (const st::shape<3> chunks :
+       std::vector<st::shape<3>>{{1, 24, 100}, {42, 8, 7}, {9, 9, 32}, {21, 12, 100}}) {
     CAPTURE(chunks);
     const st::cache cache = cache_of(chunks[0] == 21 ? 300_KiB : 150_KiB);
     check(cut(tiered_copy<Space>(cache, numbers, chunks)), in_memory, cache);
@@ -167,7 +168,7 @@ TEST_CASE_TEMPLATE("algorithms read the chunks that they need, once", Space, TIE
   const auto numbers = scattered_numbers({40, 50, 100}, 500);
   const index_t all = numbers.size() * 4;
   const auto days = st::to<Space>(scattered_indices({1, 4}, 40));
-  for (const st::shape<3> chunks : {st::shape{1, 50, 100}, {40, 5, 10}}) {
+  for (const st::shape<3> chunks : std::vector<st::shape<3>>{{1, 50, 100}, {40, 5, 10}}) {
     const st::cache cache = cache_of(200_KiB);
     const auto a = tiered_copy<Space>(cache, numbers, chunks);
     index_t before = cache.stats().bytes_read;

@@ -87,7 +87,8 @@ TEST_CASE("default caches divide one cache's budgets, and get them back") {
 
 TEST_CASE("default caches together stay within ulimit -v and ulimit -d") {
   if (!can_limit_address_space()) return;
-  for (const auto& [resource, key] : {std::pair{RLIMIT_AS, "VmSize"}, {RLIMIT_DATA, "VmData"}}) {
+  for (const auto& [resource, key] :
+       {std::pair{RLIMIT_AS, "VmSize"}, std::pair{RLIMIT_DATA, "VmData"}}) {
     CAPTURE(key);
     const index_t stacks = 8_MiB * (st::detail::team_size(1_TiB) + 16);
     const lowered_limit limit(resource, status_bytes(key) + stacks + 64_MiB);
@@ -157,11 +158,13 @@ TEST_CASE("the ranks of a node divide its memory") {
     CHECK(3 * default_cache().stats().host.budget <= st::detail::total_on_host() / 2);
   }
   const launcher_variable tasks("SLURM_STEP_TASKS_PER_NODE", "4(x2),3,7(x10)");
-  for (const auto& [node, wanted] : {std::pair{"0", 4}, {"1", 4}, {"2", 3}, {"12", 7}}) {
+  for (const auto& [node, wanted] :
+       std::vector<std::pair<const char*, int>>{{"0", 4}, {"1", 4}, {"2", 3}, {"12", 7}}) {
     const launcher_variable place("SLURM_NODEID", node);
     CHECK(st::detail::ranks_on_node() == wanted);
   }
-  for (const auto& [text, wanted] : {std::pair{"2", 2}, {"-1", 4}, {"many", 4}}) {
+  for (const auto& [text, wanted] :
+       std::vector<std::pair<const char*, int>>{{"2", 2}, {"-1", 4}, {"many", 4}}) {
     const launcher_variable ranks("MPI_LOCALNRANKS", text);
     CHECK(st::detail::ranks_on_node() == wanted);
   }

@@ -34,7 +34,7 @@ STRATA_RARE void copy_rectangles(const prepared_loop& p) {
   int axis = 0;
   index_t bytes = to.size;
   if (l.rank > 0 && to.stride[0] == bytes && from.stride[0] == bytes) bytes *= l.extent[axis++];
-  const index_t widest = (index_t{1} << 31) - 1;  // of CUDA's pitches
+  const index_t widest = largest_pitch(p.call);
   const auto is_pitch = [&](const track& t) {
     return t.stride[axis] >= bytes && t.stride[axis] <= widest;
   };

@@ -4,6 +4,18 @@
 // Comments throughout call the CPU and the GPU the two *sides*.
 #pragma once
 
+// Each of these refusals is the name of a missing header, because that stops the compiler at once.
+// After an #error, a C++ compiler would go on to print a thousand more.
+// clang-format off
+#if __cplusplus < 202002L
+#include <Strata needs C++20, so compile with -std=c++20>
+#elif defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1204
+#include <Strata needs CUDA 12.4 or later>
+#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#include <Strata needs a GPU of sm_70 or later, so name yours, as with -arch=sm_70, gpu_arch in Meson or CMAKE_CUDA_ARCHITECTURES>
+#endif
+// clang-format on
+
 #if defined(__CUDACC__) && !defined(STRATA_CUDA)
 #define STRATA_CUDA 1
 #endif

@@ -29,7 +29,8 @@ __global__ void __launch_bounds__(thread_block_size)
 }
 
 // Only these GPUs run 2048 threads on a multiprocessor. For others, ptxas would warn of the bound.
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
+#if __CUDA_ARCH__ == 700 || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || \
+    __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
 inline constexpr bool holds_resident_blocks = true;
 #else
 inline constexpr bool holds_resident_blocks = false;

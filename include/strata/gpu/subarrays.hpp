@@ -11,7 +11,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// What the function does with a slot's subarray, or access::count if the slot is not a subarray.
 template <class Slot>
-STRATA_HD constexpr access use_of() {
+STRATA_HD constexpr access access_of() {
   if constexpr (Slot::kind == role::subarray) {
     return Slot::use;
   } else {
@@ -30,7 +30,7 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
 
  public:
   /// Whether the body has a subarray other than scratch, which could go through shared memory.
-  static constexpr bool can_use_shared = ((use_of<Slots>() < access::count) || ...);
+  static constexpr bool can_use_shared = ((access_of<Slots>() < access::count) || ...);
 
   STRATA_DEVICE subarray_thread(const kernel_params<track_count>& launch, char* shared,
                                 unsigned thread_block, unsigned thread)
@@ -81,7 +81,7 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
   STRATA_DEVICE decltype(auto) argument(const Slot& slot, call_packs& packs,
                                         const char* inputs) const {
     const gpu_track* t = launch_.tracks + Slot::track;
-    if constexpr (use_of<Slot>() == access::scratch) {
+    if constexpr (access_of<Slot>() == access::scratch) {
       // The scratch memory of a thread block's threads is interleaved, so that their accesses
       // coalesce.
       const index_t before =
@@ -106,7 +106,7 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
   /// elements.
   template <class Slot, bool In>
   STRATA_DEVICE void copy_subarrays(unsigned first) const {
-    constexpr access use = use_of<Slot>();
+    constexpr access use = access_of<Slot>();
     if constexpr (use == access::write || use == (In ? access::read : access::discard)) {
       using T = typename Slot::type;
       constexpr int size = sizeof(T);

@@ -48,7 +48,15 @@ template <detail::managed_tensor Tensor = detail::newest_tensor, detail::viewabl
   if (has_gpu()) where.kind = detail::kind_of<typename source::space>;
   if (where.kind == detail::memory_kind::device)
     where.device = detail::location_of(call, v.data()).device;
-  if constexpr (!std::is_same_v<typename source::space, host>) {
+#ifdef STRATA_CUDA
+  if (has_gpu() && detail::is_pinned_memory(call, where.kind))
+    where.kind = detail::memory_kind::pinned;
+#endif
+  // A host view may be of pinned or managed memory, which queued work can be writing.
+  const bool may_be_shared = detail::array_storage::any_pinned_or_managed() &&
+                             !detail::this_thread.in_callback &&
+                             detail::this_thread.graph == nullptr;
+  if (!std::is_same_v<typename source::space, host> || may_be_shared) {
     detail::device_scope there;
     if (where.kind == detail::memory_kind::device) there.switch_to(call, where.device);
     detail::wait_for(call, nullptr);
@@ -57,7 +65,8 @@ template <detail::managed_tensor Tensor = detail::newest_tensor, detail::viewabl
   std::unique_ptr<allocation> result(new allocation);
   for (int k = 0; k != source::rank; ++k) {
     result->extents[k] = v.shape()[k];
-    result->strides[k] = v.strides()[k];
+    // PyTorch aborts on a negative stride, even on an axis where it makes no difference.
+    result->strides[k] = v.shape()[k] > 1 ? v.strides()[k] : detail::magnitude(v.strides()[k]);
   }
   Tensor& t = result->tensor;
   t.dl_tensor = {const_cast<typename source::value_type*>(v.data()),

@@ -51,6 +51,9 @@ struct cpu_code {
 const cpu_code& cpu_code_of(formula& f, const body_kind& kind, bool ordered);
 /// The kernel for a path of the plan. If no GPU is in use, this only compiles, and returns null.
 const void* gpu_code_of(formula& f, const body_kind& kind, gpu_path path);
+/// Queues a kernel from `gpu_code_of` on the current stream.
+void launch_formula(const char* call, const void* kernel, const launch_size& size,
+                    void** arguments);
 
 /// Copies its second operand to its first.
 formula& copy_bits_formula();

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../array/raw_element.hpp"
-#include "../gpu/cuda_launcher.hpp"
+#include "../gpu/backend.hpp"
 #include "../io/dtype.hpp"
 #include "../loop/submit.hpp"
 #include "backend_api.hpp"
@@ -89,11 +89,15 @@ struct formula_work : work_base {
 
 #ifdef STRATA_CUDA
 
-/// The kernels that NVRTC compiles: for the user's formula, and for Strata's two copy functions.
-struct formula_kernels {
-  template <gpu_path Path, int Rank, class Function, class... Slots>
-  const void* find(const char*, const body<Function, Slots...>& b) const {
-    return gpu_code_of(formula_for(b.function), kind_of_body<Rank, Slots...>, Path);
+/// Launches the kernels that NVRTC compiles: for the user's formula, and for Strata's two functions
+/// that copy.
+struct formula_launcher {
+  template <gpu_path Path, int Rank, class Function, class... Slots, class Params>
+  void launch(const char* call, const launch_size& size, const body<Function, Slots...>& b,
+              const Params& params) const {
+    const void* addresses[] = {&b, &params};
+    launch_formula(call, gpu_code_of(formula_for(b.function), kind_of_body<Rank, Slots...>, Path),
+                   size, const_cast<void**>(addresses));
   }
 
   formula& formula_for(compiled_elsewhere) const { return *text; }
@@ -104,8 +108,8 @@ struct formula_kernels {
 };
 
 template <int Rank>
-gpu_backend<Rank, cuda_launcher<formula_kernels>> gpu_backend_for(const formula_work& work) {
-  return {{{work.text}}};
+gpu_backend<Rank, formula_launcher> gpu_backend_for(const formula_work& work) {
+  return {{work.text}};
 }
 
 #endif

@@ -67,7 +67,7 @@ inline constexpr bool has_kernels = true;
 
 #ifdef __CUDACC__
 template <int Rank>
-gpu_backend<Rank, cuda_launcher<nvcc_kernels>> gpu_backend_for(const compiled_work&) {
+gpu_backend<Rank, cuda_launcher> gpu_backend_for(const compiled_work&) {
   return {};
 }
 #else

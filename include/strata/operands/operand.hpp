@@ -95,8 +95,13 @@ concept tiered = std::is_base_of_v<tiered_base, std::remove_cvref_t<A>>;
 template <class A>
 concept stored = viewable<A> || tiered<A>;
 
+// A struct, because nvcc 12.4 mistranslates an alias of this decltype.
 template <viewable A>
-using view_t = decltype(detail::view_of(std::declval<std::remove_reference_t<A>&>()));
+struct view_type {
+  using type = decltype(detail::view_of(std::declval<std::remove_reference_t<A>&>()));
+};
+template <viewable A>
+using view_t = typename view_type<A>::type;
 
 /// Sets `t` to walk through the bytes of a view, in a loop of rank Rank whose last axes are the
 /// view's.

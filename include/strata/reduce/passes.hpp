@@ -80,7 +80,7 @@ struct reduction_passes {
     track tracks[2] = {*l.tracks, result_track(l)};
     const temp_buffer identity(call, Backend::memory, l.track_count == 1 ? sizeof(A) : 0);
     if (l.track_count == 1) {
-      identity.set(call, &r.identity);
+      identity.set(call, &r.identity, sizeof(A));
       tracks[0] = {identity.data(), 0, {}, sizeof(A), access::read, false, 0};
     }
     l.tracks = tracks;

@@ -60,8 +60,9 @@ class default_budget_cache : public cache_state {
   }
 
   /// The GPU whose memory a tier uses, or -1 for the host's memory.
-  int memory_of(tier t) const { return t == tier::device && gpu_in_use() ? device : -1; }
+  int memory_of(tier t) const { return t == tier::device && is_apart ? device : -1; }
 
+  const bool is_apart = has_own_device_memory("cache");
   cache_registry& registry = per_process<cache_registry>();
   int visitors = 0;  // threads that use it in `apply`; under the registry's lock
 };
@@ -78,8 +79,10 @@ by_tier<index_t> cache_registry::whole_budgets() const {
       if (cache->memory_of(pool.where) == current_device()) on_device += bytes;
     }
   }
-  // Pinning takes half a second a GiB.
-  return {{gpu_in_use() ? on_device / 4 * 3 : on_host / 8, lesser(on_host / 8, index_t{2} << 30),
+  // An integrated GPU uses the host's memory, like the CPU that stands in for a GPU. The pinned
+  // budget is small because pinning takes half a second a GiB.
+  const bool is_apart = has_own_device_memory("cache");
+  return {{is_apart ? on_device / 4 * 3 : on_host / 8, lesser(on_host / 8, index_t{2} << 30),
            on_host / 2}};
 }
 

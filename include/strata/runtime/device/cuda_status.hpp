@@ -11,6 +11,9 @@
 
 #ifdef STRATA_CUDA
 #include <cuda_runtime_api.h>
+#if CUDART_VERSION < 12040
+#include <Strata needs CUDA 12.4 or later>  // a missing header stops the compiler at once
+#endif
 #endif
 
 namespace strata::inline STRATA_ABI {

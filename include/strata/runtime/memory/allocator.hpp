@@ -37,7 +37,8 @@ char* allocate_or_trim(const char* call, memory_kind kind, index_t bytes, const 
 }
 
 #ifdef STRATA_CUDA
-/// Rounds a pinned or managed request up to one of few sizes, which makes reuse likely.
+/// Rounds a request for memory that is kept for reuse up to one of few sizes, which makes reuse
+/// likely.
 inline index_t size_class(index_t bytes) {
   if (bytes > max_index / 2) return bytes;
   const index_t step =
@@ -47,16 +48,17 @@ inline index_t size_class(index_t bytes) {
 
 STRATA_RARE raw_allocation pool_allocate_from_cuda(const char* call, memory_kind kind,
                                                    index_t bytes, bool zeroed) {
-  raw_allocation a{nullptr, kind == memory_kind::device ? bytes : size_class(bytes), kind,
-                   current_device()};
-  const device_pool& pool = device_pool::of(call, a.device);
+  const device_pool& pool = device_pool::of(call, current_device());
+  const bool is_pooled = kind == memory_kind::device && pool.is_stream_ordered();
+  raw_allocation a{nullptr, is_pooled ? bytes : size_class(bytes), kind, current_device()};
   stream_state* const s = pool.stream_for_arrays();
   a.data = deferred_free_list::of(kind).reuse(call, a);
   bool queued = false;
   if (a.data == nullptr) {
-    queued = kind == memory_kind::device;
+    queued = is_pooled;
     a.data = allocate_or_trim(call, kind, bytes, [&] {
-      return queued ? pool.allocate(call, bytes, s) : allocate_pinned_or_managed(call, a);
+      return kind == memory_kind::device ? pool.allocate(call, a.bytes, s)
+                                         : allocate_pinned_or_managed(call, a);
     });
   }
   if (zeroed && kind == memory_kind::device) {
@@ -102,7 +104,7 @@ STRATA_RARE void pool_release(const raw_allocation& a) noexcept try {
   if (gpu_in_use() && this_thread.in_callback)
     return deferred_free_list::of(a.kind).put(a, nullptr);
   if (gpu_in_use() && a.kind == memory_kind::device && !open_streams::any() &&
-      this_thread.current == nullptr) {
+      this_thread.current == nullptr && device_pool::find(a.device)->is_stream_ordered()) {
     const device_scope there("array", a.device);
     return ignore_cuda(cudaFreeAsync(a.data, native_of(nullptr)));
   }

@@ -1,5 +1,6 @@
 // Allocates, copies and frees memory for the tiered cache. It uses a CUDA stream of its own, so it
-// neither waits for the user's streams nor delays them.
+// neither waits for the user's streams nor delays them. Only on a card without memory pools does
+// freeing wait for them.
 #pragma once
 
 #include "allocator.hpp"
@@ -66,7 +67,8 @@ class blocking_copier : non_copyable {
   /// No work may still use the allocation.
   void free(const raw_allocation& a) const {
 #ifdef STRATA_CUDA
-    if (own_ && a.kind == memory_kind::device) return finish(cudaFreeAsync(a.data, own_->native));
+    if (own_ && a.kind == memory_kind::device)
+      return finish(device_pool::of(call_, device_).free(a.data, a.bytes, own_.get()));
 #endif
     if (a.kind != memory_kind::host && own_) return free_now(call_, a);
     // malloc would keep the pages, and with several threads and sizes seldom reuse them.

@@ -1,7 +1,8 @@
 // Keeps the allocations of dropped arrays until the queued work that could use them has finished.
 //
 // Pinning and unpinning are slow and wait for the device, so pinned and managed allocations stay
-// here for reuse. Device allocations return to CUDA's pool once they are idle.
+// here for reuse. Device allocations return to CUDA's pool once they are idle, or stay here too if
+// the card has no pools.
 #pragma once
 
 #include "raw_alloc.hpp"
@@ -49,9 +50,11 @@ class deferred_free_list {
       }
     }
     if (const entry e = take(call, idle_and_fitting, wanted)) return e.allocation.data;
-    if (wanted.kind == memory_kind::device && gpu_in_use()) {
+    if (wanted.kind == memory_kind::device && has_stream_ordered_pool(call)) {
       while (const entry e = take(call, idle, wanted)) free_now(call, e.allocation);
     }
+    if (this_thread.graph != nullptr)
+      return nullptr;  // freeing may wait, which would end the recording
     while (const entry e = take(call, surplus, wanted)) {
       wait_for_users(call, e);
       if (fits(e.allocation, wanted)) return e.allocation.data;

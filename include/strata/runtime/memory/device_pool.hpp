@@ -3,8 +3,12 @@
 // Allocating on CUDA's default stream would make all streams wait for each other. So once the
 // program has streams, arrays are allocated and zeroed on a separate *allocation stream*, which all
 // other streams then wait for.
+//
+// Some cards, such as virtual GPUs, have no such allocator. There, cudaMalloc and cudaFree take its
+// place. Those are slow and wait for the device, so allocator.hpp keeps freed memory for reuse.
 #pragma once
 
+#include "../device/features.hpp"
 #include "../stream/sync.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -29,13 +33,31 @@ class device_pool {
     return __atomic_load_n(pools_ + device, __ATOMIC_ACQUIRE);
   }
 
+  /// Whether allocating and freeing are quick, and happen in the order of a stream.
+  bool is_stream_ordered() const { return pool_ != nullptr; }
+
   /// Null if there is no room.
   STRATA_RARE char* allocate(const char* call, index_t bytes, const stream_state* s) const {
     void* memory = nullptr;
     // An atomic on the last byte works on the whole word around it.
     const std::size_t size = (static_cast<std::size_t>(bytes) + 3) / 4 * 4;
-    return null_if_no_room(call, cudaMallocFromPoolAsync(&memory, size, pool_, native_of(s)),
-                           memory);
+    if (is_stream_ordered())
+      return null_if_no_room(call, cudaMallocFromPoolAsync(&memory, size, pool_, native_of(s)),
+                             memory);
+    char* const data = null_if_no_room(call, cudaMalloc(&memory, size), memory);
+    if (data != nullptr) unpooled_bytes_.add(bytes);
+    return data;
+  }
+
+  /// Frees memory from `allocate` once the work on `s` so far is done.
+  cudaError_t free(char* data, index_t bytes, const stream_state* s) const {
+    if (is_stream_ordered()) return cudaFreeAsync(data, native_of(s));
+    unpooled_bytes_.add(-bytes);
+    // cudaFree waits for the whole device, so keep it apart from other threads' recording of
+    // graphs. A thread that is recording holds that lock already.
+    if (this_thread.graph != nullptr) return cudaFree(data);
+    const capture_lock lock(false);
+    return cudaFree(data);
   }
 
   /// The allocation stream follows earlier `gpu` calls, and later `gpu` calls follow it.
@@ -64,10 +86,11 @@ class device_pool {
 
   void trim(const char* call) const {
     wait_until_idle(call, allocation_stream());
-    check_cuda(call, cudaMemPoolTrimTo(pool_, 0));
+    if (is_stream_ordered()) check_cuda(call, cudaMemPoolTrimTo(pool_, 0));
   }
 
   index_t reserved_bytes(const char* call) const {
+    if (!is_stream_ordered()) return unpooled_bytes_.get();
     unsigned long bytes = 0;
     check_cuda(call, cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent, &bytes));
     return static_cast<index_t>(bytes);
@@ -77,6 +100,7 @@ class device_pool {
   device_pool(const char* call, int device) : allocation_stream_(new_stream_state()) {
     check_cuda(call, cudaStreamCreate(&allocation_stream_->native));
     allocation_stream_->owns_native = true;
+    if (device_attribute(call, cudaDevAttrMemoryPoolsSupported, device) == 0) return;
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location.type = cudaMemLocationTypeDevice;
@@ -92,10 +116,19 @@ class device_pool {
   static inline posix_mutex lock_;
   static inline device_pool* pools_[most_devices] = {};
   cudaMemPool_t pool_ = nullptr;
+  mutable atomic_count unpooled_bytes_;
   ref_ptr<stream_state> allocation_stream_;
 };
 
 #endif
+
+/// Whether memory of the current device comes from a stream-ordered pool. Never so without a GPU.
+inline bool has_stream_ordered_pool([[maybe_unused]] const char* call) {
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) return device_pool::of(call, current_device()).is_stream_ordered();
+#endif
+  return false;
+}
 
 /// Events that end all the work which could still use an array that is dropped now.
 STRATA_RARE event_list all_queued_work([[maybe_unused]] const char* call) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "graph_state.hpp"
+#include "pointer_space.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -30,6 +31,24 @@ STRATA_RARE void prefetch_to_host(const raw_allocation& range) {
   ignore_cuda(cudaStreamDestroy(own));
 }
 
+/// Without concurrent managed access nothing can be prefetched, and Strata's own managed arrays are
+/// pinned memory. But a view may be of managed memory from elsewhere, which the CPU can touch only
+/// while the GPU is idle.
+STRATA_RARE void wait_before_cpu_uses(const loop& l) {
+  for (const track& t : l) {
+    if (!t.is_managed || location_of("managed", t.data + t.start).kind != memory_kind::managed)
+      continue;
+    refuse_if_restricted("managed", "wait for the GPU");
+    const capture_lock lock(false);
+    for (int device = 0; device != most_devices; ++device) {
+      if (device != current_device() && device_pool::find(device) == nullptr) continue;
+      const device_scope there("managed", device);
+      check_cuda("managed", cudaDeviceSynchronize());
+    }
+    return;
+  }
+}
+
 /// Prefetches the managed operands of a loop whose axes have not been rearranged yet. Small or
 /// sparse operands are left to page faults, which cost them less.
 STRATA_RARE void prefetch(const loop& l, bool to_gpu) {
@@ -37,6 +56,7 @@ STRATA_RARE void prefetch(const loop& l, bool to_gpu) {
   constexpr index_t most_spread = 16;
   if (this_thread.in_callback || !gpu_in_use()) return;
   refuse_inherited_gpu();
+  if (!has_concurrent_managed_access("managed")) return to_gpu ? void() : wait_before_cpu_uses(l);
   for (const track& t : l) {
     if (!t.is_managed) continue;
     const region all = memory_of(l, t);

@@ -32,6 +32,12 @@ void check_space(const char* call, location found) {
                            space_converts<managed, Space>, space_converts<device, Space>};
   constexpr const char* names[] = {"host", "pinned", "managed", "device"};
   const int kind = static_cast<int>(found.kind);
+#ifdef STRATA_CUDA
+  // Where managed arrays are pinned memory, that must convert as managed memory does, to any space.
+  if (found.kind == memory_kind::pinned && gpu_in_use() &&
+      is_pinned_memory(call, memory_kind::managed))
+    return;
+#endif
   if (!gpu_in_use() && found.kind == memory_kind::device)
     fail<device_error>(call, ": the elements are on a GPU, but this program uses none");
   if (gpu_in_use() && !fits[kind]) {

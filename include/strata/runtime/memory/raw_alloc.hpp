@@ -33,11 +33,19 @@ inline index_t free_on_device(const char* call) {
   return static_cast<index_t>(available);
 }
 
+/// Whether that kind of memory is pinned host memory. Managed arrays are too, on a machine where
+/// the CPU would crash on touching CUDA's managed memory while a kernel runs. Both sides can use
+/// pinned memory at any time.
+inline bool is_pinned_memory(const char* call, memory_kind kind) {
+  return kind == memory_kind::pinned ||
+         (kind == memory_kind::managed && !has_concurrent_managed_access(call));
+}
+
 /// Pinned or managed memory, or null if there is no room.
 STRATA_RARE char* allocate_pinned_or_managed(const char* call, const raw_allocation& wanted) {
   const auto size = static_cast<std::size_t>(wanted.bytes);
   void* memory = nullptr;
-  if (wanted.kind == memory_kind::managed) {
+  if (!is_pinned_memory(call, wanted.kind)) {
     if (wanted.bytes > free_on_device(call)) return nullptr;
     return null_if_no_room(call, cudaMallocManaged(&memory, size, cudaMemAttachGlobal), memory);
   }
@@ -76,6 +84,7 @@ inline void queue_rows(const char* call, char* to, index_t to_pitch, const char*
 /// Throws the memory_error for a request that failed.
 [[noreturn]] STRATA_RARE void fail_to_allocate(const char* call, memory_kind kind, index_t bytes) {
 #ifdef STRATA_CUDA
+  if (gpu_in_use() && is_pinned_memory(call, kind)) kind = memory_kind::pinned;
   if (kind >= memory_kind::managed && gpu_in_use()) {
     const index_t available = free_on_device(call);
     if (kind == memory_kind::managed) check_managed_fits(call, bytes, available);
@@ -93,11 +102,11 @@ STRATA_RARE void free_now([[maybe_unused]] const char* call, const raw_allocatio
   if (gpu_in_use()) {
     const device_scope there(call, a.device);
     if (a.kind == memory_kind::device) {
-      return check_cuda(
-          call, cudaFreeAsync(a.data, device_pool::of(call, a.device).allocation_stream()->native));
+      const device_pool& pool = device_pool::of(call, a.device);
+      return check_cuda(call, pool.free(a.data, a.bytes, pool.allocation_stream()));
     }
     return check_cuda(call,
-                      a.kind == memory_kind::pinned ? cudaFreeHost(a.data) : cudaFree(a.data));
+                      is_pinned_memory(call, a.kind) ? cudaFreeHost(a.data) : cudaFree(a.data));
   }
 #endif
   free_on_host(a.data, a.bytes);

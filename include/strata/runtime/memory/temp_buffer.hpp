@@ -29,16 +29,16 @@ class temp_buffer {
 
   char* data() const { return allocation_.data; }
 
-  /// Fills the buffer from a variable of the caller's. A graph keeps its own copy of the value.
-  STRATA_RARE void set([[maybe_unused]] const char* call, const void* value) const {
-    const auto size = static_cast<std::size_t>(allocation_.bytes);
+  /// Copies a variable of the caller's to the buffer's start. A graph keeps its own copy of the
+  /// value.
+  STRATA_RARE void set([[maybe_unused]] const char* call, const void* value, index_t bytes) const {
+    const auto size = static_cast<std::size_t>(bytes);
 #ifdef STRATA_CUDA
     if (allocation_.kind == memory_kind::device) {
       if (graph_state* graph = this_thread.graph) {
-        value = std::memcpy(graph->add_temporary(call, memory_kind::pinned, allocation_.bytes),
-                            value, size);
+        value = std::memcpy(graph->add_temporary(call, memory_kind::pinned, bytes), value, size);
       }
-      return queue_copy(call, allocation_.data, static_cast<const char*>(value), allocation_.bytes);
+      return queue_copy(call, allocation_.data, static_cast<const char*>(value), bytes);
     }
 #endif
     std::memcpy(allocation_.data, value, size);
@@ -54,7 +54,12 @@ class temp_buffer {
       return;
     }
     if (allocation_.kind == memory_kind::device) {
-      const device_pool& pool = device_pool::of(call, current_device());
+      allocation_.device = current_device();
+      const device_pool& pool = device_pool::of(call, allocation_.device);
+      if (!pool.is_stream_ordered()) {  // so it is kept for reuse, like an array's memory
+        allocation_ = pool_allocate(call, memory_kind::device, allocation_.bytes, false);
+        return;
+      }
       allocation_.data = allocate_or_trim(call, allocation_.kind, allocation_.bytes, [&] {
         return pool.allocate(call, allocation_.bytes, this_thread.current);
       });
@@ -69,6 +74,8 @@ class temp_buffer {
     if (allocation_.kind == memory_kind::device) {
       if (this_thread.graph != nullptr)
         return this_thread.graph->release_temporary(allocation_.data);
+      if (!device_pool::find(allocation_.device)->is_stream_ordered())
+        return pool_release(allocation_);
       return ignore_cuda(cudaFreeAsync(allocation_.data, gpu_stream()));
     }
 #endif

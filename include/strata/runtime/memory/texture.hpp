@@ -19,10 +19,8 @@ class cuda_texture : public ref_counted {
   /// Queues the copy of dense `elements` on the current stream. Throws shape_error if they are too
   /// many for a texture.
   void create(const char* call, const texture_format& f, const char* elements) {
-    int most[2] = {};
-    check_cuda(call, cudaDeviceGetAttribute(most, cudaDevAttrMaxTexture2DHeight, current_device()));
-    check_cuda(call,
-               cudaDeviceGetAttribute(most + 1, cudaDevAttrMaxTexture2DWidth, current_device()));
+    const int most[2] = {device_attribute(call, cudaDevAttrMaxTexture2DHeight),
+                         device_attribute(call, cudaDevAttrMaxTexture2DWidth)};
     if (f.rows > most[0] || f.columns > most[1]) {
       fail<shape_error>(call, ": shape ", shape{f.rows, f.columns},
                         " is beyond this GPU's largest texture, ", shape{most[0], most[1]});

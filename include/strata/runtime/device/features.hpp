@@ -1,0 +1,57 @@
+// Asks a GPU about the features that not all cards and drivers have.
+#pragma once
+
+#include "cuda_status.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+#ifdef STRATA_CUDA
+
+inline int device_attribute(const char* call, cudaDeviceAttr attribute,
+                            int device = current_device()) {
+  int value = 0;
+  check_cuda(call, cudaDeviceGetAttribute(&value, attribute, device));
+  return value;
+}
+
+/// The current device's compute capability, such as 90 for 9.0.
+inline int compute_capability(const char* call) {
+  return 10 * device_attribute(call, cudaDevAttrComputeCapabilityMajor) +
+         device_attribute(call, cudaDevAttrComputeCapabilityMinor);
+}
+
+/// Whether the CPU may touch CUDA's managed memory while kernels run, on every GPU. Under WSL and
+/// on many Jetson boards it may not: touching any managed memory then crashes the program, even if
+/// no kernel uses it. Some virtual GPUs have no managed memory at all.
+STRATA_RARE bool has_concurrent_managed_access(const char* call) {
+  static const bool all_have_it = [&] {
+    int count = 0;
+    check_cuda(call, cudaGetDeviceCount(&count));
+    for (int device = 0; device != count; ++device) {
+      if (device_attribute(call, cudaDevAttrConcurrentManagedAccess, device) == 0) return false;
+    }
+    return true;
+  }();
+  return all_have_it;
+}
+
+#endif
+
+/// Whether device memory is apart from the host's. It is not on an integrated GPU, or without a
+/// GPU.
+inline bool has_own_device_memory([[maybe_unused]] const char* call) {
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) return device_attribute(call, cudaDevAttrIntegrated) == 0;
+#endif
+  return false;
+}
+
+/// The greatest distance between rows, in bytes, that CUDA's two-dimensional copies take.
+inline index_t largest_pitch([[maybe_unused]] const char* call) {
+#ifdef STRATA_CUDA
+  if (gpu_in_use()) return device_attribute(call, cudaDevAttrMaxPitch);
+#endif
+  return max_index;
+}
+
+}  // namespace strata::inline STRATA_ABI::detail
