@@ -12,7 +12,7 @@ namespace {
 constexpr const char* usage =
     "Usage: strata-bench [options]\n"
     "Times Strata beside a baseline and the peers it was built with, and checks every result.\n\n"
-    "  --filter TEXT      only the cases whose name contains TEXT\n"
+    "  --filter TEXT      only the cases whose name contains TEXT; commas separate several texts\n"
     "  --backend gpu|cpu  only that back end\n"
     "  --sweep            also odd extents, offset starts, a reversed axis and other element "
     "sizes\n"
@@ -29,6 +29,7 @@ void run(const bench::options& given) {
   bench::report report;
 #ifdef BENCH_CUDA
   if (given.backend != "cpu") bench::run_gpu_cases(given, report);
+  if (given.backend != "cpu") bench::run_gpu_real_loops(given, report);
 #ifndef STRATA_NO_LIBRARY
   if (given.backend != "cpu") bench::run_gpu_tiered_cases(given, report);
 #endif
@@ -38,6 +39,7 @@ void run(const bench::options& given) {
   }
   if (given.backend != "gpu") {
     bench::run_cpu_cases(given, report);
+    bench::run_cpu_real_loops(given, report);
 #ifndef STRATA_NO_LIBRARY
     bench::run_cpu_tiered_cases(given, report);
 #endif

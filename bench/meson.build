@@ -7,7 +7,7 @@ nvcc_args = cuda_args + (check_only ? ['-DBENCH_FLOAT_ONLY'] : [])
 
 bench_args = host_args
 bench_deps = [nvector_dep]
-peer_sources = ['peers/openmp.cpp', 'peers/openmp_series.cpp']
+peer_sources = ['peers/openmp.cpp', 'peers/openmp_cells.cpp', 'peers/openmp_series.cpp']
 peer_deps = [dependency('openmp'), dependency('threads')]
 
 foreach peer, package : {'eigen': 'eigen3', 'xtensor': 'xtensor'}
@@ -29,10 +29,11 @@ cpu_peers = static_library(
   dependencies: peer_deps,
 )
 
-bench_sources = ['main.cpp', 'harness/harness.cpp', 'harness/report.cpp', 'cpu_cases.cpp']
+bench_sources = ['main.cpp', 'harness/harness.cpp', 'harness/report.cpp', 'cpu_cases.cpp', 'cpu_real_loops.cpp']
 if with_cuda
   bench_args += '-DBENCH_CUDA'
-  bench_sources += ['gpu_cases.cu', 'gpu_nvector.cu', 'cpu_cases_nvcc.cu', 'peers/cuda.cu', 'peers/cuda_series.cu']
+  bench_sources += ['gpu_cases.cu', 'gpu_real_loops.cu', 'gpu_nvector.cu', 'cpu_cases_nvcc.cu']
+  bench_sources += ['peers/cuda.cu', 'peers/cuda_cells.cu', 'peers/cuda_series.cu', 'peers/cuda_sums.cu']
 endif
 
 if with_library

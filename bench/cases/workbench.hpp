@@ -13,14 +13,22 @@ namespace st = strata;
 
 enum class twist { none, odd, offset, reversed };
 
+/// Random reals lie between `least` and `least + 1`. Integers are below `count`, and then wrap
+/// around to fit their type.
+struct value_range {
+  double least = 0;
+  std::uint32_t count = 1 << 24;
+};
+
 template <class T>
 struct randomise {
   std::uint64_t seed;
+  value_range values{};
   STRATA_HD void operator()(T& out, st::coords<1> i) const {
     std::uint64_t bits = (static_cast<std::uint64_t>(i[0]) + (seed << 40)) * 0x9e3779b97f4a7c15U;
     bits = (bits ^ bits >> 29) * 0xbf58476d1ce4e5b9U >> 40;
-    out = std::is_floating_point_v<T> ? static_cast<T>(double(bits) / (1 << 24))
-                                      : static_cast<T>(bits);
+    out = std::is_floating_point_v<T> ? static_cast<T>(values.least + double(bits) / (1 << 24))
+                                      : static_cast<T>(bits * values.count >> 24);
   }
 };
 
@@ -52,12 +60,12 @@ struct workbench {
 
   /// Random elements that live until the case ends. Offset arrays start 1, 2, 3... elements late.
   template <class U = T, int N>
-  view<U, N> make(st::shape<N> shape) {
+  view<U, N> make(st::shape<N> shape, value_range values = {}) {
     const index_t offset = variant == twist::offset ? static_cast<index_t>(memory.size()) + 1 : 0;
     const index_t count = view<U, N>(nullptr, shape).size();
     memory.emplace_back(st::shape{(offset + count) * sizeof(U)}, st::uninitialized);
     const view<U, 1> flat(reinterpret_cast<U*>(memory.back().data()) + offset, {count});
-    st::foreach(st::discard(flat), st::indices, randomise<U>{memory.size()});
+    st::foreach(st::discard(flat), st::indices, randomise<U>{memory.size(), values});
     return flat.reshaped(shape);
   }
 

@@ -1,4 +1,4 @@
-// Measures cases on the CPU, against a plain OpenMP loop.
+// Measures cases on the CPU, against a hand-written OpenMP loop.
 #pragma once
 
 #include <strata/strata.hpp>
@@ -19,8 +19,10 @@ struct cpu_backend {
 
   template <template <class> class Problem, class T>
   void measure(const std::string& name, const Problem<T>& p, double bytes,
-               const std::function<void()>& run, const std::function<void()>& poison) {
-    contenders all{{"Strata", run}, openmp_loop(p)};
+               const std::function<void()>& run, const std::function<void()>& poison,
+               against = against::usual) {
+    contenders all = openmp_loops(p);
+    all.insert(all.begin(), {"Strata", run});
     if constexpr (has_peers<Problem<T>>) {
 #ifdef BENCH_EIGEN
       if (!is_variant(name)) add_eigen(name, p, all);

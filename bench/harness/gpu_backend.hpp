@@ -1,15 +1,12 @@
-// Measures cases on the GPU, against a device-to-device copy.
+// Measures cases on the GPU, against a device-to-device copy or the best peer.
 #pragma once
 
 #include <strata/strata.hpp>
 
 #include "backend.hpp"
+#include "cuda_check.hpp"
 
 namespace bench {
-
-inline void check(cudaError_t status) {
-  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
-}
 
 /// The seconds that the GPU spends on `work`.
 inline double gpu_seconds(const std::function<void()>& work) {
@@ -41,8 +38,10 @@ struct gpu_backend {
 
   template <template <class> class Problem, class T>
   void measure(const std::string& name, const Problem<T>& p, double bytes,
-               const std::function<void()>& run, const std::function<void()>& poison) {
+               const std::function<void()>& run, const std::function<void()>& poison,
+               against baseline = against::usual) {
     contenders all{{"Strata", run}};
+    if constexpr (!std::is_same_v<Problem<T>, problem<T>>) add_plain_kernel(p, all);
     if constexpr (has_peers<Problem<T>>) {
       if (!is_variant(name)) add_gpu_peers(p, all);
     }
@@ -53,8 +52,16 @@ struct gpu_backend {
       check(cudaMemcpyAsync(to.data(), from.data(), copied, cudaMemcpyDeviceToDevice));
     };
     all.insert(all.begin() + 1, {"copy", copy});
-    out.results.push_back(
-        tabulate(name, "gpu", all, race(all, gpu_seconds, given), bytes, 2.0 * double(copied)));
+    result r =
+        tabulate(name, "gpu", all, race(all, gpu_seconds, given), bytes, 2.0 * double(copied));
+    if (baseline == against::best_peer) {
+      r.baseline = all.at(2).name;
+      for (std::size_t k = 3; k < all.size(); ++k) {
+        if (r.peers[all[k].name] > r.peers[r.baseline]) r.baseline = all[k].name;
+      }
+      r.ratio = r.gbps / r.peers[r.baseline];
+    }
+    out.results.push_back(r);
   }
 
   void measure_calls(const std::string& name, const problem<float>& p,

@@ -1,11 +1,20 @@
-// Times contenders side by side.
+// Chooses cases, and times contenders side by side.
 #include "harness.hpp"
 
 #include <algorithm>
 #include <chrono>
 #include <numeric>
+#include <sstream>
 
 namespace bench {
+
+bool options::wants(const std::string& name) const {
+  std::istringstream texts(filter);
+  for (std::string text; std::getline(texts, text, ',');) {
+    if (!text.empty() && name.find(text) != std::string::npos) return true;
+  }
+  return filter.empty();
+}
 
 double wall_seconds(const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();

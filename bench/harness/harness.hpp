@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "cells.hpp"
 #include "series.hpp"
 
 namespace bench {
@@ -12,8 +13,12 @@ struct options {
   bool sweep = false;
   bool quick = false;
 
-  bool wants(const std::string& name) const { return name.find(filter) != std::string::npos; }
+  /// Whether the name contains one of the filter's texts, which commas separate.
+  bool wants(const std::string& name) const;
 };
+
+/// What a case's ratio on the GPU compares with. The usual baseline is a copy.
+enum class against { usual, best_peer };
 
 struct result {
   std::string name, backend;
@@ -39,8 +44,10 @@ double wall_seconds(const std::function<void()>& work);
 std::vector<double> race(const contenders& all, const stopwatch& time, const options& given);
 
 void run_cpu_cases(const options& given, report& out);
-/// Does nothing if there is no GPU.
+void run_cpu_real_loops(const options& given, report& out);
+/// These two do nothing if there is no GPU.
 void run_gpu_cases(const options& given, report& out);
+void run_gpu_real_loops(const options& given, report& out);
 void run_nvector_case(const options& given, report& out);
 /// The CPU cases as nvcc compiles them.
 void run_cpu_cases_from_nvcc(const options& given, report& out);

@@ -71,8 +71,8 @@ struct problem {
   BENCH_HD index_t size() const { return n[0] * n[1] * n[2]; }
   bool is_flat() const { return n[0] == 1 && n[1] == 1 && b.stride[2] == 1; }
 
-  /// One result, given the last stride of `b`.
-  template <formula F>
+  /// One result, given the last stride of `b`. Inside promises that `k` is at neither end of a row.
+  template <formula F, bool Inside = false>
   BENCH_HD T value(index_t i, index_t j, index_t k, index_t step) const {
     const T last = b.row(i, j)[k * step];
     if constexpr (F == formula::triad) {
@@ -84,9 +84,11 @@ struct problem {
     } else if constexpr (F == formula::stencil || F == formula::periodic) {
       constexpr bool wraps = F == formula::periodic;
       const auto down = [&](index_t at, int axis) {
-        return wraps && at == 0 ? n[axis] - 1 : at - 1;
+        return wraps && !(Inside && axis == 2) && at == 0 ? n[axis] - 1 : at - 1;
       };
-      const auto up = [&](index_t at, int axis) { return wraps && at == n[axis] - 1 ? 0 : at + 1; };
+      const auto up = [&](index_t at, int axis) {
+        return wraps && !(Inside && axis == 2) && at == n[axis] - 1 ? 0 : at + 1;
+      };
       return smooth(last, b.row(down(i, 0), j)[k * step] + b.row(up(i, 0), j)[k * step] +
                               b.row(i, down(j, 1))[k * step] + b.row(i, up(j, 1))[k * step] +
                               b.row(i, j)[down(k, 2) * step] + b.row(i, j)[up(k, 2) * step]);
@@ -125,7 +127,7 @@ using contenders = std::vector<contender>;
 
 // The peers. Each adds itself if it can express the problem.
 template <class T>
-contender openmp_loop(const problem<T>& p);
+contenders openmp_loops(const problem<T>& p);  // the first is the baseline
 template <class T>
 void add_eigen(const std::string& name, const problem<T>& p, contenders& to);
 template <class T>

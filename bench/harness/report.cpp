@@ -52,8 +52,8 @@ void print_cases(const report& r) {
     std::printf("\n");
   }
   std::printf(
-      "\nGPU ratios are to a device-to-device copy and CPU ratios to a plain OpenMP loop;\n"
-      "calls, transfers and tiered cases have the first baseline below. Larger is better.\n");
+      "\nGPU ratios are to a device-to-device copy and CPU ratios to an OpenMP loop, unless a\n"
+      "case has another baseline, which comes first in its line below. Larger is better.\n");
 }
 
 void print_peers(const report& r) {

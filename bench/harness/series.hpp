@@ -6,7 +6,7 @@
 
 namespace bench {
 
-enum class walk { sum, dot, running_maximum, bincount };
+enum class walk { sum, dot, running_maximum, bincount, stencil_squares };
 
 inline constexpr index_t bin_count = 250;
 
@@ -16,6 +16,11 @@ using total = std::conditional_t<std::is_floating_point_v<T>, T, std::uint64_t>;
 template <class T>
 BENCH_HD T larger(T a, T b) {
   return a < b ? b : a;
+}
+
+template <class T>
+BENCH_HD total<T> squared(T x) {
+  return total<T>(x) * total<T>(x);
 }
 
 /// Three axes, of which the last is the lanes'. Every walk reads `b`.
@@ -28,12 +33,21 @@ struct series {
   strided<const T> a{}, b{};
   strided<const int> labels{};
   strided<T> out{};
-  total<T>* sums = nullptr;  // one for each lane
+  total<T>* sums = nullptr;  // one for each lane, or one for all the squares of a stencil
   double* bins = nullptr;
 
   BENCH_HD index_t lanes() const { return n[0] * n[1]; }
   index_t stretches() const { return lanes() * ((n[2] + stretch - 1) / stretch); }
-  index_t results() const { return work == walk::bincount ? bin_count : lanes(); }
+  index_t results() const {
+    return work == walk::bincount ? bin_count : work == walk::stencil_squares ? 1 : lanes();
+  }
+
+  /// The square of a 7-point stencil, given the last stride of `b`.
+  BENCH_HD total<T> stencil_square(index_t i, index_t j, index_t k, index_t step) const {
+    const T* const c = b.row(i, j) + k * step;
+    return squared(smooth(*c, c[-b.stride[0]] + c[b.stride[0]] + c[-b.stride[1]] + c[b.stride[1]] +
+                                  c[-step] + c[step]));
+  }
 
   /// Calls `add(result, amount)` with a stretch's share of the right results. Those of a running
   /// maximum count its mistakes.
@@ -49,6 +63,8 @@ struct series {
       const T x = b(i, j, k);
       if (work == walk::running_maximum) {
         amount += out(i, j, k) == (k == 0 ? x : larger(out(i, j, k - 1), x)) ? 0 : 1;
+      } else if (work == walk::stencil_squares) {
+        amount += double(stencil_square(i, j, k, b.stride[2]));
       } else {
         amount += work == walk::dot ? double(a(i, j, k)) * x : x;
       }
@@ -57,7 +73,7 @@ struct series {
         amount = 0;
       }
     }
-    if (work != walk::bincount) add(lane, amount);
+    if (work != walk::bincount) add(work == walk::stencil_squares ? 0 : lane, amount);
   }
 
   /// No term is negative. Peers promise no accuracy, so theirs is only checked roughly.
@@ -71,10 +87,13 @@ struct series {
 
 // As for a `problem`.
 template <class T>
-contender openmp_loop(const series<T>& p);
+contenders openmp_loops(const series<T>& p);
 void add_eigen(const std::string& name, const series<float>& p, contenders& to);
 void add_xtensor(const std::string& name, const series<float>& p, contenders& to);
 void add_gpu_peers(const series<float>& p, contenders& to);
+/// The peer of bincount and of a stencil's squares, which serves every variant of the sweep.
+template <class T>
+void add_plain_kernel(const series<T>& p, contenders& to);
 template <class T>
 index_t count_wrong_on_cpu(const series<T>& p, bool is_peer);
 template <class T>

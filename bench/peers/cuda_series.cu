@@ -33,19 +33,6 @@ __global__ void lane_kernel(series<float> p) {
   }
 }
 
-/// A block adds a row to bins in shared memory.
-__global__ void bincount_kernel(series<float> p) {
-  __shared__ double bins[threads];
-  static_assert(bin_count <= threads);
-  bins[threadIdx.x] = 0;
-  __syncthreads();
-  for (index_t k = threadIdx.x; k < p.n[2]; k += threads) {
-    atomicAdd(bins + p.labels(0, blockIdx.x, k), double(p.b(0, blockIdx.x, k)));
-  }
-  __syncthreads();
-  if (threadIdx.x < bin_count) atomicAdd(p.bins + threadIdx.x, bins[threadIdx.x]);
-}
-
 struct times {
   int factor;
   __host__ __device__ int operator()(int i) const { return i * factor; }
@@ -91,12 +78,8 @@ struct is_wrong {
 
 void add_gpu_peers(const series<float>& p, contenders& to) {
   const int length = static_cast<int>(p.n[2]);
-  if (p.work == walk::bincount) {
-    to.push_back({"plain", [=] {
-                    cudaMemsetAsync(p.bins, 0, bin_count * sizeof(double));
-                    bincount_kernel<<<unsigned(p.n[1]), threads>>>(p);
-                  }});
-  } else if (p.work == walk::dot) {
+  if (p.work == walk::bincount || p.work == walk::stencil_squares) return;
+  if (p.work == walk::dot) {
     const auto terms = thrust::make_transform_iterator(numbers, product_at{p.a.data, p.b.data});
     to.push_back(from_cub([=](void* storage, std::size_t& bytes) {
       cub::DeviceReduce::Sum(storage, bytes, terms, p.sums, length);

@@ -88,7 +88,7 @@ void add_xtensor(const std::string& name, const problem<T>& p, contenders& to) {
 }
 
 void add_xtensor(const std::string&, const series<float>& p, contenders& to) {
-  if (p.sums != nullptr) to.push_back({"xtensor", [=] { run(p); }});
+  if (p.work == walk::sum || p.work == walk::dot) to.push_back({"xtensor", [=] { run(p); }});
 }
 
 template void add_xtensor(const std::string&, const problem<float>&, contenders&);
