@@ -67,18 +67,21 @@ class panel_walker {
     }
     const temp_buffer buffer =
         plan_.gathers ? temp_buffer("foreach", memory_kind::host, buffer_bytes()) : temp_buffer();
+    if (plan_.gathers && plan_.path != cpu_path::strided) {
+      point_into(buffer.data(), cursors + loop_.track_count);
+    }
     const streaming_scope scope{plan_.path == cpu_path::streaming};
     for (index_t panel = begin; panel < end; ++panel) {
       const index_t length = lesser(plan_.length, loop_.extent[0] - index[0]);
       const index_t rows = lesser(plan_.rows, loop_.extent[1] - index[1]);
       point_at(index, thread, cursors);
+      if (plan_.prefetches) prefetch_streams(cursors, rows);
       if (plan_.path == cpu_path::strided && plan_.gathers) {
         run_gathering_subarrays(cursors, cursors + loop_.track_count, length, buffer.data());
       } else if (plan_.path == cpu_path::strided) {
         if (!kernel_.strided(kernel_.body, cursors, length, rows)) return false;
       } else if (plan_.gathers) {
-        run_gathering_rows(cursors, cursors + loop_.track_count, length, rows, buffer.data(),
-                           scope.streams);
+        run_gathering_rows(cursors, cursors + loop_.track_count, length, rows, scope.streams);
       } else {
         kernel_.dense(kernel_.body, cursors, length, rows, scope.streams);
       }
@@ -135,7 +138,7 @@ class panel_walker {
       if (!needs_subarray_gather(&t, kernel_.needs[k])) continue;
       const cursor from{sources[k].data, sources[k].at, sources[k + 1].at * t.size, t.stride[0]};
       if (t.mode != access::discard) {
-        kernel_.gatherers[k](buffer, pitch(t), from, t.whole->subarray_size, length);
+        kernel_.gatherers[k](buffer, pitch(t), from, t.whole->subarray_size, length, false);
       }
       gathered[k] = {buffer, 0, pitch(t), 0};
       gathered[k + 1].at = 1;
@@ -146,14 +149,57 @@ class panel_walker {
       const track& t = loop_.tracks[k];
       if (!t.is_written() || !needs_subarray_gather(&t, kernel_.needs[k])) continue;
       kernel_.gatherers[k](sources[k].data + sources[k].at, sources[k + 1].at * t.size,
-                           {gathered[k].data, 0, pitch(t), t.size}, length, t.whole->subarray_size);
+                           {gathered[k].data, 0, pitch(t), t.size}, length, t.whole->subarray_size,
+                           false);
     }
+  }
+
+  /// Gives each gathered track its rows in the buffer, and the other tracks their own steps.
+  void point_into(char* buffer, cursor* gathered) const {
+    for (int k = 0; k < loop_.track_count; ++k) {
+      const track& t = loop_.tracks[k];
+      gathered[k] = {t.data, 0, t.stride[0], t.stride[1]};
+      if (!needs_gather(t, kernel_.needs[k])) continue;
+      gathered[k] = {buffer, 0, t.size, t.stride[1] == 0 ? 0 : pitch(t)};
+      buffer += pitch(t) * plan_.rows;
+    }
+  }
+
+  /// Prefetches `bytes` from `offset` after a cursor on, in `direction`, 1 or -1. They may lie
+  /// outside the array. It is inlined, because GCC drops calls to a function that only prefetches.
+  STRATA_INLINE static void prefetch(const cursor& c, index_t offset, index_t bytes,
+                                     int direction) {
+    const index_t address = reinterpret_cast<index_t>(c.data) + c.at + offset;
+    for (index_t i = 0; i < bytes; i += cache_line) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer could not leave the array
+      __builtin_prefetch(reinterpret_cast<const char*>(address + direction * i));
+    }
+  }
+
+  /// Prefetches as much as the panel holds of each track that is one stream, some way ahead.
+  STRATA_INLINE void prefetch_streams(const cursor* cursors, index_t rows) const {
+    const index_t distance = 8192;  // bytes; measured on Zen 5 with sums of rows of 4 and 32 KiB
+    for (const track& t : loop_) {
+      if (is_one_stream(loop_, t)) prefetch(*cursors, distance, rows * t.stride[1], 1);
+      ++cursors;
+    }
+  }
+
+  /// Prefetches `count` elements some way ahead of a cursor that runs backwards. If that is past
+  /// the `rest` of its row, they are among the first of the next row.
+  STRATA_INLINE void prefetch_reversed(const cursor& c, index_t count, index_t rest) const {
+    const index_t distance = 2048;  // bytes; measured on Zen 5 with rows of 16 and 32 KiB
+    const index_t size = -c.step;
+    const index_t to_next_row = distance >= rest * size ? c.row_step + loop_.extent[0] * size : 0;
+    prefetch(c, to_next_row - distance, count * size, -1);
   }
 
   /// Runs a panel `gather_length` columns at a time. For each such piece it gathers the strided
   /// tracks, runs the vectorised loop on the cursors `gathered`, and copies reversed outputs back.
+  /// A track is gathered if its two cursors have different steps.
   void run_gathering_rows(cursor* sources, cursor* gathered, index_t length, index_t rows,
-                          char* buffer, bool streams) const {
+                          bool streams) const {
+    const int tracks = loop_.track_count;
     // Shorten the first piece, so that the others start on a cache line of the lead track.
     index_t count = plan_.gather_length;
     if (count < length) {
@@ -161,32 +207,36 @@ class panel_walker {
       const cursor& c = sources[lead - loop_.tracks];
       count -= reinterpret_cast<index_t>(c.data + c.at) % cache_line / lead->size;
     }
+    // Whole reversed rows make one stream if they are read in the direction in which they follow
+    // each other.
+    const bool takes_whole_rows = count >= length;
     for (; length > 0; length -= count, count = plan_.gather_length) {
       count = lesser(count, length);
-      char* next = buffer;
-      for (int k = 0; k < loop_.track_count; ++k) {
-        const track& t = loop_.tracks[k];
+      for (int k = 0; k < tracks; ++k) {
         cursor& source = sources[k];
-        if (needs_gather(t, kernel_.needs[k])) {
-          const bool repeats = source.row_step == 0;
-          if (t.mode != access::discard)
-            kernel_.gatherers[k](next, pitch(t), source, count, repeats ? 1 : rows);
-          gathered[k] = {next, 0, t.size, repeats ? 0 : pitch(t)};
-          next += pitch(t) * plan_.rows;
-        } else {
-          gathered[k] = {source.data, source.at, source.step, source.row_step};
+        cursor& dense = gathered[k];
+        if (dense.step == source.step) {
+          dense.at = source.at;
+        } else if (loop_.tracks[k].mode != access::discard) {
+          kernel_.gatherers[k](dense.data, dense.row_step, source, count,
+                               source.row_step == 0 ? 1 : rows,
+                               takes_whole_rows && source.row_step > 0);
+          if (!takes_whole_rows && has_reversed_rows(loop_.tracks[k])) {
+            prefetch_reversed(source, count, length);
+          }
         }
         source.at += count * source.step;
       }
       kernel_.dense(kernel_.body, gathered, count, rows, streams);
-      for (int k = 0; k < loop_.track_count; ++k) {
-        const track& t = loop_.tracks[k];
-        if (!t.is_written() || !needs_gather(t, kernel_.needs[k])) continue;
+      for (int k = 0; k < tracks && plan_.gathers_outputs; ++k) {
+        const cursor& source = sources[k];
+        const cursor& dense = gathered[k];
+        if (dense.step == source.step || !loop_.tracks[k].is_written()) continue;
         // The output runs backwards and `at` is already past the piece, so the piece's lowest
         // address is one element above `at`.
-        kernel_.gatherers[k](
-            sources[k].data + sources[k].at + t.size, sources[k].row_step,
-            {gathered[k].data, (count - 1) * t.size, -t.size, gathered[k].row_step}, count, rows);
+        kernel_.gatherers[k](source.data + source.at + dense.step, source.row_step,
+                             {dense.data, (count - 1) * dense.step, -dense.step, dense.row_step},
+                             count, rows, !takes_whole_rows || source.row_step < 0);
       }
     }
   }

@@ -15,8 +15,12 @@ struct cpu_tuning {
   index_t panel_length = 256;        // elements along a row of a transposing panel
   index_t panel_run = 1024;          // bytes across the rows of a transposing panel
   index_t flat_panel_bytes = 16384;  // one with few rows, such as channels, grows to this
-  /// Gathered at a time when nothing is transposed: little, so that all operands keep streaming in.
+  /// Gathered at a time from a long row in memory: little, so that all operands keep streaming in.
   index_t gather_bytes = 512;
+  /// The same from the cache, where the cost of starting a piece matters more.
+  index_t cached_gather_bytes = 4096;
+  index_t cached_bytes = 8 << 20;  // of one operand; a smaller loop is likely to be in the cache
+  index_t reversed_row_bytes = 16384;  // reversed rows up to this long are gathered whole
   index_t least_gathered = 512;        // elements; smaller loops are not worth a buffer
   index_t panel_elements = 1 << 16;    // at most, so that threads get even shares
   index_t streaming_bytes = 16 << 20;  // outputs this large would leave the cache anyway
@@ -24,6 +28,12 @@ struct cpu_tuning {
   /// many. Shorter rows have too many partial cache lines.
   index_t streaming_row = 512;
   index_t subarray_bytes = 512 << 10;  // of subarrays gathered at a time: half of L2
+
+  // A reduction prefetches if its planes are short and its tasks large. Small tasks belong to
+  // small reductions, which are likely to be in the cache.
+  index_t short_plane_bytes = 128 << 10;
+  index_t large_task_bytes = 256 << 10;
+  index_t prefetched_bytes = 4096;  // of each operand in a panel of such a reduction
 };
 
 inline constexpr cpu_tuning default_cpu_tuning;
@@ -46,6 +56,8 @@ struct cpu_plan {
   bool gathers;          // whether some track, or on the strided path some subarray, is gathered
   bool transposes;       // whether some track is fastest across the rows
   index_t gather_length = length;  // elements of a row that are gathered at a time
+  bool gathers_outputs = false;
+  bool prefetches = false;  // for the tracks that are one stream
 };
 
 inline bool needs_gather(const track& t, const track_needs& need) {
@@ -103,6 +115,68 @@ inline index_t largest_panel(const loop& l, int threads, const cpu_tuning& tunin
   return clamped<index_t>(l.size() / (threads * panels_per_thread), 1, tuning.panel_elements);
 }
 
+/// Whether a track runs backwards along each row, but forwards from row to row. Unless its rows are
+/// read from their last elements, the processor's prefetcher loses it at the end of each.
+inline bool has_reversed_rows(const track& t) { return t.stride[0] == -t.size && t.stride[1] > 0; }
+
+inline bool repeats_its_row(const loop& l, const track& t) {
+  return t.stride[1] == 0 && l.extent[1] > 1;
+}
+
+/// Whether all rows update the same elements, as they do in most tasks of a reduction.
+inline bool accumulates(const loop& l) {
+  for (const track& t : l) {
+    if (t.is_written() && repeats_its_row(l, t)) return true;
+  }
+  return false;
+}
+
+/// Whether a track goes forwards through memory from row to row and from plane to plane, with few
+/// gaps.
+inline bool is_one_stream(const loop& l, const track& t) {
+  const index_t plane = t.stride[1] * l.extent[1];
+  return t.is_memory() && t.stride[0] == t.size && t.stride[1] == t.size * l.extent[0] &&
+         l.rank > 2 && t.stride[2] >= plane && t.stride[2] < 2 * plane;
+}
+
+/// A reduction takes rows from several parts of a panel at once. If each plane of the loop is
+/// short, those parts are too short for the processor's prefetcher. Such a loop gets small panels,
+/// and the walker prefetches for it.
+STRATA_RARE void plan_prefetching(const loop& l, cpu_plan& plan, const cpu_tuning& tuning) {
+  for (const track& t : l) {
+    if (!is_one_stream(l, t) || t.stride[2] > tuning.short_plane_bytes) continue;
+    if (l.size() < tuning.large_task_bytes / t.size) continue;
+    const index_t rows = greater<index_t>(4, tuning.prefetched_bytes / t.stride[1]);
+    plan.rows = lesser(plan.rows, rows);
+    plan.prefetches = true;
+  }
+}
+
+/// How many elements of a row to gather at a time, if nothing is transposed. A row of up to twice
+/// as many is gathered whole.
+STRATA_RARE index_t elements_to_gather(const loop& l, const track_needs* needs,
+                                       const cpu_tuning& tuning) {
+  index_t widest = 1;
+  bool gathers_a_stream = false;
+  bool reverses_rows = false;
+  for (const track& t : l) {
+    const bool is_gathered = needs_gather(t, *needs++);
+    if (repeats_its_row(l, t)) continue;  // it stays in the cache
+    widest = greater<index_t>(widest, t.size);
+    gathers_a_stream = gathers_a_stream || (is_gathered && t.stride[0] != 0);
+    reverses_rows = reverses_rows || (is_gathered && has_reversed_rows(t));
+  }
+  index_t bytes = tuning.cached_gather_bytes;
+  if (gathers_a_stream && accumulates(l)) {
+    bytes = 2 * tuning.gather_bytes;  // the size of a task says nothing about the cache
+  } else if (gathers_a_stream && l.size() > tuning.cached_bytes / widest) {
+    bytes = tuning.gather_bytes;
+  }
+  const index_t count = greater<index_t>(64, bytes / widest);
+  if (!reverses_rows || l.extent[0] > tuning.reversed_row_bytes / widest) return count;
+  return greater(count, divide_up(l.extent[0], 2));
+}
+
 /// Plans a simplified loop whose body has no vectorised loop, as when it has subarrays. Keeps the
 /// order of the axes.
 STRATA_RARE cpu_plan plan_subarrays_on_cpu(loop& l, const track_needs* needs, int threads,
@@ -137,14 +211,13 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const track_needs* needs, int threads,
 
   index_t widest = 1;
   index_t discarded = 0;
-  bool gathers_outputs = false;
   for (int k = 0; k < l.track_count; ++k) {
     const track& t = l.tracks[k];
     widest = greater<index_t>(widest, t.size);
     if (t.mode == access::discard) discarded = greater<index_t>(discarded, t.size);
     if (!needs_gather(t, needs[k])) continue;
     plan.gathers = true;
-    gathers_outputs = gathers_outputs || t.is_written();
+    plan.gathers_outputs = plan.gathers_outputs || t.is_written();
   }
   const bool vectorises =
       can_vectorise(l, needs, 1) && (!plan.gathers || size >= tuning.least_gathered);
@@ -154,7 +227,7 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const track_needs* needs, int threads,
   }
 
   // Size the panel: for the cache if it transposes or gathers, and then for the threads.
-  const index_t at_a_time = greater<index_t>(64, tuning.gather_bytes / widest);
+  const index_t at_a_time = elements_to_gather(l, needs, tuning);
   if (transposes) {
     // Without a buffer, the cache lines of a panel must stay in L1 from one row to the next.
     const index_t shrink = plan.gathers ? 1 : 8;
@@ -165,6 +238,8 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const track_needs* needs, int threads,
     plan.length = lesser(plan.length, length);
   } else if (plan.gathers) {
     plan.rows = lesser(plan.rows, greater<index_t>(1, 2 * at_a_time / plan.length));
+  } else if (accumulates(l)) {
+    plan_prefetching(l, plan, tuning);
   }
   if (threads > 1) {
     const index_t most = largest_panel(l, threads, tuning);
@@ -172,7 +247,7 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const track_needs* needs, int threads,
     plan.rows = lesser(plan.rows, most / plan.length);
   }
   plan.gather_length = transposes || plan.length <= 2 * at_a_time ? plan.length : at_a_time;
-  if (vectorises && !gathers_outputs && discarded != 0 &&
+  if (vectorises && !plan.gathers_outputs && discarded != 0 &&
       size >= tuning.streaming_bytes / discarded &&
       plan.length * discarded >= tuning.streaming_row * (transposes ? 1 : 2)) {
     plan.path = cpu_path::streaming;

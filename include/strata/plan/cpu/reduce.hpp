@@ -60,7 +60,8 @@ STRATA_RARE cpu_reduce_plan plan_cpu_reduce(loop& l, int accumulator_size,
     } else {
       if (plan.turn_axis < 0 && plan.accumulators < tuning.short_row && l.rank < max_rank) {
         // The turns must be combined afterwards, which a short axis would not repay.
-        const index_t worthwhile = greater(extent / 16, lesser<index_t>(extent, 32));
+        const index_t for_64_rounds = index_t{1} << log2_up(divide_up(extent, 64));
+        const index_t worthwhile = greater(for_64_rounds, lesser<index_t>(extent, 32));
         width = lesser(lesser(tuning.turns / plan.accumulators, room), worthwhile);
         plan.turns = width = index_t{1} << log2_down(width);
         plan.turn_axis = d;
