@@ -16,20 +16,21 @@ struct real_loop_cases : workbench<Backend, T> {
   using view = st::view<U, N, typename Backend::space>;
 
   static void run_stencil27(view<T, 3> out, view<const T, 3> u) {
-    st::foreach(out, st::windows(u, 1), STRATA_FN((T& y, auto w) { y = smooth27<T>(w); }));
+    st::foreach(out, st::windows(u, 1), STRATA_FN((T& y, const auto& w) { y = smooth27<T>(w); }));
   }
   static void run_wave(view<T, 3> out, view<const T, 3> u, view<const T, 3> last,
                        view<const T, 3> speed) {
-    st::foreach(out, st::windows(u, 4), last, speed,
-                STRATA_FN((T& next, auto w, T before, T c) { next = wave_step(w, before, c); }));
+    st::foreach(
+        out, st::windows(u, 4), last, speed,
+        STRATA_FN((T& next, const auto& w, T before, T c) { next = wave_step(w, before, c); }));
   }
   static void run_life(view<T, 2> out, view<const T, 2> alive) {
-    st::foreach(out, st::windows(alive, 1), STRATA_FN((T& y, auto w) { y = life_step(w); }));
+    st::foreach(out, st::windows(alive, 1), STRATA_FN((T& y, const auto& w) { y = life_step(w); }));
   }
   static void run_water(view<T, 2> next_h, view<T, 2> next_hu, view<T, 2> next_hv,
                         view<const T, 2> h, view<const T, 2> hu, view<const T, 2> hv) {
     st::foreach(next_h, next_hu, next_hv, st::windows(h, 1), st::windows(hu, 1), st::windows(hv, 1),
-                STRATA_FN((T& a, T& b, T& c, auto wh, auto whu, auto whv) {
+                STRATA_FN((T& a, T& b, T& c, const auto& wh, const auto& whu, const auto& whv) {
                   const water next = water_step(wh, whu, whv);
                   a = next.h;
                   b = next.hu;
@@ -41,7 +42,7 @@ struct real_loop_cases : workbench<Backend, T> {
   }
   static total<T> run_squares(view<const T, 3> u) {
     return st::reduce(
-        total<T>(0), st::plus, st::windows(u, 1), STRATA_FN((auto w) {
+        total<T>(0), st::plus, st::windows(u, 1), STRATA_FN((const auto& w) {
           return squared(smooth(w(0, 0, 0), w(-1, 0, 0) + w(1, 0, 0) + w(0, -1, 0) + w(0, 1, 0) +
                                                 w(0, 0, -1) + w(0, 0, 1)));
         }));
