@@ -115,6 +115,11 @@ class panel_walker {
     return (divide_up(bytes, cache_line) | 1) * cache_line;
   }
 
+  /// The bytes of a track's rows in the gather buffer. A repeated row is there only once.
+  index_t gathered_bytes(const track& t) const {
+    return pitch(t) * (t.stride[1] == 0 ? 1 : plan_.rows);
+  }
+
   index_t buffer_bytes() const {
     index_t bytes = 0;
     for (int k = 0; k < loop_.track_count; ++k) {
@@ -122,7 +127,7 @@ class panel_walker {
       if (plan_.path == cpu_path::strided) {
         if (needs_subarray_gather(&t, kernel_.needs[k])) bytes += pitch(t) * plan_.length;
       } else if (needs_gather(t, kernel_.needs[k])) {
-        bytes += pitch(t) * plan_.rows;
+        bytes += gathered_bytes(t);
       }
     }
     return bytes;
@@ -161,7 +166,7 @@ class panel_walker {
       gathered[k] = {t.data, 0, t.stride[0], t.stride[1]};
       if (!needs_gather(t, kernel_.needs[k])) continue;
       gathered[k] = {buffer, 0, t.size, t.stride[1] == 0 ? 0 : pitch(t)};
-      buffer += pitch(t) * plan_.rows;
+      buffer += gathered_bytes(t);
     }
   }
 

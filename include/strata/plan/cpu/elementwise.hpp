@@ -16,14 +16,15 @@ struct cpu_tuning {
   index_t panel_run = 1024;          // bytes across the rows of a transposing panel
   index_t flat_panel_bytes = 16384;  // one with few rows, such as channels, grows to this
   /// Gathered at a time from a long row in memory: little, so that all operands keep streaming in.
-  index_t gather_bytes = 512;
+  index_t gather_bytes = 1024;
   /// The same from the cache, where the cost of starting a piece matters more.
   index_t cached_gather_bytes = 4096;
   index_t cached_bytes = 8 << 20;  // of one operand; a smaller loop is likely to be in the cache
-  index_t reversed_row_bytes = 16384;  // reversed rows up to this long are gathered whole
-  index_t least_gathered = 512;        // elements; smaller loops are not worth a buffer
-  index_t panel_elements = 1 << 16;    // at most, so that threads get even shares
-  index_t streaming_bytes = 16 << 20;  // outputs this large would leave the cache anyway
+  index_t reversed_row_bytes = 16384;     // reversed rows up to this long are gathered whole
+  index_t repeated_row_bytes = 64 << 10;  // of a row that all the rows of a panel share
+  index_t least_gathered = 512;           // elements; smaller loops are not worth a buffer
+  index_t panel_elements = 1 << 16;       // at most, so that threads get even shares
+  index_t streaming_bytes = 16 << 20;     // outputs this large would leave the cache anyway
   /// The fewest bytes in a row of a transposing panel that streams; other panels need twice as
   /// many. Shorter rows have too many partial cache lines.
   index_t streaming_row = 512;
@@ -157,21 +158,16 @@ STRATA_RARE void plan_prefetching(const loop& l, cpu_plan& plan, const cpu_tunin
 STRATA_RARE index_t elements_to_gather(const loop& l, const track_needs* needs,
                                        const cpu_tuning& tuning) {
   index_t widest = 1;
-  bool gathers_a_stream = false;
   bool reverses_rows = false;
   for (const track& t : l) {
     const bool is_gathered = needs_gather(t, *needs++);
     if (repeats_its_row(l, t)) continue;  // it stays in the cache
     widest = greater<index_t>(widest, t.size);
-    gathers_a_stream = gathers_a_stream || (is_gathered && t.stride[0] != 0);
     reverses_rows = reverses_rows || (is_gathered && has_reversed_rows(t));
   }
-  index_t bytes = tuning.cached_gather_bytes;
-  if (gathers_a_stream && accumulates(l)) {
-    bytes = 2 * tuning.gather_bytes;  // the size of a task says nothing about the cache
-  } else if (gathers_a_stream && l.size() > tuning.cached_bytes / widest) {
-    bytes = tuning.gather_bytes;
-  }
+  // The size of a reduction's task says nothing about the cache.
+  const bool is_cached = !accumulates(l) && l.size() <= tuning.cached_bytes / widest;
+  const index_t bytes = is_cached ? tuning.cached_gather_bytes : tuning.gather_bytes;
   const index_t count = greater<index_t>(64, bytes / widest);
   if (!reverses_rows || l.extent[0] > tuning.reversed_row_bytes / widest) return count;
   return greater(count, divide_up(l.extent[0], 2));
@@ -211,12 +207,14 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const track_needs* needs, int threads,
 
   index_t widest = 1;
   index_t discarded = 0;
+  bool gathers_each_row = false;
   for (int k = 0; k < l.track_count; ++k) {
     const track& t = l.tracks[k];
     widest = greater<index_t>(widest, t.size);
     if (t.mode == access::discard) discarded = greater<index_t>(discarded, t.size);
     if (!needs_gather(t, needs[k])) continue;
     plan.gathers = true;
+    gathers_each_row = gathers_each_row || t.is_written() || !repeats_its_row(l, t);
     plan.gathers_outputs = plan.gathers_outputs || t.is_written();
   }
   const bool vectorises =
@@ -227,7 +225,7 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const track_needs* needs, int threads,
   }
 
   // Size the panel: for the cache if it transposes or gathers, and then for the threads.
-  const index_t at_a_time = elements_to_gather(l, needs, tuning);
+  index_t at_a_time = elements_to_gather(l, needs, tuning);
   if (transposes) {
     // Without a buffer, the cache lines of a panel must stay in L1 from one row to the next.
     const index_t shrink = plan.gathers ? 1 : 8;
@@ -236,6 +234,9 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const track_needs* needs, int threads,
         greater(tuning.panel_length / shrink,
                 tuning.flat_panel_bytes / (widest * plan.rows) / shrink / 64 * 64);
     plan.length = lesser(plan.length, length);
+  } else if (plan.gathers && !gathers_each_row) {
+    // A repeated row is gathered once for all the rows of a panel.
+    at_a_time = plan.length = lesser(plan.length, tuning.repeated_row_bytes / widest);
   } else if (plan.gathers) {
     plan.rows = lesser(plan.rows, greater<index_t>(1, 2 * at_a_time / plan.length));
   } else if (accumulates(l)) {
@@ -247,7 +248,9 @@ STRATA_RARE cpu_plan plan_cpu(loop& l, const track_needs* needs, int threads,
     plan.rows = lesser(plan.rows, most / plan.length);
   }
   plan.gather_length = transposes || plan.length <= 2 * at_a_time ? plan.length : at_a_time;
-  if (vectorises && !plan.gathers_outputs && discarded != 0 &&
+  // Stores past the cache are slower than plain ones if they alternate with short gathers.
+  const bool gathers_pieces = plan.gathers && plan.gather_length < plan.length;
+  if (vectorises && !plan.gathers_outputs && !gathers_pieces && discarded != 0 &&
       size >= tuning.streaming_bytes / discarded &&
       plan.length * discarded >= tuning.streaming_row * (transposes ? 1 : 2)) {
     plan.path = cpu_path::streaming;
