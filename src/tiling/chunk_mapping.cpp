@@ -13,12 +13,17 @@ struct stretch {
 stretch stretch_at(index_t i, index_t extent, edge_rule rule) {
   if (i >= 0 && i < extent) return {i, 1, extent - i};
   const edge_map map = edge_map::of(rule, extent);
-  const index_t index = map.inside(i, i < 0, extent);
+  const auto index_for = [&](index_t beyond) {
+    const index_t near = map.period != 0 ? beyond % map.period : beyond;
+    return near >= 0 && near < extent ? near : map.inside(near, near < 0, extent);
+  };
+  const index_t index = index_for(i);
   const index_t most = i < 0 ? -i : max_index;
   if (map.slope == 0) return {index, 0, most};
-  // The next index may not continue the stretch, as where a reflection turns back.
-  if (map.inside(i + 1, i < 0, extent) != index + map.slope) return {index, 0, 1};
-  return {index, map.slope, lesser(most, map.slope > 0 ? extent - index : index + 1)};
+  // The next index may not continue the stretch, as where the rule wraps or repeats an end.
+  const index_t direction = index_for(i + 1) - index;
+  if (magnitude(direction) != 1) return {index, 0, 1};
+  return {index, direction, lesser(most, direction > 0 ? extent - index : index + 1)};
 }
 
 }  // namespace
@@ -30,7 +35,7 @@ mapped_operand::mapped_operand(const array_use& given, int loop_rank)
   for (int k = of.rank - 1, axis = loop_rank; k >= 0; --k) {
     if ((use.inner >> k & 1U) != 0) continue;
     --axis;
-    if (of.extent[k] - (use.edges == edge_rule::none ? margins(k) : 0) == 1) continue;
+    if (of.extent[k] - (has_edges(k) ? 0 : margins(k)) == 1) continue;
     loop_axis_[k] = axis;
     own_axis_[axis] = k;
   }
@@ -58,6 +63,15 @@ void mapped_operand::check_chunk_counts(const char* call) const {
   }
 }
 
+void mapped_operand::check_margins(const char* call) const {
+  constexpr double most_bytes = 0x1p48;
+  double bytes = array.shape.size;
+  for (int k = 0; k < of.rank; ++k) bytes *= static_cast<double>(margins(k) + 1);
+  if (bytes <= most_bytes) return;
+  fail<memory_error>(call, ": one window of operand ", use.operand,
+                     " is larger than any budget; use a smaller radius");
+}
+
 index_t mapped_operand::within_chunk(int k, index_t index, index_t step) const {
   if (step == 0) return max_index;
   const index_t size = array.shape.chunk[of.base[k]];
@@ -72,7 +86,7 @@ index_t mapped_operand::period(int axis) const {
 
 index_t mapped_operand::to_border(int axis, index_t from) const {
   const int k = own_axis_[axis];
-  const index_t centre = from + (use.edges == edge_rule::none ? use.before[k] : 0);
+  const index_t centre = from + (has_edges(k) ? 0 : use.before[k]);
   return within_chunk(k, of.origin[of.base[k]] + centre * of.step[k], of.step[k]);
 }
 
@@ -86,16 +100,23 @@ index_list mapped_operand::region(const index_list& tile_extent) const {
   return extents;
 }
 
+index_t mapped_operand::repeat_length(int k) const {
+  if (greater(use.before[k], use.after[k]) <= of.extent[k]) return 0;
+  return edge_map::of(use.edges[k], of.extent[k]).period;
+}
+
 std::vector<axis_run> mapped_operand::runs(int k, const loop_tile& t) const {
-  const index_t first = (loop_axis_[k] >= 0 ? t.offset[loop_axis_[k]] : 0) -
-                        (use.edges == edge_rule::none ? 0 : use.before[k]);
+  const index_t first =
+      (loop_axis_[k] >= 0 ? t.offset[loop_axis_[k]] : 0) - (has_edges(k) ? use.before[k] : 0);
   std::vector<axis_run> all;
-  for (index_t at = 0, length = region(t.shape)[k]; at < length; at += all.back().count) {
-    const stretch s = stretch_at(first + at, of.extent[k], use.edges);
+  const index_t whole = region(t.shape)[k];
+  const index_t length = repeat_length(k) != 0 ? lesser(whole, repeat_length(k)) : whole;
+  for (index_t at = 0; at < length; at += all.back().count) {
+    const stretch s = stretch_at(first + at, of.extent[k], use.edges[k]);
     const index_t index = of.origin[of.base[k]] + s.index * of.step[k];
     const index_t step = s.direction * of.step[k];
     all.push_back({at, std::min({length - at, s.count, within_chunk(k, index, step)}), index, step,
-                   use.edges == edge_rule::constant && s.direction == 0});
+                   use.edges[k] == edge_rule::constant && s.direction == 0});
   }
   return all;
 }
@@ -106,14 +127,17 @@ void mapped_operand::for_each_piece(const loop_tile& t,
   for (int k = 0; k < of.rank; ++k) along[k] = runs(k, t);
   if (product(region(t.shape), of.rank) == 0) return;
   for (index_list digit{};;) {
-    piece p{{}, {}, of.origin, false};
+    piece p{{}, {}, of.origin, -1};
     for (int k = 0; k < of.rank; ++k) {
       const axis_run& r = along[k][digit[k]];
       p.offset[k] = r.at;
       p.shape[k] = r.count;
       p.step[k] = r.step;
       if (of.step[k] != 0) p.index[of.base[k]] = r.index;
-      p.is_constant = p.is_constant || r.is_constant;
+    }
+    for (int c = 0; c < std::ssize(use.constants) && p.constant < 0; ++c) {
+      const int k = use.constants[c].axis;
+      if (along[k][digit[k]].is_constant) p.constant = c;
     }
     visit(p);
     int k = of.rank - 1;
@@ -132,6 +156,24 @@ untyped_view mapped_operand::gather_view(const loop_tile& t, char* data) const {
     }
   }
   return p;
+}
+
+void mapped_operand::repeat_periods(const char* call, const untyped_view& gathered) const {
+  untyped_view filled = gathered;
+  for (int k = 0; k < of.rank; ++k) {
+    if (repeat_length(k) != 0) filled.extent[k] = lesser(filled.extent[k], repeat_length(k));
+  }
+  for (int k = 0; k < of.rank; ++k) {
+    // Each copy doubles what is filled.
+    while (filled.extent[k] < gathered.extent[k]) {
+      untyped_view from = filled;
+      from.extent[k] = lesser(filled.extent[k], gathered.extent[k] - filled.extent[k]);
+      untyped_view to = from;
+      to.data += filled.extent[k] * filled.stride[k] * array.shape.size;
+      copy_untyped(call, use.copier, of.rank, array.shape.size, to, from);
+      filled.extent[k] += from.extent[k];
+    }
+  }
 }
 
 untyped_view mapped_operand::view_of_piece(const piece& p, char* data, const index_list& first,

@@ -17,7 +17,7 @@ struct axis_run {
 /// A box of the region that lies in one chunk. `index` is its first element's index in the array.
 struct piece : dynamic_box {
   index_list step, index;
-  bool is_constant;
+  int constant;  // which of the window's constants fills it instead, or -1
 };
 
 /// `axis` is always an axis of the loop, and `k` one of the operand.
@@ -27,6 +27,8 @@ class mapped_operand {
 
   /// Throws shape_error if the operand spans more chunks than a schedule may list.
   void check_chunk_counts(const char* call) const;
+  /// Throws memory_error if one window with its margins is larger than any memory.
+  void check_margins(const char* call) const;
 
   bool is_result() const { return use.operand == 0; }
   bool is_written() const { return mode != access::read; }
@@ -45,11 +47,16 @@ class mapped_operand {
 
   /// The extents of the region for a tile of those extents.
   index_list region(const index_list& tile_extent) const;
+  /// The period of the edge rule if a margin is longer than the axis, and otherwise 0. Pieces then
+  /// cover only the region's first period along that axis, since the rest repeats it.
+  index_t repeat_length(int k) const;
   std::vector<axis_run> runs(int k, const loop_tile& t) const;
   void for_each_piece(const loop_tile& t, const std::function<void(const piece&)>& visit) const;
 
   /// A tile's region in the gather buffer at `data`, dense in the array's order of axes.
   untyped_view gather_view(const loop_tile& t, char* data) const;
+  /// Completes a gathered region, along the axes that have a `repeat_length`.
+  void repeat_periods(const char* call, const untyped_view& gathered) const;
   /// A piece, in dense memory of extents `room` whose first element is the array's `first`.
   untyped_view view_of_piece(const piece& p, char* data, const index_list& first,
                              const index_list& room) const;
@@ -71,6 +78,7 @@ class mapped_operand {
 
  private:
   index_t margins(int k) const { return use.before[k] + use.after[k]; }
+  bool has_edges(int k) const { return use.edges[k] != edge_rule::none; }
 
   std::array<int, max_rank> loop_axis_, own_axis_;  // -1 where it does not move
 };

@@ -49,6 +49,7 @@ std::vector<mapped_operand> operands_of(const tiered_loop& l, const pass& curren
     if (o.is_written() && o.array.on_disk->is_persistent) check_can_save(l.call, o);
     if (use.where == tier::device) o.array.cache.check_device(l.call);
     o.check_chunk_counts(l.call);
+    o.check_margins(l.call);
   }
   check_tiered_overlap(l, operands);
   return operands;
@@ -129,9 +130,9 @@ class pass_runner {
     for (const mapped_operand& o : operands_) {
       gather_buffers_.push_back(
           prefetcher_.buffer(tiles_.demand_of(&o), tiles_.gather_buffer_bytes(o)));
-      const bool has_constant = o.use.edges == edge_rule::constant;
-      constants_.emplace_back(l.call, kind, has_constant ? o.array.shape.size : 0);
-      if (has_constant) constants_.back().set(l.call, o.use.constant, o.array.shape.size);
+      std::vector<temp_buffer>& own = constants_.emplace_back();
+      for (const edge_constant& c : o.use.constants)
+        own.emplace_back(l.call, kind, o.array.shape.size).set(l.call, c.value, o.array.shape.size);
     }
     const index_t bytes = tiles_.accumulator_bytes();
     if (bytes <= tiling::small_accumulators) small_ = temp_buffer(l.call, kind, bytes);
@@ -167,9 +168,10 @@ class pass_runner {
     };
     for (; next_is(role_in_tile::gather); prefetcher_.finish(position++)) {
       const chunk_access& own = schedule_.accesses[position];
-      copy(own, own.chunk >= 0
-                    ? prefetcher_.obtain(position)
-                    : untyped_view{constants_[number_of(own)].data(), own.elements.shape, {}});
+      copy(own, own.chunk >= 0 ? prefetcher_.obtain(position) : constant_for(own));
+    }
+    for (std::size_t k = 0; k != operands_.size() && !s.combines; ++k) {
+      if (operands_[k].is_gathered) operands_[k].repeat_periods(loop_.call, views_[k]);
     }
     std::size_t held = position;
     for (; next_is(role_in_tile::in_place); ++position)
@@ -191,6 +193,10 @@ class pass_runner {
   }
 
   std::size_t number_of(const chunk_access& t) const { return t.operand - operands_.data(); }
+
+  untyped_view constant_for(const chunk_access& t) const {
+    return {constants_[number_of(t)][t.elements.constant].data(), t.elements.shape, {}};
+  }
 
   /// Copies a piece between its chunk and the gather buffer, in the direction of its role.
   void copy(const chunk_access& t, const untyped_view& in_chunk) const {
@@ -221,7 +227,7 @@ class pass_runner {
   chunk_prefetcher prefetcher_{loop_, tiles_, schedule_};
   std::vector<untyped_view> views_{operands_.size()};
   std::vector<char*> gather_buffers_;
-  std::vector<temp_buffer> constants_;
+  std::vector<std::vector<temp_buffer>> constants_;  // of each operand
   temp_buffer small_;
   char* accumulators_ = nullptr;
   std::vector<std::function<void(index_t, index_t)>> listeners_;

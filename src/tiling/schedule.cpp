@@ -33,7 +33,7 @@ void schedule::add(const tiling_step& s) {
       if (!has_role || (o.is_result() ? !s.finishes : s.combines)) continue;
       o.for_each_piece(t, [&](const piece& p) {
         chunk_access& added = accesses.emplace_back(chunk_access{&o, p, -1, role});
-        if (p.is_constant) return;
+        if (p.constant >= 0) return;
         added.chunk = o.array.shape.chunk_at(p.index);
         added.is_partial = o.allows_partial && pays_as_partial(o, p, added.writes());
       });

@@ -148,6 +148,7 @@ index_t tiling::cut(const index_list& multiples) {
     // The order of a reduction follows the strides, so a rechunked operand stays gathered.
     o.is_gathered =
         product(runs, o.of.rank) != 1 || (o.rechunkings > 0 && loop_.accumulator_size > 0);
+    for (int k = 0; k < o.of.rank; ++k) o.is_gathered = o.is_gathered || o.repeat_length(k) != 0;
     most = greater(most, product(runs, o.of.rank));
   }
   return most;

@@ -1,10 +1,18 @@
 // windows: the forms of a radius, the edge rules and what is refused.
-#include "../support/matrix.hpp"
+#include "../support/padding.hpp"
 
 struct two_before_and_after {
   template <class Window>
   STRATA_HD int operator()(const Window& w) const {
     return 10 * w(-2) + w(2);
+  }
+};
+
+struct at_offset {
+  index_t offset;
+  template <class Window>
+  STRATA_HD int operator()(const Window& w) const {
+    return w(offset);
   }
 };
 
@@ -31,9 +39,58 @@ TEST_CASE_TEMPLATE("edge rules are those of numpy.pad", On, EVERY_EXECUTOR) {
   CHECK(seen(st::edge::wrap) == ints{33, 44, 11, 22});
   CHECK(seen(st::edge::nearest) == ints{13, 14, 14, 24});
   CHECK(seen(st::edge::reflect) == ints{33, 24, 13, 22});
+  CHECK(seen(st::edge::symmetric) == ints{23, 14, 14, 23});
   CHECK(seen(st::edge::constant(9)) == ints{93, 94, 19, 29});
   CHECK(st::sum(On::executor, st::map(st::windows(a, 2, st::edge::wrap), two_before_and_after{})) ==
         110);
+}
+
+TEST_CASE_TEMPLATE("a radius may be longer than its axis", On, on_gpu, on_cpu) {
+  const auto a = holding<typename On::space>({1, 2, 3});
+  const auto seen = [&](index_t offset, const auto& edge) {
+    const auto windows = st::windows(a, std::abs(offset), edge);
+    return elements(st::eval(On::executor, st::map(windows, at_offset{offset})));
+  };
+  // These are the first and the last three elements that numpy.pad gives.
+  CHECK(seen(-7, st::edge::wrap) == ints{3, 1, 2});
+  CHECK(seen(-7, st::edge::reflect) == ints{2, 3, 2});
+  CHECK(seen(-7, st::edge::symmetric) == ints{1, 1, 2});
+  CHECK(seen(10, st::edge::symmetric) == ints{2, 1, 1});
+  CHECK(seen(10, st::edge::nearest) == ints{3, 3, 3});
+  for (const auto m : {padding::mode::wrap, padding::mode::reflect, padding::mode::symmetric}) {
+    for (const index_t offset : {1 << 20, -(1 << 20), (1 << 20) - 1, -999'996}) {
+      ints wanted;
+      for (index_t i = 0; i != 3; ++i) wanted.push_back(1 + int(source_of(i + offset, 3, m)));
+      CHECK(seen(offset, rule_for(m)) == wanted);
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("each axis may have its own edge rule", On, on_gpu, on_cpu) {
+  padding::for_each_mix(60, [](const padding::trial& t, const auto& rules) {
+    const auto a = counting<typename On::space>(t.extents);
+    const auto windows = st::windows(a, t.along, st::reach{t.f.before, t.f.after}, rules);
+    const auto got = st::eval(On::executor, st::map(windows, t.f));
+    REQUIRE(got.shape() == t.centres);
+    REQUIRE(elements(got) == t.wanted());
+  });
+}
+
+TEST_CASE_TEMPLATE("an axis with edge::none shrinks", On, EVERY_EXECUTOR) {
+  using space = typename On::space;
+  const auto a = counting<space>(st::shape{3, 3});
+  const auto windows = st::windows(a, 1, st::edge::each(st::edge::constant(20), st::edge::none));
+  st::array<int, 2, space> out({3, 1});
+  st::foreach(On::executor, out, windows, difference{});
+  CHECK(elements(out) == ints{4, 4, 14});
+  const padding::digest above{{1, 0}, {0, 0}};
+  CHECK(st::reduce(On::executor, 0, st::plus, windows, above) == 31 * (29 + 10 + 13) + 39);
+  st::array<int, 2, space> wide({3, 3});
+  CHECK_THROWS_AS(st::foreach(On::executor, wide, windows, difference{}), st::shape_error);
+
+  st::array<int, 2, space> one({1, 1});
+  st::foreach(On::executor, one, st::windows(a, 1, st::edge::none), difference{});
+  CHECK(elements(one) == ints{4});
 }
 
 TEST_CASE_TEMPLATE("every form of radius shrinks the shape", On, EVERY_EXECUTOR) {
@@ -78,7 +135,12 @@ TEST_CASE("a bad radius or axis is named") {
   const st::array<int, 2> a({3, 8});
   CHECK(message_of<st::shape_error>([&] { st::windows(a, 2); }) ==
         "windows: a reach of 2 before and 2 after is too large for axis 0 of shape (3, 8)");
-  CHECK_THROWS_AS(st::windows(a, 4, st::edge::wrap), st::shape_error);
+  CHECK_THROWS_AS(st::windows(a, (1 << 20) + 1, st::edge::wrap), st::shape_error);
+  CHECK_THROWS_AS(st::windows(a, ~0UL, st::edge::constant(0)), st::shape_error);
+  CHECK_THROWS_AS(st::windows(a, 2, st::edge::each(st::edge::none, st::edge::wrap)),
+                  st::shape_error);
+  CHECK_THROWS_AS(st::windows(a, 1, st::edge::each(st::edge::wrap, st::edge::constant(0.5))),
+                  st::error);
   CHECK_THROWS_AS(st::windows(a, ~0UL), st::shape_error);
   CHECK(has(message_of<st::shape_error>([&] { st::windows(a, -1); }), "is negative"));
   CHECK(message_of<st::index_error>([&] { st::windows(a, st::axes{1, -1}, 1); }) ==

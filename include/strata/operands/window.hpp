@@ -49,7 +49,7 @@ template <class T, int K, class Edge>
 struct window {
   using value_type = T;
   static constexpr int rank = K;
-  static constexpr bool has_edges = !std::is_same_v<Edge, no_edges>;
+  static constexpr bool has_edges = edge_traits<Edge>::has_edges;
 
   /// The offsets that a function has read. The back end checks them after the call.
   struct offsets_used {
@@ -117,7 +117,8 @@ struct window {
                   not_negative(axes[A].before),
                   not_negative(axes[A].after),
                   axes[A].extent,
-                  {axes[A].edges.slope, axes[A].edges.below, axes[A].edges.above}}),
+                  {axes[A].edges.slope, axes[A].edges.below, axes[A].edges.above,
+                   axes[A].edges.period, axes[A].edges.reciprocal}}),
      ...);
     ((at_[A] = has_edges ? at[A] : 0), ...);
   }
@@ -135,9 +136,11 @@ struct window {
 #endif
     (record_offset<A>(offsets), ...);
     const char* address = centre_;
-    [[maybe_unused]] const bool is_element = (move_along<A>(address, offsets) && ...);
-    if constexpr (has_edges && !std::is_same_v<Edge, edge_rule>) {
-      if (!is_element) return edge_.value;
+    if constexpr (edge_traits<Edge>::has_constant) {
+      int axis = 0;
+      if (!((axis = A, move_along<A>(address, offsets)) && ...)) return constant_on(edge_, axis);
+    } else {
+      (move_along<A>(address, offsets), ...);
     }
     return *reinterpret_cast<const T*>(address);
   }
@@ -146,13 +149,15 @@ struct window {
   template <int A>
   STRATA_HD STRATA_FLAT bool move_along(const char*& address, index_t wanted) const {
     const window_axis& axis = axes_[A];
-    if constexpr (has_edges) {
+    if constexpr ((edge_traits<Edge>::edged_axes >> A & 1U) != 0) {
+      constexpr bool is_constant = (edge_traits<Edge>::constant_axes >> A & 1U) != 0;
       if (!inside_) {
         // A near offset needs no clamp, since the edge rule keeps any index inside the view.
         index_t offset = stray_set::is_near(A, wanted) ? wanted : allowed<A>(wanted);
+        if constexpr (!is_constant) offset = axis.edges.shortened(offset);
         const index_t index = at_[A] + offset;
         if (wanted < 0 ? index < 0 : wanted > 0 && index >= axis.extent) {
-          if constexpr (!std::is_same_v<Edge, edge_rule>) return false;
+          if constexpr (is_constant) return false;
           offset = axis.edges.inside(index, wanted < 0, axis.extent) - at_[A];
         }
         address += offset * axis.stride;
@@ -254,7 +259,7 @@ STRATA_REFUSE_WINDOW(/)
 }  // namespace isolated
 
 /// What a loop's body holds for a `windows` operand. Its first track is the centre's address. With
-/// an edge rule, one more track for each axis counts the centre's index.
+/// an edge rule on any axis, one more track for each axis counts the centre's index in the view.
 template <class T, int K, class Edge>
 struct window_argument : computed {
   using made = isolated::window<T, K, Edge>;

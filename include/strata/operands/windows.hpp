@@ -21,12 +21,15 @@ reach(Before, After) -> reach<Before, After>;
 namespace detail {
 
 /// Throws shape_error for a reach that is negative or too large. With an edge rule, each side may
-/// be as long as the axis. Without one, the two sides together must fit in the axis.
+/// be longer than the axis, within a limit. Without one, the two sides together must fit in the
+/// axis.
 template <int N>
-void check_reach(const shape<N>& extents, int axis, index_t before, index_t after, bool has_edges) {
+void check_reach(const shape<N>& extents, int axis, index_t before, index_t after, edge_rule rule) {
   const index_t n = extents[axis];
-  const bool fits = has_edges ? layout<N>{extents, {}}.size() == 0 || greater(before, after) <= n
-                              : lesser(before, after) < 0 || before <= n - after;
+  const bool fits = rule != edge_rule::none
+                        ? layout<N>{extents, {}}.size() == 0 ||
+                              greater(before, after) <= greater(n, +edge_map::longest_offset)
+                        : lesser(before, after) < 0 || before <= n - after;
   if (lesser(before, after) < 0 || !fits) {
     fail<shape_error>("windows: a reach of ", before, " before and ", after, " after ",
                       fits ? "is negative, on" : "is too large for", " axis ", axis, " of shape ",
@@ -34,13 +37,14 @@ void check_reach(const shape<N>& extents, int axis, index_t before, index_t afte
   }
 }
 
-/// The axes that windows with no edge rule make shorter, as bits that count from the last axis.
-template <int K>
+/// The axes that windows make shorter for lack of an edge rule, as bits that count from the last.
+template <int K, class Edge>
 unsigned axes_shrunk_by(const axis_set<K>& along, int rank, const shape<K>& before,
-                        const shape<K>& after) {
+                        const shape<K>& after, const Edge& edge) {
   unsigned bits = 0;
   for (int k = 0; k != K; ++k) {
-    if (before[k] != 0 || after[k] != 0) bits |= 1U << (rank - 1 - along.axis[k]);
+    if (rule_on(edge, k) == edge_rule::none && (before[k] != 0 || after[k] != 0))
+      bits |= 1U << (rank - 1 - along.axis[k]);
   }
   return bits;
 }
@@ -48,7 +52,6 @@ unsigned axes_shrunk_by(const axis_set<K>& along, int rank, const shape<K>& befo
 template <class T, int N, class Space, int K, class Edge>
 class windows_operand : public operand_base {
   using argument = window_argument<T, K, Edge>;
-  static constexpr bool has_edges = argument::made::has_edges;
 
  public:
   static constexpr int rank = N;
@@ -59,7 +62,7 @@ class windows_operand : public operand_base {
   windows_operand(const view<const T, N, Space>& v, const axes<K>& along, const shape<K>& before,
                   const shape<K>& after, const Edge& edge)
       : along_(checked_axes("windows", along, N)),
-        shrunk_(has_edges ? 0 : axes_shrunk_by(along_, N, before, after)),
+        shrunk_(axes_shrunk_by(along_, N, before, after, edge)),
         whole_(footprint_of(v)),
         argument_{{}, {}, edge, {}} {
     layout<N> centres{v.shape(), v.strides()};
@@ -67,11 +70,12 @@ class windows_operand : public operand_base {
     for (int k = 0; k != K; ++k) {
       const int axis = along_.axis[k];
       const index_t n = centres.extents[axis];
-      check_reach(v.shape(), axis, before[k], after[k], has_edges);
+      const edge_rule rule = rule_on(edge, k);
+      check_reach(v.shape(), axis, before[k], after[k], rule);
       argument_.check.refused |= stray_set::bits_outside(k, before[k], after[k]);
       argument_.axes[k] = {v.strides()[axis] * index_t{sizeof(T)}, before[k], after[k], n,
-                           edge_map::of(rule_of(edge), n)};
-      if constexpr (!has_edges) {
+                           edge_map::of(rule, n)};
+      if (rule == edge_rule::none) {
         centres.extents[axis] -= before[k] + after[k];
         offset += before[k] * centres.strides[axis];
       }
@@ -90,7 +94,8 @@ class windows_operand : public operand_base {
     tracks->whole = &whole_;
     for (int k = 0; k != argument::tracks - 1; ++k) {
       const int axis = along_.axis[k];
-      tracks[1 + k] = count_from(0);
+      const bool is_shrunk = rule_on(argument_.edge, k) == edge_rule::none;
+      tracks[1 + k] = count_from(is_shrunk ? argument_.axes[k].before : 0);
       tracks[1 + k].stride[N - 1 - axis] = centres_.shape()[axis] == 1 ? 0 : 1;
     }
     return argument_;
@@ -131,35 +136,51 @@ reach<shape<K>, shape<K>> reach_of(const reach<Before, After>& given) {
   return {radius_on_each_axis<K>(given.before), radius_on_each_axis<K>(given.after)};
 }
 
+/// A rule, or a list of rules, with its constants converted to T.
 template <class T, class Edge>
-  requires is_one_of<Edge, no_edges, edge_rule>
-Edge edge_for(Edge edge) {
+  requires is_one_of<Edge, no_edges, edge_rule, edge_list<>>
+Edge with_constants_as(Edge edge) {
   return edge;
 }
 template <class T, class U>
-constant_edge<T> edge_for(const constant_edge<U>& edge) {
+constant_edge<T> with_constants_as(const constant_edge<U>& edge) {
   return {checked_scalar<T>("windows", edge.value)};
 }
+template <class T, class First, class... Rest>
+auto with_constants_as(const edge_list<First, Rest...>& rules) {
+  using converted = edge_list<decltype(with_constants_as<T>(rules.first)),
+                              decltype(with_constants_as<T>(std::declval<Rest>()))...>;
+  return converted{with_constants_as<T>(rules.first), with_constants_as<T>(rules.rest)};
+}
 
-template <class E>
-concept edge_kind = requires(const E& e) { detail::edge_for<int>(e); };
+template <class Edge, int K>
+inline constexpr bool suits_axes = true;
+template <class... Rules, int K>
+inline constexpr bool suits_axes<edge_list<Rules...>, K> = sizeof...(Rules) == K;
+
+/// The user's rule, as a window with K axes on elements of type T holds it.
+template <class T, int K, class Edge>
+auto edge_for(const Edge& edge) {
+  static_assert(suits_axes<Edge, K>, "st::edge::each needs one rule for each axis of the window.");
+  return with_constants_as<T>(edge);
+}
 
 }  // namespace detail
 
 /// An operand whose parameter, `auto w`, reads around each element of `a` as `w(-1, 0)`, with one
-/// offset for each of `along`. `radius` is an integer, a shape, or a `reach` of either. Without an
-/// edge rule, the elements whose windows would leave `a` are left out of the operand's shape.
-/// Throws index_error for bad axes, shape_error for a radius that is negative or too large, and
-/// error for a constant that the elements cannot hold. A loop throws index_error for an offset
+/// offset for each of `along`. `radius` is an integer, a shape, or a `reach` of either. Along an
+/// axis with no edge rule, the elements whose windows would leave `a` are left out of the operand's
+/// shape. Throws index_error for bad axes, shape_error for a radius that is negative or too large,
+/// and error for a constant that the elements cannot hold. A loop throws index_error for an offset
 /// outside the radius.
 template <detail::viewable A, int K, class Radius, detail::edge_kind Edge = detail::no_edges>
 auto windows(A&& a, const axes<K>& along, const Radius& radius, const Edge& rule = {}) {
   using source = detail::view_t<A>;
   using T = typename source::value_type;
   using operand = detail::windows_operand<T, source::rank, typename source::space, K,
-                                          decltype(detail::edge_for<T>(rule))>;
+                                          decltype(detail::edge_for<T, K>(rule))>;
   const auto both = detail::reach_of<K>(radius);
-  operand result(detail::view_of(a), along, both.before, both.after, detail::edge_for<T>(rule));
+  operand result(detail::view_of(a), along, both.before, both.after, detail::edge_for<T, K>(rule));
   result.owner = detail::keep_alive::of(static_cast<A&&>(a));
   return result;
 }

@@ -121,6 +121,12 @@ index_list chunk_extents(const selection& of);
 
 // Loops.
 
+/// The element that a window finds beyond the ends of an axis whose rule is `constant`.
+struct edge_constant {
+  int axis;
+  const void* value;
+};
+
 /// How a loop uses one tiered array.
 struct array_use {
   const selection* of = nullptr;
@@ -130,9 +136,9 @@ struct array_use {
   loop_copier copier = nullptr;  // copies its elements within the tier `where`
   unsigned inner = 0;            // a bit for each axis that lies inside a lane or sub-view
   bool is_window = false;
-  index_list before{}, after{};  // a window's reach on each axis
-  edge_rule edges = edge_rule::none;
-  const void* constant = nullptr;  // the element for `edge_rule::constant`
+  index_list before{}, after{};             // a window's reach on each axis
+  std::array<edge_rule, max_rank> edges{};  // its rule on each axis
+  std::vector<edge_constant> constants{};   // where a read meets several, the first one wins
 };
 
 /// A view whose element type and rank are stored elsewhere. Strides count elements.

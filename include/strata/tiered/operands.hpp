@@ -57,9 +57,12 @@ struct as_windows {
       const index_t axis = along[k] < 0 ? along[k] + use.of->rank : along[k];
       use.before[axis] = radius.before[k];
       use.after[axis] = radius.after[k];
+      use.edges[axis] = rule_on(edge, k);
+      if constexpr (edge_traits<Edge>::has_constant) {
+        if (use.edges[axis] == edge_rule::constant)
+          use.constants.push_back({static_cast<int>(axis), &constant_on(edge, k)});
+      }
     }
-    use.edges = rule_of(edge);
-    if constexpr (!is_one_of<Edge, no_edges, edge_rule>) use.constant = &edge.value;
   }
 
   axes<K> along;
@@ -157,17 +160,17 @@ template <class T, int N, class Space, int K, class Radius,
           detail::edge_kind Edge = detail::no_edges>
 auto windows(const tiered_array<T, N, Space>& a, const axes<K>& along, const Radius& radius,
              const Edge& rule = {}) {
-  const auto own_rule = detail::edge_for<std::remove_const_t<T>>(rule);
+  const auto own_rule = detail::edge_for<std::remove_const_t<T>, K>(rule);
   using kind = detail::as_windows<K, std::remove_const_t<decltype(own_rule)>>;
-  constexpr bool has_edges = !std::is_same_v<Edge, detail::no_edges>;
   const auto set = detail::checked_axes("windows", along, N);
   const auto both = detail::reach_of<K>(radius);
   shape<N> size = a.shape();
   for (int k = 0; k != K; ++k) {
-    detail::check_reach(a.shape(), set.axis[k], both.before[k], both.after[k], has_edges);
-    if (!has_edges) size[set.axis[k]] -= both.before[k] + both.after[k];
+    const detail::edge_rule on_axis = detail::rule_on(own_rule, k);
+    detail::check_reach(a.shape(), set.axis[k], both.before[k], both.after[k], on_axis);
+    if (on_axis == detail::edge_rule::none) size[set.axis[k]] -= both.before[k] + both.after[k];
   }
-  const unsigned shrunk = has_edges ? 0 : detail::axes_shrunk_by(set, N, both.before, both.after);
+  const unsigned shrunk = detail::axes_shrunk_by(set, N, both.before, both.after, own_rule);
   return detail::tiered_operand<const T, N, Space, kind>{
       {}, a, {along, both, own_rule}, size, shrunk};
 }
