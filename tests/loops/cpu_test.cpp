@@ -1,11 +1,12 @@
-// What only the CPU executors do: order, early exit, exceptions, threads and nesting.
+// What only the CPU executors do: order, early exit, exceptions, threads, nesting, and the
+// ways in which they cut up stencils.
 #include <algorithm>
 #include <memory>
 #include <mutex>
 #include <set>
 #include <thread>
 
-#include "../support/matrix.hpp"
+#include "../support/padding.hpp"
 
 TEST_CASE("serial goes in C order and stops when told to") {
   const auto a = counting(st::shape{2, 3});
@@ -86,3 +87,51 @@ TEST_CASE("foreach inside foreach or an OpenMP region starts no more threads") {
   CHECK(all.count() <= 3);
 }
 #endif
+
+TEST_CASE("rows and columns along edges follow their rules, in either direction") {
+  padding::for_each_mix(25, 90, [](const padding::trial& t, const auto& rules) {
+    const ints wanted = t.wanted();
+    const auto forwards = counting(t.extents);
+    const auto mirrored = st::to<st::host>(forwards.flipped(1));
+    const st::reach radius{t.f.before, t.f.after};
+    for (const auto& v : {forwards.view(), mirrored.flipped(1)}) {
+      const auto digests = st::map(st::windows(v, t.along, radius, rules), t.f);
+      REQUIRE(elements(st::eval(digests)) == wanted);
+    }
+  });
+}
+
+TEST_CASE("reductions over windows with edges give the sums of plain loops") {
+  std::mt19937 random(1);
+  for (int round = 0; round != 60; ++round) {
+    CAPTURE(round);
+    const padding::trial t(random, 200, padding::mode::wrap, padding::mode::wrap);
+    const ints each = t.wanted();
+    longs of_rows(t.centres[0]);
+    longs of_columns(t.centres[1]);
+    for (index_t i = 0; i != std::ssize(each); ++i) {
+      of_rows[i / t.centres[1]] += each[i];
+      of_columns[i % t.centres[1]] += each[i];
+    }
+    const auto a = counting(t.extents);
+    const auto rules = st::edge::each(rule_for(t.modes[0]), rule_for(t.modes[1]));
+    const auto digests =
+        st::map(st::windows(a, t.along, st::reach{t.f.before, t.f.after}, rules), t.f);
+    REQUIRE(elements(st::sum(digests, 0)) == of_columns);
+    REQUIRE(elements(st::sum(digests, 1)) == of_rows);
+    REQUIRE(st::sum(digests) == std::accumulate(each.begin(), each.end(), index_t{0}));
+  }
+}
+
+TEST_CASE("an offset beyond the radius throws on every edge") {
+  const auto a = counting(st::shape{20, 30});
+  st::array<int, 2> out(a.shape());
+  for (const int where : {0, 15, 10 * 30, 10 * 30 + 29, 19 * 30 + 15}) {
+    for (const int offset : {-50, -2, 2, 50}) {
+      const auto stray = [=](int& y, const auto& w) {
+        y = w(0, 0) == where ? w(offset, offset) : 0;
+      };
+      CHECK_THROWS_AS(st::foreach(out, st::windows(a, 1, st::edge::wrap), stray), st::index_error);
+    }
+  }
+}

@@ -67,7 +67,7 @@ TEST_CASE_TEMPLATE("a radius may be longer than its axis", On, on_gpu, on_cpu) {
 }
 
 TEST_CASE_TEMPLATE("each axis may have its own edge rule", On, on_gpu, on_cpu) {
-  padding::for_each_mix(60, [](const padding::trial& t, const auto& rules) {
+  padding::for_each_mix(60, 12, [](const padding::trial& t, const auto& rules) {
     const auto a = counting<typename On::space>(t.extents);
     const auto windows = st::windows(a, t.along, st::reach{t.f.before, t.f.after}, rules);
     const auto got = st::eval(On::executor, st::map(windows, t.f));

@@ -49,16 +49,16 @@ struct trial {
   static constexpr st::axes<2> along{1, 0};
   static constexpr int constants[2] = {-3, -7};
 
-  /// A mode of `wrap` stands for any rule that maps indices.
-  trial(std::mt19937& random, mode first, mode second) : modes{first, second} {
+  /// A mode of `wrap` stands for any rule that maps indices. No extent is above `longest`.
+  trial(std::mt19937& random, index_t longest, mode first, mode second) : modes{first, second} {
     const auto below = [&](index_t n) { return static_cast<index_t>(random() % n); };
     for (int k = 0; k != 2; ++k) {
       if (modes[k] == mode::wrap) modes[k] = static_cast<mode>(below(4));
-      const index_t n = extents[1 - k] = 1 + below(below(4) == 0 ? 12 : 4);
+      const index_t n = extents[1 - k] = 1 + below(below(3) == 0 ? 4 : longest);
       const bool shrinks = modes[k] == mode::none;
-      const index_t limit = below(2) == 0 ? 3 : 15;
-      f.before[k] = below(shrinks ? n : limit);
-      f.after[k] = below(shrinks ? n - f.before[k] : limit);
+      const index_t limit = below(3) != 0 ? 4 : n < 8 ? 15 : 7;
+      f.before[k] = below(shrinks ? std::min(n, limit) : limit);
+      f.after[k] = below(shrinks ? std::min(n - f.before[k], limit) : limit);
       centres[1 - k] = shrinks ? n - f.before[k] - f.after[k] : n;
     }
   }
@@ -92,19 +92,19 @@ struct trial {
 
 /// Calls `check(trial, rules)` for some trials of each mix of the kinds of rule.
 template <class Check>
-void for_each_mix(int count, const Check& check) {
+void for_each_mix(int count, index_t longest, const Check& check) {
   using st::edge::constant;
   using st::edge::each;
   std::mt19937 random(count);
   for (int round = 0; round != count; ++round) {
     CAPTURE(round);
-    const trial maps(random, mode::wrap, mode::wrap);
+    const trial maps(random, longest, mode::wrap, mode::wrap);
     check(maps, each(rule_for(maps.modes[0]), rule_for(maps.modes[1])));
-    const trial shrinks(random, mode::none, mode::wrap);
+    const trial shrinks(random, longest, mode::none, mode::wrap);
     check(shrinks, each(st::edge::none, rule_for(shrinks.modes[1])));
-    const trial mixed(random, mode::wrap, mode::constant);
+    const trial mixed(random, longest, mode::wrap, mode::constant);
     check(mixed, each(rule_for(mixed.modes[0]), constant(trial::constants[1])));
-    check(trial(random, mode::constant, mode::constant),
+    check(trial(random, longest, mode::constant, mode::constant),
           each(constant(trial::constants[0]), constant(double{trial::constants[1]})));
   }
 }

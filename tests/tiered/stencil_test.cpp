@@ -40,7 +40,7 @@ TEST_CASE_TEMPLATE("tiered windows take a rule for each axis, and any radius", S
                    TIERED_SPACES) {
   const st::cache cache = cache_of(1_MiB);
   index_t turn = 0;
-  padding::for_each_mix(40, [&](const padding::trial& t, const auto& rules) {
+  padding::for_each_mix(40, 12, [&](const padding::trial& t, const auto& rules) {
     ++turn;
     const auto p = counting_in<Space>(cache, t.extents, {1 + turn % 5, 1 + turn % 7});
     const auto digests =

@@ -16,23 +16,36 @@ struct cursor {
   index_t at, step, row_step;
 };
 
+/// The step that a vectorised loop is compiled for. With Backward, windows move to lower addresses.
+template <class Slot, bool Backward>
+constexpr index_t dense_step_of(int track) {
+  return Backward && is_window<Slot> && track == 0 ? -Slot::dense_step(0) : Slot::dense_step(track);
+}
+
 /// The argument for a slot in call number `i` of a row. With Dense, tracks are known to have their
-/// `dense_step`. This general form makes a computed argument.
-template <class Slot, bool Dense>
+/// `dense_step_of`. This general form makes a computed argument.
+template <class Slot, bool Dense, bool Backward = false>
 struct call_argument {
   STRATA_INLINE call_argument(const Slot& slot, const cursor* cursors, index_t i,
                               bool inside = true)
-      : value_(make(slot, cursors + Slot::track, i, inside)) {}
+      : value_(make(slot, cursors + Slot::track, i, inside,
+                    std::make_integer_sequence<int, Slot::tracks>())) {}
   STRATA_INLINE const auto& get() const { return value_; }
   STRATA_INLINE void store() const {}
 
  private:
-  STRATA_INLINE static auto make(const Slot& slot, const cursor* cursors, index_t i, bool inside) {
-    index_t at[Slot::tracks + 1];
-    for (int k = 0; k != Slot::tracks; ++k) {
-      const bool known = Dense && Slot::dense_step(k) != any_step;
-      at[k] = cursors[k].at + i * (known ? Slot::dense_step(k) : cursors[k].step);
-    }
+  template <int K>
+  STRATA_INLINE static index_t position_of(const cursor* cursors, index_t i) {
+    constexpr index_t known = Dense ? dense_step_of<Slot, Backward>(K) : any_step;
+    return cursors[K].at + i * (known != any_step ? known : cursors[K].step);
+  }
+
+  // The tracks are a parameter pack, since GCC at -O2 would unroll a loop too late to vectorise.
+  template <int... K>
+  STRATA_INLINE static auto make(const Slot& slot, const cursor* cursors,
+                                 [[maybe_unused]] index_t i, bool inside,
+                                 std::integer_sequence<int, K...>) {
+    const index_t at[] = {position_of<K>(cursors, i)..., 0};
     return slot.make(Slot::tracks == 0 ? nullptr : cursors->data, at, inside);
   }
 
@@ -42,9 +55,9 @@ struct call_argument {
 /// An element is loaded into a local, and stored back after the call. So a read-only parameter
 /// keeps its value when the same element is written through another, and conditional writes
 /// vectorise.
-template <class Slot, bool Dense>
+template <class Slot, bool Dense, bool Backward>
   requires is_element<Slot>
-struct call_argument<Slot, Dense> {
+struct call_argument<Slot, Dense, Backward> {
   using T = typename Slot::type;
 
   STRATA_INLINE call_argument(const Slot&, const cursor* cursors, index_t i, bool = true) {

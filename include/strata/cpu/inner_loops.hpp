@@ -83,30 +83,32 @@ class row_walker<body<Function, Slots...>> {
     return true;
   }
 
-  /// Runs the current row in order. Its ends, which need edge rules, run one call at a time, and
-  /// `run_interior(*this, span)` runs the rest. Returns false as soon as the function does.
-  template <class Interior>
-  STRATA_INLINE bool row(index_t length, const Interior& run_interior) const {
+  /// Runs the current row in order. Only its ends apply edge rules. Returns false as soon as the
+  /// function does.
+  STRATA_INLINE bool row(index_t length) const {
     if constexpr (body_type::has_edges) {
       const span inside = interior(length);
       // Both ends share one copy of their loop.
       for (span end{0, inside.low};; end = {inside.high, length}) {
         if (!strided<false>(end.low, end.high)) return false;
         if (end.high == length) return true;
-        if (!run_interior(*this, inside)) return false;
+        if (!strided<true>(inside.low, inside.high)) return false;
       }
     } else {
-      return run_interior(*this, span{0, length});
+      return strided<true>(0, length);
     }
   }
 
-  /// The vectorised loop. Every track must have its `dense_step`, and the calls be in the interior.
+  /// The vectorised loop. Every track must have its `dense_step_of`, and the calls be in the
+  /// interior.
+  template <bool Backward = false>
   STRATA_INLINE void dense(index_t begin, index_t end) const {
     collect_strays<body_type> strays;
     STRATA_INDEPENDENT
     for (index_t i = begin; i < end; ++i) {
-      call_and_store(strays, body_.function,
-                     call_argument<Slots, true>(argument_of<Slots>(body_), cursors_, i)...);
+      call_and_store(
+          strays, body_.function,
+          call_argument<Slots, true, Backward>(argument_of<Slots>(body_), cursors_, i)...);
     }
     check_strays_(strays.all());
   }
@@ -196,53 +198,52 @@ class row_walker<body<Function, Slots...>> {
   cursor cursors_[body_type::track_capacity];
 };
 
-/// The two ways to run the interior of a row, for `row_walker::row`.
-struct strided_interior {
-  template <class Walker>
-  STRATA_INLINE bool operator()(const Walker& walker, span s) const {
-    return walker.template strided<true>(s.low, s.high);
-  }
-};
-
-template <isa Set>
-struct dense_interior {
-  bool streams;
-
-  template <class Walker>
-  STRATA_INLINE bool operator()(const Walker& walker, span s) const {
-    if constexpr (Walker::group_size == 0) {
-      walker.dense(s.low, s.high);
-    } else {
-      // A streamed row has a head up to the first cache line, whole groups, and a tail. The head
-      // and the tail share one copy of the dense loop, which halves its compile time.
-      index_t begin = s.low;
-      for (index_t end = streams ? lesser(s.high, walker.first_line_start(begin)) : s.high;;
-           end = s.high) {
-        walker.dense(begin, end);
-        if (end == s.high) break;
-        for (begin = end; begin + Walker::group_size <= s.high; begin += Walker::group_size) {
-          walker.template stream<Set>(begin);
-        }
+/// Runs the current row with the vectorised loop.
+template <isa Set, class Walker>
+STRATA_INLINE void dense_row(const Walker& walker, index_t length, [[maybe_unused]] bool streams) {
+  if constexpr (Walker::group_size == 0) {
+    walker.dense(0, length);
+  } else {
+    // A streamed row has a head up to the first cache line, whole groups, and a tail. The head and
+    // the tail share one copy of the dense loop, which halves its compile time.
+    index_t begin = 0;
+    for (index_t end = streams ? lesser(length, walker.first_line_start(0)) : length;;
+         end = length) {
+      walker.dense(begin, end);
+      if (end == length) break;
+      for (begin = end; begin + Walker::group_size <= length; begin += Walker::group_size) {
+        walker.template stream<Set>(begin);
       }
     }
-    return true;
   }
-};
+}
 
 template <class Walker>
 STRATA_INLINE bool walk_rows(Walker& walker, index_t length, index_t rows) {
   for (index_t row = 0; row < rows; ++row, walker.next_row()) {
-    if (!walker.row(length, strided_interior{})) return false;
+    if (!walker.row(length)) return false;
   }
   return true;
+}
+
+/// A window is quick only if it stays in registers, so all that uses it must be inlined.
+template <class Body>
+__attribute__((flatten)) bool window_rows(const void* b, const cursor* cursors, index_t length,
+                                          index_t rows) {
+  row_walker<Body> walker(b, cursors);
+  return walk_rows(walker, length, rows);
 }
 
 /// Runs a panel in order, one call at a time. `b` points to a Body. Returns false as soon as the
 /// function does.
 template <class Body>
 bool strided_rows(const void* b, const cursor* cursors, index_t length, index_t rows) {
-  row_walker<Body> walker(b, cursors);
-  return walk_rows(walker, length, rows);
+  if constexpr (Body::has_windows) {
+    return window_rows<Body>(b, cursors, length, rows);
+  } else {
+    row_walker<Body> walker(b, cursors);
+    return walk_rows(walker, length, rows);
+  }
 }
 
 /// Like `strided_rows`, with a second copy of the function for contiguous subarrays.
@@ -254,7 +255,8 @@ STRATA_VECTORISED bool subarray_rows(const void* b, const cursor* cursors, index
   return strided_rows<Body>(b, cursors, length, rows);
 }
 
-/// Runs a panel with the vectorised loop, in the form that `multiversioned` takes.
+/// Runs a panel with the vectorised loop, in the form that `multiversioned` takes. All of its calls
+/// must be in the interior; edge_panels.hpp sees to that.
 template <class Body>
 struct dense_rows {
   template <isa Set>
@@ -262,7 +264,7 @@ struct dense_rows {
                                 bool streams) {
     row_walker<Body> walker(b, cursors);
     for (index_t row = 0; row < rows; ++row, walker.next_row()) {
-      walker.row(length, dense_interior<Set>{streams});
+      dense_row<Set>(walker, length, streams);
     }
   }
 
@@ -279,6 +281,20 @@ struct dense_rows {
     call_strays strays{};
     call_watching(strays, b.function,
                   call_argument<Slots, true>(argument_of<Slots>(b), cursors, 0).get()...);
+  }
+};
+
+/// Like `dense_rows`, for windows that move backwards while the elements move forwards. Windows
+/// cannot be gathered, and turning all the elements round in a buffer would halve the speed.
+template <class Body>
+struct backward_rows : dense_rows<Body> {
+  template <isa>
+  STRATA_INLINE static void run(const void* b, const cursor* cursors, index_t length, index_t rows,
+                                bool) {
+    row_walker<Body> walker(b, cursors);
+    for (index_t row = 0; row < rows; ++row, walker.next_row()) {
+      walker.template dense<true>(0, length);
+    }
   }
 };
 

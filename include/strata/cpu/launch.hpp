@@ -2,7 +2,7 @@
 // the panel walker as function pointers.
 #pragma once
 
-#include "inner_loops.hpp"
+#include "edge_panels.hpp"
 #include "panel_walker.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -31,6 +31,33 @@ bool is_one_short_row(const loop& l, int threads, const cpu_tuning& tuning,
 template <class Rows>
 using dense_versions = multiversioned<Rows, const void*, const cursor*, index_t, index_t, bool>;
 
+template <class Body, class Rows, isa Set>
+void rows_with_edges(const void* b, const cursor* cursors, index_t length, index_t rows,
+                     bool streams) {
+  const dense_function dense = dense_versions<Rows>::compiled_for(Set);
+  edge_panel<Body>(*static_cast<const Body*>(b), dense, cursors, length, streams).run(rows);
+}
+
+/// The function that runs any panel of dense rows with the vectorised loop Rows.
+template <class Body, class Rows>
+dense_function dense_function_for(isa set) {
+  if constexpr (Body::has_edges) {
+    return set == isa::avx512 ? rows_with_edges<Body, Rows, isa::avx512>
+           : set == isa::avx2 ? rows_with_edges<Body, Rows, isa::avx2>
+                              : rows_with_edges<Body, Rows, isa::baseline>;
+  } else {
+    return dense_versions<Rows>::compiled_for(set);
+  }
+}
+
+/// Whether every window of a loop moves backwards along axis 0, one element at a time.
+template <class... Slots>
+bool has_backward_windows(const loop& l) {
+  return (
+      (!is_window<Slots> || l.tracks[Slots::track].stride[0] == dense_step_of<Slots, true>(0)) &&
+      ...);
+}
+
 /// Builds the cpu_kernel of a body, and owns the tables that the kernel points to. Rows is the
 /// body's vectorised loop, or void for none. The body must outlive this object.
 template <class Body, class Rows = std::conditional_t<Body::has_subarrays, void, dense_rows<Body>>>
@@ -40,11 +67,12 @@ template <class Function, class... Slots, class Rows>
 class erased_body<body<Function, Slots...>, Rows> {
   static constexpr bool vectorised = !std::is_void_v<Rows>;
   using body_type = body<Function, Slots...>;
+  static constexpr bool is_backward = std::is_same_v<Rows, backward_rows<body_type>>;
 
  public:
   erased_body(const body_type& b, isa set)
       : kernel{&b, strided_rows<body_type>, nullptr, needs_, gatherers_} {
-    if constexpr (vectorised) kernel.dense = dense_versions<Rows>::compiled_for(set);
+    if constexpr (vectorised) kernel.dense = dense_function_for<body_type, Rows>(set);
     if constexpr (body_type::has_subarrays) kernel.strided = subarray_rows<body_type>;
     (describe<Slots>(set), ...);
   }
@@ -66,7 +94,7 @@ class erased_body<body<Function, Slots...>, Rows> {
     gather_function gather = nullptr;
     if constexpr (vectorised || Slot::kind == role::subarray) gather = gather_for<Slot>(set);
     for (int k = 0; k != Slot::tracks; ++k) {
-      needs_[Slot::track + k] = {Slot::dense_step(k), gather != nullptr};
+      needs_[Slot::track + k] = {dense_step_of<Slot, is_backward>(k), gather != nullptr};
       gatherers_[Slot::track + k] = gather;
     }
   }
@@ -97,9 +125,14 @@ cpu_plan run_on_cpu(const body<Function, Slots...>& b, loop& l, int threads, isa
   if constexpr (!body_type::has_subarrays) {
     cursor cursors[body_type::track_capacity];
     if (is_one_short_row<Slots...>(l, threads, tuning, cursors)) {
-      dense_versions<dense_rows<body_type>>::compiled_for(set)(&b, cursors, l.extent[0], 1, false);
+      dense_function_for<body_type, dense_rows<body_type>>(set)(&b, cursors, l.extent[0], 1, false);
       return {cpu_path::dense, l.extent[0], 1, false, false};
     }
+  }
+  if constexpr (body_type::has_windows && !body_type::has_subarrays) {
+    using rows = backward_rows<body_type>;
+    if (has_backward_windows<Slots...>(l))
+      return run_panels(erased_body<body_type, rows>(b, set).kernel, l, threads, tuning);
   }
   return run_panels(erased_body<body_type>(b, set).kernel, l, threads, tuning);
 }

@@ -56,8 +56,10 @@ struct accumulating {
   Function function;
   Op op;
 
+  // This is not STRATA_INLINE, which would hide the function from GCC when it orders its work. See
+  // `multiversioned::mention_calls`.
   template <class A, class... Args>
-  STRATA_INLINE void operator()(A& so_far, Args&... args) const {
+  STRATA_FLAT void operator()(A& so_far, Args&... args) const {
     const auto term = static_cast<A>(function(args...));
     so_far = static_cast<A>(op(std::as_const(so_far), term));
   }

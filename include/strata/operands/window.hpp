@@ -30,9 +30,9 @@ template <int K>
 struct offset_check {
   unsigned refused;  // the near offsets outside the reach, as the bits of a stray_set
 
-  // The other members are for kernels. `steps` has each near offset in bytes, or 0 if the offset is
-  // outside the reach. The table costs a kernel no instruction, where a clamp costs several.
-  stray_report* report;
+  stray_report* report;  // for kernels
+  // Each near offset in bytes, or 0 if the offset is outside the reach. The table costs a kernel no
+  // instruction, where a clamp costs several. The CPU uses it on the axes that it can pin.
   index_t steps[clamped(K, 1, stray_set::near_axes)][2 * stray_set::near_reach + 1];
 };
 
@@ -50,6 +50,11 @@ struct window {
   using value_type = T;
   static constexpr int rank = K;
   static constexpr bool has_edges = edge_traits<Edge>::has_edges;
+
+  /// A bit for each axis that `window_argument::pin` may pin.
+  static constexpr unsigned pinnable_axes = edge_traits<Edge>::edged_axes &
+                                            ~edge_traits<Edge>::constant_axes &
+                                            ((1U << stray_set::near_axes) - 1);
 
   /// The offsets that a function has read. The back end checks them after the call.
   struct offsets_used {
@@ -173,6 +178,14 @@ struct window {
       address += (subtracts_steps<T> && entry < 0 ? -step : step) + (wanted - entry) * axis.stride;
       return true;
     }
+#else
+    if constexpr ((pinnable_axes >> A & 1U) != 0) {
+      if (stray_set::is_near(A, wanted)) {
+        const index_t step = wanted == 0 ? 0 : check_->steps[A][wanted + stray_set::near_reach];
+        address += subtracts_steps<T> && wanted < 0 ? -step : step;
+        return true;
+      }
+    }
 #endif
     address += allowed<A>(wanted) * axis.stride;
     return true;
@@ -234,7 +247,7 @@ struct window {
   index_t at_[K + 1];
   Edge edge_;
   bool inside_;
-  const offset_check<K>* check_;  // on the GPU
+  const offset_check<K>* check_;
   unsigned refused_;
   offsets_used* used_;
 };
@@ -278,11 +291,11 @@ struct window_argument : computed {
   /// The back end must pass `used` here or to the window's copy, and check `used` after the call.
   STRATA_HD made make(char* data, const index_t* at, bool inside,
                       [[maybe_unused]] offsets_used* used = nullptr) const {
-#ifdef __CUDA_ARCH__
-    return {data + at[0], axes, at + 1, edge, inside, &check, check.refused, used};
-#else
-    return {data + at[0], axes, at + 1, edge, inside, nullptr, check.refused, used};
+#ifndef __CUDA_ARCH__
+    if constexpr (made::pinnable_axes == 0)
+      return {data + at[0], axes, at + 1, edge, inside, nullptr, check.refused, used};
 #endif
+    return {data + at[0], axes, at + 1, edge, inside, &check, check.refused, used};
   }
 
   /// Reports the near offsets outside the reach that a GPU thread's calls have used.
@@ -298,13 +311,43 @@ struct window_argument : computed {
   /// Fills in what only kernels need.
   void prepare_for_kernel(stray_report* report) {
     check.report = report;
+    fill_steps();
+  }
+
+  void fill_steps() {
     for (int k = 0; k != lesser(K, stray_set::near_axes); ++k) {
       for (index_t offset = -stray_set::near_reach; offset <= stray_set::near_reach; ++offset) {
         const bool is_allowed = offset >= -axes[k].before && offset <= axes[k].after;
-        const index_t count = subtracts_steps<T> ? magnitude(offset) : offset;
-        check.steps[k][offset + stray_set::near_reach] = is_allowed ? count * axes[k].stride : 0;
+        set_step(k, offset, is_allowed ? offset : 0);
       }
     }
+  }
+
+  /// For the CPU. Makes the reads along the axis of a count track go as far as they do from `index`
+  /// under the edge rule. The axis is then left with one index, `first_inside`, which is in the
+  /// interior. Returns false for a constant edge, or a reach that is too long for `check.steps`.
+  bool pin(int track, index_t index) {
+    const int k = track - 1;
+    window_axis& axis = axes[k];
+    if ((made::pinnable_axes >> k & 1U) == 0 ||
+        greater(axis.before, axis.after) > stray_set::near_reach) {
+      return false;
+    }
+    for (index_t offset = -axis.before; offset <= axis.after; ++offset) {
+      const index_t to = index + axis.edges.shortened(offset);
+      const bool is_beyond = to < 0 || to >= axis.extent;
+      set_step(k, offset, (is_beyond ? axis.edges.inside(to, to < 0, axis.extent) : to) - index);
+    }
+    axis.extent = axis.before + 1 + axis.after;
+    axis.stride = 0;  // a far offset strays, and must not leave the view
+    return true;
+  }
+
+  /// Makes a near offset on axis k lead to the element at that distance.
+  void set_step(int k, index_t offset, index_t distance) {
+    const index_t step = distance * axes[k].stride;
+    check.steps[k][offset + stray_set::near_reach] =
+        subtracts_steps<T> && offset < 0 ? -step : step;
   }
 
   /// Throws index_error if one of these offsets is outside the reach.

@@ -80,6 +80,7 @@ class windows_operand : public operand_base {
         offset += before[k] * centres.strides[axis];
       }
     }
+    if constexpr (argument::made::pinnable_axes != 0) argument_.fill_steps();
     if (centres.size() == 0) offset = 0;
     centres_ = {unchecked{}, v.data() + offset, centres};
     whole_.origin = -offset * index_t{sizeof(T)};
