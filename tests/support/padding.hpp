@@ -105,7 +105,7 @@ void for_each_mix(int count, index_t longest, const Check& check) {
     const trial mixed(random, longest, mode::wrap, mode::constant);
     check(mixed, each(rule_for(mixed.modes[0]), constant(trial::constants[1])));
     check(trial(random, longest, mode::constant, mode::constant),
-          each(constant(trial::constants[0]), constant(double{trial::constants[1]})));
+          each(constant(trial::constants[0]), constant(1.0 * trial::constants[1])));
   }
 }
 

@@ -1,7 +1,8 @@
 // Windows on tiered arrays must follow their edge rules, and check their offsets, shapes and
 // constants, as windows in memory do.
-#include "../support/padding.hpp"
 #include "../support/tiered.hpp"
+// This comes second, so that the shared helpers see the functions on tiered arrays.
+#include "../support/padding.hpp"
 
 namespace {
 

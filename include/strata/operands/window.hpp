@@ -143,7 +143,8 @@ struct window {
     const char* address = centre_;
     if constexpr (edge_traits<Edge>::has_constant) {
       int axis = 0;
-      if (!((axis = A, move_along<A>(address, offsets)) && ...)) return constant_on(edge_, axis);
+      const bool is_element = ((axis = A, move_along<A>(address, offsets)) && ...);
+      if (!is_element) return constant_on(edge_, axis);
     } else {
       (move_along<A>(address, offsets), ...);
     }
