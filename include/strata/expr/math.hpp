@@ -1,7 +1,8 @@
 // The mathematical functions of arrays, such as `sqrt`, `minimum`, `where` and `cast`. Each returns
-// an expression.
+// an expression. Those of C's library, such as `sqrt`, also take plain numbers.
 #pragma once
 
+#include "../core/numeric/branchless.hpp"
 #include "integer_arithmetic.hpp"
 #include "scalar_promotion.hpp"
 
@@ -12,6 +13,10 @@ namespace detail {
 template <class T>
 using real_t = std::conditional_t<std::is_floating_point_v<T>, T,
                                   std::conditional_t<whole_number<T>, double, float>>;
+
+/// A number that is not complex.
+template <class T>
+concept plain_real = number<T> && !complex_number<T>;
 
 /// The type of `condition ? a : b`.
 template <class A, class B>
@@ -158,43 +163,69 @@ auto cast(A&& a) {
   using strata::name;                                                               \
   }
 
-// Defines a function of one real. For complex elements it calls the function of the same name that
-// argument-dependent lookup finds for their type.
-#define STRATA_REAL(name)                                                                    \
-  namespace detail {                                                                         \
-  struct apply_##name {                                                                      \
-    template <class T>                                                                       \
-    STRATA_HD auto operator()(const T& x) const {                                            \
-      if constexpr (requires {                                                               \
-                      requires complex_number<T>;                                            \
-                      name(x);                                                               \
-                    }) {                                                                     \
-        return name(x);                                                                      \
-      } else if constexpr (complex_number<T>) {                                              \
-        static_assert(never<T>, "This function is not defined for these complex elements."); \
-        return x;                                                                            \
-      } else {                                                                               \
-        return real_##name(static_cast<real_t<T>>(x));                                       \
-      }                                                                                      \
-    }                                                                                        \
-  };                                                                                         \
-  }                                                                                          \
+// Calls the function `name` on reals of type T: the branchless one if there is one, and otherwise
+// that of C's library or of CUDA.
+#if STRATA_HAS_BRANCHLESS
+#define STRATA_RETURN_REAL(T, name, ...)  \
+  if constexpr (long_real<T>) {           \
+    return real_##name(__VA_ARGS__);      \
+  } else {                                \
+    return branchless::name(__VA_ARGS__); \
+  }
+#else
+#define STRATA_RETURN_REAL(T, name, ...) return real_##name(__VA_ARGS__);
+#endif
+
+// Defines a function of one real, for arrays and for numbers. For complex elements it calls the
+// function of the same name that argument-dependent lookup finds for their type.
+//
+// The overloads for numbers take a pack, which ranks them below other templates. So where
+// `using namespace strata` makes both visible, `exp(2)` is `std::exp` and is not ambiguous.
+#define STRATA_REAL(name)                                                                         \
+  namespace detail {                                                                              \
+  struct apply_##name {                                                                           \
+    template <class T>                                                                            \
+    STRATA_HD STRATA_MATH auto operator()(const T& x) const {                                     \
+      if constexpr (requires {                                                                    \
+                      requires complex_number<T>;                                                 \
+                      name(x);                                                                    \
+                    }) {                                                                          \
+        return name(x);                                                                           \
+      } else if constexpr (complex_number<T>) {                                                   \
+        static_assert(never<T>, "This function is not defined for these complex elements.");      \
+        return x;                                                                                 \
+      } else {                                                                                    \
+        STRATA_RETURN_REAL(real_t<T>, name, static_cast<real_t<T>>(x))                            \
+      }                                                                                           \
+    }                                                                                             \
+  };                                                                                              \
+  }                                                                                               \
+  template <class... T>                                                                           \
+    requires(sizeof...(T) == 1 && ((detail::plain_real<T> || detail::foreign_complex<T>) && ...)) \
+  STRATA_HD STRATA_MATH auto name(T... x) {                                                       \
+    return detail::apply_##name{}(x...);                                                          \
+  }                                                                                               \
   STRATA_UNARY(name)
 
 #define STRATA_REAL_OF_TWO(name)                                                             \
   namespace detail {                                                                         \
   struct apply_##name {                                                                      \
     template <class A, class B>                                                              \
-    STRATA_HD auto operator()(const A& a, const B& b) const {                                \
+    STRATA_HD STRATA_MATH auto operator()(const A& a, const B& b) const {                    \
       if constexpr (complex_number<A> || complex_number<B>) {                                \
         static_assert(never<A>, "This function is not defined for these complex elements."); \
         return a;                                                                            \
       } else {                                                                               \
         using T = either_t<real_t<A>, real_t<B>>;                                            \
-        return real_##name(static_cast<T>(a), static_cast<T>(b));                            \
+        STRATA_RETURN_REAL(T, name, static_cast<T>(a), static_cast<T>(b))                    \
       }                                                                                      \
     }                                                                                        \
   };                                                                                         \
+  }                                                                                          \
+  template <class... T>                                                                      \
+    requires(sizeof...(T) == 2 && (detail::plain_real<T> && ...))                            \
+  STRATA_HD STRATA_MATH auto name(T... x) {                                                  \
+    return detail::apply_##name{}(x...);                                                     \
   }                                                                                          \
   template <class A, class B>                                                                \
     requires detail::terms<A, B>                                                             \
@@ -214,6 +245,7 @@ STRATA_REAL_OF_TWO(pow)
 STRATA_REAL_OF_TWO(atan2)
 STRATA_REAL_OF_TWO(hypot)
 
+#undef STRATA_RETURN_REAL
 #undef STRATA_UNARY
 #undef STRATA_REAL
 #undef STRATA_REAL_OF_TWO
