@@ -6,6 +6,7 @@ kernel_tests = {
   'core': ['core/array_test', 'loops/foreach_test', 'loops/overlap_test', 'core/npy_test'],
   'operands': ['loops/windows_test', 'loops/subarrays_test', 'numerics/expression_test'],
   'values': ['numerics/arithmetic_test', 'core/complex_test', 'loops/offsets_test', 'loops/parameters_test'],
+  'math': ['numerics/math_test'],
   'reductions': ['numerics/reduce_test', 'numerics/statistics_test'],
   'algorithms': ['numerics/algorithm_test'],
   'runtime': ['runtime/stream_test', 'runtime/pool_test', 'runtime/transfer_test', 'runtime/graph_test', 'runtime/profile_test'],
@@ -46,6 +47,7 @@ endif
 optimization = {
   'layouts': '3', # these two check the inner loops as users compile them
   'operand-layouts': '3',
+  'math': '3', # compares vector code with scalar code
   'host': '1', # unoptimised code has only one instruction set to test
   'nvector': '1',
   'jit': '1',
