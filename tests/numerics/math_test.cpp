@@ -92,11 +92,11 @@ struct math_arguments {
 template <class T>
 double ulps(T got, long double exact) {
   using limits = std::numeric_limits<T>;
-  if (std::isnan(got) || std::isnan(exact))
-    return std::isnan(got) && std::isnan(exact) ? 0 : infinite;
-  if (std::signbit(got) != std::signbit(exact)) return infinite;
+  constexpr double wrong = std::numeric_limits<double>::infinity();
+  if (std::isnan(got) || std::isnan(exact)) return std::isnan(got) && std::isnan(exact) ? 0 : wrong;
+  if (std::signbit(got) != std::signbit(exact)) return wrong;
   if (exact == 0 || std::isinf(static_cast<T>(exact)))
-    return got == static_cast<T>(exact) ? 0 : infinite;
+    return got == static_cast<T>(exact) ? 0 : wrong;
   const int exponent = std::max(std::ilogb(exact), limits::min_exponent - 1);
   return static_cast<double>(std::ldexp(std::abs(got - exact), limits::digits - 1 - exponent));
 }

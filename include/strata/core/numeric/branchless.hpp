@@ -1,6 +1,6 @@
-// The CPU's mathematical functions of floats and doubles. They are inline and have no branches, so
-// a loop that calls them vectorises. They use only operations that IEEE 754 defines exactly, so
-// vector and scalar code give the same bits. They never set errno.
+// The CPU's mathematical functions of floats and doubles. They are inline, and need no branch that
+// a compiler cannot remove, so a loop that calls them vectorises. They use only operations that
+// IEEE 754 defines exactly, so vector and scalar code give the same bits. They never set errno.
 //
 // glibc's libmvec cannot serve. Its routines round differently from each other and from libm. To
 // send every call to just one of them would take GCC, since clang ignores `declare simd`, and a

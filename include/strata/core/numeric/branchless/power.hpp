@@ -21,18 +21,16 @@ template <class T>
 STRATA_MATH raw_power<T> positive_power(T x, T y) {
   const log_parts<double> p = split_normal<0, double>(x);
   const double s = p.f / (2 + p.f);
-  const double log2_x =
-      multiply_add(s,
-                   polynomial(s * s, 0x1.71547652bee3ap1, 0x1.ec709d123948p-1, 0x1.2777807dc7f0ep-1,
-                              0x1.a58d345c7fd67p-2, 0x1.5cef535314c71p-2),
-                   p.k);
+  const double log2_over_s =
+      polynomial(s * s, 0x1.71547652bee3ap1, 0x1.ec709d123948p-1, 0x1.2777807dc7f0ep-1,
+                 0x1.a58d345c7fd67p-2, 0x1.5cef535314c71p-2);
+  const double log2_x = multiply_add(s, log2_over_s, p.k);
   const double rounded = multiply_add<double>(y, log2_x, rounder<double>);
   const double r = multiply_add<double>(y, log2_x, rounder<double> - rounded);
-  const double exp2_r =
-      multiply_add(r,
-                   polynomial(r, 0x1.62e4302fc626ep-1, 0x1.ebfbe00e63baep-3, 0x1.c6af6cdbbdcc7p-5,
-                              0x1.3b2a53045179ap-7, 0x1.5f0890162a90ap-10, 0x1.4413896e1ad27p-13),
-                   1.0);
+  const double tail =
+      polynomial(r, 0x1.62e4302fc626ep-1, 0x1.ebfbe00e63baep-3, 0x1.c6af6cdbbdcc7p-5,
+                 0x1.3b2a53045179ap-7, 0x1.5f0890162a90ap-10, 0x1.4413896e1ad27p-13);
+  const double exp2_r = multiply_add(r, tail, 1.0);
   const double power =
       from_bits<double>(to_bits(exp2_r) + (to_bits(rounded) << fraction_bits<double>));
   return {static_cast<T>(power), static_cast<T>(y * log2_x)};
@@ -79,8 +77,8 @@ STRATA_MATH long_sum<T> long_log(T x) {
   return {high, (second.high - high) + low};
 }
 
-/// The same for doubles. Before its last rounding the result is so close that a power which a
-/// double can hold, such as `pow(10, 15)`, is exact.
+/// `exp(y * log(x))` for doubles. Before its last rounding the result is so close that a power
+/// which a double can hold, such as `pow(10, 15)`, is exact.
 template <class T>
   requires(!is_float<T>)
 STRATA_MATH raw_power<T> positive_power(T x, T y) {
@@ -112,10 +110,11 @@ STRATA_MATH T special_power(T x, T y, raw_power<T> raw) {
   const T limit = select(((one - base) ^ to_bits(y)) >> sign_position<T> != 0, infinity<T>, T(0));
   const T size = select(base == one, T(1), select(is_in_range, raw.value, limit));
 
-  // For `1 <= |y| < 2 * first_whole`, this has the units of `y` in its highest bit, and the
-  // fraction below them. Any greater `y` is even.
-  const bits exponent = (count >> fraction_bits<T>)-exponent_bias<T>;
-  const bits shifted = count << ((exponent + sign_position<T> - fraction_bits<T>)&sign_position<T>);
+  // For `1 <= |y| < 2 * first_whole`, `units` has the units digit of `y` in its highest bit, and
+  // the fraction below that. Any greater `y` is even.
+  const bits biased = count >> fraction_bits<T>;
+  const bits shift = biased + (sign_position<T> - fraction_bits<T> - exponent_bias<T>);
+  const bits shifted = count << (shift % (8 * sizeof(T)));
   const bits units =
       to_bits(select(count < to_bits(2 * first_whole<T>), from_bits<T>(shifted), T(0)));
   const bool has_fraction = either(count < one, units << 1 != 0);

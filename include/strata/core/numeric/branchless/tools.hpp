@@ -150,17 +150,18 @@ STRATA_MATH T sqrt(T x) {
 #elif defined(__clang__)
   return real_sqrt(x);
 #else
-#ifdef __CUDACC__
-#define STRATA_ADDRESS(name) ::name  // nvcc cannot take the address of a built-in function
+#ifdef __CUDACC__  // nvcc cannot take the address of a built-in function
+  [[maybe_unused]] constexpr float (*of_float)(float) = ::sqrtf;
+  [[maybe_unused]] constexpr double (*of_double)(double) = ::sqrt;
 #else
-#define STRATA_ADDRESS(name) __builtin_##name
+  [[maybe_unused]] constexpr float (*of_float)(float) = __builtin_sqrtf;
+  [[maybe_unused]] constexpr double (*of_double)(double) = __builtin_sqrt;
 #endif
   if constexpr (is_float<T>) {
-    return ((float_root)STRATA_ADDRESS(sqrtf))(x);
+    return ((float_root)of_float)(x);
   } else {
-    return ((double_root)STRATA_ADDRESS(sqrt))(x);
+    return ((double_root)of_double)(x);
   }
-#undef STRATA_ADDRESS
 #endif
 }
 
