@@ -39,8 +39,9 @@ struct playing_launcher {
         all([&](unsigned t) { thread(params, shared, block, t).load_shared(); });
         all([&](unsigned t) { thread(params, shared, block, t).compute(b); });
         all([&](unsigned t) { thread(params, shared, block, t).store_shared(); });
-      } else if constexpr (Path == stencil) {
-        all([&](unsigned t) { sd::stencil_thread<Body, v::rank>(params, block, t).run(b); });
+      } else if constexpr (sd::takes_bricks(Path)) {
+        using thread = typename sd::brick_kernel<Path, Body, Rank>::thread;
+        all([&](unsigned t) { thread(params, block, t).run(b); });
       } else {
         constexpr bool via_shared = Path == shared_subarrays;
         using thread = sd::subarray_thread<Body, v::rank, via_shared>;

@@ -34,7 +34,11 @@ struct noting_cpu_backend : sd::cpu_backend<false> {
     note_aliases(l);
     sd::cpu_tuning tuning;
     if (variation / 3 % 2 == 0)
-      tuning = {.panel_length = 64, .panel_run = 128, .flat_panel_bytes = 1024};
+      tuning = {.panel_length = 64,
+                .panel_run = 128,
+                .flat_panel_bytes = 1024,
+                .cached_bytes = 0,
+                .reversed_row_bytes = 256};
     if (variation / 6 % 2 == 0) tuning.streaming_bytes = tuning.streaming_row = 1;
     const auto set = static_cast<sd::isa>(variation % (static_cast<int>(sd::best_isa()) + 1));
     const sd::cpu_plan plan = sd::run_on_cpu(b, l, variation / 12 % 4 == 0 ? 3 : 1, set, tuning);
@@ -80,8 +84,10 @@ struct noting_launcher : real_launcher {
   template <sd::gpu_path Path, int Rank, class Body, class Params, class... Inputs>
   void launch(const char* call, const sd::launch_size& size, const Body& b, const Params& params,
               const Inputs&... inputs) const {
-    const char* const names[] = {"aligned", "rows",      "transpose",       "general",
-                                 "stencil", "subarrays", "shared subarrays"};
+    const char* const names[] = {
+        "aligned",          "rows",      "transpose",        "general",
+        "stencil",          "subarrays", "shared subarrays", "aligned pencils",
+        "unaligned pencils"};
     seen->insert(names[static_cast<int>(Path)]);
     if (Path == sd::gpu_path::aligned && params.grid.length == 0)
       seen->insert("flat");  // only plan_flat leaves that out
@@ -90,6 +96,17 @@ struct noting_launcher : real_launcher {
       note_shared_tracks(b, params);
     }
     real_launcher::launch<Path, Rank>(call, size, b, params, inputs...);
+  }
+
+  // Pencils are right for any function, if slow for some. So they are tried with all.
+  template <sd::gpu_path, int, class>
+  static bool prefers(const char*) {
+    return true;
+  }
+  template <class, class>
+  static bool prefers_reduction(const char*) {
+    seen->insert("pencil reduction");
+    return true;
   }
 
   template <class Function, class... Slots, class Params>
@@ -123,11 +140,12 @@ struct noting_gpu_backend : sd::gpu_backend<Rank, noting_launcher> {
   template <bool KeepsAxes, class Reducer, class Body>
   sd::gpu_reduce_plan plan_reduction(const Reducer& r, const Body& b, sd::loop& l) const {
     const auto p = real::template plan_reduction<KeepsAxes>(r, b, l);
+    using v = sd::reduce_variants<Reducer, Body, Rank, KeepsAxes>;
     seen->insert(sd::is_partial<Body> ? "further pass"
+                 : v::in_bricks       ? "bricks"
                  : p.across           ? (p.whole ? "whole across" : "masked across")
                                       : (p.whole ? "whole along" : "masked along"));
     if (p.grid.term_is_result) seen->insert("spread");
-    using v = sd::reduce_variants<Reducer, Body, Rank, KeepsAxes>;
     if (p.pack < (p.across ? v::pack_across : v::pack_along)) seen->insert("narrow");
     return p;
   }
@@ -140,6 +158,10 @@ struct gpu_limits {
     if (variation / 8 % 2 == 0) loops.patch_bytes = 4096;
     if (variation / 16 % 2 == 0) loops.scratch_blocks = 2;
     if (variation / 32 % 2 == 0) reductions.enough_blocks = loops.enough_threads = 1;
+    if (variation / 64 % 4 != 0) {
+      loops.least_for_pencils = loops.pencil_blocks = 1;
+      loops.least_covered = 0;
+    }
   }
 
   sd::gpu_tuning loops;

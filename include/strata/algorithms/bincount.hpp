@@ -94,7 +94,7 @@ auto sum_into_bins(const char* call, const Executor& on, Labels& labels, const W
 #ifdef __CUDACC__
   if constexpr (Executor::on_gpu) {
     if (on_gpu) {
-      const add_to_bins<Sum> add{first_bin, pitch, static_cast<unsigned>(copies - 1)};
+      const add_to_bins<Sum> add{first_bin, count, pitch, static_cast<unsigned>(copies - 1)};
       array<bool, 0, device> unused(shape<0>(), uninitialized);
       checked_reduction(call, on, unused.view(), reducer_of<bool>(label_sum<Sum>{-1, 0}, add, add),
                         label_term<Sum>{count}, as_operand(labels), as_operand(weights));

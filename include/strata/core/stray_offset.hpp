@@ -97,4 +97,14 @@ STRATA_DEVICE void report_far_and_exit(stray_report* to, int far, index_t before
 }
 #endif
 
+/// Reports an offset outside the reach of one axis of a window, and ends the thread.
+STRATA_DEVICE void refuse_offset([[maybe_unused]] stray_report* report, int axis, index_t offset,
+                                 index_t before, index_t after) {
+#ifdef __CUDA_ARCH__
+  report_far_and_exit(report, stray_set::code_of(axis, offset), before, after);
+#elif !defined(__CUDACC__)  // tests run kernels on the CPU
+  fail_for_offset(axis, offset, before, after);
+#endif
+}
+
 }  // namespace strata::inline STRATA_ABI::detail

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "../plan/gpu/elementwise.hpp"
+#include "../plan/gpu/pencil.hpp"
 #include "../plan/gpu/reduce.hpp"
-#include "../plan/gpu/stencil.hpp"
 #include "../plan/gpu/subarrays.hpp"
 #include "../runtime/memory/temp_buffer.hpp"
 #include "reduce.hpp"
@@ -17,6 +17,10 @@ template <int Rank, class Launcher>
 class gpu_backend {
   template <class Reducer, class Body, bool KeepsAxes>
   using reduction = reduce_variants<Reducer, Body, Rank, KeepsAxes>;
+  template <gpu_path Path, class Reducer, class Body>
+  using brick_reduction = stencil_reduce_thread<Reducer, Body, brick_kernel<Path, Body, Rank>>;
+  template <gpu_path>
+  struct path_tag {};
 
  public:
   static constexpr bool on_gpu = true;
@@ -58,23 +62,38 @@ class gpu_backend {
   /// Plans one pass of a reduction. It may reorder the loop's axes. Without KeepsAxes, there is one
   /// result, and fewer kernels are compiled.
   template <bool KeepsAxes, class Reducer, class Body>
-  gpu_reduce_plan plan_reduction(const Reducer&, const Body&, loop& l) const {
-    return plan_gpu_reduce(l, reduce_kernels_of<reduction<Reducer, Body, KeepsAxes>>,
-                           *reduce_tuning);
+  gpu_reduce_plan plan_reduction(const Reducer&, [[maybe_unused]] const Body& b, loop& l) const {
+    using v = reduction<Reducer, Body, KeepsAxes>;
+    if constexpr (v::in_bricks) {
+      kernel_params<Body::track_capacity> params;
+      with_brick_reduction<Reducer>(b, l, params, [](auto*) {});
+      gpu_reduce_plan plan{};
+      plan.splits = plan.blocks = params.grid.items;
+      return plan;
+    } else {
+      return plan_gpu_reduce(l, reduce_kernels_of<v>, *reduce_tuning);
+    }
   }
 
   template <bool KeepsAxes, class Reducer, class Body>
   void reduce(const char* call, const Reducer& r, const Body& b, const loop& l,
               const gpu_reduce_plan& plan, const reduce_target& target) const {
     using v = reduction<Reducer, Body, KeepsAxes>;
-    kernel_params<Body::tracks + 1> all;
-    describe_reduction(l, plan, all.grid, all.tracks);
-    const reduce_params<Reducer, Body, v::rank> params{
-        r, b, elementwise_params<v::rank, Body::tracks + 1>(all), plan.grid, target};
-    with_reduce_kernel<v, Reducer, Body>(
-        plan.across, plan.pack, plan.whole, [&]<class Thread>(Thread*) {
-          launcher.template launch_reduction<Thread>(call, {plan.blocks, v::threads}, params);
-        });
+    const auto launching = [&](const auto& params) {
+      return [&]<class Thread>(Thread*) {
+        launcher.template launch_reduction<Thread>(call, {plan.blocks, v::threads}, params);
+      };
+    };
+    if constexpr (v::in_bricks) {
+      stencil_reduce_params<Reducer, Body> params{r, b, {}, result_track(l).start, target};
+      with_brick_reduction<Reducer>(b, l, params.bricks, launching(params));
+    } else {
+      kernel_params<Body::tracks + 1> all;
+      describe_reduction(l, plan, all.grid, all.tracks);
+      const reduce_params<Reducer, Body, v::rank> params{
+          r, b, elementwise_params<v::rank, Body::tracks + 1>(all), plan.grid, target};
+      with_reduce_kernel<v, Reducer, Body>(plan.across, plan.pack, plan.whole, launching(params));
+    }
   }
 
   Launcher launcher{};
@@ -102,22 +121,68 @@ class gpu_backend {
     launcher.template launch<gpu_path::general, Rank>(call, size, b, params);
   }
 
+  /// Plans the fastest kernel with bricks that serves a loop, and passes its `path_tag` to `use`.
+  /// `prefers` says whether the kernel for a path has compiled well.
+  template <class Body, class Prefers, class Use>
+  void with_bricks(const Body& b, const loop& l, kernel_params<Body::track_capacity>& params,
+                   [[maybe_unused]] const Prefers& prefers, const Use& use) const {
+    using v = variants<Body, Rank>;
+    const stencil_facts<Body> facts(b, l);
+    [[maybe_unused]] const auto fits = [&](const pencil_shape& shape) {
+      return plan_pencils(l, facts.untyped(), shape, *tuning, params.grid, params.tracks);
+    };
+    if constexpr (v::has_aligned_pencils) {
+      constexpr path_tag<gpu_path::aligned_pencils> path;
+      if (fits(v::aligned_pencil) && prefers(path)) return use(path);
+    }
+    if constexpr (v::has_unaligned_pencils) {
+      constexpr path_tag<gpu_path::unaligned_pencils> path;
+      if (fits(v::unaligned_pencil) && prefers(path)) return use(path);
+    }
+    plan_stencil(l, facts.untyped(), *tuning, params.grid, params.tracks);
+    use(path_tag<gpu_path::stencil>{});
+  }
+
   template <class Body>
   void run_stencil(const char* call, const Body& b, const loop& l) const {
     kernel_params<Body::track_capacity> params;
-    const gpu_plan plan = plan_stencil(b, l, *tuning, params.grid, params.tracks);
-    launcher.template launch<gpu_path::stencil, Rank>(call, {plan.blocks, thread_block_size}, b,
-                                                      params);
+    with_bricks(
+        b, l, params,
+        [&]<gpu_path Path>(path_tag<Path>) {
+          return Launcher::template prefers<Path, Rank, Body>(call);
+        },
+        [&]<gpu_path Path>(path_tag<Path>) {
+          launcher.template launch<Path, Rank>(call, {params.grid.items, thread_block_size}, b,
+                                               params);
+        });
+  }
+
+  /// Plans a reduction in bricks, and calls `use` with a null pointer to the type of its threads.
+  template <class Reducer, class Body, class Use>
+  void with_brick_reduction(const Body& b, loop l, kernel_params<Body::track_capacity>& params,
+                            const Use& use) const {
+    --l.track_count;  // the track of the result stands still
+    using plain = brick_reduction<gpu_path::stencil, Reducer, Body>;
+    with_bricks(
+        b, l, params,
+        []<gpu_path Path>(path_tag<Path>) {
+          return Launcher::template prefers_reduction<brick_reduction<Path, Reducer, Body>, plain>(
+              "reduce");
+        },
+        [&]<gpu_path Path>(path_tag<Path>) {
+          use(static_cast<brick_reduction<Path, Reducer, Body>*>(nullptr));
+        });
   }
 
   template <class Body>
   void run_subarrays(const char* call, const Body& b, const loop& l) const {
     kernel_params<Body::track_capacity> params;
-    const gpu_plan plan = plan_subarrays(l, *tuning, params.grid, params.tracks);
+    constexpr int copied = subarray_thread<Body, variants<Body, Rank>::rank, true>::copied_count;
+    const gpu_plan plan = plan_subarrays(l, copied, *tuning, params.grid, params.tracks);
     const temp_buffer scratch("scratch", memory, plan.scratch_bytes);
     params.grid.scratch = scratch.data();
     const launch_size size{plan.blocks, subarray_threads, plan.shared_bytes};
-    if constexpr (subarray_thread<Body, variants<Body, Rank>::rank, true>::can_use_shared) {
+    if constexpr (copied > 0) {
       if (plan.path == gpu_path::shared_subarrays) {
         return launcher.template launch<gpu_path::shared_subarrays, Rank>(call, size, b, params,
                                                                           plan.inputs);

@@ -4,9 +4,15 @@
 // thread *flushes* its sum: neighbouring threads of a warp with the same label add their sums
 // together, and the first of them adds the total to the bin atomically. There are several copies of
 // the bins, and each thread block uses one of them.
+//
+// If the labels are scattered, that would be an atomic in global memory for each term. So if the
+// bins are few, a thread block also has bins in shared memory for such terms, and adds those to
+// global memory at its end.
 #pragma once
 
 #include "../core/numeric/atomic.hpp"
+#include "../plan/gpu/kernel_params.hpp"
+#include "../plan/loop.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -20,9 +26,16 @@ struct label_sum {
 /// effect, it relies on the reduction to combine each accumulator exactly once.
 template <class Sum>
 struct add_to_bins {
+  /// The counts of one thread block fit 32 bits, and shared memory adds only those in one step.
+  using shared_sum = std::conditional_t<std::is_integral_v<Sum>, unsigned, Sum>;
+  static constexpr int shared_bins = (16 << 10) / sizeof(shared_sum);
+
   Sum* bins;
-  index_t pitch;       // bins from one copy to the next
-  unsigned copy_mask;  // the number of copies, a power of two, less 1
+  index_t count, pitch;  // bins in one copy, and from one copy to the next
+  unsigned copy_mask;    // the number of copies, a power of two, less 1
+  /// log2 of the copies of the bins in shared memory, or -1 if there are none. The threads of a
+  /// warp take different copies, since additions to one bin have to wait for each other.
+  int shared_shift = count > shared_bins ? -1 : lesser(log2_down(shared_bins / count), 5);
 
   STRATA_HD label_sum<Sum> operator()(const label_sum<Sum>& a, const label_sum<Sum>& b) const {
     if (a.label == b.label) return {a.label, a.sum + b.sum};
@@ -30,14 +43,55 @@ struct add_to_bins {
     return b;
   }
 
-  /// Spills a sum. As the reduction's finish, it returns a result that nobody reads.
+  /// Flushes a sum. As the reduction's finish, it returns a result that nobody reads.
   STRATA_HD bool operator()([[maybe_unused]] const label_sum<Sum>& a) const {
 #ifdef __CUDA_ARCH__
     // After a stray window offset has ended a thread, its label may be anything.
-    if (static_cast<unsigned long>(a.label) < static_cast<unsigned long>(pitch))
-      flush(bins + (blockIdx.x & copy_mask) * pitch + a.label, a.sum);
+    if (static_cast<unsigned long>(a.label) >= static_cast<unsigned long>(count)) return true;
+    if (shared_shift >= 0 && is_scattered(static_cast<int>(a.label))) {
+      const unsigned copy = threadIdx.x & ((1U << shared_shift) - 1);
+      atomic_add(in_shared()[(static_cast<unsigned>(a.label) << shared_shift) + copy],
+                 static_cast<shared_sum>(a.sum));
+    } else {
+      flush(own_bins() + a.label, a.sum);
+    }
 #endif
     return true;
+  }
+
+  /// The reduce kernel calls this and the next function from all threads.
+  __device__ void begin_thread_block() const {
+    if (shared_shift < 0) return;
+    for (int k = threadIdx.x; k < shared_bins; k += thread_block_size) in_shared()[k] = 0;
+    __syncthreads();
+  }
+
+  __device__ void end_thread_block() const {
+    if (shared_shift < 0) return;
+    __syncthreads();
+    const int copies = 1 << shared_shift;
+    for (int label = threadIdx.x; label < count; label += thread_block_size) {
+      Sum total{};
+      // Each thread starts at another copy, so that they read different banks.
+      for (int k = 0; k < copies; ++k)
+        total += in_shared()[label * copies + ((label + k) & (copies - 1))];
+      if (total != Sum()) atomic_add(own_bins()[label], total);
+    }
+  }
+
+  __device__ Sum* own_bins() const { return bins + (blockIdx.x & copy_mask) * pitch; }
+  __device__ static shared_sum* in_shared() {
+    __shared__ shared_sum all[shared_bins];
+    return all;
+  }
+
+  /// Whether many threads of this warp are flushing, each to another bin than its neighbour's.
+  /// Counts are always taken to be, since shared memory adds those quickly even to one bin.
+  __device__ static bool is_scattered(int label) {
+    constexpr int many = 6;
+    const unsigned active = __activemask();
+    return std::is_integral_v<Sum> ||
+           __popc(__ballot_sync(active, __shfl_up_sync(active, label, 1) != label)) >= many;
   }
 
   __device__ __noinline__ static void flush(Sum* bin, Sum sum) {

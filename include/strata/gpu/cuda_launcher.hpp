@@ -14,12 +14,6 @@ class cuda_launcher {
   void launch(const char* call, const launch_size& size, const Body& b,
               const Params&... params) const {
     const void* kernel = address_of(kernel_for<Path, Rank, Body>());
-    if constexpr (Path == gpu_path::stencil) {
-      // With fewer registers more threads run at once, which pays unless the kernel has to spill.
-      const void* const lean = address_of(kernel_for<Path, Rank, Body, resident_blocks>());
-      static const bool spills = local_bytes(call, lean) > local_bytes(call, kernel);
-      if (!spills) kernel = lean;
-    }
     const void* addresses[] = {&b, &params...};
     launch_kernel(call, kernel, size, addresses);
   }
@@ -31,7 +25,30 @@ class cuda_launcher {
     launch_kernel(call, address_of(reduce_kernel<Thread>), size, addresses);
   }
 
+  /// Whether the pencil kernel for a path has compiled well enough to take the stencil kernel's
+  /// place.
+  template <gpu_path Path, int Rank, class Body>
+  static bool prefers(const char* call) {
+    static const bool answer = fits(call, address_of(kernel_for<Path, Rank, Body>()),
+                                    address_of(kernel_for<gpu_path::stencil, Rank, Body>()));
+    return answer;
+  }
+
+  /// The same for the reduction kernels with these two kinds of threads.
+  template <class Thread, class PlainThread>
+  static bool prefers_reduction(const char* call) {
+    static const bool answer =
+        fits(call, address_of(reduce_kernel<Thread>), address_of(reduce_kernel<PlainThread>));
+    return answer;
+  }
+
  private:
+  /// A kernel has more local memory than the plain one if it is short of registers, or if its
+  /// pencils have offsets that are not constants. Pencils still pay if only a few registers spill.
+  static bool fits(const char* call, const void* kernel, const void* plain) {
+    return local_bytes(call, kernel) <= local_bytes(call, plain) + sizeof(offset_marks) / 2;
+  }
+
   template <class... Params>
   static const void* address_of(void (*kernel)(Params...)) {
     return reinterpret_cast<const void*>(kernel);

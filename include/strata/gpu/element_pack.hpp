@@ -7,12 +7,6 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Aligned bytes that one instruction loads or stores.
-template <int Bytes>
-struct __attribute__((may_alias, aligned(Bytes))) gpu_vector {
-  unsigned_t<lesser(Bytes, 4)> words[(Bytes + 3) / 4];
-};
-
 /// The `pack` of an element argument. pack.hpp gives the order of the calls.
 template <class Slot, int P, pack_kind Kind>
 struct element_pack {

@@ -2,9 +2,56 @@
 // GPUs and for the tests that run kernels on the CPU. Needs no standard header.
 #pragma once
 
-#include "../core/config.hpp"
+#include "../plan/body.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
+
+/// Aligned bytes that one instruction loads or stores.
+template <int Bytes>
+struct __attribute__((may_alias, aligned(Bytes))) gpu_vector {
+  unsigned_t<lesser(Bytes, 4)> words[(Bytes + 3) / 4];
+};
+
+/// An unsigned integer of Bytes bytes, through which any memory may be read.
+template <int Bytes>
+struct aliasing_unsigned {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from an alias
+  typedef unsigned_t<Bytes> __attribute__((may_alias)) type;
+};
+
+/// Returns 0. The compiler does not know that, but the GPU's assembler does.
+STRATA_DEVICE unsigned opaque_zero() {
+  unsigned zero = 0;
+#ifdef __CUDA_ARCH__
+  asm("mov.u32 %0, 0;" : "=r"(zero));
+#endif
+  return zero;
+}
+
+/// Asks for the memory at an address to be brought into the cache, and does not wait for it.
+STRATA_DEVICE void prefetch_line([[maybe_unused]] const char* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
+/// The four bytes from number `first` on, which is below 4, of two neighbouring words.
+STRATA_DEVICE unsigned bytes_from(unsigned low, unsigned high, unsigned first) {
+#ifdef __CUDA_ARCH__
+  return __byte_perm(low, high, 0x3210 + 0x1111 * first);
+#else
+  return static_cast<unsigned>((static_cast<unsigned long>(high) << 32 | low) >> 8 * first);
+#endif
+}
+
+/// The number of binary digits in a number that is not negative.
+STRATA_DEVICE int bits_for(int number) {
+#ifdef __CUDA_ARCH__
+  return 32 - __clz(number);
+#else
+  return number == 0 ? 0 : 32 - __builtin_clz(number);
+#endif
+}
 
 STRATA_DEVICE unsigned reverse_bytes(unsigned word) {
 #ifdef __CUDA_ARCH__

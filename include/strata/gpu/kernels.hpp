@@ -28,20 +28,12 @@ __global__ void __launch_bounds__(thread_block_size)
   }
 }
 
-// Only these GPUs run 2048 threads on a multiprocessor. For others, ptxas would warn of the bound.
-#if __CUDA_ARCH__ == 700 || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || \
-    __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
-inline constexpr bool holds_resident_blocks = true;
-#else
-inline constexpr bool holds_resident_blocks = false;
-#endif
-
 /// The compiler limits its registers so that Blocks thread blocks can share a multiprocessor.
-template <int Rank, int Blocks, class Body>
-__global__ void __launch_bounds__(thread_block_size, holds_resident_blocks ? Blocks : 1)
+template <class Thread, int Blocks, class Body>
+__global__ void __launch_bounds__(thread_block_size, Blocks)
     stencil_kernel(const __grid_constant__ Body b,
                    const __grid_constant__ kernel_params<Body::track_capacity> launch) {
-  stencil_thread<Body, Rank>(launch, blockIdx.x, threadIdx.x).run(b);
+  Thread(launch, blockIdx.x, threadIdx.x).run(b);
 }
 
 // Only from a restricted parameter does the compiler learn that it may load read-only subarrays
@@ -71,21 +63,25 @@ __global__ void __launch_bounds__(subarray_threads)
 }
 
 template <class Thread>
-__global__ void __launch_bounds__(Thread::threads)
+__global__ void __launch_bounds__(Thread::threads, Thread::least_blocks)
     reduce_kernel(const __grid_constant__ typename Thread::launch_type launch) {
   using shared_type = typename Thread::shared_type;
   __shared__ __align__(alignof(shared_type)) char shared[sizeof(shared_type)];
   const Thread work(launch, reinterpret_cast<shared_type&>(shared), blockIdx.x, threadIdx.x);
+  // An operation may keep state in shared memory, as that of bincount does.
+  constexpr bool has_state = requires { launch.reducer.op.begin_thread_block(); };
+  if constexpr (has_state) launch.reducer.op.begin_thread_block();
   work.accumulate();
   for (unsigned half = work.team_size() / 2; half > 0; half /= 2) {
     __syncthreads();
     work.combine(half);
   }
   work.finish();
+  if constexpr (has_state) launch.reducer.op.end_thread_block();
 }
 
-/// The kernel for a path. Blocks is for the stencil kernel.
-template <gpu_path Path, int Rank, class Body, int Blocks = 1>
+/// The kernel for a path.
+template <gpu_path Path, int Rank, class Body>
 constexpr auto kernel_for() {
   using v = variants<Body, Rank>;
   if constexpr (Path == gpu_path::aligned) {
@@ -96,8 +92,9 @@ constexpr auto kernel_for() {
     return &elementwise_kernel<v::rank, 1, v::general_count, pack_kind::masked, Body>;
   } else if constexpr (Path == gpu_path::transpose) {
     return &transpose_kernel<v::rank, v::pack, Body>;
-  } else if constexpr (Path == gpu_path::stencil) {
-    return &stencil_kernel<v::rank, Blocks, Body>;
+  } else if constexpr (takes_bricks(Path)) {
+    using kernel = brick_kernel<Path, Body, Rank>;
+    return &stencil_kernel<typename kernel::thread, kernel::least_blocks, Body>;
   } else {
     return &subarray_kernel<v::rank, (Path == gpu_path::shared_subarrays), Body>;
   }

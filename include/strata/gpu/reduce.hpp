@@ -6,7 +6,7 @@
 // team's first thread stores the result.
 #pragma once
 
-#include "../plan/reducer.hpp"
+#include "stencil/reduce.hpp"
 #include "variants.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -23,6 +23,8 @@ struct reduce_variants {
   static constexpr bool keeps = Keeps;
   static constexpr int rank = is_partial<Body> && !Keeps ? 1 : greater(Rank, 1);
   static constexpr int threads = size * thread_block_size <= shared_bytes ? thread_block_size : 32;
+  /// Whether the reduction runs in the bricks of a stencil, and not in the rows of any other loop.
+  static constexpr bool in_bricks = Body::has_windows && !Keeps && threads == thread_block_size;
   static constexpr int pack_along = is_partial<Body> ? 1 : variants<Body, Rank>::pack;
   /// Across, each element of a pack has an accumulator in registers, which limits the pack's size.
   static constexpr int pack_across = [] {
@@ -59,6 +61,7 @@ class reduce_thread {
   using launch_type = reduce_params<Reducer, Body, Rank>;
   using shared_type = cell<A>[accumulators][Threads];
   static constexpr int threads = Threads;
+  static constexpr int least_blocks = 0;  // no limit on the registers
 
   STRATA_DEVICE reduce_thread(const launch_type& launch, shared_type& shared, unsigned thread_block,
                               unsigned thread)
@@ -166,17 +169,10 @@ class reduce_thread {
     }
   }
 
-  /// Stores the accumulator of element j: as a result, or as it is for a further pass.
   STRATA_DEVICE void store_result(const A& value, const auto& where, int j) const {
-    using R = typename Reducer::result;
-    const reduce_target& target = launch_.target;
-    const index_t at = where.count_at(launch_.rows.tracks, Body::tracks, j);
-    if (target.finishes) {
-      reinterpret_cast<R*>(target.data)[at] = static_cast<R>(launch_.reducer.finish(value));
-    } else {
-      reinterpret_cast<A*>(
-          target.data)[at + (launch_.grid.term_is_result ? 0 : split_) * target.split_step] = value;
-    }
+    store_reduced(launch_.reducer, launch_.target,
+                  where.count_at(launch_.rows.tracks, Body::tracks, j),
+                  launch_.grid.term_is_result ? 0 : split_, value);
   }
 
   const launch_type& launch_;

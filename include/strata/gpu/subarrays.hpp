@@ -19,6 +19,10 @@ STRATA_HD constexpr access access_of() {
   }
 }
 
+/// Whether a slot is a subarray other than scratch, which could go through shared memory.
+template <class Slot>
+inline constexpr bool is_copied = access_of<Slot>() < access::count;
+
 template <class Body, int Rank, bool ViaShared>
 class subarray_thread;
 
@@ -29,8 +33,9 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
   static constexpr int track_count = body_type::track_capacity;
 
  public:
-  /// Whether the body has a subarray other than scratch, which could go through shared memory.
-  static constexpr bool can_use_shared = ((access_of<Slots>() < access::count) || ...);
+  static constexpr int copied_count = (0 + ... + int{is_copied<Slots>});
+  static constexpr bool reads_and_writes =
+      copied_count > 1 && ((is_copied<Slots> && access_of<Slots>() != access::read) || ...);
 
   STRATA_DEVICE subarray_thread(const kernel_params<track_count>& launch, char* shared,
                                 unsigned thread_block, unsigned thread)
@@ -50,7 +55,11 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
     find(first + thread_, packs.where);
     if (packs.where.mask == 0) return;
     packs.finish_loads(launch_.tracks);
-    b.function(as_lvalue(argument(argument_of<Slots>(b), packs, inputs))...);
+    if (ViaShared && reads_and_writes && launch_.grid.even_pitch != 0) {
+      b.function(as_lvalue(argument<true>(argument_of<Slots>(b), packs, inputs))...);
+    } else {
+      b.function(as_lvalue(argument<false>(argument_of<Slots>(b), packs, inputs))...);
+    }
     packs.store(launch_.tracks);
   }
 
@@ -66,6 +75,15 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
     return shared_ + (subarray.origin + call * subarray.pitch) * pack_bytes;
   }
 
+  /// The same address for this thread's call, in a form that shows the compiler the constant
+  /// distance between its subarrays. It then knows that a store to one leaves the next elements of
+  /// another unchanged, and loads those ahead. Otherwise each element would wait for its own load.
+  template <class Slot>
+  STRATA_DEVICE char* in_even_region() const {
+    constexpr int earlier = (0 + ... + int{is_copied<Slots> && Slots::track < Slot::track});
+    return shared_ + thread_ * launch_.grid.even_pitch + earlier * region_bytes(copied_count);
+  }
+
   /// Sets `where` to the position of an item. The mask is 0 if the item only pads its row.
   STRATA_DEVICE void find(unsigned item, pack_position<track_count>& where) const {
     int index = 0;
@@ -77,7 +95,7 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
     for (int k = 0; k < track_count; ++k) where.at[k] += index * launch_.tracks[k].along;
   }
 
-  template <class Slot>
+  template <bool EvenRegions, class Slot>
   STRATA_DEVICE decltype(auto) argument(const Slot& slot, call_packs& packs,
                                         const char* inputs) const {
     const gpu_track* t = launch_.tracks + Slot::track;
@@ -91,7 +109,8 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
       return slot.make(launch_.grid.scratch, at, false);
     } else if constexpr (Slot::kind == role::subarray && ViaShared) {
       const index_t at[2] = {0, 1};
-      return slot.make(shared_subarray<Slot>(thread_), at, false);
+      return slot.make(EvenRegions ? in_even_region<Slot>() : shared_subarray<Slot>(thread_), at,
+                       false);
     } else if constexpr (Slot::kind == role::subarray) {
       const index_t at[2] = {t->start + static_cast<int>(packs.where.at[Slot::track]), t[1].start};
       return slot.make(Slot::use == access::read ? const_cast<char*>(inputs) : t->data, at, false);

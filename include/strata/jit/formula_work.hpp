@@ -59,6 +59,7 @@ inline constexpr body_kind kind_of_body{kinds_of_slots<Slots...>, Rank,
 /// a call needs no kernel from nvcc.
 struct formula_work : work_base {
   static constexpr bool brings_kernels = true;
+  static constexpr bool joins_rows = true;
 
   template <class Backend, class Function, class... Slots>
   bool run(const Backend& backend, const prepared_loop& p, const Function& function,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "alias_copies.hpp"
+#include "short_rows.hpp"
 #include "work.hpp"
 
 #ifdef __CUDACC__
@@ -33,7 +34,14 @@ bool run_work([[maybe_unused]] const Backend& backend, [[maybe_unused]] const pr
     const alias_copies copies(p, Backend::memory, alias_copier<Backend>);
     work.adjust_tracks(p.l);
     Backend::ordered ? merge_axes(p.l) : simplify(p.l);
-    return work.run(backend, p, function, slots);
+    if constexpr (Work::joins_rows && !Backend::ordered) {
+      joined_rows rows(p, Backend::memory, alias_copier<Backend>);
+      do work.run(backend, p, function, slots);
+      while (rows.next(p.l));
+      return true;
+    } else {
+      return work.run(backend, p, function, slots);
+    }
   } else {
     return true;
   }

@@ -46,6 +46,8 @@ struct work_base {
   static constexpr bool is_tiered = false;
   /// Whether it gets its kernels at run time, those for copies too, and so needs no nvcc.
   static constexpr bool brings_kernels = false;
+  /// Whether the loop may be run in two parts, as short_rows.hpp needs.
+  static constexpr bool joins_rows = false;
   /// May change the tracks after they have been measured and checked, and before they are
   /// reordered.
   static void adjust_tracks(const loop&) {}
@@ -56,6 +58,8 @@ struct compiled_work : work_base {};
 
 /// Calls the function once for each index.
 struct foreach_work : compiled_work {
+  static constexpr bool joins_rows = true;
+
   template <class Backend, class Function, class... Slots>
   static bool run(const Backend& backend, const prepared_loop& p, const Function& function,
                   const arguments<Slots...>& slots) {

@@ -166,6 +166,9 @@ template <> struct unsigned_of<1> { using type = unsigned char; };
 template <> struct unsigned_of<2> { using type = unsigned short; };
 template <> struct unsigned_of<4> { using type = unsigned; };
 template <> struct unsigned_of<8> { using type = unsigned long; };
+#ifndef __CUDACC_RTC__
+template <> struct unsigned_of<16> { using type = __uint128_t; };
+#endif
 // clang-format on
 
 /// The unsigned integer of Size bytes.

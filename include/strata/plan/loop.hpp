@@ -111,6 +111,18 @@ inline const track* lead_track(const loop& l) {
   return first;
 }
 
+/// Like `lead_track`, but among the tracks of elements only, which leaves out windows and
+/// subarrays.
+inline const track* lead_element(const loop& l) {
+  const track* first = nullptr;
+  for (const track& t : l) {
+    if (!t.is_memory() || t.whole != nullptr) continue;
+    if (t.is_written()) return &t;
+    if (first == nullptr) first = &t;
+  }
+  return first;
+}
+
 STRATA_PLAIN void swap_axes(loop& l, int a, int b) {
   swap_values(l.extent[a], l.extent[b]);
   for (track& t : l) swap_values(t.stride[a], t.stride[b]);

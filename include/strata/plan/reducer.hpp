@@ -27,6 +27,19 @@ struct reduce_target {
   index_t split_step;  // accumulators from one split of the reduced axes to the next
 };
 
+/// Stores an accumulator for result number `at`: as that result, or as it is for a further pass.
+template <class Reducer>
+STRATA_DEVICE void store_reduced(const Reducer& r, const reduce_target& target, index_t at,
+                                 unsigned split, const typename Reducer::accumulator& value) {
+  using R = typename Reducer::result;
+  if (target.finishes) {
+    reinterpret_cast<R*>(target.data)[at] = static_cast<R>(r.finish(value));
+  } else {
+    reinterpret_cast<typename Reducer::accumulator*>(target.data)[at + split * target.split_step] =
+        value;
+  }
+}
+
 struct identity_function {
   template <class T>
   STRATA_HD T operator()(const T& value) const {

@@ -74,7 +74,13 @@ elementwise_params<Rank, Tracks> plan_flat(const loop& l, int pack) {
 STRATA_PLAIN gpu_plan plan_gpu(const loop& l, const gpu_kernels& kernels, const gpu_tuning& tuning,
                                gpu_grid& grid, gpu_track* tracks) {
   if (kernels.transposes) {
-    if (const int across = cross_axis(l); across != 0) {
+    int across = cross_axis(l);
+    // Rows of narrow elements that are too short for packs, such as the channels of pixels, also go
+    // through patches. For wider elements, the general kernel is faster.
+    const bool has_short_rows =
+        l.rank > 1 && l.extent[0] < 2 * index_t{kernels.pack} && kernels.pack > 4;
+    if (across == 0 && has_short_rows && !is_aligned(l, kernels.pack)) across = 1;
+    if (across != 0) {
       const gpu_plan transposing = plan_transpose(l, across, kernels.pack, tuning, grid, tracks);
       if (transposing.blocks > 0) return transposing;
     }

@@ -16,13 +16,53 @@ namespace strata::inline STRATA_ABI::detail {
 inline constexpr int pack_bytes = 16;  // of the widest vector
 inline constexpr index_t warp_threads = 32;
 inline constexpr int thread_block_size = 256;
-inline constexpr int resident_blocks = 8;  // thread blocks that fill a multiprocessor
-inline constexpr int brick_calls = 4;      // calls for each thread of a stencil with windows
 
 inline constexpr int subarray_threads = 128;  // in a thread block of the subarrays kernel
 
+inline constexpr int subarray_bytes = 36 << 10;  // of its shared memory; six then fit together
+
+/// The shared memory for each of `count` operands whose subarrays have one size.
+STRATA_HD constexpr int region_bytes(int count) {
+  return subarray_bytes / count / pack_bytes * pack_bytes;
+}
+
 /// The kernels of a loop. `kernel_for` in gpu/kernels.hpp maps each to its code.
-enum class gpu_path { aligned, rows, transpose, general, stencil, subarrays, shared_subarrays };
+enum class gpu_path {
+  aligned,
+  rows,
+  transpose,
+  general,
+  stencil,
+  subarrays,
+  shared_subarrays,
+  aligned_pencils,
+  unaligned_pencils
+};
+
+/// Whether the thread blocks of a kernel take bricks; stencil.hpp explains those.
+STRATA_HD constexpr bool takes_bricks(gpu_path path) {
+  return path == gpu_path::stencil || path == gpu_path::aligned_pencils ||
+         path == gpu_path::unaligned_pencils;
+}
+
+/// How the pencils of a kernel lie in memory; pencil.hpp explains the three forms.
+enum class pencil_form { aligned, skewed, single };
+
+/// The pencils of one kernel.
+struct pencil_shape {
+  pencil_form form;
+  int pack, rows;
+
+  /// The axis of a window that the rows of a pencil must lie along, so that they can share loads.
+  /// It is -1 if they share none, and may lie along any axis.
+  STRATA_HD constexpr int row_axis(int window_rank) const {
+    if (rows == 1 || window_rank < 2) return -1;
+    return greater(window_rank - (form == pencil_form::aligned ? 3 : 2), 0);
+  }
+};
+
+/// The columns on each side of a pack that a pencil may load, whatever the window's reach.
+inline constexpr int pencil_margin = 4;
 
 struct launch_size {
   unsigned blocks;
@@ -66,6 +106,14 @@ struct subarray_place {
   int group_shift;    // log2 of the threads that copy one subarray together
 };
 
+/// The `count` indices from `first` on, in a form that one comparison tests.
+struct index_range {
+  int first;
+  unsigned count;
+
+  STRATA_HD bool has(int index) const { return static_cast<unsigned>(index - first) < count; }
+};
+
 /// A track as a kernel sees it. Strides are in bytes, or in counts for a count track.
 struct gpu_track {
   char* data;  // the first element
@@ -77,9 +125,11 @@ struct gpu_track {
   unsigned stride[max_rank];  // on each axis of the grid; 0 if it counts packs or patches
   wide_range wide;
   shared_layout patch;
-  /// In a brick, the stride between layers of threads. There, `across` is the stride between the
-  /// calls of a thread.
-  unsigned layer;
+  /// In a brick, the strides between layers and between stages. There, `across` is the stride
+  /// between the rows of a thread.
+  unsigned layer, stage;
+  unsigned ahead;           // in a brick, the bytes from a cell to what is prefetched for it
+  index_range with_margin;  // of a window: the offsets at which a layer of pencils may start
   subarray_place subarray;
 };
 
@@ -87,15 +137,8 @@ struct gpu_track {
 struct brick_axis {
   int extent, size;  // of the loop and of a brick
   int layer_step;    // indices from one layer of threads to the next
-  int call_step;     // indices from one call of a thread to its next
-};
-
-/// The `count` indices from `first` on, in a form that one comparison tests.
-struct index_range {
-  int first;
-  unsigned count;
-
-  STRATA_HD bool has(int index) const { return static_cast<unsigned>(index - first) < count; }
+  int stage_step;    // indices from one stage to the next
+  int row_step;      // indices from one row of a thread to its next
 };
 
 struct gpu_grid {
@@ -114,15 +157,19 @@ struct gpu_grid {
   int group_shift;              // log2 of the neighbouring threads that share a row
   unsigned patch_packs;         // packs in one patch
 
-  // For the stencil kernel, which also uses `group_shift` and `least_phase`.
+  // For the kernels with bricks, which also use `group_shift` and `least_phase`.
   brick_axis brick[3];
-  // On each axis, the indices of a thread's first call for which all its calls are within the loop
-  // and meet no edge.
+  int stages;
+  // On each axis, the indices of a thread's first cell for which the cells of all its rows are
+  // within the loop and meet no edge.
   index_range interior[max_rank];
 
   // For the subarrays kernel, which also uses `least_phase`.
-  unsigned calls;  // of a thread block at a time; in the stencil kernel, of one thread
+  unsigned calls;  // of a thread block at a time; in a brick, the rows of one thread
   char* scratch;
+  /// If all subarrays in shared memory have one size, the bytes between calls; else 0. Each operand
+  /// then has a region of `region_bytes`.
+  unsigned even_pitch;
 };
 
 /// How the packs of a reduction are shared among threads; reduce.hpp explains teams. The pack with

@@ -41,9 +41,23 @@ inline index_t shared_bytes_per_call(const loop& l, const gpu_tuning& tuning) {
   return pays ? bytes : 0;
 }
 
-/// Plans one piece of a simplified loop.
-STRATA_RARE gpu_plan plan_subarrays(const loop& l, const gpu_tuning& tuning, gpu_grid& grid,
-                                    gpu_track* tracks) {
+/// Whether there are several operands with subarrays, and all of one size. An empty one has no
+/// track in memory, so the kernel must say how many it has.
+inline bool has_even_subarrays(const loop& l, int operands) {
+  const track* first = nullptr;
+  int count = 0;
+  for (const track& t : l) {
+    if (!is_subarray(t)) continue;
+    if (first == nullptr) first = &t;
+    if (t.subarray_bytes() != first->subarray_bytes()) return false;
+    ++count;
+  }
+  return count > 1 && count == operands;
+}
+
+/// Plans one piece of a simplified loop. It has that many `operands` with lanes or sub-views.
+STRATA_RARE gpu_plan plan_subarrays(const loop& l, int operands, const gpu_tuning& tuning,
+                                    gpu_grid& grid, gpu_track* tracks) {
   const index_t shared = shared_bytes_per_call(l, tuning);
   // Without shared memory, long rows are aligned and padded to whole warps. A warp that stores
   // whole sectors need not wait for its neighbours to complete them.
@@ -57,7 +71,7 @@ STRATA_RARE gpu_plan plan_subarrays(const loop& l, const gpu_tuning& tuning, gpu
   index_t scratch = 0;
   for (const track& t : l) scratch += t.mode == access::scratch ? t.subarray_bytes() : 0;
   index_t calls = lesser<index_t>(subarray_threads, grid.items);
-  if (shared > 0) calls = clamped<index_t>(tuning.subarray_bytes / shared, 1, calls);
+  if (shared > 0) calls = clamped<index_t>(subarray_bytes / shared, 1, calls);
   if (scratch > 0) calls = clamped<index_t>(tuning.scratch_bytes / scratch, 1, calls);
   index_t blocks = divide_up(grid.items, calls);
   if (scratch > 0) {
@@ -65,6 +79,8 @@ STRATA_RARE gpu_plan plan_subarrays(const loop& l, const gpu_tuning& tuning, gpu
                               lesser(blocks, tuning.scratch_blocks));
   }
   grid.calls = static_cast<unsigned>(calls);
+  const bool is_even = shared > 0 && has_even_subarrays(l, operands);
+  grid.even_pitch = is_even ? static_cast<unsigned>(shared / operands) : 0;
 
   gpu_plan plan{shared > 0 ? gpu_path::shared_subarrays : gpu_path::subarrays,
                 static_cast<unsigned>(blocks), 0};
@@ -80,6 +96,8 @@ STRATA_RARE gpu_plan plan_subarrays(const loop& l, const gpu_tuning& tuning, gpu
       plan.scratch_bytes += round_up(blocks * calls * t.subarray_bytes(), 256);
     } else if (shared > 0 && is_subarray(t)) {
       const index_t size = t.whole->subarray_size;
+      if (is_even)
+        plan.shared_bytes = static_cast<int>(round_up(plan.shared_bytes, region_bytes(operands)));
       // The threads that copy one compact subarray together: one for each 64 bytes, within limits.
       const index_t group =
           clamped<index_t>(t.subarray_bytes() / 64, lesser<index_t>(size, 8), subarray_threads);

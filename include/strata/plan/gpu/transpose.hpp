@@ -135,32 +135,41 @@ STRATA_RARE gpu_plan plan_transpose(const loop& l, int across, int pack, const g
   const index_t alignment = aligns ? greater<index_t>(tuning.patch_alignment, pack * lead.size) : 1;
   const phases phase = aligns ? phases_of(l, lead, along, alignment) : phases{0, 0};
   const index_t length = l.extent[along] + phase.most;
-  // Sixteen neighbouring threads share a row. With 1-byte elements only eight do, or the patch
-  // would be too narrow.
-  const int group_shift = pack == pack_bytes ? 3 : 4;
+  // Up to sixteen neighbouring threads share a row, and take up to 128 elements. In rows that are
+  // short or ragged they take only 64, since more threads would idle.
+  const index_t group_elements = phase.most != 0 || length < 512 ? 64 : 128;
+  const int group_shift = lesser(4, log2_down(group_elements / pack));
   const index_t group = greater<index_t>(index_t{pack} << group_shift, alignment / lead.size);
 
-  // Widen the patch until its runs are long enough. Then lengthen it to fill the shared memory, and
-  // even out the patches of a row.
+  // Widen the patch until its runs are long enough. Then lengthen it to fill the shared memory. The
+  // patches are evened out in both directions.
   patch_shape patch{along, across, 0, 1, 0, pack, phase.most != 0};
   while (2 * patch.width * widest <= tuning.patch_run &&
          2 * patch.width * bytes_per_index * group <= tuning.patch_bytes) {
     patch.width *= 2;
   }
+  const index_t even_width = divide_up(l.extent[across], divide_up(l.extent[across], patch.width));
+  patch.width =
+      lesser(patch.width, round_up(even_width, divide_up(tuning.patch_alignment, widest)));
   patch.width = lesser(patch.width, l.extent[across]);
-  patch.length =
-      greater<index_t>(1, tuning.patch_bytes / (patch.width * bytes_per_index * group)) * group;
-  patch.length = round_up(divide_up(length, divide_up(length, patch.length)), group);
-  patch.steps = patch.length + phase.most - phase.least;
-  if (lesser(patch.length, l.extent[along]) * patch.width < tuning.least_patch) return none;
-
+  index_t groups =
+      greater<index_t>(1, tuning.patch_bytes / (patch.width * bytes_per_index * group));
   describe_tracks(l, along, across, pack, tracks);
   index_t shared_bytes = 0;
-  for (int k = 0; k < l.track_count; ++k) {
-    if (!goes_through_shared(l.tracks[k], along, across)) continue;
-    shared_bytes = place_in_shared(l, l.tracks[k], patch, shared_bytes, tracks[k].patch);
+  for (;;) {
+    patch.length = round_up(divide_up(length, divide_up(length, groups * group)), group);
+    patch.steps = patch.length + phase.most - phase.least;
+    shared_bytes = 0;
+    for (int k = 0; k < l.track_count; ++k) {
+      if (!goes_through_shared(l.tracks[k], along, across)) continue;
+      shared_bytes = place_in_shared(l, l.tracks[k], patch, shared_bytes, tracks[k].patch);
+    }
+    if (shared_bytes <= shared_bytes_limit) break;
+    // With its padding, the patch does not fit. Shorten it, or else narrow it.
+    if (groups == 1 && patch.width == 1) return none;
+    (groups > 1 ? groups : patch.width) /= 2;
   }
-  if (shared_bytes > shared_bytes_limit) return none;
+  if (lesser(patch.length, l.extent[along]) * patch.width < tuning.least_patch) return none;
 
   grid.length = static_cast<int>(l.extent[along]);
   grid.width = static_cast<int>(l.extent[across]);

@@ -48,9 +48,10 @@ inline index_t size_class(index_t bytes) {
 
 STRATA_RARE raw_allocation pool_allocate_from_cuda(const char* call, memory_kind kind,
                                                    index_t bytes, bool zeroed) {
-  const device_pool& pool = device_pool::of(call, current_device());
+  const int device = current_device();
+  const device_pool& pool = device_pool::of(call, device);
   const bool is_pooled = kind == memory_kind::device && pool.is_stream_ordered();
-  raw_allocation a{nullptr, is_pooled ? bytes : size_class(bytes), kind, current_device()};
+  raw_allocation a{nullptr, is_pooled ? bytes : size_class(bytes), kind, device};
   stream_state* const s = pool.stream_for_arrays();
   a.data = deferred_free_list::of(kind).reuse(call, a);
   bool queued = false;
