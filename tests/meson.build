@@ -3,7 +3,7 @@
 # doctest programs that the C++ compiler builds as NAME-cpp, and nvcc as NAME-cuda.
 # The files of a program are compiled as one unity file, so their file-local names must differ.
 kernel_tests = {
-  'core': ['core/array_test', 'loops/foreach_test', 'loops/overlap_test', 'core/npy_test'],
+  'core': ['core/array_test', 'loops/foreach_test', 'loops/overlap_test', 'loops/short_rows_test', 'core/npy_test'],
   'operands': ['loops/windows_test', 'loops/subarrays_test', 'numerics/expression_test'],
   'values': ['numerics/arithmetic_test', 'core/complex_test', 'loops/offsets_test', 'loops/parameters_test'],
   'math': ['numerics/math_test'],
@@ -12,6 +12,7 @@ kernel_tests = {
   'runtime': ['runtime/stream_test', 'runtime/pool_test', 'runtime/transfer_test', 'runtime/graph_test', 'runtime/profile_test'],
   'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
   'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
+  'pencils': ['property/pencils_test'],
   'big': ['core/big_test'],
   'nvector': ['interop/nvector_test', 'interop/nvector_gpu_test'],
   'interop': ['interop/iterator_test'] + (with_dlpack ? ['interop/dlpack_test'] : []) + (with_cuda ? ['interop/mdspan_test'] : []),

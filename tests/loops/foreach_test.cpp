@@ -53,6 +53,17 @@ TEST_CASE_TEMPLATE("indices count from zero, and a box from its corner", On, EVE
   CHECK(elements(a) == ints{0, 0, 0, 0, 0, 158, 0, 57, 0, 1148, 0, 1047});
 }
 
+TEST_CASE("a long box of one row is visited whole, wherever it starts") {
+  const index_t n = 2500000;
+  st::array<char, 2, st::device> marks({1, n});
+  const auto v = marks.view();
+  st::foreach(st::gpu, st::box(st::coords{0, 7}, st::coords{1, n}),
+              STRATA_FN((st::coords<2> at) { ++v(at); }));
+  std::vector<char> wanted(n, 1);
+  std::fill_n(wanted.begin(), 7, 0);
+  CHECK((elements(marks) == wanted));
+}
+
 TEST_CASE_TEMPLATE("a box loop writes and slices captured views", On, EVERY_EXECUTOR) {
   auto a = counting<typename On::space>(st::shape{3, 2});
   const auto v = a.view();

@@ -10,6 +10,15 @@ struct two_to_the_right {
   }
 };
 
+/// Reads far beyond a small array, at constant offsets.
+template <index_t Down, index_t Right>
+struct far_away {
+  template <class T, class Window>
+  STRATA_HD void operator()(T& out, const Window& w) const {
+    out = w(Down, Right);
+  }
+};
+
 /// Reads at the offsets that it was given, but only around the element that holds `where`.
 struct offset_at_one_place {
   index_t down, right;
@@ -64,6 +73,20 @@ TEST_CASE_TEMPLATE("a constant offset outside the radius throws", On, EVERY_EXEC
   }
 }
 
+// These loops are large enough for the GPU's pencils, with rows that are aligned and that are not.
+TEST_CASE_TEMPLATE("a far constant offset throws, and reads nothing there", T, std::uint8_t, int) {
+  for (const index_t n : {640, 641}) {
+    const st::array<T, 2, st::device> a({n, n});
+    st::array<T, 2, st::device> out({n, n});
+    const st::range inner(1, -1);
+    const auto message = [&](const auto& f) {
+      return stray_message([&] { st::foreach(out.slice(inner, inner), st::windows(a, 1), f); });
+    };
+    CHECK(message(far_away<-70000, 0>{}) == stray_text(-70000, 0, -1));
+    CHECK(message(far_away<1, 90000000>{}) == stray_text(90000000, 1, 1));
+  }
+}
+
 TEST_CASE_TEMPLATE("an offset that one call computes is checked", On, EVERY_EXECUTOR) {
   const auto a = counting<typename On::space>(st::shape{40, 300});
   const st::reach uneven{st::shape{1, 0}, st::shape{6, 2}};
@@ -94,10 +117,12 @@ TEST_CASE_TEMPLATE("offsets are checked in a map, and only if they are used", On
 }
 
 TEST_CASE_TEMPLATE("a search that leaves the reach ends", On, on_gpu, on_cpu) {
-  const auto a = counting<typename On::space>(st::shape{100});
-  CHECK_THROWS_AS(
-      st::reduce(On::executor, index_t{0}, st::plus, st::windows(a, 1), search_for_a_negative{}),
-      st::index_error);
+  for (const index_t n : {100, 300000}) {
+    const auto a = counting<typename On::space>(st::shape{n});
+    CHECK_THROWS_AS(
+        st::reduce(On::executor, index_t{0}, st::plus, st::windows(a, 1), search_for_a_negative{}),
+        st::index_error);
+  }
 }
 
 TEST_CASE("a stray offset on a stream is thrown by a wait for that stream") {

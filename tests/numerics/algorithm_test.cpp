@@ -151,7 +151,7 @@ TEST_CASE_TEMPLATE("bincount skips strangers, in patches of any size", On, EVERY
   using space = typename On::space;
   std::mt19937 random(1);
   for (const int patch : {1, 7, 1000}) {
-    for (const int count : {5, 40000}) {
+    for (const int count : {5, 250, 2048, 4097, 40000}) {
       ints labels(301 * 200);
       for (std::size_t i = 0; i < labels.size(); ++i) {
         labels[i] = i % patch == 0 ? int(random() % (count + 4)) - 2 : labels[i - 1];

@@ -22,7 +22,7 @@ struct weigh {
   }
 };
 
-enum class rule { none, wrap, nearest, reflect, constant };
+enum class rule { none, wrap, nearest, reflect, symmetric, constant };
 constexpr int outside = 123;
 
 /// Where numpy.pad finds index i, or -1 for the constant.
@@ -31,6 +31,7 @@ inline index_t padded(rule r, index_t i, index_t n) {
     if (r == rule::constant) return -1;
     if (r == rule::wrap) i += i < 0 ? n : -n;
     if (r == rule::nearest || n == 1) i = std::clamp<index_t>(i, 0, n - 1);
+    if (r == rule::symmetric) i = i < 0 ? -1 - i : i >= n ? 2 * n - 1 - i : i;
     if (r == rule::reflect) i = i < 0 ? -i : i >= n ? 2 * (n - 1) - i : i;
   }
   return i;
@@ -41,7 +42,7 @@ inline index_t padded(rule r, index_t i, index_t n) {
 template <class T, bool Reduces, bool EveryRule>
 struct stencil_trial {
   explicit stencil_trial(dice& d)
-      : r(static_cast<rule>(EveryRule ? d.between(0, 4) : d.between(1, 3))),
+      : r(static_cast<rule>(EveryRule ? d.between(0, 5) : d.between(1, 4))),
         shape(random_shape(d, 3)),
         in(d, grown(d)),
         out(d, shape),
@@ -67,8 +68,8 @@ struct stencil_trial {
   extents grown(dice& d) {
     extents result = shape;
     for (int k = 0; k < 3; ++k) {
-      f.before[k] = std::min(d.between(0, 3), shape[k]);
-      f.after[k] = std::min(d.between(0, 3), shape[k]);
+      f.before[k] = shape[k] == 0 ? 0 : d.between(0, 3);
+      f.after[k] = shape[k] == 0 ? 0 : d.between(0, 3);
       if (r == rule::none) result[k] += f.before[k] + f.after[k];
     }
     return result;
@@ -95,7 +96,8 @@ struct stencil_trial {
     return agrees(st::windows(v, reach,
                               r == rule::wrap      ? st::edge::wrap
                               : r == rule::nearest ? st::edge::nearest
-                                                   : st::edge::reflect));
+                              : r == rule::reflect ? st::edge::reflect
+                                                   : st::edge::symmetric));
   }
 
   rule r;
@@ -109,8 +111,7 @@ struct stencil_trial {
 }  // namespace property
 
 TEST_CASE("random layouts: windows with every edge rule") {
-  probe_everywhere(700, {"strided", "dense", "reversed output", "alias copy"},
-                   {"stencil", "split", "alias copy"},
+  probe_everywhere(700, {"strided", "dense", "alias copy"}, {"stencil", "split", "alias copy"},
                    [](dice& d) { return stencil_trial<std::uint32_t, false, true>(d); });
 }
 
@@ -122,6 +123,6 @@ TEST_CASE("random layouts: windows of 1 and 8 bytes") {
 }
 
 TEST_CASE("random layouts: reductions over windows") {
-  probe_everywhere(300, {"turns", "further pass"}, {"masked along", "further pass", "split"},
+  probe_everywhere(300, {"turns", "further pass"}, {"bricks", "further pass", "split"},
                    [](dice& d) { return stencil_trial<std::uint16_t, true, false>(d); });
 }

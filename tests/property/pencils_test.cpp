@@ -57,20 +57,22 @@ struct exact_operand {
   std::shared_ptr<T[]> memory;
 };
 
-/// Reads at constant offsets, one of them beyond the margin that needs no clamp.
+/// Reads at constant offsets, which decide how many rows run together: one if Far is long, and else
+/// four with three axes and two with fewer. A long offset also needs a clamp.
+template <int Far>
 struct uneven_star {
-  static constexpr index_t before[3] = {1, 1, 2}, after[3] = {1, 2, 21};
+  static constexpr index_t before[3] = {1, 1, 2}, after[3] = {1, 2, Far};
 
   STRATA_ANY_SIDE
   template <class Out, class Window, class In, int N>
   STRATA_HD std::uint64_t terms(Out& out, const Window& w, In in, st::coords<N> at) const {
     std::uint64_t sum = in + std::uint64_t{out} + at[0] + 3 * at[N - 1];
     if constexpr (N == 1) {
-      sum += 5UL * w(0) + 7UL * w(-2) + 11UL * w(1) + 13UL * w(21);
+      sum += 5UL * w(0) + 7UL * w(-2) + 11UL * w(1) + 13UL * w(Far);
     } else if constexpr (N == 2) {
-      sum += 5UL * w(0, 0) + 7UL * w(-1, -2) + 11UL * w(2, 1) + 13UL * w(0, 21);
+      sum += 5UL * w(0, 0) + 7UL * w(-1, -2) + 11UL * w(2, 1) + 13UL * w(0, Far);
     } else {
-      sum += 5UL * w(0, 0, 0) + 7UL * w(-1, -1, -2) + 11UL * w(1, 2, 21) + 13UL * w(0, 0, 1);
+      sum += 5UL * w(0, 0, 0) + 7UL * w(-1, -1, -2) + 11UL * w(1, 2, Far) + 13UL * w(0, 0, 1);
     }
     out = static_cast<Out>(sum);
     return sum;
@@ -82,15 +84,16 @@ struct uneven_star {
   }
 };
 
+template <int Far>
 struct uneven_star_terms {
   template <class Out, class Window, class In, int N>
   STRATA_HD std::uint64_t operator()(Out& out, const Window& w, In in, st::coords<N> at) const {
-    return uneven_star{}.terms(out, w, in, at);
+    return uneven_star<Far>{}.terms(out, w, in, at);
   }
 };
 
 /// One random loop from windows of T to elements of Out.
-template <class T, class Out, int N, bool Wraps, bool Reduces>
+template <class T, class Out, int N, int Far, bool Wraps, bool Reduces>
 bool agrees_in_pencils(dice& d) {
   extents shape(N);
   for (index_t& extent : shape) extent = d.between(1, N == 2 ? 40 : 14);
@@ -98,8 +101,8 @@ bool agrees_in_pencils(dice& d) {
   st::reach<st::shape<N>, st::shape<N>> reach;
   extents grown = shape;
   for (int k = 0; k < N; ++k) {
-    reach.before[k] = uneven_star::before[3 - N + k];
-    reach.after[k] = uneven_star::after[3 - N + k];
+    reach.before[k] = uneven_star<Far>::before[3 - N + k];
+    reach.after[k] = uneven_star<Far>::after[3 - N + k];
     if (Wraps) grown[k] = shape[k] += reach.after[k];
     if (!Wraps) grown[k] += reach.before[k] + reach.after[k];
   }
@@ -122,7 +125,7 @@ bool agrees_in_pencils(dice& d) {
     };
     st::coords<N> at;
     std::ranges::copy(index, at.values);
-    sum += uneven_star{}.terms(out[index], window, in[index], at);
+    sum += uneven_star<Far>{}.terms(out[index], window, in[index], at);
   });
 
   const gpu_limits limits(d.bits() | 64);
@@ -135,23 +138,23 @@ bool agrees_in_pencils(dice& d) {
   }();
   if constexpr (Reduces) {
     if (st::reduce(on, std::uint64_t{0}, st::plus, out.view(), windows, in.view(), st::indices,
-                   uneven_star_terms{}) != sum) {
+                   uneven_star_terms<Far>{}) != sum) {
       return false;
     }
   } else {
-    st::foreach(on, out.view(), windows, in.view(), st::indices, uneven_star{});
+    st::foreach(on, out.view(), windows, in.view(), st::indices, uneven_star<Far>{});
   }
   return out.is_right();
 }
 
-template <class T, class Out, int N, bool Wraps, bool Reduces = false>
+template <class T, class Out, int N, int Far, bool Wraps, bool Reduces = false>
 void try_pencils(int count) {
   paths taken;
   seen = &taken;
   for (int seed = 0; seed < count; ++seed) {
     CAPTURE(seed);
     dice d(seed);
-    REQUIRE(agrees_in_pencils<T, Out, N, Wraps, Reduces>(d));
+    REQUIRE(agrees_in_pencils<T, Out, N, Far, Wraps, Reduces>(d));
   }
   seen = nullptr;
   const paths wanted = Reduces ? paths{"pencil reduction", "further pass"}
@@ -162,20 +165,20 @@ void try_pencils(int count) {
 }  // namespace property
 
 TEST_CASE("pencils: elements of each size" * doctest::skip(!probes_gpu())) {
-  try_pencils<std::uint8_t, std::uint8_t, 3, false>(80);
-  try_pencils<std::uint16_t, std::uint16_t, 3, false>(60);
-  try_pencils<std::uint32_t, std::uint32_t, 3, false>(40);
-  try_pencils<std::uint64_t, std::uint64_t, 3, false>(40);
+  try_pencils<std::uint8_t, std::uint8_t, 3, 3, false>(80);
+  try_pencils<std::uint16_t, std::uint16_t, 3, 21, false>(60);
+  try_pencils<std::uint32_t, std::uint32_t, 3, 3, false>(40);
+  try_pencils<std::uint64_t, std::uint64_t, 3, 21, false>(40);
 }
 
 TEST_CASE("pencils: fewer axes, edge rules and mixed sizes" * doctest::skip(!probes_gpu())) {
-  try_pencils<std::uint8_t, std::uint16_t, 2, true>(60);
-  try_pencils<std::uint16_t, std::uint64_t, 2, false>(40);
-  try_pencils<std::uint8_t, std::uint8_t, 1, true>(30);
-  try_pencils<std::uint32_t, std::uint32_t, 1, false>(30);
+  try_pencils<std::uint8_t, std::uint16_t, 2, 21, true>(60);
+  try_pencils<std::uint16_t, std::uint64_t, 2, 3, false>(40);
+  try_pencils<std::uint8_t, std::uint8_t, 1, 21, true>(30);
+  try_pencils<std::uint32_t, std::uint32_t, 1, 4, false>(30);
 }
 
 TEST_CASE("pencils: reductions" * doctest::skip(!probes_gpu())) {
-  try_pencils<std::uint8_t, std::uint8_t, 2, false, true>(40);
-  try_pencils<std::uint32_t, std::uint32_t, 3, true, true>(30);
+  try_pencils<std::uint8_t, std::uint8_t, 2, 3, false, true>(40);
+  try_pencils<std::uint32_t, std::uint32_t, 3, 21, true, true>(30);
 }

@@ -42,6 +42,17 @@ void loops(const on_card<int, 2>& a) {
   expect("stencil", b,
          [](index_t i, index_t j) { return number((i + 1) % rows, (j + columns - 1) % columns); });
 
+  for (const index_t side : {640, 641}) {
+    on_card<std::uint8_t, 2> cells({side, side});
+    st::foreach(cells, st::indices,
+                STRATA_FN((std::uint8_t& x, st::coords<2> at) { x = (at[0] + 3 * at[1]) % 64; }));
+    const auto next = STRATA_FN((auto w) { return w(1, -1); });
+    expect(
+        side % 2 == 0 ? "aligned pencils" : "unaligned pencils",
+        st::eval(st::map(st::windows(cells, 1, st::edge::wrap), next)),
+        [=](index_t i, index_t j) { return ((i + 1) % side + 3 * ((j + side - 1) % side)) % 64; });
+  }
+
   st::foreach(st::lanes(b, 1), st::lanes(a, 1), STRATA_FN((auto to, auto from) {
                 for (index_t k = 0; k != to.size(); ++k) to(k) = from(k) - from(0);
               }));

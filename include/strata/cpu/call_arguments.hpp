@@ -88,8 +88,8 @@ struct call_argument<Slot, Dense, Backward> {
 /// Makes one call and stores its outputs. Passes any stray window offsets to `on_stray`. Returns
 /// false if the function did.
 template <class OnStray, class Function, class... Arguments>
-STRATA_INLINE bool call_and_store([[maybe_unused]] OnStray& on_stray, const Function& function,
-                                  Arguments&&... arguments) {
+STRATA_FLAT STRATA_INLINE bool call_and_store([[maybe_unused]] OnStray& on_stray,
+                                              const Function& function, Arguments&&... arguments) {
   bool keep_going = true;
   if constexpr (OnStray::watches) {
     call_strays strays{};

@@ -269,9 +269,7 @@ struct dense_rows {
   }
 
   /// For `multiversioned::mention_calls`.
-  static void call_once(const void* b, const cursor* cursors, index_t, index_t, bool)
-    requires Body::has_windows
-  {
+  static void call_once(const void* b, const cursor* cursors, index_t, index_t, bool) {
     call_first(*static_cast<const Body*>(b), cursors);
   }
 

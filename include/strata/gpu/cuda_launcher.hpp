@@ -46,7 +46,7 @@ class cuda_launcher {
   /// A kernel has more local memory than the plain one if it is short of registers, or if its
   /// pencils have offsets that are not constants. Pencils still pay if only a few registers spill.
   static bool fits(const char* call, const void* kernel, const void* plain) {
-    return local_bytes(call, kernel) <= local_bytes(call, plain) + sizeof(offset_marks) / 2;
+    return local_bytes(call, kernel) <= local_bytes(call, plain) + sizeof(offset_marks) / 4;
   }
 
   template <class... Params>

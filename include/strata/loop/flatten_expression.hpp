@@ -104,7 +104,7 @@ template <class Result, class Function, int... I, class... Inputs>
 struct composed<Result, Function, std::integer_sequence<int, I...>, Inputs...> {
   STRATA_ANY_SIDE
   template <class... Leaves>
-  STRATA_HD Result operator()(Leaves&... leaves) const {
+  STRATA_FLAT STRATA_HD Result operator()(Leaves&... leaves) const {
     return function(as_lvalue(item_at<I>(inputs)(leaves...))...);
   }
 

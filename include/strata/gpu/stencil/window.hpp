@@ -34,7 +34,7 @@ struct pencil_axis {
 /// two effects. nvcc tries much harder to unroll loops over offsets. And where it cannot, the
 /// kernel has local memory, which tells the launcher that its loads have not merged.
 struct offset_marks {
-  static constexpr int bits = 4;
+  static constexpr int bits = 5;
 
   STRATA_DEVICE void mark(unsigned hash) { entries[hash >> (32 - bits)] = 1; }
   template <int First = 0>

@@ -61,7 +61,12 @@ STRATA_RARE cpu_reduce_plan plan_cpu_reduce(loop& l, int accumulator_size,
       if (plan.turn_axis < 0 && plan.accumulators < tuning.short_row && l.rank < max_rank) {
         // The turns must be combined afterwards, which a short axis would not repay.
         const index_t for_64_rounds = index_t{1} << log2_up(divide_up(extent, 64));
-        const index_t worthwhile = greater(for_64_rounds, lesser<index_t>(extent, 32));
+        // Where further axes bring enough terms, each element of a row gets a turn, so that rows
+        // stay whole.
+        const index_t whole_row =
+            terms > extent ? lesser(terms / 16, index_t{1} << log2_up(extent)) : 0;
+        const index_t worthwhile =
+            greater(greater(for_64_rounds, whole_row), lesser<index_t>(extent, 32));
         width = lesser(lesser(tuning.turns / plan.accumulators, room), worthwhile);
         plan.turns = width = index_t{1} << log2_down(width);
         plan.turn_axis = d;
