@@ -170,10 +170,10 @@ index_t count_wrong_on_gpu(const cells<Rule>& p, bool is_peer);
   X(stencil27_rule<std::uint16_t>) \
   X(stencil27_rule<double>) X(wave_rule<double>) X(math_rule<double>)
 #endif
-#define BENCH_RULES(X)                                                            \
-  X(stencil27_rule<float>)                                                        \
-  X(wave_rule<float>)                                                             \
-  X(life_rule) X(water_rule) X(channels_rule) X(permute_rule) X(math_rule<float>) \
-      BENCH_SWEPT_RULES(X)
+// clang-format off
+#define BENCH_RULES(X)                                                   \
+  X(stencil27_rule<float>) X(wave_rule<float>) X(life_rule) X(water_rule) \
+  X(channels_rule) X(permute_rule) X(math_rule<float>) BENCH_SWEPT_RULES(X)
+// clang-format on
 
 }  // namespace bench
