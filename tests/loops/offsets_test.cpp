@@ -75,7 +75,7 @@ TEST_CASE_TEMPLATE("a constant offset outside the radius throws", On, EVERY_EXEC
 
 // These loops are large enough for the GPU's pencils, with rows that are aligned and that are not.
 TEST_CASE_TEMPLATE("a far constant offset throws, and reads nothing there", T, std::uint8_t, int) {
-  for (const index_t n : {640, 641}) {
+  for (const index_t n : {1504, 1505}) {
     const st::array<T, 2, st::device> a({n, n});
     st::array<T, 2, st::device> out({n, n});
     const st::range inner(1, -1);

@@ -159,7 +159,8 @@ struct gpu_limits {
     if (variation / 16 % 2 == 0) loops.scratch_blocks = 2;
     if (variation / 32 % 2 == 0) reductions.enough_blocks = loops.enough_threads = 1;
     if (variation / 64 % 4 != 0) {
-      loops.least_for_pencils = loops.pencil_blocks = 1;
+      loops.least_pencil_blocks = 0;
+      loops.staged_blocks = 1;
       loops.least_covered = 0;
     }
   }

@@ -42,7 +42,7 @@ void loops(const on_card<int, 2>& a) {
   expect("stencil", b,
          [](index_t i, index_t j) { return number((i + 1) % rows, (j + columns - 1) % columns); });
 
-  for (const index_t side : {640, 641}) {
+  for (const index_t side : {1504, 1505}) {
     on_card<std::uint8_t, 2> cells({side, side});
     st::foreach(cells, st::indices,
                 STRATA_FN((std::uint8_t& x, st::coords<2> at) { x = (at[0] + 3 * at[1]) % 64; }));

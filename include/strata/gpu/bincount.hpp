@@ -26,7 +26,7 @@ struct label_sum {
 /// effect, it relies on the reduction to combine each accumulator exactly once.
 template <class Sum>
 struct add_to_bins {
-  /// The counts of one thread block fit 32 bits, and shared memory adds only those in one step.
+  /// Shared memory adds integers of 32 bits in one step, and anything else in a loop.
   using shared_sum = std::conditional_t<std::is_integral_v<Sum>, unsigned, Sum>;
   static constexpr int shared_bins = (16 << 10) / sizeof(shared_sum);
 
@@ -48,7 +48,7 @@ struct add_to_bins {
 #ifdef __CUDA_ARCH__
     // After a stray window offset has ended a thread, its label may be anything.
     if (static_cast<unsigned long>(a.label) >= static_cast<unsigned long>(count)) return true;
-    if (shared_shift >= 0 && is_scattered(static_cast<int>(a.label))) {
+    if (shared_shift >= 0 && suits_shared(static_cast<int>(a.label), a.sum)) {
       const unsigned copy = threadIdx.x & ((1U << shared_shift) - 1);
       atomic_add(in_shared()[(static_cast<unsigned>(a.label) << shared_shift) + copy],
                  static_cast<shared_sum>(a.sum));
@@ -85,13 +85,17 @@ struct add_to_bins {
     return all;
   }
 
-  /// Whether many threads of this warp are flushing, each to another bin than its neighbour's.
-  /// Counts are always taken to be, since shared memory adds those quickly even to one bin.
-  __device__ static bool is_scattered(int label) {
-    constexpr int many = 6;
-    const unsigned active = __activemask();
-    return std::is_integral_v<Sum> ||
-           __popc(__ballot_sync(active, __shfl_up_sync(active, label, 1) != label)) >= many;
+  /// Shared memory adds counts quickly even to one bin, but a large count could overflow there.
+  /// Sums of reals go there if many threads of this warp flush, each to another bin than its
+  /// neighbour's.
+  __device__ static bool suits_shared([[maybe_unused]] int label, [[maybe_unused]] Sum sum) {
+    if constexpr (std::is_integral_v<Sum>) {
+      return sum <= 256;
+    } else {
+      constexpr int many = 6;
+      const unsigned active = __activemask();
+      return __popc(__ballot_sync(active, __shfl_up_sync(active, label, 1) != label)) >= many;
+    }
   }
 
   __device__ __noinline__ static void flush(Sum* bin, Sum sum) {

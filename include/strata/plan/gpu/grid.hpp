@@ -26,15 +26,15 @@ struct gpu_tuning {
   index_t least_patch = 256;                // elements; below it the L1 cache does as well
   index_t brick_length = 128;               // threads in one layer of a brick, at most
   index_t pencil_length = 32;               // the same, if each has a pack
-  index_t least_for_pencils = 1 << 18;  // cells; a smaller loop is done sooner with one a thread
-  double least_covered = 0.6;           // the share of a loop's cells that must lie in pencils
-  index_t pencil_blocks = 4096;         // stages are added only while this many bricks remain
-  index_t window_bytes = 192;           // for one thread of the stencil kernel, in all its rows
-  index_t most_position_rows = 16;      // for one thread, if the function gets only positions
-  index_t enough_threads = 1 << 20;     // to fill the GPU a few times; limits each one's calls
-  index_t longest_subarray = 14 << 10;  // shared bytes per call; more leave too few in flight
-  index_t scratch_blocks = 2048;        // thread blocks with scratch: about as many as run at once
-  index_t scratch_bytes = 1 << 30;      // at most, unless one call needs more
+  index_t least_pencil_blocks = 256;        // with fewer, some multiprocessors would have no work
+  double least_covered = 0.6;               // the share of a loop's cells that must lie in pencils
+  index_t staged_blocks = 4096;             // stages are added only while this many bricks remain
+  index_t window_bytes = 192;               // for one thread of the stencil kernel, in all its rows
+  index_t most_position_rows = 16;          // for one thread, if the function gets only positions
+  index_t enough_threads = 1 << 20;         // to fill the GPU a few times; limits each one's calls
+  index_t longest_subarray = 14 << 10;      // shared bytes per call; more leave too few in flight
+  index_t scratch_blocks = 2048;    // thread blocks with scratch: about as many as run at once
+  index_t scratch_bytes = 1 << 30;  // at most, unless one call needs more
 };
 
 inline constexpr gpu_tuning default_gpu_tuning;

@@ -117,7 +117,9 @@ inline index_range starts_with_margin(const loop& l, const span* inside, const w
 STRATA_RARE bool plan_pencils(const loop& l, const stencil_loop& stencil,
                               const pencil_shape& pencil, const gpu_tuning& tuning, gpu_grid& grid,
                               gpu_track* tracks) {
-  if (l.size() < tuning.least_for_pencils) return false;
+  const index_t stage_cells = index_t{thread_block_size} * pencil.pack * pencil.rows;
+  if (l.size() < stage_cells * tuning.least_pencil_blocks || l.extent[0] < warp_threads)
+    return false;
   brick_shape brick{pencil.pack, pencil.rows};
   const bool is_single = pencil.form == pencil_form::single;
   // The rows lie along axis 1 or 2, whichever the windows need.
@@ -131,9 +133,8 @@ STRATA_RARE bool plan_pencils(const loop& l, const stencil_loop& stencil,
     return false;
   }
   brick.fit_layer(l, is_single ? tuning.brick_length : tuning.pencil_length);
-  const index_t stage_cells = index_t{thread_block_size} * pencil.pack * pencil.rows;
   if (l.rank > 1) {
-    brick.most_stages = clamped<index_t>(l.size() / (stage_cells * tuning.pencil_blocks), 1,
+    brick.most_stages = clamped<index_t>(l.size() / (stage_cells * tuning.staged_blocks), 1,
                                          rows_in_all_stages(l, stencil, pencil) / pencil.rows);
   }
 

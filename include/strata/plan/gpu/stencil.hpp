@@ -117,6 +117,8 @@ struct brick_shape {
   int phase = 0;            // idle columns before each row
   int skew = 0;             // the most further columns by which the packs of one row move back
   index_t most_stages = 1;  // fewer are taken if that evens out the bricks
+  /// Whether the layers follow each other directly, and the rows of a thread lie further apart.
+  bool has_adjacent_layers = false;
 };
 
 /// Lays out the bricks. `inside` has the loop's interior on each axis.
@@ -130,20 +132,23 @@ STRATA_RARE void shape_bricks(const loop& l, const span* inside, const brick_sha
   for (int d = 0; d < 3; ++d)
     axes[d] = {d < l.rank ? static_cast<int>(l.extent[d]) : 1, 1, 0, 0, 0};
   axes[0].size = static_cast<int>(brick.layer_length());
-  axes[brick.row_axis].row_step = axes[brick.row_axis].size;
-  axes[brick.row_axis].size *= brick.rows;
-  // The layers take whichever axis the rows have left free, unless it is too short for them.
+  // The layers take whichever axis the rows leave free, unless it is too short for them.
   const int layers = thread_block_size >> brick.layer_shift;
   const int free_axis = brick.row_axis == 1 ? 2 : 1;
-  const bool is_free_axis_long = axes[free_axis].extent >= layers || l.rank == 1;
-  brick_axis& layered = axes[is_free_axis_long ? free_axis : brick.row_axis];
-  layered.layer_step = layered.size;
-  layered.size *= layers;
+  const bool takes_free_axis =
+      l.rank == 1 || (axes[free_axis].extent >= layers && !brick.has_adjacent_layers);
+  brick_axis& layered = axes[takes_free_axis ? free_axis : brick.row_axis];
+  const auto stack = [](brick_axis& axis, int& step, int count) {
+    step = axis.size;
+    axis.size *= count;
+  };
+  if (brick.has_adjacent_layers) stack(layered, layered.layer_step, layers);
+  stack(axes[brick.row_axis], axes[brick.row_axis].row_step, brick.rows);
+  if (!brick.has_adjacent_layers) stack(layered, layered.layer_step, layers);
   brick_axis& staged = axes[brick.row_axis];
   const index_t all_stages = divide_up(staged.extent, staged.size);
   grid.stages = static_cast<int>(divide_up(all_stages, divide_up(all_stages, brick.most_stages)));
-  staged.stage_step = staged.size;
-  staged.size *= grid.stages;
+  stack(staged, staged.stage_step, grid.stages);
 
   describe_tracks(l, 0, 0, brick.pack, tracks);
   grid.rank = 0;
@@ -185,6 +190,8 @@ STRATA_RARE void plan_stencil(const loop& l, const stencil_loop& stencil, const 
   // A thread's first row must lie within the loop if any does, so rows along axis 0 have no phase.
   if (l.rank > 1) brick.phase = warp_phase(l);
   brick.fit_layer(l, tuning.brick_length);
+  // A warp that spans several short rows should find them next to each other in memory.
+  brick.has_adjacent_layers = brick.layer_length() < warp_threads;
   shape_bricks(l, stencil.inside, brick, grid, tracks);
   for (const window_facts& w : stencil) {
     if (!w.has_edges) tracks[w.track].ahead = furthest_read(l, w);
