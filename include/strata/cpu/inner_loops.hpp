@@ -56,9 +56,7 @@ class row_walker<body<Function, Slots...>> {
   STRATA_INLINE bool has_dense_subarrays() {
     if (!((Slots::kind != role::subarray || cursors_[Slots::track + 1].at == 1) && ...))
       return false;
-    ((Slots::kind == role::subarray ? void(cursors_[Slots::track + 1] = {nullptr, 1, 0, 0})
-                                    : void()),
-     ...);
+    (fix_steps<Slots>(), ...);
     return true;
   }
 
@@ -127,6 +125,16 @@ class row_walker<body<Function, Slots...>> {
   }
 
  private:
+  /// Shows the compiler the steps of a contiguous subarray, and that scratch memory never moves.
+  template <class Slot>
+  STRATA_INLINE void fix_steps() {
+    if constexpr (Slot::kind == role::subarray) {
+      cursors_[Slot::track + 1] = {nullptr, 1, 0, 0};
+      cursor& start = cursors_[Slot::track];
+      if constexpr (Slot::use == access::scratch) start = {start.data + start.at, 0, 0, 0};
+    }
+  }
+
   template <class Slot>
   struct line_buffer {
     STRATA_INLINE line_buffer() {}  // NOLINT: left uninitialised
