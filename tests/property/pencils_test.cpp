@@ -24,7 +24,7 @@ std::shared_ptr<T[]> exact_memory(index_t count) {
 }
 
 /// How the rows of all operands lie.
-enum class rows { aligned, ragged, any };
+enum class rows { aligned, ragged, any, dense };
 
 /// Random elements in C order, or for `rows::any` in any layout.
 template <class T, int N>
@@ -32,7 +32,7 @@ struct exact_operand {
   /// With `rows::aligned`, rows start `phase` elements after a multiple of 16.
   exact_operand(dice& d, const extents& shape, rows kind, index_t phase)
       : place(random_layout(d, shape, kind == rows::any ? 25 : 0, false)) {
-    if (kind != rows::any) {
+    if (kind == rows::aligned || kind == rows::ragged) {
       place.offset = kind == rows::aligned ? phase & 15 : d.one_of({0, d.between(0, 15)});
       const index_t pitch =
           kind == rows::aligned ? sd::round_up(shape[N - 1], 16) : shape[N - 1] + d.between(0, 3);
@@ -162,7 +162,37 @@ void try_pencils(int count) {
   for (const std::string& path : wanted) CHECK_MESSAGE(taken.contains(path), path);
 }
 
+struct column_sum {
+  template <class Window>
+  STRATA_HD void operator()(std::uint32_t& out, const Window& w) const {
+    out = w(0, -1, 0) + 3 * w(1, 1, 0);
+  }
+};
+
 }  // namespace property
+
+// With no reach along them, the rows merge into one axis of the loop, whatever their length.
+TEST_CASE("pencils: a window across rows that the loop has merged" * doctest::skip(!probes_gpu())) {
+  const gpu_limits limits(65);
+  for (const index_t columns : {64, 65}) {
+    dice d(columns);
+    const extents shape{12, 8, columns};
+    exact_operand<std::uint32_t, 3> u(d, shape, rows::dense, 0);
+    exact_operand<std::uint32_t, 3> v(d, shape, rows::dense, 0);
+    for_each_index({10, 6, columns}, [&](const extents& at) {
+      v[{at[0] + 1, at[1] + 1, at[2]}] =
+          u[{at[0] + 1, at[1], at[2]}] + 3 * u[{at[0] + 2, at[1] + 2, at[2]}];
+    });
+    paths taken;
+    seen = &taken;
+    const st::range inner(1, -1);
+    st::foreach(gpu_probe{{}, &limits}, v.view().slice(inner, inner),
+                st::windows(u.view(), st::shape{1, 1, 0}), column_sum{});
+    seen = nullptr;
+    CHECK(v.is_right());
+    CHECK(taken.contains("aligned pencils") == (columns % 4 == 0));
+  }
+}
 
 TEST_CASE("pencils: elements of each size" * doctest::skip(!probes_gpu())) {
   try_pencils<std::uint8_t, std::uint8_t, 3, 3, false>(80);

@@ -43,10 +43,13 @@ class cuda_launcher {
   }
 
  private:
-  /// A kernel has more local memory than the plain one if it is short of registers, or if its
-  /// pencils have offsets that are not constants. Pencils still pay if only a few registers spill.
+  /// A pencil kernel has more local memory than the plain one if it is short of registers, or if it
+  /// has `offset_marks` there because some offsets are not constants. Such a function must not run
+  /// in pencils: they clamp offsets, so a search that strays from the window might never end.
   static bool fits(const char* call, const void* kernel, const void* plain) {
-    return local_bytes(call, kernel) <= local_bytes(call, plain) + sizeof(offset_marks) / 4;
+    constexpr std::size_t few_spills = 32;  // bytes; pencils still pay with these
+    static_assert(few_spills < sizeof(offset_marks));
+    return local_bytes(call, kernel) <= local_bytes(call, plain) + few_spills;
   }
 
   template <class... Params>

@@ -54,7 +54,7 @@ class pencil_rows<body<Function, Slots...>, Pencil> : pencil_reads<Slots, Pencil
     const int count = groups.next(outline_);
     call_further_rows<1>(count, sink);
     store_rows<0>(count);
-    // The count is 0 only if nothing was read. Testing it is what keeps the marks in the kernel.
+    // There are no marks only if nothing was read. Testing them is what keeps them in the kernel.
     if (marks_.count() != 0) (pencil_reads<Slots, Pencil>::check(argument_of<Slots>(body_)), ...);
     return count;
   }

@@ -77,7 +77,12 @@ inline int warp_phase(const loop& l) {
   if (l.extent[0] < 4 * warp_threads) return 0;
   if (const track* lead = lead_track(l); lead != nullptr) {
     if (lead->stride[0] != lead->size || !is_power_of_two(lead->size)) return 0;
-    return phases_of(l, *lead, 0, warp_threads * lead->size).least;
+    // The phase decides the order of a reduction's terms, and allocations promise no more than
+    // this.
+    const index_t most = 256;
+    return phases_of(l, *lead, 0,
+                     lesser(warp_threads * lead->size, greater<index_t>(most, lead->size)))
+        .least;
   }
   for (const track& t : l) {
     if (t.stride[0] == 1) return static_cast<int>(t.start & (warp_threads - 1));

@@ -39,13 +39,13 @@ enum class gpu_path {
   unaligned_pencils
 };
 
-/// Whether the thread blocks of a kernel take bricks; stencil.hpp explains those.
+/// Whether the thread blocks of a kernel take bricks; plan/gpu/stencil.hpp explains those.
 STRATA_HD constexpr bool takes_bricks(gpu_path path) {
   return path == gpu_path::stencil || path == gpu_path::aligned_pencils ||
          path == gpu_path::unaligned_pencils;
 }
 
-/// How the pencils of a kernel lie in memory; pencil.hpp explains the three forms.
+/// How the pencils of a kernel lie in memory; plan/gpu/pencil.hpp explains the three forms.
 enum class pencil_form { aligned, skewed, single };
 
 /// The pencils of one kernel.
@@ -133,7 +133,7 @@ struct gpu_track {
   subarray_place subarray;
 };
 
-/// A brick's geometry on one of the loop's first three axes; stencil.hpp explains bricks.
+/// A brick's geometry on one of the loop's first three axes; plan/gpu/stencil.hpp explains bricks.
 struct brick_axis {
   int extent, size;  // of the loop and of a brick
   int layer_step;    // indices from one layer of threads to the next

@@ -8,8 +8,7 @@
 // Pencils have three forms:
 // - *Aligned*: the packs of all operands are whole vectors. This needs all rows to have one phase.
 // - *Skewed*, for other rows of 1- and 2-byte elements: the pack of each row is moved back until it
-// is
-//   aligned in the lead track, and windows are cut from aligned words.
+//   is aligned in the lead track, and windows are cut from aligned words.
 // - *Single*, for other rows of wider elements: a pack is one element.
 #pragma once
 
@@ -39,8 +38,12 @@ inline bool can_read(const loop& l, const stencil_loop& stencil, const pencil_sh
     const int row_axis = pencil.row_axis(w.rank);
     can = can && t.stride[0] == t.size && (w.rank == 0 || w.stride[w.rank - 1] == t.size) &&
           (row_axis < 0 || (axis != 0 && w.stride[row_axis] == t.stride[axis]));
-    for (int a = 0; a < w.rank; ++a)
+    for (int a = 0; a < w.rank; ++a) {
       can = can && w.reach(a) <= longest && magnitude(w.stride[a]) < index_t{1} << 31;
+      // The loop may have merged or dropped this axis, so its own strides do not vouch for it.
+      if (pencil.form == pencil_form::aligned && a + 1 < w.rank && w.reach(a) != 0)
+        can = can && w.stride[a] % (index_t{pencil.pack} * t.size) == 0;
+    }
   }
   return can;
 }
