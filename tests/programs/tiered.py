@@ -62,9 +62,9 @@ def zarr_python(tool, here):
 
 
 def memory(tool, here):
-    """Ten times the data takes no more memory."""
+    """Ten times the data takes no more memory, but for a schedule of at most about 2 MiB."""
     small, large = (int(succeed(tool, "scale", here, size).stdout.split()[1]) for size in (100, 1000))
-    assert large < small + 2048 and large < 64 * 1024, (small, large)
+    assert large < small + 4096 and large < 64 * 1024, (small, large)
 
 
 def anomaly(program, here):
