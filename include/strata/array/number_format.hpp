@@ -145,7 +145,7 @@ class element_format {
     return shortest.digits.size() <= precision + 1 ? shortest : decimal<T>(x, precision);
   }
   static decimal<T> positional_digits(T x) {
-    const decimal<T> shortest(x);
+    decimal<T> shortest(x);
     if (shortest.fraction().size() <= precision) return shortest;
     // A number too small to have a digit here makes the whole array scientific.
     return decimal<T>(x, greater(0, shortest.exponent + precision));

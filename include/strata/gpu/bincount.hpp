@@ -46,15 +46,7 @@ struct add_to_bins {
   /// Flushes a sum. As the reduction's finish, it returns a result that nobody reads.
   STRATA_HD bool operator()([[maybe_unused]] const label_sum<Sum>& a) const {
 #ifdef __CUDA_ARCH__
-    // After a stray window offset has ended a thread, its label may be anything.
-    if (static_cast<unsigned long>(a.label) >= static_cast<unsigned long>(count)) return true;
-    if (shared_shift >= 0 && suits_shared(static_cast<int>(a.label), a.sum)) {
-      const unsigned copy = threadIdx.x & ((1U << shared_shift) - 1);
-      atomic_add(in_shared()[(static_cast<unsigned>(a.label) << shared_shift) + copy],
-                 static_cast<shared_sum>(a.sum));
-    } else {
-      flush(own_bins() + a.label, a.sum);
-    }
+    if (is_a_bin(a)) flush(own_bins() + a.label, a.sum);
 #endif
     return true;
   }
@@ -85,18 +77,40 @@ struct add_to_bins {
     return all;
   }
 
-  /// Shared memory adds counts quickly even to one bin, but a large count could overflow there.
-  /// Sums of reals go there if many threads of this warp flush, each to another bin than its
-  /// neighbour's.
-  __device__ static bool suits_shared([[maybe_unused]] int label, [[maybe_unused]] Sum sum) {
-    if constexpr (std::is_integral_v<Sum>) {
-      return sum <= 256;
-    } else {
-      constexpr int many = 6;
-      const unsigned active = __activemask();
-      return __popc(__ballot_sync(active, __shfl_up_sync(active, label, 1) != label)) >= many;
-    }
+  /// After a stray window offset has ended a thread, its label may be anything.
+  __device__ bool is_a_bin(const label_sum<Sum>& a) const {
+    return static_cast<unsigned long>(a.label) < static_cast<unsigned long>(count);
   }
+
+  __device__ bool has_shared_bins() const { return shared_shift >= 0; }
+
+  /// Whether many threads of this warp have another label than their neighbours. Counts always
+  /// qualify, since shared memory adds those quickly even to one bin.
+  __device__ static bool is_scattered(const label_sum<Sum>& a) {
+    constexpr int many = 6;
+    const unsigned active = __activemask();
+    const auto label = static_cast<int>(a.label);
+    return std::is_integral_v<Sum> ||
+           __popc(__ballot_sync(active, __shfl_up_sync(active, label, 1) != label)) >= many;
+  }
+
+  /// The same operation, but it flushes to the bins in shared memory.
+  struct add_to_shared_bins {
+    __device__ label_sum<Sum> operator()(const label_sum<Sum>& a, const label_sum<Sum>& b) const {
+      if (a.label == b.label) return {a.label, a.sum + b.sum};
+      // A further pass brings counts that could overflow there.
+      constexpr Sum largest_count = 256;
+      if (std::is_integral_v<Sum> && a.sum > largest_count) return all(a, b);
+      const unsigned copy = threadIdx.x & ((1U << all.shared_shift) - 1);
+      if (all.is_a_bin(a))
+        atomic_add(in_shared()[(static_cast<unsigned>(a.label) << all.shared_shift) + copy],
+                   static_cast<shared_sum>(a.sum));
+      return b;
+    }
+
+    const add_to_bins& all;
+  };
+  __device__ add_to_shared_bins for_scattered() const { return {*this}; }
 
   __device__ __noinline__ static void flush(Sum* bin, Sum sum) {
     __builtin_assume(__isGlobal(bin));

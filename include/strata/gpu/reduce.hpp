@@ -78,33 +78,26 @@ class reduce_thread {
   /// Reduces this thread's terms, and leaves its accumulators in shared memory.
   STRATA_DEVICE void accumulate() const {
     const reduce_grid& grid = launch_.grid;
-    const auto* tracks = launch_.rows.tracks;
-    const unsigned team = 1U << grid.team_shift;
+    const unsigned step = packs_in_flight << grid.team_shift;
     const unsigned begin = split_ * grid.split_terms;
     const unsigned end = result_ < grid.results ? lesser(begin + grid.split_terms, grid.terms) : 0;
     cell<A> so_far[accumulators];
     STRATA_UNROLL
     for (int j = 0; j < accumulators; ++j) so_far[j].value = launch_.reducer.identity;
 
-    STRATA_ROLLED
-    for (unsigned first = begin + member_; first < end; first += packs_in_flight * team) {
-      term_packs packs[packs_in_flight];
-      STRATA_UNROLL
-      for (int u = 0; u < packs_in_flight; ++u) {
-        const unsigned term = first + u * team;
-        find(result_ * grid.result_step + term * grid.term_step, packs[u].where);
-        if (term >= end) packs[u].where.mask = 0;
-        if (packs[u].where.mask != 0) packs[u].start_loads(tracks);
-      }
-      STRATA_UNROLL
-      for (int u = 0; u < packs_in_flight; ++u) {
-        if (packs[u].where.mask != 0) packs[u].finish_loads(tracks);
-      }
-      STRATA_UNROLL
-      for (int u = 0; u < packs_in_flight; ++u) {
-        if (packs[u].where.mask != 0) add_terms(packs[u], so_far);
+    unsigned first = begin + member_;
+    const auto& op = launch_.reducer.op;
+    // bincount's operation has a second form, which it keeps for as long as the labels are
+    // scattered. A branch between the two inside one loop would slow both.
+    if constexpr (requires { op.for_scattered(); }) {
+      STRATA_ROLLED
+      for (bool suits = op.has_shared_bins(); suits && first < end; first += step) {
+        add_packs(op.for_scattered(), first, end, so_far);
+        suits = op.is_scattered(so_far->value);
       }
     }
+    STRATA_ROLLED
+    for (; first < end; first += step) add_packs(op, first, end, so_far);
     STRATA_UNROLL
     for (int j = 0; j < accumulators; ++j) shared_[j][thread_].value = so_far[j].value;
   }
@@ -120,7 +113,7 @@ class reduce_thread {
     if (member_ >= half) return;
     STRATA_ROLLED
     for (int j = 0; j < accumulators; ++j) {
-      add(shared_[j][thread_].value,
+      add(launch_.reducer.op, shared_[j][thread_].value,
           shared_[j][thread_ + (half << launch_.grid.member_shift)].value);
     }
   }
@@ -142,15 +135,39 @@ class reduce_thread {
     find_pack<Body, Rank, P, Kind>(launch_.rows, item, where);
   }
 
-  STRATA_DEVICE void add(A& so_far, const A& term) const {
-    so_far = static_cast<A>(launch_.reducer.op(static_cast<const A&>(so_far), term));
+  STRATA_DEVICE static void add(const auto& op, A& so_far, const A& term) {
+    so_far = static_cast<A>(op(static_cast<const A&>(so_far), term));
+  }
+
+  /// Loads this thread's next packs, from term `first` on, and adds their terms to the
+  /// accumulators.
+  STRATA_DEVICE void add_packs(const auto& op, unsigned first, unsigned end,
+                               cell<A>* so_far) const {
+    const reduce_grid& grid = launch_.grid;
+    const auto* tracks = launch_.rows.tracks;
+    term_packs packs[packs_in_flight];
+    STRATA_UNROLL
+    for (int u = 0; u < packs_in_flight; ++u) {
+      const unsigned term = first + (u << grid.team_shift);
+      find(result_ * grid.result_step + term * grid.term_step, packs[u].where);
+      if (term >= end) packs[u].where.mask = 0;
+      if (packs[u].where.mask != 0) packs[u].start_loads(tracks);
+    }
+    STRATA_UNROLL
+    for (int u = 0; u < packs_in_flight; ++u) {
+      if (packs[u].where.mask != 0) packs[u].finish_loads(tracks);
+    }
+    STRATA_UNROLL
+    for (int u = 0; u < packs_in_flight; ++u) {
+      if (packs[u].where.mask != 0) add_terms(op, packs[u], so_far);
+    }
   }
 
   /// Calls the function on the elements of a loaded pack, and adds the terms to the accumulators.
-  STRATA_DEVICE void add_terms(term_packs& packs, cell<A>* so_far) const {
+  STRATA_DEVICE void add_terms(const auto& op, term_packs& packs, cell<A>* so_far) const {
     const auto* tracks = launch_.rows.tracks;
     const auto call = [&](int j, bool inside) {
-      add(so_far[Across ? j : 0].value,
+      add(op, so_far[Across ? j : 0].value,
           static_cast<A>(packs.call(launch_.body, tracks, j, inside)));
     };
     // With windows, a pack is one element. A warp in the interior skips the edge rules.

@@ -23,6 +23,12 @@ STRATA_HD constexpr access access_of() {
 template <class Slot>
 inline constexpr bool is_copied = access_of<Slot>() < access::count;
 
+template <class Slot>
+inline constexpr bool has_bytes = false;
+template <class Slot>
+  requires is_copied<Slot>
+inline constexpr bool has_bytes<Slot> = sizeof(typename Slot::type) == 1;
+
 template <class Body, int Rank, bool ViaShared>
 class subarray_thread;
 
@@ -34,8 +40,11 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
 
  public:
   static constexpr int copied_count = (0 + ... + int{is_copied<Slots>});
-  static constexpr bool reads_and_writes =
-      copied_count > 1 && ((is_copied<Slots> && access_of<Slots>() != access::read) || ...);
+  /// Whether the function is compiled a second time for `in_even_region`. For bytes that would be
+  /// slower, since the compiler moves whole vectors of those as it is.
+  static constexpr bool uses_even_regions =
+      copied_count > 1 && ((is_copied<Slots> && access_of<Slots>() != access::read) || ...) &&
+      !(has_bytes<Slots> || ...);
 
   STRATA_DEVICE subarray_thread(const kernel_params<track_count>& launch, char* shared,
                                 unsigned thread_block, unsigned thread)
@@ -55,7 +64,7 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
     find(first + thread_, packs.where);
     if (packs.where.mask == 0) return;
     packs.finish_loads(launch_.tracks);
-    if (ViaShared && reads_and_writes && launch_.grid.even_pitch != 0) {
+    if (ViaShared && uses_even_regions && launch_.grid.even_pitch != 0) {
       b.function(as_lvalue(argument<true>(argument_of<Slots>(b), packs, inputs))...);
     } else {
       b.function(as_lvalue(argument<false>(argument_of<Slots>(b), packs, inputs))...);

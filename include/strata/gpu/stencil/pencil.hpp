@@ -34,7 +34,7 @@ class pencil_thread<body<Function, Slots...>, Rank, Pencil> {
       STRATA_ROLLED
       for (; own.stage <= last_stage; ++own.stage) {
         if (!all_have_pencils && !has_pencils(own.stage, own.layer)) continue;
-        if (all_have_pencils && own.stage < last_stage) prefetch_next_stage(own);
+        if (grid.prefetches && all_have_pencils && own.stage < last_stage) prefetch_next_stage(own);
         run_pencil(b, own, sink);
       }
     }

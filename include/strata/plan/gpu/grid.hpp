@@ -28,7 +28,7 @@ struct gpu_tuning {
   index_t pencil_length = 32;               // the same, if each has a pack
   index_t least_pencil_blocks = 256;        // with fewer, some multiprocessors would have no work
   double least_covered = 0.6;               // the share of a loop's cells that must lie in pencils
-  index_t staged_blocks = 4096;             // stages are added only while this many bricks remain
+  index_t staged_blocks = 1024;             // stages are added only while this many bricks remain
   index_t window_bytes = 192;               // for one thread of the stencil kernel, in all its rows
   index_t most_position_rows = 16;          // for one thread, if the function gets only positions
   index_t enough_threads = 1 << 20;         // to fill the GPU a few times; limits each one's calls

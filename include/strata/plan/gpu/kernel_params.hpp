@@ -160,6 +160,7 @@ struct gpu_grid {
   // For the kernels with bricks, which also use `group_shift` and `least_phase`.
   brick_axis brick[3];
   int stages;
+  bool prefetches;  // whether pencils prefetch their next stage
   // On each axis, the indices of a thread's first cell for which the cells of all its rows are
   // within the loop and meet no edge.
   index_range interior[max_rank];

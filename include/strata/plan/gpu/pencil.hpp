@@ -80,18 +80,22 @@ inline double covered_share(const loop& l, const span* inside, const brick_shape
   return share;
 }
 
+/// Whether a window with three axes or more reaches beyond the neighbouring planes.
+inline bool is_deep(const stencil_loop& stencil) {
+  bool deep = false;
+  for (const window_facts& w : stencil) deep = deep || (w.rank > 2 && w.reach(w.rank - 3) > 1);
+  return deep;
+}
+
 /// The rows that a thread should go through in all its stages. More of them spread the cost of
-/// finding the brick, and reuse more of what is in the L1 cache. But neighbouring bricks then drift
-/// apart in time, and share less in the L2 cache. That decides for the cheapest stencils.
+/// finding the brick. But neighbouring bricks then run further apart in time, and share less in the
+/// L2 cache. So the fewer instructions a stencil takes for each byte, the fewer rows it gets.
 inline index_t rows_in_all_stages(const loop& l, const stencil_loop& stencil,
                                   const pencil_shape& pencil) {
   if (pencil.form != pencil_form::aligned) return 16;
-  index_t rows = 8;
-  for (const window_facts& w : stencil) {
-    if (l.tracks[w.track].size < 4) rows = greater<index_t>(rows, 16);
-    if (w.rank > 2 && w.reach(w.rank - 3) > 1) rows = 32;
-  }
-  return pencil.rows == 1 ? 4 : rows;
+  if (pencil.rows == 1) return 4;
+  const index_t size = l.tracks[stencil.windows->track].size;
+  return is_deep(stencil) || size < 4 ? 16 : 32 / size;
 }
 
 /// The offsets at which a layer may start if all that it loads is to lie within a window's view. A
@@ -142,6 +146,8 @@ STRATA_RARE bool plan_pencils(const loop& l, const stencil_loop& stencil,
   }
 
   shape_bricks(l, stencil.inside, brick, grid, tracks);
+  // A deep stencil needs the L2 cache for its planes, and prefetching would push those out.
+  grid.prefetches = !is_deep(stencil);
   for (const window_facts& w : stencil) {
     tracks[w.track].with_margin = starts_with_margin(l, stencil.inside, w, brick);
     tracks[w.track].ahead = furthest_read(l, w);
