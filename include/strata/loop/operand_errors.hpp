@@ -80,10 +80,17 @@ inline constexpr int first_set = [] {
 }();
 // clang-format on
 
+/// Taking this function's address fails with the same message. Compilers instantiate it after its
+/// caller, which stays valid, so no other errors follow from the first.
+template <int Number, operand_fault Fault>
+void fail_for_operand() {
+  (void)sizeof(operand_error<Number, Fault>);
+}
+
 /// Fails to compile, with the message for Fault, if one of the operands' flags is set.
 template <operand_fault Fault, bool... Flags>
 constexpr bool refuse_first() {
-  if constexpr ((Flags || ...)) (void)sizeof(operand_error<first_set<Flags...>, Fault>);
+  if constexpr ((Flags || ...)) (void)&fail_for_operand<first_set<Flags...>, Fault>;
   return (Flags || ...);
 }
 

@@ -13,20 +13,28 @@ namespace strata::inline STRATA_ABI::detail {
 template <class F, class... Args>
 concept callable_with = requires(F& f, Args&&... args) { f(static_cast<Args&&>(args)...); };
 
-/// F with a rival call operator. The rival is the better match for a non-const object, and the
-/// worse for any argument. So a call is ambiguous exactly if F's own operator could take it.
-template <class F>
-struct with_rival : F {
-  using F::operator();
-  void operator()(...);
+/// A parameter that takes any argument, by a conversion.
+template <class>
+struct takes_any {
+  template <class T>
+  takes_any(T&&);  // NOLINT
 };
 
-/// Whether F's parameters can take these arguments. Unlike a call, this never compiles the body of
-/// a generic lambda, where made-up arguments would cause errors of their own.
+/// F with a rival call operator. The rival is the better match for a non-const object, and the
+/// worse for an argument that goes to an `auto` parameter. So a call is ambiguous exactly if F's
+/// own generic operator could take it. An ellipsis would not do: nvcc would choose F's operator.
+template <class F, class... Args>
+struct with_rival : F {
+  using F::operator();
+  void operator()(takes_any<Args>...);
+};
+
+/// Whether F's parameters can take these arguments. Unlike a call, this does not compile the body
+/// of a generic lambda, where made-up arguments would cause errors of their own.
 template <class F, class... Args>
 constexpr bool parameters_take() {
-  if constexpr (std::is_class_v<F> && !std::is_final_v<F>) {
-    return !callable_with<with_rival<F>, Args...>;
+  if constexpr (std::is_class_v<F> && !std::is_final_v<F> && !requires { &F::operator(); }) {
+    return !callable_with<with_rival<F, Args...>, Args...>;
   } else {
     return callable_with<const F, Args...>;
   }
@@ -96,15 +104,15 @@ constexpr void refuse_call(std::integer_sequence<int, I...>, type_list<Args...>)
   constexpr operand_fault faults[] = {fault_of_argument<call, I, Args>()...};
   constexpr int first = first_set<(faults[I] != operand_fault::none)...>;
   if constexpr (count > given) {
-    (void)sizeof(operand_error<given, operand_fault::spare_parameter>);
+    (void)&fail_for_operand<given, operand_fault::spare_parameter>;
   } else if constexpr (count == 0 || first == 0) {
     static_assert(never<F>,
                   "The function needs one parameter for each operand, and a T& parameter needs "
                   "elements of exactly that type that are not const.");
   } else if constexpr (count < given) {
-    (void)sizeof(operand_error<first, operand_fault::no_parameter>);
+    (void)&fail_for_operand<first, operand_fault::no_parameter>;
   } else {
-    (void)sizeof(operand_error<first, faults[first - 1]>);
+    (void)&fail_for_operand<first, faults[first - 1]>;
   }
 }
 
