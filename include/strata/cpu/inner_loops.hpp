@@ -10,6 +10,9 @@
 #ifdef __clang__
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wpass-failed"  // not every function can be vectorised
+#elif defined(__CUDACC__)
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1675  // nvcc passes on a pragma that it does not know
 #endif
 
 namespace strata::inline STRATA_ABI::detail {
@@ -193,6 +196,7 @@ class row_walker<body<Function, Slots...>> {
   template <isa Set>
   STRATA_INLINE void stream_into(index_t begin, line_buffer<Slots>&&... buffers) const {
     collect_strays<body_type> strays;
+    STRATA_KEEP_LOOP
     STRATA_INDEPENDENT
     for (index_t i = 0; i < group_size; ++i) {
       call_and_store(strays, body_.function, redirected<Slots>(buffers, begin, i)...);
@@ -308,4 +312,6 @@ struct backward_rows : dense_rows<Body> {
 
 #ifdef __clang__
 #pragma clang diagnostic pop
+#elif defined(__CUDACC__)
+#pragma nv_diagnostic pop
 #endif

@@ -24,6 +24,13 @@
 #define STRATA_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+// GCC unrolls a short loop with a constant count before it vectorises, and may then leave it scalar.
+#ifdef __clang__
+#define STRATA_KEEP_LOOP
+#else
+#define STRATA_KEEP_LOOP _Pragma("GCC unroll 1")
+#endif
+
 #define STRATA_INLINE __attribute__((always_inline)) inline
 
 #ifdef __x86_64__
