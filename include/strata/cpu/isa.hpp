@@ -24,7 +24,7 @@
 #define STRATA_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-// GCC unrolls a short loop with a constant count before it vectorises, and may then leave it scalar.
+// GCC unrolls a short loop of constant length before it vectorises, and may then leave it scalar.
 #ifdef __clang__
 #define STRATA_KEEP_LOOP
 #else
