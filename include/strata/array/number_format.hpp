@@ -23,9 +23,9 @@ struct decimal {
       const double size = __builtin_fabs(static_cast<double>(x));
       for (int places = 0; places != 5; ++places) {
         convert(size, places);
-        const std::string text = "0." + digits + "e" + std::to_string(exponent + 1);
-        double rounded = 0;
-        std::from_chars(text.data(), text.data() + text.size(), rounded);
+        // The text has no decimal point, so the locale cannot change its value.
+        const int last_place = exponent + 1 - static_cast<int>(digits.size());
+        const double rounded = std::stod("0" + digits + "e" + std::to_string(last_place));
         if (static_cast<double>(static_cast<T>(rounded)) == size) break;
       }
     }
