@@ -4,6 +4,7 @@
 #include "memory/deferred_free.hpp"
 #include "memory/graph_operands.hpp"
 #include "profile_table.hpp"
+#include "stream/sync.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -29,6 +30,7 @@ class fork_handlers {
 
   STRATA_RARE static void start_child() {
     for_each_lock(&posix_mutex::reset);
+    capture_lock::reset();
     if (unfinished_tasks.get() > 0) {
       abandon_tasks(cpu_stream_of(nullptr));
       for (const ref_ptr<stream_state>& s : open_streams::all()) abandon_tasks(*s);
