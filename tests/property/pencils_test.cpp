@@ -171,6 +171,30 @@ struct column_sum {
 
 }  // namespace property
 
+TEST_CASE("pencils: bricks that run in bands cover each cell once" * doctest::skip(!probes_gpu())) {
+  for (const int variation : {1, 65}) {  // the stencil kernel, and then pencils
+    for (const index_t columns : {132, 133}) {
+      dice d(columns);
+      const extents shape{11, 53, columns};
+      exact_operand<std::uint32_t, 3> u(d, shape, rows::dense, 0);
+      exact_operand<std::uint32_t, 3> v(d, shape, rows::dense, 0);
+      for_each_index({9, 51, columns - 2}, [&](const extents& at) {
+        v[{at[0] + 1, at[1] + 1, at[2] + 1}] =
+            u[{at[0] + 1, at[1], at[2] + 1}] + 3 * u[{at[0] + 2, at[1] + 2, at[2] + 1}];
+      });
+      paths taken;
+      seen = &taken;
+      const gpu_limits limits(variation);
+      const st::range inner(1, -1);
+      st::foreach(gpu_probe{{}, &limits}, v.view().slice(inner, inner, inner),
+                  st::windows(u.view(), 1), column_sum{});
+      seen = nullptr;
+      CHECK(v.is_right());
+      CHECK(taken.contains("bands"));
+    }
+  }
+}
+
 // With no reach along them, the rows merge into one axis of the loop, whatever their length.
 TEST_CASE("pencils: a window across rows that the loop has merged" * doctest::skip(!probes_gpu())) {
   const gpu_limits limits(65);

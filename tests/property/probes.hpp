@@ -95,18 +95,21 @@ struct noting_launcher : real_launcher {
       if (params.grid.least_phase != params.grid.most_phase) seen->insert("ragged patches");
       note_shared_tracks(b, params);
     }
+    if constexpr (sd::takes_bricks(Path)) {
+      if (params.grid.bands.bricks != 0) seen->insert("bands");
+    }
     real_launcher::launch<Path, Rank>(call, size, b, params, inputs...);
   }
 
   // Pencils are right for any function, if slow for some. So they are tried with all.
   template <sd::gpu_path, int, class>
-  static bool prefers(const char*) {
-    return true;
+  static int pencil_registers(const char*) {
+    return 128;
   }
   template <class, class>
-  static bool prefers_reduction(const char*) {
+  static int pencil_reduction_registers(const char*) {
     seen->insert("pencil reduction");
-    return true;
+    return 128;
   }
 
   template <class Function, class... Slots, class Params>
@@ -163,6 +166,7 @@ struct gpu_limits {
       loops.staged_blocks = 1;
       loops.least_covered = 0;
     }
+    if (variation / 256 % 2 == 0) loops.unbanded_bytes = loops.band_bytes = 1;
   }
 
   sd::gpu_tuning loops;

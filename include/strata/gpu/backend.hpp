@@ -122,22 +122,23 @@ class gpu_backend {
   }
 
   /// Plans the fastest kernel with bricks that serves a loop, and passes its `path_tag` to `use`.
-  /// `prefers` says whether the kernel for a path has compiled well.
-  template <class Body, class Prefers, class Use>
+  /// `registers_of` answers as the launcher's `pencil_registers` does.
+  template <bool Reduces, class Body, class RegistersOf, class Use>
   void with_bricks(const Body& b, const loop& l, kernel_params<Body::track_capacity>& params,
-                   [[maybe_unused]] const Prefers& prefers, const Use& use) const {
+                   [[maybe_unused]] const RegistersOf& registers_of, const Use& use) const {
     using v = variants<Body, Rank>;
     const stencil_facts<Body> facts(b, l);
-    [[maybe_unused]] const auto fits = [&](const pencil_shape& shape) {
-      return plan_pencils(l, facts.untyped(), shape, *tuning, params.grid, params.tracks);
+    [[maybe_unused]] const auto fits = [&](const pencil_shape& shape, int registers) {
+      return registers > 0 && plan_pencils(l, facts.untyped(), {shape, registers, Reduces}, *tuning,
+                                           params.grid, params.tracks);
     };
     if constexpr (v::has_aligned_pencils) {
       constexpr path_tag<gpu_path::aligned_pencils> path;
-      if (fits(v::aligned_pencil) && prefers(path)) return use(path);
+      if (fits(v::aligned_pencil, registers_of(path))) return use(path);
     }
     if constexpr (v::has_unaligned_pencils) {
       constexpr path_tag<gpu_path::unaligned_pencils> path;
-      if (fits(v::unaligned_pencil) && prefers(path)) return use(path);
+      if (fits(v::unaligned_pencil, registers_of(path))) return use(path);
     }
     plan_stencil(l, facts.untyped(), *tuning, params.grid, params.tracks);
     use(path_tag<gpu_path::stencil>{});
@@ -146,10 +147,10 @@ class gpu_backend {
   template <class Body>
   void run_stencil(const char* call, const Body& b, const loop& l) const {
     kernel_params<Body::track_capacity> params;
-    with_bricks(
+    with_bricks<false>(
         b, l, params,
         [&]<gpu_path Path>(path_tag<Path>) {
-          return Launcher::template prefers<Path, Rank, Body>(call);
+          return Launcher::template pencil_registers<Path, Rank, Body>(call);
         },
         [&]<gpu_path Path>(path_tag<Path>) {
           launcher.template launch<Path, Rank>(call, {params.grid.items, thread_block_size}, b,
@@ -163,11 +164,11 @@ class gpu_backend {
                             const Use& use) const {
     --l.track_count;  // the track of the result stands still
     using plain = brick_reduction<gpu_path::stencil, Reducer, Body>;
-    with_bricks(
+    with_bricks<true>(
         b, l, params,
         []<gpu_path Path>(path_tag<Path>) {
-          return Launcher::template prefers_reduction<brick_reduction<Path, Reducer, Body>, plain>(
-              "reduce");
+          using pencils = brick_reduction<Path, Reducer, Body>;
+          return Launcher::template pencil_reduction_registers<pencils, plain>("reduce");
         },
         [&]<gpu_path Path>(path_tag<Path>) {
           use(static_cast<brick_reduction<Path, Reducer, Body>*>(nullptr));

@@ -25,20 +25,21 @@ class cuda_launcher {
     launch_kernel(call, address_of(reduce_kernel<Thread>), size, addresses);
   }
 
-  /// Whether the pencil kernel for a path has compiled well enough to take the stencil kernel's
-  /// place.
+  /// The registers of each thread in the pencil kernel for a path. It is 0 if that kernel has not
+  /// compiled well enough to take the stencil kernel's place.
   template <gpu_path Path, int Rank, class Body>
-  static bool prefers(const char* call) {
-    static const bool answer = fits(call, address_of(kernel_for<Path, Rank, Body>()),
-                                    address_of(kernel_for<gpu_path::stencil, Rank, Body>()));
+  static int pencil_registers(const char* call) {
+    static const int answer =
+        registers_if_good(call, address_of(kernel_for<Path, Rank, Body>()),
+                          address_of(kernel_for<gpu_path::stencil, Rank, Body>()));
     return answer;
   }
 
   /// The same for the reduction kernels with these two kinds of threads.
   template <class Thread, class PlainThread>
-  static bool prefers_reduction(const char* call) {
-    static const bool answer =
-        fits(call, address_of(reduce_kernel<Thread>), address_of(reduce_kernel<PlainThread>));
+  static int pencil_reduction_registers(const char* call) {
+    static const int answer = registers_if_good(call, address_of(reduce_kernel<Thread>),
+                                                address_of(reduce_kernel<PlainThread>));
     return answer;
   }
 
@@ -46,10 +47,12 @@ class cuda_launcher {
   /// A pencil kernel has more local memory than the plain one if it is short of registers, or if it
   /// has `offset_marks` there because some offsets are not constants. Such a function must not run
   /// in pencils: they clamp offsets, so a search that strays from the window might never end.
-  static bool fits(const char* call, const void* kernel, const void* plain) {
-    constexpr std::size_t few_spills = 32;  // bytes; pencils still pay with these
+  static int registers_if_good(const char* call, const void* kernel, const void* plain) {
+    constexpr int few_spills = 32;  // bytes; pencils still pay with these
     static_assert(few_spills < sizeof(offset_marks));
-    return local_bytes(call, kernel) <= local_bytes(call, plain) + few_spills;
+    const thread_needs needs = needs_of_kernel(call, kernel);
+    const bool is_good = needs.local_bytes <= needs_of_kernel(call, plain).local_bytes + few_spills;
+    return is_good ? needs.registers : 0;
   }
 
   template <class... Params>

@@ -113,8 +113,8 @@ class reduce_thread {
     if (member_ >= half) return;
     STRATA_ROLLED
     for (int j = 0; j < accumulators; ++j) {
-      add(launch_.reducer.op, shared_[j][thread_].value,
-          shared_[j][thread_ + (half << launch_.grid.member_shift)].value);
+      accumulate_into(launch_.reducer.op, shared_[j][thread_].value,
+                      shared_[j][thread_ + (half << launch_.grid.member_shift)].value);
     }
   }
 
@@ -133,10 +133,6 @@ class reduce_thread {
  private:
   STRATA_DEVICE void find(unsigned item, pack_position<Body::tracks + 1>& where) const {
     find_pack<Body, Rank, P, Kind>(launch_.rows, item, where);
-  }
-
-  STRATA_DEVICE static void add(const auto& op, A& so_far, const A& term) {
-    so_far = static_cast<A>(op(static_cast<const A&>(so_far), term));
   }
 
   /// Loads this thread's next packs, from term `first` on, and adds their terms to the
@@ -167,8 +163,8 @@ class reduce_thread {
   STRATA_DEVICE void add_terms(const auto& op, term_packs& packs, cell<A>* so_far) const {
     const auto* tracks = launch_.rows.tracks;
     const auto call = [&](int j, bool inside) {
-      add(op, so_far[Across ? j : 0].value,
-          static_cast<A>(packs.call(launch_.body, tracks, j, inside)));
+      accumulate_into(op, so_far[Across ? j : 0].value,
+                      static_cast<A>(packs.call(launch_.body, tracks, j, inside)));
     };
     // With windows, a pack is one element. A warp in the interior skips the edge rules.
     if (Body::has_edges && holds_for_warp(packs.is_inside(launch_.body, tracks))) {

@@ -24,10 +24,10 @@ template <class Slot>
 inline constexpr bool is_copied = access_of<Slot>() < access::count;
 
 template <class Slot>
-inline constexpr bool has_bytes = false;
+inline constexpr bool copies_single_bytes = false;
 template <class Slot>
   requires is_copied<Slot>
-inline constexpr bool has_bytes<Slot> = sizeof(typename Slot::type) == 1;
+inline constexpr bool copies_single_bytes<Slot> = sizeof(typename Slot::type) == 1;
 
 template <class Body, int Rank, bool ViaShared>
 class subarray_thread;
@@ -44,7 +44,7 @@ class subarray_thread<body<Function, Slots...>, Rank, ViaShared> {
   /// slower, since the compiler moves whole vectors of those as it is.
   static constexpr bool uses_even_regions =
       copied_count > 1 && ((is_copied<Slots> && access_of<Slots>() != access::read) || ...) &&
-      !(has_bytes<Slots> || ...);
+      !(copies_single_bytes<Slots> || ...);
 
   STRATA_DEVICE subarray_thread(const kernel_params<track_count>& launch, char* shared,
                                 unsigned thread_block, unsigned thread)

@@ -20,6 +20,12 @@ struct reducer {
   Finish finish;  // turns an accumulator into a result
 };
 
+/// Combines a term, or another accumulator, into an accumulator.
+template <class Op, class Accumulator>
+STRATA_DEVICE void accumulate_into(const Op& op, Accumulator& so_far, const Accumulator& term) {
+  so_far = static_cast<Accumulator>(op(static_cast<const Accumulator&>(so_far), term));
+}
+
 /// Where one pass of a reduction stores its output.
 struct reduce_target {
   char* data;

@@ -29,7 +29,8 @@ class brick<body<Function, Slots...>, Rank> {
   static constexpr int axis_count = lesser(Rank, 3);
 
  public:
-  STRATA_DEVICE brick(const kernel_params<track_count>& params, unsigned number) : launch(params) {
+  STRATA_DEVICE brick(const kernel_params<track_count>& params, unsigned turn) : launch(params) {
+    const unsigned number = Rank < 3 ? turn : launch.grid.bands.brick_in(turn);
     locate<Rank>(launch, number, at_, [&](int d, int index) {
       if (d < axis_count) {
         first_[d] = index * launch.grid.brick[d].size;

@@ -31,10 +31,13 @@ class pencil_thread<body<Function, Slots...>, Rank, Pencil> {
                                   has_pencils(last_stage, 0) && has_pencils(last_stage, last_layer);
     brick_cell own = brick_.template cell_of<P>(thread_);
     if (grid.interior[0].has(brick_.index(own, 0))) {
+      // Most functions run two rows at a time, and the later rows should not wait for those.
+      if (all_have_pencils) prefetch_rows<2>(own, 0);
       STRATA_ROLLED
       for (; own.stage <= last_stage; ++own.stage) {
         if (!all_have_pencils && !has_pencils(own.stage, own.layer)) continue;
-        if (grid.prefetches && all_have_pencils && own.stage < last_stage) prefetch_next_stage(own);
+        if (grid.prefetches && all_have_pencils && own.stage < last_stage)
+          prefetch_rows<0>(own, own.stage + 1);
         run_pencil(b, own, sink);
       }
     }
@@ -69,14 +72,16 @@ class pencil_thread<body<Function, Slots...>, Rank, Pencil> {
     return c;
   }
 
-  STRATA_DEVICE void prefetch_next_stage(const brick_cell& own) const {
-    if constexpr (P == 1) {
-      // Several threads share each sector, so each needs to ask for only one row.
-      brick_.prefetch({own.stage + 1, own.layer, own.column & (Pencil::rows - 1), own.column});
-    } else {
+  /// Prefetches for this thread's rows from First on, at a stage.
+  template <int First>
+  STRATA_DEVICE void prefetch_rows(const brick_cell& own, int stage) const {
+    if constexpr (P > 1) {
       STRATA_UNROLL
-      for (int row = 0; row < Pencil::rows; ++row)
-        brick_.prefetch({own.stage + 1, own.layer, row, own.column});
+      for (int row = First; row < Pencil::rows; ++row)
+        brick_.prefetch({stage, own.layer, row, own.column});
+    } else if constexpr (First == 0) {
+      // Several threads share each sector, so each needs to ask for only one row.
+      brick_.prefetch({stage, own.layer, own.column & (Pencil::rows - 1), own.column});
     }
   }
 

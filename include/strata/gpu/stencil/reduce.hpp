@@ -43,7 +43,8 @@ class stencil_reduce_thread {
   STRATA_DEVICE static unsigned team_size() { return threads; }
 
   STRATA_DEVICE void combine(unsigned half) const {
-    if (thread_ < half) add(launch_.reducer, shared_[thread_].value, shared_[thread_ + half].value);
+    if (thread_ < half)
+      accumulate_into(launch_.reducer.op, shared_[thread_].value, shared_[thread_ + half].value);
   }
 
   STRATA_DEVICE void finish() const {
@@ -56,16 +57,12 @@ class stencil_reduce_thread {
   struct sink {
     template <class Call>
     STRATA_DEVICE void take(const Call& call) {
-      add(reducer, so_far, static_cast<A>(call()));
+      accumulate_into(reducer.op, so_far, static_cast<A>(call()));
     }
 
     const Reducer& reducer;
     A so_far;
   };
-
-  STRATA_DEVICE static void add(const Reducer& reducer, A& so_far, const A& term) {
-    so_far = static_cast<A>(reducer.op(static_cast<const A&>(so_far), term));
-  }
 
   const launch_type& launch_;
   shared_type& shared_;

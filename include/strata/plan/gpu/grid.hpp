@@ -29,12 +29,16 @@ struct gpu_tuning {
   index_t least_pencil_blocks = 256;        // with fewer, some multiprocessors would have no work
   double least_covered = 0.6;               // the share of a loop's cells that must lie in pencils
   index_t staged_blocks = 1024;             // stages are added only while this many bricks remain
-  index_t window_bytes = 192;               // for one thread of the stencil kernel, in all its rows
-  index_t most_position_rows = 16;          // for one thread, if the function gets only positions
-  index_t enough_threads = 1 << 20;         // to fill the GPU a few times; limits each one's calls
-  index_t longest_subarray = 14 << 10;      // shared bytes per call; more leave too few in flight
-  index_t scratch_blocks = 2048;    // thread blocks with scratch: about as many as run at once
-  index_t scratch_bytes = 1 << 30;  // at most, unless one call needs more
+  index_t pencil_bytes = 256;           // of a thread's stages, times the resident thread blocks
+  index_t narrow_pencil_rows = 16;      // in all a thread's stages, for elements of 1 or 2 bytes
+  index_t unbanded_bytes = 22 << 20;    // that a sheet of bricks may touch before it gets bands
+  index_t band_bytes = 16 << 20;        // that it touches in one band
+  index_t window_bytes = 192;           // for one thread of the stencil kernel, in all its rows
+  index_t most_position_rows = 16;      // for one thread, if the function gets only positions
+  index_t enough_threads = 1 << 20;     // to fill the GPU a few times; limits each one's calls
+  index_t longest_subarray = 14 << 10;  // shared bytes per call; more leave too few in flight
+  index_t scratch_blocks = 2048;        // thread blocks with scratch: about as many as run at once
+  index_t scratch_bytes = 1 << 30;      // at most, unless one call needs more
 };
 
 inline constexpr gpu_tuning default_gpu_tuning;
@@ -47,6 +51,12 @@ struct gpu_plan {
   index_t scratch_bytes = 0;
   const char* inputs = nullptr;  // the address that all read-only subarrays are offsets from
 };
+
+/// The thread blocks that fit in the registers of one multiprocessor, given those of one thread.
+constexpr index_t resident_blocks(int threads, int registers) {
+  constexpr index_t all_registers = 1 << 16;  // on every GPU from sm_70 on
+  return all_registers / (threads * round_up(registers, 8));
+}
 
 inline divider make_divider(index_t divisor) {
   const unsigned shift = log2_up(divisor);

@@ -141,6 +141,26 @@ struct brick_axis {
   int row_step;      // indices from one row of a thread to its next
 };
 
+/// The order of bricks that run in bands; plan/gpu/stencil.hpp explains bands and sheets.
+struct band_order {
+  unsigned bricks;      // in all the bands of full width, or 0 if there are no bands
+  unsigned sheet_size;  // bricks in a sheet
+  divider sheets;
+  divider band, last_band;  // bricks of one sheet in a full band, and in the narrower last one
+
+  /// The number in the grid of the brick that runs in this turn.
+  STRATA_HD unsigned brick_in(unsigned turn) const {
+    if (bricks == 0) return turn;
+    if (turn >= bricks) {
+      turn -= bricks;
+      return turn + (last_band.quotient(turn) + 1) * (sheet_size - last_band.divisor);
+    }
+    const unsigned part = band.quotient(turn);
+    const unsigned number = sheets.quotient(part);
+    return turn + (part - number * sheets.divisor) * sheet_size + (number - part) * band.divisor;
+  }
+};
+
 struct gpu_grid {
   int rank;
   divider extent[max_rank];  // in items
@@ -160,6 +180,7 @@ struct gpu_grid {
   // For the kernels with bricks, which also use `group_shift` and `least_phase`.
   brick_axis brick[3];
   int stages;
+  band_order bands;
   bool prefetches;  // whether pencils prefetch their next stage
   // On each axis, the indices of a thread's first cell for which the cells of all its rows are
   // within the loop and meet no edge.

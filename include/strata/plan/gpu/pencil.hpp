@@ -80,22 +80,22 @@ inline double covered_share(const loop& l, const span* inside, const brick_shape
   return share;
 }
 
-/// Whether a window with three axes or more reaches beyond the neighbouring planes.
-inline bool is_deep(const stencil_loop& stencil) {
-  bool deep = false;
-  for (const window_facts& w : stencil) deep = deep || (w.rank > 2 && w.reach(w.rank - 3) > 1);
-  return deep;
-}
+/// What the planner needs to know of a compiled pencil kernel.
+struct pencil_kernel {
+  pencil_shape shape;
+  int registers;  // of each thread
+  bool reduces;   // whether each thread block ends by combining its accumulators
+};
 
 /// The rows that a thread should go through in all its stages. More of them spread the cost of
-/// finding the brick. But neighbouring bricks then run further apart in time, and share less in the
-/// L2 cache. So the fewer instructions a stencil takes for each byte, the fewer rows it gets.
+/// finding the brick. But the bricks that run at one time then cover more memory, and share less in
+/// the L2 cache. A thread with more registers leaves room for fewer others, so it may take more.
 inline index_t rows_in_all_stages(const loop& l, const stencil_loop& stencil,
-                                  const pencil_shape& pencil) {
-  if (pencil.form != pencil_form::aligned) return 16;
-  if (pencil.rows == 1) return 4;
+                                  const pencil_kernel& kernel, const gpu_tuning& tuning) {
   const index_t size = l.tracks[stencil.windows->track].size;
-  return is_deep(stencil) || size < 4 ? 16 : 32 / size;
+  if (size < 4) return tuning.narrow_pencil_rows;
+  const index_t blocks = resident_blocks(thread_block_size, kernel.registers);
+  return (kernel.reduces ? 2 : 1) * tuning.pencil_bytes / (blocks * kernel.shape.pack * size);
 }
 
 /// The offsets at which a layer may start if all that it loads is to lie within a window's view. A
@@ -119,11 +119,12 @@ inline index_range starts_with_margin(const loop& l, const span* inside, const w
   return range_of(starts);
 }
 
-/// Plans one piece of a simplified loop. Returns false if such pencils cannot read the loop's
-/// layout, or would not pay.
+/// Plans one piece of a simplified loop. Returns false if the kernel's pencils cannot read the
+/// loop's layout, or would not pay.
 STRATA_RARE bool plan_pencils(const loop& l, const stencil_loop& stencil,
-                              const pencil_shape& pencil, const gpu_tuning& tuning, gpu_grid& grid,
+                              const pencil_kernel& kernel, const gpu_tuning& tuning, gpu_grid& grid,
                               gpu_track* tracks) {
+  const pencil_shape& pencil = kernel.shape;
   const index_t stage_cells = index_t{thread_block_size} * pencil.pack * pencil.rows;
   if (l.size() < stage_cells * tuning.least_pencil_blocks || l.extent[0] < warp_threads)
     return false;
@@ -141,13 +142,15 @@ STRATA_RARE bool plan_pencils(const loop& l, const stencil_loop& stencil,
   }
   brick.fit_layer(l, is_single ? tuning.brick_length : tuning.pencil_length);
   if (l.rank > 1) {
-    brick.most_stages = clamped<index_t>(l.size() / (stage_cells * tuning.staged_blocks), 1,
-                                         rows_in_all_stages(l, stencil, pencil) / pencil.rows);
+    const index_t rows = rows_in_all_stages(l, stencil, kernel, tuning);
+    brick.most_stages = greater<index_t>(
+        1, lesser(l.size() / (stage_cells * tuning.staged_blocks), rows / pencil.rows));
   }
 
   shape_bricks(l, stencil.inside, brick, grid, tracks);
+  order_in_bands(l, stencil, tuning, grid);
   // A deep stencil needs the L2 cache for its planes, and prefetching would push those out.
-  grid.prefetches = !is_deep(stencil);
+  grid.prefetches = planes_read(stencil) <= 3;
   for (const window_facts& w : stencil) {
     tracks[w.track].with_margin = starts_with_margin(l, stencil.inside, w, brick);
     tracks[w.track].ahead = furthest_read(l, w);

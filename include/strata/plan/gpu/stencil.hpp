@@ -125,6 +125,7 @@ struct brick_shape {
 STRATA_RARE void shape_bricks(const loop& l, const span* inside, const brick_shape& brick,
                               gpu_grid& grid, gpu_track* tracks) {
   grid.calls = brick.rows;
+  grid.bands.bricks = 0;
   grid.least_phase = brick.phase;
   grid.group_shift = brick.layer_shift;
   grid.length = static_cast<int>(l.extent[0] + brick.skew);
@@ -174,6 +175,43 @@ STRATA_RARE void shape_bricks(const loop& l, const span* inside, const brick_sha
   }
 }
 
+/// The most planes that one call reads from a window, if its last two axes make a plane.
+inline index_t planes_read(const stencil_loop& stencil) {
+  index_t planes = 1;
+  for (const window_facts& w : stencil) {
+    if (w.rank > 2) planes = greater(planes, w.before[w.rank - 3] + 1 + w.after[w.rank - 3]);
+  }
+  return planes;
+}
+
+/// Bricks usually run in the order of memory, one *sheet* after the other: all those that differ
+/// only on axes 0 and 1. So the planes that a sheet shares with the next must stay in the L2
+/// cache meanwhile. If they would not, this cuts axis 1 into *bands*, and all the bricks of one
+/// band run before those of the next.
+STRATA_RARE void order_in_bands(const loop& l, const stencil_loop& stencil,
+                                const gpu_tuning& tuning, gpu_grid& grid) {
+  const index_t shared_planes = planes_read(stencil) - 1;
+  if (l.rank < 3 || shared_planes == 0) return;
+  index_t column_bytes = 0;  // that a sheet touches, for one index on axes 0 and 1
+  for (const track& t : l) column_bytes += t.is_memory() ? t.size * grid.brick[2].size : 0;
+  for (const window_facts& w : stencil) column_bytes += l.tracks[w.track].size * shared_planes;
+  const index_t sheet_bytes = column_bytes * l.extent[0] * l.extent[1];
+  if (sheet_bytes <= tuning.unbanded_bytes) return;
+
+  const index_t along = grid.extent[0].divisor;
+  const index_t across = grid.extent[1].divisor;
+  // The rows beside a band are read twice, so it should be much wider than the stencil.
+  const index_t least_width = divide_up(8 * shared_planes, grid.brick[1].size);
+  const index_t width =
+      greater(divide_up(across, divide_up(sheet_bytes, tuning.band_bytes)), least_width);
+  if (width >= across) return;
+  const index_t sheets = grid.items / (along * across);
+  grid.bands = {static_cast<unsigned>(across / width * width * along * sheets),
+                static_cast<unsigned>(along * across), make_divider(sheets),
+                make_divider(width * along),
+                make_divider(greater<index_t>(across % width, 1) * along)};
+}
+
 /// Plans the stencil kernel for one piece of a simplified loop.
 STRATA_RARE void plan_stencil(const loop& l, const stencil_loop& stencil, const gpu_tuning& tuning,
                               gpu_grid& grid, gpu_track* tracks) {
@@ -193,6 +231,7 @@ STRATA_RARE void plan_stencil(const loop& l, const stencil_loop& stencil, const 
   // A warp that spans several short rows should find them next to each other in memory.
   brick.has_adjacent_layers = brick.layer_length() < warp_threads;
   shape_bricks(l, stencil.inside, brick, grid, tracks);
+  order_in_bands(l, stencil, tuning, grid);
   for (const window_facts& w : stencil) {
     if (!w.has_edges) tracks[w.track].ahead = furthest_read(l, w);
   }

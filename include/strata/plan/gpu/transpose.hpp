@@ -141,19 +141,22 @@ STRATA_RARE gpu_plan plan_transpose(const loop& l, int across, int pack, const g
   const int group_shift = lesser(4, log2_down(group_elements / pack));
   const index_t group = greater<index_t>(index_t{pack} << group_shift, alignment / lead.size);
 
+  // Ragged patches take more instructions for each byte. Smaller ones let more thread blocks share
+  // a multiprocessor, so that some load while the others compute.
+  const index_t patch_bytes = tuning.patch_bytes / (phase.most != 0 ? 2 : 1);
+
   // Widen the patch until its runs are long enough. Then lengthen it to fill the shared memory. The
   // patches are evened out in both directions.
   patch_shape patch{along, across, 0, 1, 0, pack, phase.most != 0};
   while (2 * patch.width * widest <= tuning.patch_run &&
-         2 * patch.width * bytes_per_index * group <= tuning.patch_bytes) {
+         2 * patch.width * bytes_per_index * group <= patch_bytes) {
     patch.width *= 2;
   }
   const index_t even_width = divide_up(l.extent[across], divide_up(l.extent[across], patch.width));
   patch.width =
       lesser(patch.width, round_up(even_width, divide_up(tuning.patch_alignment, widest)));
   patch.width = lesser(patch.width, l.extent[across]);
-  index_t groups =
-      greater<index_t>(1, tuning.patch_bytes / (patch.width * bytes_per_index * group));
+  index_t groups = greater<index_t>(1, patch_bytes / (patch.width * bytes_per_index * group));
   describe_tracks(l, along, across, pack, tracks);
   index_t shared_bytes = 0;
   for (;;) {

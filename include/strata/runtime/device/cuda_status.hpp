@@ -62,11 +62,16 @@ inline char* null_if_no_room(const char* call, cudaError_t status, void* const& 
   return status == cudaSuccess ? static_cast<char*>(memory) : nullptr;
 }
 
-/// The memory that each thread of a kernel needs beyond its registers.
-inline std::size_t local_bytes(const char* call, const void* kernel) {
+/// What each thread of a kernel needs.
+struct thread_needs {
+  int registers;
+  int local_bytes;  // of memory beyond its registers
+};
+
+inline thread_needs needs_of_kernel(const char* call, const void* kernel) {
   cudaFuncAttributes attributes{};
   check_cuda(call, cudaFuncGetAttributes(&attributes, kernel));
-  return attributes.localSizeBytes;
+  return {attributes.numRegs, static_cast<int>(attributes.localSizeBytes)};
 }
 
 /// CUDA's reason why no GPU can be used, or null if one can.

@@ -39,20 +39,16 @@ class capture_lock : non_copyable {
     records ? pthread_rwlock_wrlock(&lock_) : pthread_rwlock_rdlock(&lock_);
   }
   ~capture_lock() {
-    if (resets_when_taken_ == resets_) pthread_rwlock_unlock(&lock_);
+    if (!taken_in_.is_inherited()) pthread_rwlock_unlock(&lock_);
   }
 
   /// Frees the lock in the child of a fork, which may lack the thread that holds it. A fork cannot
   /// wait for this lock instead, because a recording runs the user's code.
-  static void reset() {
-    pthread_rwlock_init(&lock_, nullptr);
-    ++resets_;
-  }
+  static void reset() { pthread_rwlock_init(&lock_, nullptr); }
 
  private:
   static inline pthread_rwlock_t lock_ = PTHREAD_RWLOCK_INITIALIZER;
-  static inline int resets_ = 0;
-  const int resets_when_taken_ = resets_;
+  process_stamp taken_in_;
 };
 
 }  // namespace detail
