@@ -30,6 +30,7 @@ void run(const bench::options& given) {
 #ifdef BENCH_CUDA
   if (given.backend != "cpu") bench::run_gpu_cases(given, report);
   if (given.backend != "cpu") bench::run_gpu_real_loops(given, report);
+  if (given.backend != "cpu") bench::run_gpu_evolve_cases(given, report);
 #ifndef STRATA_NO_LIBRARY
   if (given.backend != "cpu") bench::run_gpu_tiered_cases(given, report);
 #endif
@@ -40,6 +41,7 @@ void run(const bench::options& given) {
   if (given.backend != "gpu") {
     bench::run_cpu_cases(given, report);
     bench::run_cpu_real_loops(given, report);
+    bench::run_cpu_evolve_cases(given, report);
 #ifndef STRATA_NO_LIBRARY
     bench::run_cpu_tiered_cases(given, report);
 #endif

@@ -1,6 +1,6 @@
 # NAME is built by the C++ compiler, and NAME-cuda from the same source by nvcc.
 examples = {}
-names = ['terrain', 'heat', 'return_periods', 'downscale']
+names = ['terrain', 'heat', 'flood', 'return_periods', 'downscale']
 if with_library
   names += ['anomaly'] + (mpi.found() ? ['heat_mpi'] : [])
 endif

@@ -20,7 +20,7 @@ LAYERS = [
     ["array"],
     ["expr"],
     ["reduce"],
-    ["algorithms", "io"],
+    ["algorithms", "evolve", "io"],
     ["tiered"],
     ["interop", "jit", "mpi"],
     ["the public headers"],

@@ -13,6 +13,7 @@ kernel_tests = {
   'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
   'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
   'pencils': ['property/pencils_test'],
+  'evolve': ['evolve/property_test', 'evolve/calls_test'],
   'big': ['core/big_test'],
   'nvector': ['interop/nvector_test', 'interop/nvector_gpu_test'],
   'interop': ['interop/iterator_test'] + (with_dlpack ? ['interop/dlpack_test'] : []) + (with_cuda ? ['interop/mdspan_test'] : []),
@@ -29,6 +30,7 @@ if with_library
   kernel_tests += {
     'tiered': ['tiered/loops_test', 'tiered/property_test', 'tiered/cache_test', 'tiered/blocks_test', 'tiered/saving_test'],
     'tiered-limits': ['tiered/values_test', 'tiered/stencil_test', 'tiered/limits_test', 'tiered/scaling_test'],
+    'tiered-evolve': ['evolve/tiered_test'],
     'tiered-algorithms': ['tiered/algorithms_test'],
   }
   host_tests += {
@@ -174,7 +176,7 @@ endforeach
 
 foreach build : get_option('examples') ? builds : []
   # The examples with no script check themselves.
-  scripts = {'terrain': check, 'heat': [], 'return_periods': [], 'downscale': []}
+  scripts = {'terrain': check, 'flood': check, 'heat': [], 'return_periods': [], 'downscale': []}
   scripts += with_dlpack and not sanitized ? {'dlpack': check} : {}
   scripts += with_library ? {'anomaly': tiered} : {}
   foreach name, script : scripts

@@ -9,3 +9,8 @@
 #ifndef STRATA_NO_LIBRARY
 #include "mpi/files.hpp"
 #endif
+
+#define STRATA_DETAIL_HAS_MPI
+#ifdef STRATA_DETAIL_HAS_EVOLVE
+#include "mpi/evolve.hpp"
+#endif

@@ -11,3 +11,6 @@
 #ifdef STRATA_DETAIL_HAS_ALGORITHMS
 #include "tiered/algorithms/algorithms.hpp"
 #endif
+#ifdef STRATA_DETAIL_HAS_EVOLVE
+#include "tiered/evolve.hpp"
+#endif

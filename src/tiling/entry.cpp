@@ -73,6 +73,26 @@ void refuse_second_opening(const tiered_loop& l) {
   }
 }
 
+void check_operands(const tiered_loop& l) {
+  for (const array_use& use : l.uses) {
+    if (!use.of->array) fail<error>(l.call, ": a tiered array is in no cache");
+    array_of(*use.of).cache.check_usable(l.call);
+  }
+  refuse_second_opening(l);
+}
+
+void with_writing_scope(const tiered_loop& l, const std::function<void(writing_scope&)>& write) {
+  writing_scope writing(l);
+  const call_order::loop_scope in_loop;
+  try {
+    write(writing);
+    writing.has_finished = true;
+  } catch (const io_error&) {
+    writing.has_failed_on_disk = true;
+    throw;
+  }
+}
+
 }  // namespace
 
 index_t bytes_of(const tiered_loop& l) {
@@ -84,32 +104,40 @@ index_t bytes_of(const tiered_loop& l) {
   return bytes;
 }
 
+tile_plan plan_tiles(const tiered_loop& l) {
+  check_operands(l);
+  return plan_first_pass(l);
+}
+
 bool run_tiles(const tiered_loop& l) {
-  for (const array_use& use : l.uses) {
-    if (!use.of->array) fail<error>(l.call, ": a tiered array is in no cache");
-    array_of(*use.of).cache.check_usable(l.call);
-  }
-  refuse_second_opening(l);
-  writing_scope writing(l);
-  const call_order::loop_scope in_loop;
-  tiered_loop watched = l;
-  watched.run = [&](const loop_tile& t) {
-    const running_tile tile{l, current_tile()};
-    team_context = &tile;
-    const scope_exit leave([&] { team_context = tile.outer; });
-    writing.has_written = true;
-    return l.run(t);
-  };
-  try {
-    const bool finished = run_passes(watched);
+  check_operands(l);
+  bool finished = false;
+  with_writing_scope(l, [&](writing_scope& writing) {
+    tiered_loop watched = l;
+    watched.run = [&](const loop_tile& t) {
+      const running_tile tile{l, current_tile()};
+      team_context = &tile;
+      const scope_exit leave([&] { team_context = tile.outer; });
+      writing.has_written = true;
+      return l.run(t);
+    };
+    finished = run_passes(watched);
     writing.round_as_stored(l.call);
-    writing.has_finished = true;
     if (l.on_gpu && !writing.empty()) close_before_cuda_ends();
-    return finished;
-  } catch (const io_error&) {
-    writing.has_failed_on_disk = true;
-    throw;
-  }
+  });
+  return finished;
+}
+
+void write_as_one_call(const tiered_loop& l, const std::function<void()>& loops) {
+  with_writing_scope(l, [&](writing_scope& writing) {
+    writing.has_written = true;
+    loops();
+  });
+}
+
+bool can_hold_drafts(const selection& of) {
+  const store& stored = *array_of(of).on_disk;
+  return !stored.rounds_values && !(stored.is_persistent && stored.updates_in_place);
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

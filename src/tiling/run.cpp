@@ -11,7 +11,7 @@ namespace {
 /// One of the loops that make up a call. A call has several passes if it rechunks an operand.
 struct pass {
   /// Pass `k` of `count` into which this one is split.
-  pass sub_pass(int k, int count) const {
+  pass sub_pass(index_t k, index_t count) const {
     pass result = *this;
     result.first = first + (last - first) / count * k;
     if (k + 1 < count) result.last = first + (last - first) / count * (k + 1);
@@ -139,6 +139,8 @@ class pass_runner {
     accumulators_ = bytes <= tiling::small_accumulators
                         ? small_.data()
                         : prefetcher_.buffer(tiles_.demand_of(nullptr), bytes);
+    if (l.scratch_bytes)
+      scratch_ = prefetcher_.buffer(tiles_.demand_of(nullptr), tiles_.scratch_bytes());
     const cache_state* last = nullptr;
     for (const tier_demand& a : tiles_.demands) {
       const held_lock lock = a.cache->workers.hold();
@@ -157,7 +159,7 @@ class pass_runner {
   }
 
   bool run_step(const planned_step& s) {
-    loop_tile t{s, views_.data(), {}, s.combines, s.finishes};
+    loop_tile t{s, views_.data(), {}, s.combines, s.finishes, scratch_};
     if (accumulators_ != nullptr) t.accumulators = tiles_.accumulators(s, accumulators_);
     for (std::size_t k = 0; k != operands_.size(); ++k) {
       if (operands_[k].is_gathered) views_[k] = operands_[k].gather_view(t, gather_buffers_[k]);
@@ -230,6 +232,7 @@ class pass_runner {
   std::vector<std::vector<temp_buffer>> constants_;  // of each operand
   temp_buffer small_;
   char* accumulators_ = nullptr;
+  char* scratch_ = nullptr;
   std::vector<std::function<void(index_t, index_t)>> listeners_;
   const index_t total_ = product(loop_.extent, loop_.rank);
   index_t done_ = 0, reported_ = 0;
@@ -269,7 +272,16 @@ bool run_pass(const tiered_loop& l, const pass& current) {
 
 bool run_passes(const tiered_loop& l) {
   const index_t total = product(l.extent, l.rank);
-  return run_pass(l, {total, 0, total});
+  return run_pass(l, pass{total, 0, total}.sub_pass(l.number, l.loops));
+}
+
+tile_plan plan_first_pass(const tiered_loop& l) {
+  std::vector<mapped_operand> operands = operands_of(l, {});
+  const work_reserves reserves(l.call, operands);
+  const tiling tiles(l, operands);
+  return {tiles.tile_extent(), std::ranges::all_of(tiles.demands, [](const tier_demand& a) {
+            return a.need() <= a.available;
+          })};
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

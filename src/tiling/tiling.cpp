@@ -20,7 +20,7 @@ tiling::tiling(const tiered_loop& l, std::vector<mapped_operand>& operands)
     : loop_(l), operands_(operands) {
   std::set<std::pair<cache_state*, tier>> used;
   for (const mapped_operand& o : operands) used.insert({&o.array.cache, o.use.where});
-  if (l.accumulator_size > 0)
+  if (l.accumulator_size > 0 || l.scratch_bytes)
     used.insert({&operands[0].array.cache, l.on_gpu ? tier::device : tier::host});
   for (const auto& [cache, t] : used) {
     const held_lock lock = cache->workers.hold();
@@ -46,6 +46,11 @@ tiling::tiling(const tiered_loop& l, std::vector<mapped_operand>& operands)
       if (own == nullptr) continue;
       const index_t rounding = own->is_preferred_guide ? own->period(axis) - 1 : 0;
       multiples[axis] = greater(multiples[axis], (o.period(axis) + rounding) / own->period(axis));
+      // A loop with scratch computes its margins too, so they should be a small share of a tile.
+      if (const int k = o.own_axis(axis); l.scratch_bytes && k >= 0) {
+        const index_t wanted = lesser(16 * (o.use.before[k] + o.use.after[k]), l.extent[axis]);
+        multiples[axis] = greater(multiples[axis], pieces_of(wanted, own->period(axis)));
+      }
     }
   }
   for (;;) {
@@ -53,7 +58,7 @@ tiling::tiling(const tiered_loop& l, std::vector<mapped_operand>& operands)
         cut(multiples) <= most_pieces && fits(2) &&
         std::ranges::max(demands, {}, &tier_demand::buffers).buffers <= most_grown_bytes;
     index_t& largest = *std::ranges::max_element(multiples);
-    if (largest == 1 || (is_fine && !is_needlessly_large())) break;
+    if (largest == 1 || (is_fine && (l.scratch_bytes || !is_needlessly_large()))) break;
     largest /= 2;
   }
   longest_cell_ = longest_;
@@ -186,6 +191,7 @@ bool tiling::fits(int quarters) {
   }
   if (accumulator_bytes() > small_accumulators)
     demands[demand_of(nullptr)].buffers += accumulator_bytes();
+  if (loop_.scratch_bytes) demands[demand_of(nullptr)].buffers += scratch_bytes();
   return std::ranges::all_of(demands, [&](const tier_demand& a) {
     return a.buffers == 0 || a.buffers <= (a.available - a.chunks) / 4 * quarters;
   });
@@ -222,7 +228,7 @@ bool tiling::shrink() {
   int best = -1;
   for (int axis = 0; axis < loop_.rank; ++axis) {
     const auto gathers = [&](const mapped_operand& o) { return o.is_gathered && o.moves_on(axis); };
-    const bool helps = std::ranges::any_of(operands_, gathers) ||
+    const bool helps = std::ranges::any_of(operands_, gathers) || loop_.scratch_bytes ||
                        (!is_reduced(axis) && accumulator_bytes() > small_accumulators);
     if (helps && longest_[axis] > 1 &&
         (best < 0 || (has_windows && longest_[axis] > longest_[best])))

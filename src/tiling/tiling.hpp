@@ -18,7 +18,7 @@ struct tier_demand {
   tier where;
   index_t available;           // the capacity that leases and transfers leave
   index_t transfer_bytes = 0;  // left unclaimed, for chunks on their way to or from the device
-  index_t buffers = 0;         // gather buffers and accumulators
+  index_t buffers = 0;         // gather buffers, accumulators and scratch
   index_t chunks = 0;          // the most bytes of chunks that are retained at once
 };
 
@@ -51,9 +51,10 @@ class tiling {
 
   index_t gather_buffer_bytes(const mapped_operand& o) const;
   index_t accumulator_bytes() const { return rows() * row_bytes(); }
+  index_t scratch_bytes() const { return loop_.scratch_bytes ? loop_.scratch_bytes(longest_) : 0; }
   /// A step's accumulators, within a buffer of `accumulator_bytes()` at `data`.
   untyped_view accumulators(const tiling_step& s, char* data) const;
-  /// The index in `demands` for an operand or, given null, for large accumulators.
+  /// The index in `demands` for an operand or, given null, for large accumulators and scratch.
   std::size_t demand_of(const mapped_operand* o) const;
 
   std::vector<tier_demand> demands;  // sorted, so that all loops claim in the same order

@@ -16,6 +16,7 @@ PRELUDE = """#define USE_CUDA
 #include <complex>
 #include <iostream>
 #include <strata/compat/nvector.h>
+#include <strata/evolve.hpp>
 #include <strata/{}.hpp>
 """
 PROGRAM = """namespace st = strata;

@@ -1,7 +1,6 @@
 // Subdomains and their halos, against plain loops and against one process.
 #include <optional>
 
-#include "../property/layouts.hpp"
 #include "support.hpp"
 
 namespace {
@@ -11,13 +10,8 @@ template <int N, class Space>
 void check_random_halo(int seed) {
   CAPTURE(seed);
   property::dice d(seed);
-  st::shape<N> whole, halo, periodic, grid;
-  for (int k = 0; k != N; ++k) grid[k] = 1;
-  for (int left = rank_count(), factor = 2; left > 1; factor += left % factor != 0 ? 1 : 0) {
-    if (left % factor != 0) continue;
-    grid[d.between(0, N - 1)] *= factor;
-    left /= factor;
-  }
+  const st::shape<N> grid = random_grid<N>(d);
+  st::shape<N> whole, halo, periodic;
   for (int k = 0; k != N; ++k) {
     halo[k] = d.between(0, 2);
     periodic[k] = d.between(0, 1);
@@ -244,6 +238,7 @@ bool is_on_device(const void* data) {
 
 extern "C" int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag,
                          MPI_Comm comm, MPI_Request* request) {
+  ++messages_sent;
   if (is_on_device(data)) {
     in_flight.push_back({std::vector<char>(count), nullptr});
     copy_apart(in_flight.back().bytes.data(), data, count);

@@ -3,7 +3,7 @@ if not mpi.found()
 endif
 
 ranks = files('../programs/ranks.py')
-stems = ['halo_test', 'reduce_test'] + (with_library ? ['files_test'] : [])
+stems = ['halo_test', 'reduce_test', 'evolve_test'] + (with_library ? ['files_test'] : [])
 mpi_env = test_env + {'ASAN_OPTIONS': test_env['ASAN_OPTIONS'] + ':detect_leaks=0'} # Open MPI leaks
 mpi_defaults = test_defaults + {'env': mpi_env, 'suite': 'mpi'}
 mpi_main = static_library('mpi-main', 'main.cpp', dependencies: [doctest, mpi, headers_dep], override_options: ['optimization=0'])
@@ -30,7 +30,7 @@ foreach build : builds
     kernels_only += heat
     continue
   endif
-  foreach count : ['1', '2', '3', '4', '6']
+  foreach count : ['1', '2', '3', '4', '5', '6']
     test(f'mpi-@build@-@count@', python, args: [ranks, 'run', count, program], kwargs: mpi_defaults)
   endforeach
   foreach example : heat

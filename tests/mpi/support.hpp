@@ -3,6 +3,7 @@
 
 #include <strata/mpi.hpp>
 
+#include "../property/layouts.hpp"
 #include "../support/matrix.hpp"
 
 inline int own_rank() {
@@ -17,7 +18,23 @@ inline int rank_count() {
   return size;
 }
 
+/// Counted by the tests' own MPI_Isend. MPI lets a program stand in for any of its functions.
+inline int messages_sent = 0;
+
 inline bool is_last() { return own_rank() == rank_count() - 1; }
+
+/// Spreads the prime factors of the number of ranks over the axes.
+template <int N>
+st::shape<N> random_grid(property::dice& d) {
+  st::shape<N> grid;
+  for (int k = 0; k != N; ++k) grid[k] = 1;
+  for (int left = rank_count(), factor = 2; left > 1; factor += left % factor != 0 ? 1 : 0) {
+    if (left % factor != 0) continue;
+    grid[d.between(0, N - 1)] *= factor;
+    left /= factor;
+  }
+  return grid;
+}
 
 /// Gives each rank its subdomain of an array that all have.
 template <class T, int N, class Space>

@@ -62,6 +62,19 @@ def terrain(program):
         assert "must differ" in run(program, slope, slope, picture).stderr
 
 
+def flood(program):
+    """The program itself checks that water is conserved, and that evolve agrees with foreach."""
+    elevation = DATA / "terrain/elevation.npy"
+    with tempfile.TemporaryDirectory() as directory:
+        picture = Path(directory, "depth.ppm")
+        result = run(program, elevation, picture, "12")
+        assert result.returncode == 0 and result.stdout.count(" took ") == 2, result
+        header, pixels = picture.read_bytes()[:15], picture.read_bytes()[15:]
+        assert header == b"P6\n402 343\n255\n" and len(pixels) == 3 * 402 * 343 and len(set(pixels)) > 100
+        assert "whole number" in run(program, elevation, picture, "ten").stderr
+        assert "overwrite" in run(program, picture, picture).stderr
+
+
 def dlpack(library):
     """With a GPU and the CUDA build, the other side must be PyTorch or CuPy."""
     ask = f"import ctypes; print(ctypes.CDLL({library!r}).has_gpu() & 1)"

@@ -4,7 +4,9 @@
 #pragma once
 
 #include <strata/gpu/backend.hpp>
+#include <strata/runtime/device/features.hpp>
 #include <strata/strata.hpp>
+#include <vector>
 
 namespace property {
 
@@ -14,6 +16,37 @@ template <class Work>
 void backwards(unsigned count, const Work& work) {
   for (unsigned k = count; k-- > 0;) work(k);
 }
+
+/// Plays a thread block of the kernels that gpu/cooperative.hpp describes.
+template <class State>
+class played_thread_block {
+ public:
+  played_thread_block(unsigned number, int threads, char* shared)
+      : number_(number), shared_(shared), states_(threads) {}
+
+  unsigned number() const { return number_; }
+  char* shared_memory() const { return shared_; }
+  static void barrier() {}
+
+  template <class Work>
+  void each(const Work& work) {
+    backwards(states_.size(), [&](int thread) { work(states_[thread], thread_ = thread); });
+  }
+
+  template <int Lanes, class T>
+  T of_lane(const T& own, int distance) const {
+    const int lane = thread_ % Lanes + distance;
+    if (lane < 0 || lane >= Lanes) return own;
+    const char* const other = reinterpret_cast<const char*>(&own) + distance * long{sizeof(State)};
+    return *reinterpret_cast<const T*>(other);
+  }
+
+ private:
+  unsigned number_;
+  char* shared_;
+  std::vector<State> states_;
+  int thread_ = 0;
+};
 
 /// A launcher for `gpu_backend`, in place of `cuda_launcher`.
 struct playing_launcher {
@@ -57,6 +90,20 @@ struct playing_launcher {
       }
     });
   }
+
+  template <class Kernel>
+  void launch_cooperative(const char*, unsigned blocks, strata::index_t shared_bytes,
+                          const typename Kernel::params& params) const {
+    strata::array<char, 1> memory({shared_bytes});
+    backwards(blocks, [&](unsigned number) {
+      std::fill_n(memory.data(), shared_bytes, 1);
+      played_thread_block<typename Kernel::thread_state> block(number, Kernel::threads,
+                                                               memory.data());
+      Kernel::run(params, block);
+    });
+  }
+
+  static sd::gpu_size size_of_gpu(const char*) { return {132, 227 << 10}; }
 
   template <class Thread, class Params>
   void launch_reduction(const char*, const sd::launch_size& size, const Params& params) const {

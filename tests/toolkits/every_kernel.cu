@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <strata/algorithm.hpp>
+#include <strata/evolve.hpp>
 #include <strata/jit.hpp>
 #include <strata/tiered.hpp>
 
@@ -52,6 +53,10 @@ void loops(const on_card<int, 2>& a) {
         st::eval(st::map(st::windows(cells, 1, st::edge::wrap), next)),
         [=](index_t i, index_t j) { return ((i + 1) % side + 3 * ((j + side - 1) % side)) % 64; });
   }
+
+  on_card<int, 2> ages({1500, 1024});
+  st::evolve(9, st::edge::nearest, ages, st::stage<1>(STRATA_FN((auto& u) { u = u(1, -1) + 1; })));
+  expect("evolve", ages, [](index_t, index_t) { return 9; });
 
   st::foreach(st::lanes(b, 1), st::lanes(a, 1), STRATA_FN((auto to, auto from) {
                 for (index_t k = 0; k != to.size(); ++k) to(k) = from(k) - from(0);

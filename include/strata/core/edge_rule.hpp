@@ -131,6 +131,14 @@ struct edge_map {
     return image >= 0 ? image : below - image;
   }
 
+  /// The index inside the axis that any index stands for, up to `longest_offset` beyond an end.
+  STRATA_HD constexpr index_t folded(index_t index, index_t extent) const {
+    if (index >= 0 && index < extent) return index;
+    const index_t end = index < 0 ? 0 : extent - 1;
+    index = end + shortened(index - end);
+    return index >= 0 && index < extent ? index : inside(index, index < 0, extent);
+  }
+
   index_t slope, below, above;
   index_t period;      // after which the elements repeat, or 0 if they do not
   index_t reciprocal;  // of the period, in fixed point; 0 if no offset can be longer than a period

@@ -25,4 +25,25 @@ using isolated::basic_box;
 template <int N>
 using index_box = basic_box<coords<N>, shape<N>>;
 
+/// The index after a box's last, on an axis.
+template <class Offset, class Shape>
+STRATA_HD constexpr auto end_on(const basic_box<Offset, Shape>& box, int axis) {
+  return box.offset[axis] + box.shape[axis];
+}
+
+/// Gives a box the indices from `low` up to `high` on an axis, which may be none.
+template <class Offset, class Shape, class Low, class High>
+STRATA_HD constexpr void set_on(basic_box<Offset, Shape>& box, int axis, Low low, High high) {
+  using index = decltype(end_on(box, axis));
+  box.offset[axis] = static_cast<index>(low);
+  box.shape[axis] = static_cast<index>(high > low ? high - low : 0);
+}
+
+template <int N>
+STRATA_HD constexpr index_t cells_in(const shape<N>& extents) {
+  index_t cells = 1;
+  for (const index_t extent : extents) cells *= extent;
+  return cells;
+}
+
 }  // namespace strata::inline STRATA_ABI::detail

@@ -2,7 +2,9 @@
 // only.
 #pragma once
 
+#include "../runtime/device/features.hpp"
 #include "backend.hpp"
+#include "cooperative.hpp"
 #include "kernels.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -24,6 +26,25 @@ class cuda_launcher {
     const void* addresses[] = {&params};
     launch_kernel(call, address_of(reduce_kernel<Thread>), size, addresses);
   }
+
+  /// Queues a kernel of the kind that cooperative.hpp describes.
+  template <class Kernel>
+  void launch_cooperative(const char* call, unsigned blocks, index_t shared_bytes,
+                          const typename Kernel::params& params) const {
+    const void* kernel = address_of(cooperative_kernel<Kernel>);
+    if (shared_bytes > shared_bytes_limit) allow_all_shared_memory(call, kernel);
+    const void* addresses[] = {&params};
+    launch_kernel(call, kernel, {blocks, Kernel::threads, static_cast<int>(shared_bytes)},
+                  addresses);
+  }
+
+  template <class Kernel>
+  static thread_needs needs_of(const char* call) {
+    static const thread_needs needs = needs_of_kernel(call, address_of(cooperative_kernel<Kernel>));
+    return needs;
+  }
+
+  static gpu_size size_of_gpu(const char* call) { return size_of_current_gpu(call); }
 
   /// The registers of each thread in the pencil kernel for a path. It is 0 if that kernel has not
   /// compiled well enough to take the stencil kernel's place.

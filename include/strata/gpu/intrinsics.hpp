@@ -53,6 +53,16 @@ STRATA_DEVICE int bits_for(int number) {
 #endif
 }
 
+/// Divides a number from 0 to 2^20 by a positive one, in fewer instructions than `/` takes.
+STRATA_HD inline int small_quotient(int number, int divisor) {
+#ifdef __CUDA_ARCH__
+  return static_cast<int>(
+      __fdividef(static_cast<float>(number) + 0.5F, static_cast<float>(divisor)));
+#else
+  return number / divisor;
+#endif
+}
+
 STRATA_DEVICE unsigned reverse_bytes(unsigned word) {
 #ifdef __CUDA_ARCH__
   return __byte_perm(word, 0, 0x0123);

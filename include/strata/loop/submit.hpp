@@ -30,7 +30,9 @@ bool run_work([[maybe_unused]] const Backend& backend, [[maybe_unused]] const pr
 #else
   constexpr bool is_compiled = true;
 #endif
-  if constexpr (is_compiled) {
+  if constexpr (is_compiled && Work::takes_loop_as_it_is) {
+    return work.run(backend, p, function, slots);
+  } else if constexpr (is_compiled) {
     const alias_copies copies(p, Backend::memory, alias_copier<Backend>);
     work.adjust_tracks(p.l);
     Backend::ordered ? merge_axes(p.l) : simplify(p.l);

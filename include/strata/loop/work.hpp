@@ -48,6 +48,8 @@ struct work_base {
   static constexpr bool brings_kernels = false;
   /// Whether the loop may be run in two parts, as short_rows.hpp needs.
   static constexpr bool joins_rows = false;
+  /// Whether it has no aliased inputs, and needs the loop's axes in the order that they were given.
+  static constexpr bool takes_loop_as_it_is = false;
   /// May change the tracks after they have been measured and checked, and before they are
   /// reordered.
   static void adjust_tracks(const loop&) {}

@@ -107,6 +107,9 @@ class array {
   /// 1.
   MPI_Comm communicator() const { return state().comm; }
 
+  /// This array, as an operand that `evolve` only reads.
+  const array& as_const() const& { return *this; }
+
   // Views of this rank's subdomain or of a part of it: `local` without the halo around it, and
   // `padded` with. They throw index_error for a part that is not in the subdomain. A view that
   // reaches into the halo first completes any pending exchange.

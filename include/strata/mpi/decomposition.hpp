@@ -27,17 +27,10 @@ using part = detail::index_box<N>;
 namespace detail {
 
 template <int N>
-index_t cells_in(const shape<N>& extents) {
-  return layout<N>{extents, {}}.size();
-}
-
-template <int N>
 index_box<N> intersection(const index_box<N>& a, const index_box<N>& b) {
   index_box<N> both;
   for (int k = 0; k != N; ++k) {
-    both.offset[k] = greater(a.offset[k], b.offset[k]);
-    const index_t end = lesser(a.offset[k] + a.shape[k], b.offset[k] + b.shape[k]);
-    both.shape[k] = greater<index_t>(end - both.offset[k], 0);
+    set_on(both, k, greater(a.offset[k], b.offset[k]), lesser(end_on(a, k), end_on(b, k)));
   }
   return both;
 }
@@ -91,9 +84,10 @@ class decomposition {
     return position;
   }
 
+  index_box<N> subdomain_of(int rank) const { return subdomain_at(grid_position(rank)); }
+
   /// Where the ranks do not divide an extent, the first subdomains have one cell more.
-  index_box<N> subdomain_of(int rank) const {
-    const coords<N> position = grid_position(rank);
+  index_box<N> subdomain_at(const coords<N>& position) const {
     index_box<N> subdomain;
     for (int k = 0; k != N; ++k) {
       const index_t each = extents[k] / grid[k];

@@ -140,18 +140,18 @@ reach<shape<K>, shape<K>> reach_of(const reach<Before, After>& given) {
 /// A rule, or a list of rules, with its constants converted to T.
 template <class T, class Edge>
   requires is_one_of<Edge, no_edges, edge_rule, edge_list<>>
-Edge with_constants_as(Edge edge) {
+Edge with_constants_as(const char*, Edge edge) {
   return edge;
 }
 template <class T, class U>
-constant_edge<T> with_constants_as(const constant_edge<U>& edge) {
-  return {checked_scalar<T>("windows", edge.value)};
+constant_edge<T> with_constants_as(const char* call, const constant_edge<U>& edge) {
+  return {checked_scalar<T>(call, edge.value)};
 }
 template <class T, class First, class... Rest>
-auto with_constants_as(const edge_list<First, Rest...>& rules) {
-  using converted = edge_list<decltype(with_constants_as<T>(rules.first)),
-                              decltype(with_constants_as<T>(std::declval<Rest>()))...>;
-  return converted{with_constants_as<T>(rules.first), with_constants_as<T>(rules.rest)};
+auto with_constants_as(const char* call, const edge_list<First, Rest...>& rules) {
+  using converted = edge_list<decltype(with_constants_as<T>(call, rules.first)),
+                              decltype(with_constants_as<T>(call, std::declval<Rest>()))...>;
+  return converted{with_constants_as<T>(call, rules.first), with_constants_as<T>(call, rules.rest)};
 }
 
 template <class Edge, int K>
@@ -161,9 +161,9 @@ inline constexpr bool suits_axes<edge_list<Rules...>, K> = sizeof...(Rules) == K
 
 /// The user's rule, as a window with K axes on elements of type T holds it.
 template <class T, int K, class Edge>
-auto edge_for(const Edge& edge) {
+auto edge_for(const Edge& edge, const char* call = "windows") {
   static_assert(suits_axes<Edge, K>, "st::edge::each needs one rule for each axis of the window.");
-  return with_constants_as<T>(edge);
+  return with_constants_as<T>(call, edge);
 }
 
 }  // namespace detail

@@ -48,6 +48,11 @@ STRATA_HD const T& item_at(const item<Index, T>& in) {
   return in.value;
 }
 
+template <int Index, class T>
+STRATA_HD T& item_at(item<Index, T>& in) {
+  return in.value;
+}
+
 template <class...>
 struct type_list {};
 

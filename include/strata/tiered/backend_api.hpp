@@ -161,6 +161,7 @@ struct loop_tile : dynamic_box {
   // such rows into the first row, or into the results if it also `finishes`.
   untyped_view accumulators{};
   bool combines = false, finishes = false;
+  char* scratch = nullptr;  // if the loop asked for any
 };
 
 /// A loop with tiered operands. libstrata calls `run` on each tile until `run` returns false.
@@ -173,12 +174,29 @@ struct tiered_loop {
   int accumulator_size;  // 0 unless it is a reduction
   unsigned reduced;      // a bit for each reduced axis
   std::function<bool(const loop_tile&)> run;
+  /// If set, the bytes of working memory that a tile of those extents needs. They count against
+  /// the budget of the first use's cache. Such a loop's tiles are made large beside their margins.
+  std::function<index_t(const index_list&)> scratch_bytes{};
+  index_t number = 0, loops = 1;  // among those of one call, for the progress callback
+};
+
+struct tile_plan {
+  index_list extent;  // of the largest tile
+  bool fits;          // the budgets
 };
 
 /// The total size of a loop's tiered operands.
 index_t bytes_of(const tiered_loop& l);
 /// Runs the tiles on the current stream or the CPU, and waits. Returns false if `run` did.
 bool run_tiles(const tiered_loop& l);
+/// The tiles that `run_tiles` would choose. Throws what that would for the loop's operands.
+tile_plan plan_tiles(const tiered_loop& l);
+/// Calls `loops`, which writes the arrays that `l` writes, as if that were one loop. No flush comes
+/// in between, and if it throws, those arrays count as half written.
+void write_as_one_call(const tiered_loop& l, const std::function<void()>& loops);
+/// Whether an array can hold values that a call will overwrite again. It cannot if its file rounds
+/// them, or would change before the next flush.
+bool can_hold_drafts(const selection& of);
 
 // Blocks.
 

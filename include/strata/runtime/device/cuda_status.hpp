@@ -62,18 +62,6 @@ inline char* null_if_no_room(const char* call, cudaError_t status, void* const& 
   return status == cudaSuccess ? static_cast<char*>(memory) : nullptr;
 }
 
-/// What each thread of a kernel needs.
-struct thread_needs {
-  int registers;
-  int local_bytes;  // of memory beyond its registers
-};
-
-inline thread_needs needs_of_kernel(const char* call, const void* kernel) {
-  cudaFuncAttributes attributes{};
-  check_cuda(call, cudaFuncGetAttributes(&attributes, kernel));
-  return {attributes.numRegs, static_cast<int>(attributes.localSizeBytes)};
-}
-
 /// CUDA's reason why no GPU can be used, or null if one can.
 inline const char* why_no_gpu() {
   int count = 0;

@@ -1,9 +1,20 @@
-// Asks a GPU about the features that not all cards and drivers have.
+// Asks a GPU about its size, and about the features that not all cards and drivers have.
 #pragma once
 
 #include "cuda_status.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
+
+/// What each thread of a kernel needs.
+struct thread_needs {
+  int registers;
+  int local_bytes;  // of memory beyond its registers
+};
+
+struct gpu_size {
+  index_t multiprocessors;
+  index_t shared_bytes;  // that one thread block may have, if it asks for them
+};
 
 #ifdef STRATA_CUDA
 
@@ -18,6 +29,23 @@ inline int device_attribute(const char* call, cudaDeviceAttr attribute,
 inline int compute_capability(const char* call) {
   return 10 * device_attribute(call, cudaDevAttrComputeCapabilityMajor) +
          device_attribute(call, cudaDevAttrComputeCapabilityMinor);
+}
+
+inline gpu_size size_of_current_gpu(const char* call) {
+  return {device_attribute(call, cudaDevAttrMultiProcessorCount),
+          device_attribute(call, cudaDevAttrMaxSharedMemoryPerBlockOptin)};
+}
+
+inline thread_needs needs_of_kernel(const char* call, const void* kernel) {
+  cudaFuncAttributes attributes{};
+  check_cuda(call, cudaFuncGetAttributes(&attributes, kernel));
+  return {attributes.numRegs, static_cast<int>(attributes.localSizeBytes)};
+}
+
+/// Lets a kernel with no static shared memory be launched with as much as the current device has.
+inline void allow_all_shared_memory(const char* call, const void* kernel) {
+  check_cuda(call, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                        static_cast<int>(size_of_current_gpu(call).shared_bytes)));
 }
 
 /// Whether the CPU may touch CUDA's managed memory while kernels run, on every GPU. Under WSL and
