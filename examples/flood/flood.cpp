@@ -25,12 +25,12 @@ struct model {
   STRATA_HD float flow(bool is_open, float last, float depth0, float depth1, float bed0,
                        float bed1) const {
     const float depth = std::max(depth0 + bed0, depth1 + bed1) - std::max(bed0, bed1);
-    const float slope = (depth1 - depth0 + (bed1 - bed0)) / cell;
+    const float drop = depth0 - depth1 + (bed0 - bed1);
     const float friction =
         roughness * roughness * std::abs(last) * st::exp(-7.0f / 3 * st::log(depth + dry));
-    const float next = (last - gravity * dt * depth * slope) / (1 + gravity * dt * friction);
+    const float next = (last + gravity * rate * depth * drop) / (1 + gravity * dt * friction);
     // No face may take more than a quarter of a cell's water, and a wall takes none.
-    const float most = float(is_open) * cell / (4 * dt);
+    const float most = float(is_open) * drain;
     return std::min(std::max(next, -most * depth1), most * depth0);
   }
 
@@ -46,13 +46,14 @@ struct model {
   }
   STRATA_HD float rise(const auto& qx, const auto& qy, index_t step) const {
     const float inflow = qx(0, -1) - qx(0, 0) + qy(-1, 0) - qy(0, 0);
-    return dt * (inflow / cell + (step < steps / 2 ? rain : 0));
+    return rate * inflow + (step < steps / 2 ? dt * rain : 0);
   }
 
   st::shape<2> shape;
   index_t steps;
   float cell;
   float dt = 0.6f * cell / std::sqrt(gravity * deepest);
+  float rate = dt / cell, drain = 0.25f / rate;
 };
 
 /// The depth, and the flows through each cell's east and south faces.

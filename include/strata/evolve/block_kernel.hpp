@@ -8,58 +8,27 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Walks through every Step-th cell of a box in shared memory, in C order.
-template <int Rank, int Step>
-class cell_walker {
- public:
-  STRATA_HD cell_walker(const small_box& box, int first)
-      : width_(box.shape[2]), height_(box.shape[1]) {
-    if (width_ == 0 || height_ == 0) return;
-    left_ = box.shape[0] * height_ * width_ - first;
-    split(first, at_);
-    split(Step, step_);
-  }
-
-  STRATA_HD bool is_done() const { return left_ <= 0; }
-  /// The index on an axis, counted from the box's first cell.
-  STRATA_HD int operator[](int axis) const { return at_[axis]; }
-
-  STRATA_HD void advance() {
-    left_ -= Step;
-    const bool ends_row = Rank > 1 && at_[2] + step_[2] >= width_;
-    at_[2] += step_[2] - (ends_row ? width_ : 0);
-    at_[1] += step_[1] + int{ends_row};
-    const bool ends_plane = Rank > 2 && at_[1] >= height_;
-    at_[1] -= ends_plane ? height_ : 0;
-    at_[0] += step_[0] + int{ends_plane};
-  }
-
- private:
-  STRATA_HD void split(int number, int (&index)[3]) const {
-    const int row = Rank > 1 ? small_quotient(number, width_) : 0;
-    index[0] = Rank > 2 ? small_quotient(row, height_) : 0;
-    index[1] = row - index[0] * height_;
-    index[2] = number - row * width_;
-  }
-
-  int width_, height_;
-  int left_ = 0;  // the cells from this one to the box's end
-  int at_[3] = {}, step_[3] = {};
-};
-
 /// The Team of a buffered_block that is a thread block.
 template <class ThreadBlock, int Rank, int Threads>
 struct thread_block_team {
   using index = int;
-  using walker = cell_walker<Rank, Threads>;
 
+  /// The threads cover as many whole rows as they can, and each then moves down its column.
   STRATA_ANY_SIDE
   template <class Work>
   STRATA_HD void for_each(const small_box& box, const Work& work) const {
+    const int rows = box.shape[0] * box.shape[1];
+    const int columns = lesser(box.shape[2], Threads);
     threads.each([&](auto&, int thread) {
+      if (thread >= rows * columns) return;
+      const int first_row = Rank > 1 ? small_quotient(thread, columns) : 0;
+      const int row_step = Rank > 1 ? small_quotient(Threads, columns) : 1;
+      if (first_row >= row_step) return;
       STRATA_ROLLED
-      for (walker at(box, thread); !at.is_done(); at.advance())
-        work(box.offset[0] + at[0], box.offset[1] + at[1], box.offset[2] + at[2]);
+      for (int x = thread - first_row * columns; x < box.shape[2]; x += Threads) {
+        STRATA_ROLLED
+        for (int row = first_row; row < rows; row += row_step) visit(box, row, x, work);
+      }
     });
   }
 
@@ -73,21 +42,27 @@ struct thread_block_team {
   template <class T>
   STRATA_HD void copy(const small_box& box, const cell_copy<T>& copy) const {
     constexpr int batch = sizeof(T) <= 8 ? 4 : 1;
-    const auto in = [&](const field_memory& memory, const walker& at) {
-      return memory.at<T>(box.offset[0] + at[0], box.offset[1] + at[1], box.offset[2] + at[2]);
+    const int cells = box.shape[0] * box.shape[1] * box.shape[2];
+    const auto visit_cell = [&](int number, const auto& work) {
+      if (number >= cells) return;
+      const int row = Rank > 1 ? small_quotient(number, box.shape[2]) : 0;
+      visit(box, row, number - row * box.shape[2], work);
     };
     threads.each([&](auto&, int thread) {
       STRATA_ROLLED
-      for (walker to(box, thread); !to.is_done();) {
+      for (int first = thread; first < cells; first += batch * Threads) {
         cell<T> values[batch];
-        walker from = to;
         STRATA_UNROLL
-        for (int i = 0; i < batch; ++i, from.advance()) {
-          if (!from.is_done()) values[i].value = *in(copy.from, from);
+        for (int i = 0; i < batch; ++i) {
+          visit_cell(first + i * Threads, [&](int z, int y, int x) {
+            values[i].value = *copy.from.template at<T>(z, y, x);
+          });
         }
         STRATA_UNROLL
-        for (int i = 0; i < batch; ++i, to.advance()) {
-          if (!to.is_done()) *in(copy.to, to) = values[i].value;
+        for (int i = 0; i < batch; ++i) {
+          visit_cell(first + i * Threads, [&](int z, int y, int x) {
+            *copy.to.template at<T>(z, y, x) = values[i].value;
+          });
         }
       }
     });
@@ -95,6 +70,13 @@ struct thread_block_team {
 
   STRATA_ANY_SIDE
   STRATA_HD void barrier() const { threads.barrier(); }
+
+  /// Calls `work` on a cell of a box, whose rows are numbered through all its planes.
+  template <class Work>
+  STRATA_HD static void visit(const small_box& box, int row, int x, const Work& work) {
+    const int z = Rank > 2 ? small_quotient(row, box.shape[1]) : 0;
+    work(box.offset[0] + z, box.offset[1] + row - z * box.shape[1], box.offset[2] + x);
+  }
 
   ThreadBlock& threads;
 };

@@ -80,8 +80,10 @@ struct evolve_domain {
       return {greater(cells.low - steps * step.before, all.low),
               lesser(cells.high + steps * step.after, all.high)};
     }
+    STRATA_ROLLED
     for (index_t length = -1; steps > 0 && cells.length() != length; --steps) {
       length = cells.length();
+      STRATA_ROLLED
       for (int s = stage_count - 1; s >= 0; --s) cells = before_stage(axis, cells, stages[s]);
     }
     return cells;

@@ -81,6 +81,8 @@ constexpr march_shape choose_march(const march_demand& demand, const march_budge
   for (int depth = budget.most_depth; demand.rank > 1 && depth >= budget.least_depth; --depth) {
     const bool unrolls = budget.is_tight && demand.most_planes > 2 &&
                          depth * demand.stage_count * demand.most_planes <= most_unrolled_levels;
+    // Unrolling takes more registers. Otherwise, more threads hide the waits of a dear function.
+    const int blocks = !budget.is_tight ? 12 : demand.most_planes > 2 ? 16 : 20;
     for (const int pack : {4, 2, 1}) {
       for (const int lanes : {32, is_solid ? 16 : 32}) {
         const march_shape shape{.depth = depth,
@@ -88,9 +90,7 @@ constexpr march_shape choose_march(const march_demand& demand, const march_budge
                                 .rows = is_solid ? 2 : 1,
                                 .lanes = lanes,
                                 .threads = is_solid ? 384 : 32,
-                                .least_blocks = is_solid          ? 1
-                                                : budget.is_tight ? 16
-                                                                  : 12,
+                                .least_blocks = is_solid ? 1 : blocks,
                                 .unrolled = unrolls ? demand.most_planes : 1};
         const double cost = march_cost(demand, shape, budget);
         if ((pack > 1 && pack * demand.widest > pack_bytes) || cost == 0) continue;
