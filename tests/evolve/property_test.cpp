@@ -10,6 +10,9 @@ inline constexpr bool is_march = false;
 template <class Scheme, class Shape>
 inline constexpr bool is_march<sd::march_kernel<Scheme, Shape>> = true;
 
+/// What the planners are told, so that small arrays are cut in several ways.
+inline index_t multiprocessors = 1;
+
 struct noting_launcher : property::noting_launcher {
   template <class Kernel>
   void launch_cooperative(const char* call, unsigned blocks, index_t shared_bytes,
@@ -29,7 +32,7 @@ struct noting_launcher : property::noting_launcher {
     return {128, 0};
   }
   static sd::gpu_size size_of_gpu(const char* call) {
-    return {1, property::noting_launcher::size_of_gpu(call).shared_bytes};
+    return {multiprocessors, property::noting_launcher::size_of_gpu(call).shared_bytes};
   }
 };
 
@@ -39,7 +42,6 @@ inline sd::evolve_tuning random_limits(dice& d) {
   if (d.chance(70)) limits.cpu_block_bytes = d.one_of({4 << 10, 16 << 10, 64 << 10});
   if (d.chance(30)) limits.gpu_block_bytes = d.one_of({4 << 10, 16 << 10});
   if (d.chance(75)) limits.least_marching_cells = 1;
-  if (d.chance(50)) limits.march_length = 1;
   if (d.chance(50)) limits.stagewise_bytes = d.one_of({2 << 10, 16 << 10});
   limits.is_stagewise = d.chance(15);
   return limits;
@@ -92,6 +94,7 @@ void try_in_memory(int count, const property::paths& wanted_paths) {
     Trial wanted = given;
     wanted.run_plainly();
     const sd::evolve_tuning limits = random_limits(d);
+    multiprocessors = Trial::rank == 3 ? d.between(1, 4) : 1;
 #ifndef __CUDACC__
     REQUIRE(agrees<Depth, st::host>(limited_cpu{{}, &limits, 1 + seed % 3}, given, wanted));
 #endif

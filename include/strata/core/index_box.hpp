@@ -39,6 +39,17 @@ STRATA_HD constexpr void set_on(basic_box<Offset, Shape>& box, int axis, Low low
   box.shape[axis] = static_cast<index>(high > low ? high - low : 0);
 }
 
+template <class Offset, class Shape>
+STRATA_HD constexpr basic_box<Offset, Shape> intersection(basic_box<Offset, Shape> a,
+                                                          const basic_box<Offset, Shape>& b) {
+  int k = 0;
+  for (const auto low : b.offset) {
+    set_on(a, k, greater(a.offset[k], low), lesser(end_on(a, k), end_on(b, k)));
+    ++k;
+  }
+  return a;
+}
+
 template <int N>
 STRATA_HD constexpr index_t cells_in(const shape<N>& extents) {
   index_t cells = 1;

@@ -32,9 +32,18 @@ struct thread_block_team {
     });
   }
 
-  template <class Work>
-  STRATA_HD void for_each_call(const small_box& box, const Work& work) const {
-    for_each(box, work);
+  template <class Calls>
+  STRATA_HD void run_calls(const small_box& box, const small_box& called,
+                           const Calls& calls) const {
+    const auto is_called = [&](int axis, int index) {
+      return axis + Rank < 3 || static_cast<unsigned>(index - called.offset[axis]) <
+                                    static_cast<unsigned>(called.shape[axis]);
+    };
+    for_each(box, [&](int z, int y, int x) {
+      if (Calls::may_skip && !(is_called(0, z) && is_called(1, y) && is_called(2, x)))
+        return calls.keep(z, y, x);
+      calls(z, y, x);
+    });
   }
 
   /// Each thread has several loads in flight.

@@ -9,8 +9,10 @@
 // A *Team* does the work: one CPU thread, or the threads of a thread block. It has:
 //   index                      the integer type for indices within the buffer
 //   for_each(box, work)        calls `work(z, y, x)` once for each cell of a box
-//   for_each_call(box, work)   the same for the calls of a stage, which it may repeat
 //   copy(box, cells)           the same for a `cell_copy`
+//   run_calls(box, called, calls)
+//                              makes the `buffered_calls` for the cells of a box that are within
+//                              `called`, perhaps more than once, and has them keep the others
 //   barrier()                  makes all work so far visible to the team
 #pragma once
 
@@ -104,6 +106,11 @@ struct buffered_calls {
   STRATA_HD STRATA_FLAT void operator()(Index z, Index y, Index x) const {
     call_stage<S>(scheme, buffered_stage_cell<Scheme, Index, S>{buffer.at(z, y, x)});
   }
+  STRATA_HD void keep(Index z, Index y, Index x) const {
+    keep_cell<Scheme>(buffered_stage_cell<Scheme, Index, S>{buffer.at(z, y, x)});
+  }
+
+  static constexpr bool may_skip = Scheme::may_skip;
 
   Scheme scheme;
   buffered_cell<Scheme, Index> buffer;
@@ -131,7 +138,8 @@ class buffered_block {
       const span all = pass.domain.cells_on(axis);
       starts_at_edge_[axis] = needed.offset.values[axis] == all.low;
       ends_at_edge_[axis] = end_on(needed, axis) == all.high;
-      meets_edge_ |= starts_at_edge_[axis] || ends_at_edge_[axis];
+      has_ghosts_ |= (starts_at_edge_[axis] || ends_at_edge_[axis]) &&
+                     pass.domain.rule[axis] != edge_rule::none;
     }
     const auto pitch = static_cast<index>(padded.values[2]);
     const auto plane = static_cast<index>(padded.values[1] * pitch);
@@ -234,70 +242,56 @@ class buffered_block {
   template <int S>
   STRATA_HD void run_stage() {
     using stage = typename Scheme::template stage<S>;
+    local_box with_ghosts = valid_;
     local_box next = valid_;
+    local_box called = valid_;
     STRATA_UNROLL
     for (int axis = first_axis; axis != 3; ++axis) {
-      // At the array's edges, the valid cells do not shrink.
-      set_on(next, axis, valid_.offset[axis] + (starts_at_edge_[axis] ? 0 : stage::before),
-             end_on(valid_, axis) - (ends_at_edge_[axis] ? 0 : stage::after));
+      const index low = valid_.offset[axis];
+      const index high = end_on(valid_, axis);
+      // At the array's edges, the valid cells do not shrink. There the stage either skips cells, or
+      // reads ghost cells.
+      const index before_edge = starts_at_edge_[axis] ? stage::before : 0;
+      const index after_edge = ends_at_edge_[axis] ? stage::after : 0;
+      set_on(next, axis, low + stage::before - before_edge, high - stage::after + after_edge);
+      if (Scheme::may_skip && pass_.domain.rule[axis] == edge_rule::none) {
+        set_on(called, axis, low + stage::before, high - stage::after);
+      } else {
+        set_on(called, axis, next.offset[axis], end_on(next, axis));
+        set_on(with_ghosts, axis, low - before_edge, high + after_edge);
+      }
     }
-    call_all<S>(meets_edge_ && stage::before + stage::after > 0 ? apply_edges<S>(next) : next);
+    if constexpr ((Scheme::maps_indices || Scheme::has_constant) &&
+                  stage::before + stage::after > 0) {
+      if (has_ghosts_) fill_ghosts(with_ghosts);
+    }
+    run_calls<S>(next, called);
     team_.barrier();
     valid_ = next;
     swap_values(buffer_.from, buffer_.to);
   }
 
-  /// Fills the ghost cells that stage S reads, and copies the cells of `next` that it skips.
-  /// Returns the others.
   template <int S>
-  STRATA_HD local_box apply_edges(const local_box& next) const {
-    using stage = typename Scheme::template stage<S>;
-    local_box with_ghosts = valid_;
-    local_box called = next;
-    STRATA_UNROLL
-    for (int axis = first_axis; axis != 3; ++axis) {
-      const index before = starts_at_edge_[axis] ? stage::before : 0;
-      const index after = ends_at_edge_[axis] ? stage::after : 0;
-      if (pass_.domain.rule[axis] == edge_rule::none) {
-        set_on(called, axis, next.offset[axis] + before, end_on(next, axis) - after);
-      } else {
-        set_on(with_ghosts, axis, valid_.offset[axis] - before, end_on(valid_, axis) + after);
-      }
-    }
-    if constexpr (Scheme::maps_indices || Scheme::has_constant) {
-      for_each_outside(with_ghosts, valid_,
-                       [&](index z, index y, index x) { fill_ghost(z, y, x); });
-      team_.barrier();
-    }
-    if constexpr (Scheme::may_skip) {
-      for_each_outside(next, called, [&](index z, index y, index x) {
-        keep_cell<Scheme>(buffered_stage_cell<Scheme, index, S>{buffer_.at(z, y, x)});
-      });
-    }
-    return called;
-  }
-
-  template <class Work>
-  STRATA_HD void for_each_outside(const local_box& outer, const local_box& inner,
-                                  const Work& work) const {
-    for_each_slab_outside<first_axis>(outer, inner,
-                                      [&](const local_box& slab) { team_.for_each(slab, work); });
-  }
-
-  template <int S>
-  STRATA_HD void call_all(const local_box& called) const {
+  STRATA_HD void run_calls(const local_box& box, const local_box& called) const {
     buffered_calls<Scheme, index, S> calls{scheme_, buffer_};
     if constexpr (Scheme::has_indices && Scheme::maps_indices) {
-      for_each_period(pass_.domain, in_array(called),
+      for_each_period(pass_.domain, in_array(box),
                       [&](const cell_box& part, const coords<3>& shift) {
                         calls.buffer.origin_z = buffer_.origin_z + shift.values[0];
                         calls.buffer.origin_y = buffer_.origin_y + shift.values[1];
                         calls.buffer.origin_x = buffer_.origin_x + shift.values[2];
-                        team_.for_each_call(in_buffer(part), calls);
+                        team_.run_calls(in_buffer(part), called, calls);
                       });
     } else {
-      team_.for_each_call(called, calls);
+      team_.run_calls(box, called, calls);
     }
+  }
+
+  STRATA_HD void fill_ghosts(const local_box& with_ghosts) const {
+    for_each_slab_outside<first_axis>(with_ghosts, valid_, [&](const local_box& slab) {
+      team_.for_each(slab, [&](index z, index y, index x) { fill_ghost(z, y, x); });
+    });
+    team_.barrier();
   }
 
   STRATA_HD void fill_ghost(index z, index y, index x) const {
@@ -331,7 +325,7 @@ class buffered_block {
   coords<3> origin_;  // the indices in the array of the buffer's first cell
   local_box valid_;   // the cells that hold the results of the stages so far
   bool starts_at_edge_[3] = {}, ends_at_edge_[3] = {};  // of the array, on each axis
-  bool meets_edge_ = false;
+  bool has_ghosts_ = false;
   buffered_cell<Scheme, index> buffer_;
 };
 

@@ -69,10 +69,19 @@ struct one_thread {
 
   STRATA_ANY_SIDE
   template <class Calls>
-  STRATA_HD static void for_each_call(const box& cells, const Calls& calls) {
+  STRATA_HD static void run_calls(const box& cells, const box& called, const Calls& calls) {
     using versions = multiversioned<buffered_rows<Calls, Group>, const Calls*, const box*>;
-    if (cells.shape[2] < Group) return for_each(cells, calls);
-    versions::compiled_for(best_isa())(&calls, &cells);
+    const box both = intersection(cells, called);
+    if (both.shape[2] < Group) {
+      for_each(both, calls);
+    } else {
+      versions::compiled_for(best_isa())(&calls, &both);
+    }
+    if constexpr (Calls::may_skip) {
+      for_each_slab_outside(cells, called, [&](const box& slab) {
+        for_each(slab, [&](index z, index y, index x) { calls.keep(z, y, x); });
+      });
+    }
   }
 
   template <class T>

@@ -26,23 +26,12 @@ struct march_shapes {
       .widest = Scheme::widest};
 
   struct deep {
-#ifdef XSHAPE
-    static constexpr march_shape value = XSHAPE;
-#else
     static constexpr march_shape value = deep_march(demand, Depth);
-#endif
   };
   struct shallow {
-#ifdef XSHAPE
-    static constexpr march_shape value{};
-#else
     static constexpr march_shape value = shallow_march(demand, Depth);
-#endif
   };
 };
-#ifdef XSHAPE
-inline thread_needs x_needs;
-#endif
 
 template <class Backend, class Scheme, int Depth>
 class gpu_passes {
@@ -101,15 +90,11 @@ class gpu_passes {
       // In three dimensions, shared memory leaves little of the L1 cache to catch such spills.
       constexpr int few_spills = Scheme::rank == 3 ? 16 : 64;
       const thread_needs needs = launcher::template needs_of<march_kernel<Scheme, Shape>>("evolve");
-#ifdef XSHAPE
-      x_needs = needs;
-#else
       if (needs.local_bytes >
           launcher::template needs_of<block_kernel<Scheme>>("evolve").local_bytes + few_spills) {
         costs_.call = dear_call;
         return false;
       }
-#endif
       if (!(inner.shape == largest.target.shape) &&
           !plan_blocks(domain, largest.target, shape.depth, costs_).fits())
         return false;
@@ -131,7 +116,7 @@ class gpu_passes {
         typename march_kernel<Scheme, Shape>::params params{
             scheme_,
             pass,
-            plan_march(pass.domain, inner, pass.steps, shape, phase_of(pass), resident_, tuning_),
+            plan_march(pass.domain, inner, pass.steps, shape, phase_of(pass), resident_),
             {}};
         for (int s = 0; s != Scheme::stage_count; ++s)
           params.called[s] = called_cells(pass.domain, s);

@@ -359,23 +359,30 @@ struct march_kernel {
       const bool is_called = is_needed & (static_cast<unsigned>(z - ever.offset[along]) <
                                           static_cast<unsigned>(ever.shape[along]));
       const unsigned called = is_called ? t.called[L / levels_in_word] : 0;
-      for_each_number<rows * P>([&](auto i) {
-        constexpr int row = decltype(i)::value / P;
-        constexpr int j = decltype(i)::value % P;
-        const march_cell<L> one{around,
-                                t.moving,
-                                row,
-                                j,
-                                t.place.wrapped(domain, along, z),
-                                t.place.wrapped(domain, 1, t.place.y + row),
-                                t.place.wrapped(domain, 2, t.place.x + j),
-                                p.pass.first_step + own_level::step - unused_steps};
-        for_each_field([&](auto k) {
-          one.template write<decltype(k)::value>(one.template read<decltype(k)::value>(0, 0, 0));
+      const auto cell_number = [&](int i) {
+        return march_cell<L>{around,
+                             t.moving,
+                             i / P,
+                             i % P,
+                             t.place.wrapped(domain, along, z),
+                             t.place.wrapped(domain, 1, t.place.y + i / P),
+                             t.place.wrapped(domain, 2, t.place.x + i % P),
+                             p.pass.first_step + own_level::step - unused_steps};
+      };
+      // A branch around each call would keep the calls from overlapping and from sharing terms. The
+      // compiler does not know that this loop runs once. So it moves all arithmetic out of it, and
+      // leaves in the branches only what would be unsafe for other cells, such as a load.
+      STRATA_ROLLED
+      do {
+        for_each_number<rows * P>([&](auto i) {
+          const march_cell<L> one = cell_number(i.value);
+          for_each_field([&](auto k) {
+            one.template write<decltype(k)::value>(one.template read<decltype(k)::value>(0, 0, 0));
+          });
+          if ((called >> (L % levels_in_word * rows * P + i.value) & 1U) != 0)
+            call_stage<own_level::stage>(p.scheme, one);
         });
-        if ((called >> (L % levels_in_word * rows * P + decltype(i)::value) & 1U) != 0)
-          call_stage<own_level::stage>(p.scheme, one);
-      });
+      } while (opaque_zero() != 0);
     }
 
     const params& p;

@@ -86,28 +86,25 @@ struct interior_calls {
   stage_in_memory<Scheme> stage;
 };
 
-/// The function of a loop over any cells.
+/// The function of a loop over the other cells.
 template <class Scheme, int S>
 struct edge_calls {
   STRATA_HD void operator()(const coords<Scheme::rank>& at) const {
     const index_t index[] = {index_on<0>(at), index_on<1>(at), index_on<2>(at)};
-    bool is_called = true;
-    [[maybe_unused]] bool is_interior = true;
+    [[maybe_unused]] bool is_called = true;
     STRATA_UNROLL
     for (int axis = Scheme::first_axis; axis != 3; ++axis) {
       const span called = domain.called_on(axis, domain.stages[S]);
       is_called &= index[axis] >= called.low && index[axis] < called.high;
-      is_interior &= index[axis] >= domain.stages[S].before &&
-                     index[axis] < domain.extent[axis] - domain.stages[S].after;
     }
-#ifdef __CUDA_ARCH__
-    if (is_interior) return inner(at);
-#endif
-    const memory_cell<Scheme, S, true> cell{inner.stage, &domain, index[0], index[1], index[2]};
-    is_called ? call_stage<S>(inner.stage.scheme, cell) : keep_cell<Scheme>(cell);
+    const memory_cell<Scheme, S, true> cell{stage, &domain, index[0], index[1], index[2]};
+    if constexpr (Scheme::maps_indices || Scheme::has_constant) {
+      if (is_called) return call_stage<S>(stage.scheme, cell);
+    }
+    keep_cell<Scheme>(cell);
   }
 
-  interior_calls<Scheme, S> inner;
+  stage_in_memory<Scheme> stage;
   evolve_domain domain;
 };
 
@@ -209,21 +206,16 @@ class stagewise_passes {
   template <int S, class Backend>
   static void run_stage(const Backend& backend, const stage_in_memory<Scheme>& stage,
                         const evolve_domain& domain, const cell_box& box) {
-    const edge_calls<Scheme, S> calls{{stage}, domain};
-    if constexpr (Backend::on_gpu) {
-      loop_over<Scheme::rank>(backend, box, calls);
-    } else {
-      // The CPU vectorises only a loop that has no code for edges.
-      cell_box interior = box;
-      for (int axis = Scheme::first_axis; axis != 3; ++axis) {
-        set_on(interior, axis, greater<index_t>(box.offset[axis], domain.stages[S].before),
-               lesser(end_on(box, axis), domain.extent[axis] - domain.stages[S].after));
-      }
-      if (cells_in(interior.shape) > 0) loop_over<Scheme::rank>(backend, interior, calls.inner);
-      for_each_slab_outside(box, interior, [&](const cell_box& slab) {
-        loop_over<Scheme::rank>(backend, slab, calls);
-      });
+    cell_box interior = box;
+    for (int axis = Scheme::first_axis; axis != 3; ++axis) {
+      set_on(interior, axis, greater<index_t>(box.offset[axis], domain.stages[S].before),
+             lesser(end_on(box, axis), domain.extent[axis] - domain.stages[S].after));
     }
+    if (cells_in(interior.shape) > 0)
+      loop_over<Scheme::rank>(backend, interior, interior_calls<Scheme, S>{stage});
+    for_each_slab_outside(box, interior, [&](const cell_box& slab) {
+      loop_over<Scheme::rank>(backend, slab, edge_calls<Scheme, S>{stage, domain});
+    });
   }
 
   temp_buffer scratch_;

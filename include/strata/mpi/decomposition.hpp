@@ -26,15 +26,6 @@ using part = detail::index_box<N>;
 
 namespace detail {
 
-template <int N>
-index_box<N> intersection(const index_box<N>& a, const index_box<N>& b) {
-  index_box<N> both;
-  for (int k = 0; k != N; ++k) {
-    set_on(both, k, greater(a.offset[k], b.offset[k]), lesser(end_on(a, k), end_on(b, k)));
-  }
-  return both;
-}
-
 /// The elements of a view that lie in a box. The first element of the view has the index `origin`.
 template <class T, int N, class Space>
 view<T, N, Space> cropped(const view<T, N, Space>& v, const index_box<N>& p,

@@ -15,7 +15,6 @@ struct evolve_tuning {
   index_t gpu_block_bytes = 100 << 10;       // of shared memory, so that two thread blocks fit
   index_t stagewise_bytes = 64 << 20;        // of scratch memory between the stages of a step
   index_t least_marching_cells = 1'500'000;  // with fewer, the march kernel leaves the GPU idle
-  index_t march_length = 16;                 // the longest march, in units of its margins
   bool is_stagewise = false;                 // whether to take one stage at a time in any case
 };
 

@@ -58,10 +58,11 @@ struct march_budget {
 };
 
 /// The time of a step, against a pass through memory. It is 0 if the shape is beyond the budget, or
-/// if most of its planes would be margins.
+/// if it would not pay.
 constexpr double march_cost(const march_demand& demand, const march_shape& shape,
                             const march_budget& budget) {
   constexpr double call_cost = 0.08;
+  constexpr double loop_cost = 1.6;  // of a stage that runs as a loop of its own
   const int margins = shape.depth * demand.step.both();
   // Besides the planes that the levels keep, one is on its way from memory.
   const int words = (margins + 1) * demand.cell_words * shape.pack * shape.rows;
@@ -69,7 +70,8 @@ constexpr double march_cost(const march_demand& demand, const march_shape& shape
   if (demand.rank == 3) kept *= greater(1 - static_cast<double>(margins) / shape.height(), 0.0);
   if (words > budget.words || kept < 0.5 || march_shared_bytes(demand, shape) > budget.shared_bytes)
     return 0;
-  return (1.0 / shape.depth + call_cost * (1 + 1.0 / shape.pack)) / kept;
+  const double cost = (1.0 / shape.depth + call_cost * (1 + 1.0 / shape.pack)) / kept;
+  return cost < loop_cost * demand.stage_count ? cost : 0;
 }
 
 /// The cheapest shape within a budget. It has a depth of 0 if there is none.
@@ -171,11 +173,31 @@ inline cell_box clear_of_folds(const evolve_domain& domain, cell_box box, index_
   return box;
 }
 
+/// The planes of one march, on an axis of `planes`. A long march spends less of its time on
+/// `margins`. But the marches should fill the GPU a whole number of times, or part of it would
+/// idle.
+inline index_t march_length(index_t planes, index_t margins, index_t side_by_side,
+                            index_t resident) {
+  constexpr index_t most_waves = 16;
+  constexpr double uneven = 0.15;  // of a wave, which is lost at the end all the same
+  index_t best = planes;
+  double least_cost = 0;
+  for (index_t wanted = 1; wanted <= most_waves; ++wanted) {
+    const index_t length = divide_up(planes, greater<index_t>(wanted * resident / side_by_side, 1));
+    const index_t waves = divide_up(divide_up(planes, length) * side_by_side, resident);
+    const double cost =
+        (static_cast<double>(waves) + uneven) * static_cast<double>(length + margins + 8);
+    if (wanted > 1 && cost >= least_cost) continue;
+    best = length;
+    least_cost = cost;
+  }
+  return best;
+}
+
 /// Plans one launch. Packs start at the indices that `phase` brings to a multiple of a pack.
 /// `resident` is the number of thread blocks that the GPU runs at once.
 STRATA_RARE march_grid plan_march(const evolve_domain& domain, const cell_box& box, index_t steps,
-                                  const march_shape& shape, int phase, index_t resident,
-                                  const evolve_tuning& tuning) {
+                                  const march_shape& shape, int phase, index_t resident) {
   const cell_box readable = domain.before_steps(box, steps);
   coords<3> first = box.offset;
   coords<3> margin;
@@ -190,13 +212,9 @@ STRATA_RARE march_grid plan_march(const evolve_domain& domain, const cell_box& b
     return divide_up(end_on(box, axis) - first[axis], extent[axis]);
   };
 
-  // A long march spends less of its time on margins. Marches that fill the GPU a whole number of
-  // times leave none of it idle at the end.
   const int along = domain.first_axis;
-  const index_t side_by_side = count_on(2) * (along == 0 ? count_on(1) : 1);
-  const index_t longest = tuning.march_length * greater<index_t>(steps * domain.step.both(), 4);
-  const index_t waves = divide_up(divide_up(box.shape[along], longest) * side_by_side, resident);
-  extent[along] = divide_up(box.shape[along], greater<index_t>(waves * resident / side_by_side, 1));
+  extent[along] = march_length(box.shape[along], steps * domain.step.both(),
+                               count_on(2) * (along == 0 ? count_on(1) : 1), resident);
 
   march_grid grid{};
   grid.blocks = 1;
