@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Times the compilation of one 2-D loop, beside an empty kernel for nvcc and xtensor for g++."""
+"""Times the compilation of one 2-D loop, beside an empty kernel for nvcc and xtensor for g++, and then that of one
+evolve beside that loop."""
 
 import resource
 import shutil
@@ -9,11 +10,17 @@ import tempfile
 from pathlib import Path
 
 INCLUDE = Path(__file__).resolve().parents[1] / "include"
-ROUNDS = 9
+ROUNDS = 5
 STRATA = """#include <strata/strata.hpp>
 using grid = strata::view<float, 2, strata::device>;
 void triad(grid c, grid a, grid b) {
   strata::foreach(c, a, b, STRATA_FN((float& z, float x, float y) { z = x + 0.4f * y; }));
+}"""
+EVOLVE = """#include <strata/evolve.hpp>
+void heat(strata::view<float, 2, strata::device> grid) {
+  strata::evolve(1000, strata::edge::wrap, grid, strata::stage<1>(STRATA_FN((auto& u) {
+    u = 0.2f * (u(0, 0) + u(-1, 0) + u(1, 0) + u(0, -1) + u(0, 1));
+  })));
 }"""
 XTENSOR = """#include <xtensor/xnoalias.hpp>
 #include <xtensor/xtensor.hpp>
@@ -32,9 +39,10 @@ def cpu_seconds(command: list[str], source: str) -> float:
 
 
 def compare(command: list[str], name: str, baseline: str) -> None:
-    rounds = [(cpu_seconds(command, STRATA), cpu_seconds(command, baseline)) for _ in range(ROUNDS)]
-    ours, theirs = (statistics.median(times) for times in zip(*rounds))
+    rounds = [[cpu_seconds(command, source) for source in (STRATA, baseline, EVOLVE)] for _ in range(ROUNDS)]
+    ours, theirs, steps = (statistics.median(times) for times in zip(*rounds))
     print(f"{command[0]}: Strata {ours:.2f} s, {name} {theirs:.2f} s, ratio {ours / theirs:.2f}")
+    print(f"{command[0]}: evolve {steps:.2f} s, ratio to the loop {steps / ours:.2f}")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,9 @@ CASES = "triad add_u8 shifted interior3d bcast_row add_transposed permute210 hwc
 SUMS = {"sum_all": None, "sum_axis0": 0, "sum_axis1": 1, "sum_short_inner": 1, "sum_long_outer": 0}  # and their axes
 STENCILS = "stencil7_periodic stencil27 wave25 life_u8 shallow_water stencil7_sum".split()
 CASES += ["stencil7", *SUMS, "dot", *STENCILS, "bcast_channels", "permute_narrow", "bincount_random", "math"]
+# One step of each, since PyTorch takes one step in a pass. The chart leaves them out.
+STEPS = "evolve_heat2d evolve_heat2d_wrap evolve_heat3d evolve_yee evolve_flood".split()
+CASES += STEPS
 WATER, BINS = 5792, 250  # the side of shallow_water's grid, and the labels of bincount_random
 EDGES = [at for at in itertools.product((-1, 0, 1), repeat=3) if at.count(0) == 1]
 CORNERS = list(itertools.product((-1, 1), repeat=3))
@@ -50,6 +53,11 @@ def operands(case: str) -> Tensors:
     if case == "shallow_water":
         h, hu, hv = (rand(WATER, WATER).double() for _ in range(3))
         return rand(3, WATER - 2, WATER - 2).double(), h + 1, hu, hv
+    if case in ("evolve_yee", "evolve_flood"):
+        return rand(3, M, M), rand(M, M) + 1, rand(M, M), rand(M, M), rand(M, M) / 2
+    if case in STEPS:
+        shape = (C, C, C) if case == "evolve_heat3d" else (M, M)
+        return rand(*shape), rand(*shape)
     if case == "gather":
         i = torch.arange(M, device="cuda")
         x = ((i * 15 + i[:, None]) * 1440 // (16 * M)).short()
@@ -171,10 +179,40 @@ def stencil7_sum(u: Any) -> Any:
     return (smoothed * smoothed).sum()
 
 
+def evolve_heat2d(u: Any) -> Any:
+    return 0.2 * (moved(u, 1, 0, 0) + total(u, SIDES))
+
+
+def evolve_heat2d_wrap(u: Any) -> Any:
+    return 0.2 * (u + u.roll(1, 0) + u.roll(-1, 0) + u.roll(1, 1) + u.roll(-1, 1))
+
+
+def evolve_heat3d(u: Any) -> Any:
+    return 0.4 * moved(u, 1, 0, 0, 0) + 0.1 * ring(u, 1, 1)
+
+
+def evolve_yee(e: Any, hx: Any, hy: Any, speed: Any) -> Tensors:
+    hx = hx - 0.5 * (e.roll(-1, 0) - e)
+    hy = hy + 0.5 * (e.roll(-1, 1) - e)
+    return e + speed * (hy - hy.roll(1, 1) - hx + hx.roll(1, 0)), hx, hy
+
+
+def evolve_flood(h: Any, qx: Any, qy: Any, bed: Any) -> Tensors:
+    def flow(last: Any, axis: int) -> Any:
+        level, next_level = h + bed, (h + bed).roll(-1, axis)
+        depth = level.maximum(next_level) - bed.maximum(bed.roll(-1, axis))
+        pushed = last - 0.0981 * depth * (next_level - level)
+        return (pushed / (1 + 0.002 * last.abs() / depth ** (7 / 3))).where(depth >= 1e-3, 0)
+
+    qx, qy = flow(qx, 1), flow(qy, 0)
+    return h + 0.01 * (qx.roll(1, 1) - qx + qy.roll(1, 0) - qy), qx, qy
+
+
 def real_stencil_contenders(case: str, _out: Any, *inputs: Any) -> Contenders:
     import torch
 
     formulas: list[Callable[..., Any]] = [stencil7_periodic, stencil27, wave25, life_u8, shallow_water, stencil7_sum]
+    formulas += [evolve_heat2d, evolve_heat2d_wrap, evolve_heat3d, evolve_yee, evolve_flood]
     formula = {f.__name__: f for f in formulas}[case]
     compiled = torch.compile(formula, dynamic=False)
     return formula(*inputs), {"PyTorch": lambda: formula(*inputs), "torch.compile": lambda: compiled(*inputs)}
@@ -290,7 +328,7 @@ def gpu_rows(report: Any) -> list[Any]:
 def contenders_for(case: str) -> Callable[..., Contenders]:
     if case in (*SUMS, "dot"):
         return sum_contenders
-    if case in STENCILS:
+    if case in STENCILS + STEPS:
         return real_stencil_contenders
     special: dict[str, Callable[..., Contenders]] = {
         "stencil7": stencil_contenders,
@@ -380,7 +418,7 @@ def chart(path: Path, picture: Path) -> None:
     from matplotlib import pyplot
 
     report = json.loads(path.read_text())
-    rows = gpu_rows(report)
+    rows = [row for row in gpu_rows(report) if row["case"] not in STEPS]
     colours = {"Strata": "#c2410c", "torch.compile": "#1e3a5f", "PyTorch": "#4b7bab", "CuPy": "#a3c1de"}
     colours["Thrust"] = "#9ca3af"
     pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "strata"}

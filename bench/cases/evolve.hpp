@@ -122,7 +122,7 @@ struct evolve_cases : workbench<Runner, T> {
     if (!wants(name)) return;
     const index_t extent = side(Runner::m, 2);
     const auto field = [&](value_range values) { return make(st::shape{extent, extent}, values); };
-    // The water covers the whole bed, so that every face takes the dear path.
+    // The water covers the whole bed, so that every face takes the costly path.
     const view<T, 2> ours[] = {field({.least = 1}), field({}), field({})};
     const view<T, 2> theirs[] = {field({}), field({}), field({})};
     const auto fixed = field({});

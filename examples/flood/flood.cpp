@@ -82,12 +82,13 @@ void with_foreach(model m, water& w, const grid& bed) {
   };
   for (index_t step = 0; step < m.steps; ++step) {
     st::foreach(w.qx, w.qy, ahead(w.h), ahead(bed), st::indices,
-                STRATA_FN((float& qx, float& qy, auto h, auto z, st::coords<2> at) {
+                STRATA_FN((float& qx, float& qy, const auto& h, const auto& z, st::coords<2> at) {
                   qx = m.east(h, z, qx, at);
                   qy = m.south(h, z, qy, at);
                 }));
-    st::foreach(w.h, behind(w.qx), behind(w.qy),
-                STRATA_FN((float& h, auto qx, auto qy) { h += m.rise(qx, qy, step); }));
+    st::foreach(
+        w.h, behind(w.qx), behind(w.qy),
+        STRATA_FN((float& h, const auto& qx, const auto& qy) { h += m.rise(qx, qy, step); }));
   }
 }
 
@@ -127,15 +128,16 @@ void save_picture(const std::string& path, const grid& depth, const grid& bed, f
   const auto h = st::to<st::host>(depth);
   const auto z = st::to<st::host>(bed);
   st::array<pixel, 2> picture(h.shape());
-  st::foreach(picture, h, st::windows(z, 1, st::edge::nearest), [=](pixel& p, float d, auto land) {
-    const float lit = (land(1, 0) - land(-1, 0) + land(0, 1) - land(0, -1)) / (2 * cell);
-    const float grey = std::fmin(std::fmax(200 + 90 * lit, 0.0f), 255.0f);
-    const float wet = d / (d + 0.25f);
-    const auto mixed = [&](float blue) {
-      return static_cast<unsigned char>(grey + wet * (blue - grey));
-    };
-    p = {mixed(0), mixed(150 / (1 + d / 4)), mixed(120 + 120 / (1 + d / 8))};
-  });
+  st::foreach(
+      picture, h, st::windows(z, 1, st::edge::nearest), [=](pixel& p, float d, const auto& land) {
+        const float lit = (land(1, 0) - land(-1, 0) + land(0, 1) - land(0, -1)) / (2 * cell);
+        const float grey = std::fmin(std::fmax(200 + 90 * lit, 0.0f), 255.0f);
+        const float wet = d / (d + 0.25f);
+        const auto mixed = [&](float blue) {
+          return static_cast<unsigned char>(grey + wet * (blue - grey));
+        };
+        p = {mixed(0), mixed(150 / (1 + d / 4)), mixed(120 + 120 / (1 + d / 8))};
+      });
   std::ofstream out(path, std::ios::binary);
   out << "P6\n" << picture.extent(1) << ' ' << picture.extent(0) << "\n255\n";
   out.write(reinterpret_cast<const char*>(picture.data()), 3 * picture.size());

@@ -106,7 +106,8 @@ void chunked_array::close(bool is_failing) noexcept {
     return abandon("the program ended before the new array was complete");
   if (!is_new && !calls.has_any() && dirty_chunks.empty() && write_count == committed_) return;
 
-  const bool is_half_done = is_new ? failures.last_call_failed : is_failing && failures.is_torn;
+  const bool is_half_done =
+      failures.is_spoilt || (is_new ? failures.last_call_failed : is_failing && failures.is_torn);
   const bool program_knows = failures.was_thrown || is_half_done;
   std::string cause;
   if (calls.has_any()) {

@@ -120,6 +120,7 @@ inline const running_tile* current_tile() { return static_cast<const running_til
 /// the array commits or drops the changes, and whether their loss changes the exit status.
 struct failure_state {
   bool is_torn = false;           // some call failed after it had begun to write
+  bool is_spoilt = false;         // an evolve failed, and left it at no step in particular
   bool last_call_failed = false;  // of the loops that write the array
   bool was_thrown = false;        // the last write or flush threw this store's io_error
 };

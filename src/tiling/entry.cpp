@@ -30,6 +30,7 @@ class writing_scope : non_copyable {
       if (!state.ticket) continue;
       array->calls.leave(array->cache.workers, *state.ticket);
       if (has_written && !has_finished) array->failures.is_torn = true;
+      if (is_all_or_nothing && !has_finished) array->failures.is_spoilt = true;
       array->failures.last_call_failed = !has_finished;
       array->failures.was_thrown =
           has_failed_on_disk && array->store_failures > state.earlier_failures;
@@ -45,6 +46,7 @@ class writing_scope : non_copyable {
   bool empty() const { return arrays_.empty(); }
 
   bool has_written = false, has_finished = false, has_failed_on_disk = false;
+  bool is_all_or_nothing = false;
 
  private:
   writing_scope() = default;  // so that the destructor runs if the other constructor throws
@@ -130,12 +132,12 @@ bool run_tiles(const tiered_loop& l) {
 
 void write_as_one_call(const tiered_loop& l, const std::function<void()>& loops) {
   with_writing_scope(l, [&](writing_scope& writing) {
-    writing.has_written = true;
+    writing.has_written = writing.is_all_or_nothing = true;
     loops();
   });
 }
 
-bool can_hold_drafts(const selection& of) {
+bool can_hold_interim_values(const selection& of) {
   const store& stored = *array_of(of).on_disk;
   return !stored.rounds_values && !(stored.is_persistent && stored.updates_in_place);
 }

@@ -86,6 +86,18 @@ TEST_CASE_TEMPLATE("evolve: elements of any type, and a reach longer than the ax
   CHECK(got == ints{4, 2, 3, 7, 5, 6, 1, 8, 9});
 }
 
+TEST_CASE("evolve: wide stages on a small periodic cube compute no cell many times") {
+  st::array<double, 3> u({20, 20, 20});
+  index_t calls = 0;
+  const auto counted = st::stage<30>([&](auto& v, auto&) {
+    v = v(0, 30, 0) + 1;
+    ++calls;
+  });
+  st::evolve(st::serial, 2, st::edge::wrap, u, st::local<double>, counted, counted);
+  CHECK(calls == 4 * u.size());
+  CHECK(st::all_of(u == 4));
+}
+
 TEST_CASE("evolve: offsets that depend on the data, and an offset beyond the reach") {
   auto u = holding<st::device>({1, 0, 1, -1, 0});
   const auto follow = st::stage<1>(STRATA_FN((auto& v) { v = v(v(0)); }));

@@ -144,6 +144,12 @@ TEST_CASE("evolve: files stay as at their last flush if it throws or is killed")
       };
       CHECK_THROWS_WITH(fail_in(false), "stop");
       CHECK(stored() == elements(start));
+      {
+        // Here the array outlives the exception.
+        const auto u = cache_of(96_KiB).open<int, 2>(dir / name);
+        CHECK_THROWS_WITH(count_on(u, 16, {last}), "stop");
+      }
+      CHECK(stored() == elements(start));
       CHECK(!holds_in_child([&] { return fail_in(true); }));
       CHECK(stored() == elements(start));
     }

@@ -33,7 +33,8 @@ void try_on_ranks(int count) {
     auto u = distributed(given.u);
     auto v = distributed(given.v);
     const auto own_cells = u.local();
-    const sd::default_executor<Space> on;
+    const st::stream own_stream;
+    const sd::gpu_executor on = seed % 2 == 0 ? st::gpu : sd::gpu_executor(own_stream);
     if constexpr (N == 2) {
       const auto c = distributed(given.c);
       given.run(on, u, v, c);
@@ -105,6 +106,15 @@ TEST_CASE("evolve: errors throw on every rank") {
   const auto add = st::stage<0>([](auto& to, auto& from) { to += from(0); });
   CHECK_THROWS_AS(st::evolve(1, u, longer.as_const(), add), st::shape_error);
   CHECK_THROWS_AS(st::evolve(1, u, u.as_const(), add), st::overlap_error);
+
+  CHECK_THROWS_AS(st::evolve(1, u, u.local().slice(st::range(0, 1)).as_const(), add),
+                  st::overlap_error);
+  if (rank_count() > 1) {
+    const auto stage = st::stage<1>(evolving::take_from_next{});
+    CHECK_THROWS_AS(
+        is_last() ? st::evolve<1>(4, st::edge::wrap, u, st::indices, stage) : step_line(u, 4),
+        st::error);
+  }
 
   const auto cells = u.local();
   CHECK(has(message_of<st::io_error>([&] { step_line(u, 9, {.failing = 35}); }), "stop"));

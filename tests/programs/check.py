@@ -112,13 +112,13 @@ def kernels(build, target):
     (entry,) = [entry for entry in commands if Path(entry["output"]).parent.name == f"{target}.p"]
     words = shlex.split(entry["command"])
     with tempfile.TemporaryDirectory() as directory:
-        cubin = Path(directory, "kernels.cubin")
-        words[words.index("-c")] = "-cubin"
-        words[words.index("-o") + 1] = cubin
+        ptx = Path(directory, "kernels.ptx")
+        words[words.index("-c")] = "-ptx"
+        words[words.index("-o") + 1] = ptx
         if "-MF" in words:
-            words[words.index("-MF") + 1] = cubin.with_suffix(".d")
+            words[words.index("-MF") + 1] = ptx.with_suffix(".d")
         subprocess.run(words, cwd=entry["directory"], check=True)
-        assert b".text._ZN6strata" in cubin.read_bytes(), "nvcc compiled none of Strata's kernels"
+        assert b".entry _ZN6strata" in ptx.read_bytes(), "nvcc compiled none of Strata's kernels"
 
 
 if __name__ == "__main__":

@@ -35,8 +35,8 @@ struct thread_block_team {
   template <class Calls>
   STRATA_HD void run_calls(const small_box& box, const small_box& called,
                            const Calls& calls) const {
-    const auto is_called = [&](int axis, int index) {
-      return axis + Rank < 3 || static_cast<unsigned>(index - called.offset[axis]) <
+    const auto is_called = [&](int axis, int at) {
+      return axis + Rank < 3 || static_cast<unsigned>(at - called.offset[axis]) <
                                     static_cast<unsigned>(called.shape[axis]);
     };
     for_each(box, [&](int z, int y, int x) {

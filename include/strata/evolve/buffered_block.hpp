@@ -21,16 +21,6 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// Copies the cells of a field, where both sides are indexed as the buffer is.
-template <class T>
-struct cell_copy {
-  STRATA_HD void operator()(index_t z, index_t y, index_t x) const {
-    *to.at<T>(z, y, x) = *from.at<T>(z, y, x);
-  }
-
-  field_memory from, to;
-};
-
 /// The bytes of a buffer for each of its cells. Fields that stages may assign have two copies.
 template <class Scheme>
 inline constexpr index_t buffered_cell_bytes =

@@ -10,16 +10,28 @@
 #include "scheme.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
+
+[[noreturn]] __attribute__((cold)) STRATA_RARE void fail_for_stage_offset(int stage, int operand,
+                                                                          int axis, index_t offset,
+                                                                          stage_reach reach) {
+  fail<index_error>("evolve: stage ", stage + 1, " reads operand ", operand + 1, " at the offset ",
+                    offset, " on axis ", axis, ", but its reach is from ", -reach.before, " to ",
+                    reach.after);
+}
+
 namespace isolated {
 
-/// What a stage gets for field K. `u(j, i)` reads around the cell, and `u = x` sets it.
-template <class Scheme, class Stage, int K, class Cell>
+/// What stage S gets for field K. `u(j, i)` reads around the cell, and `u = x` sets it.
+template <class Scheme, int S, int K, class Cell>
 class field_parameter {
+  using Stage = typename Scheme::template stage<S>;
   using kind = typename Scheme::template kind<K>;
 
  public:
   using value_type = typename kind::type;
   static constexpr int rank = Scheme::rank;
+  /// It is const so that `u(0, 0) = x` does not compile, since that would set nothing.
+  using read_type = std::conditional_t<std::is_scalar_v<value_type>, value_type, const value_type>;
   using offsets_used = void;  // arithmetic on it gets the same message as that on a window
 
   STRATA_HD field_parameter(const Cell& cell, stray_report* report)
@@ -33,12 +45,12 @@ class field_parameter {
   ~field_parameter() = default;
 
   template <integer... I>
-  STRATA_HD STRATA_FLAT value_type operator()(I... offsets) const {
+  STRATA_HD STRATA_FLAT read_type operator()(I... offsets) const {
     static_assert(sizeof...(I) == rank, "A field needs one offset for each axis of the evolve.");
     const index_t all[sizeof...(I) + rank] = {static_cast<index_t>(offsets)...};
     return read(all);
   }
-  STRATA_HD STRATA_FLAT value_type operator()(const coords<rank>& offsets) const {
+  STRATA_HD STRATA_FLAT read_type operator()(const coords<rank>& offsets) const {
     return read(offsets.values);
   }
 
@@ -54,6 +66,13 @@ class field_parameter {
   }
   STRATA_HD void operator=(const field_parameter&) {  // NOLINT: as above
     static_assert(never<Cell>, "A field is not a number: read its elements, as in u(0, 0).");
+  }
+
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  STRATA_HD operator Number() const {
+    static_assert(never<Number>, "A field is not a number: read its elements, as in u(0, 0).");
+    return {};
   }
 
   // These start from what the stage has assigned so far, or else from the cell's value.
@@ -88,7 +107,7 @@ class field_parameter {
 #ifdef __CUDA_ARCH__
         refuse_offset(report_, k, offsets[k], Stage::before, Stage::after);
 #else
-        fail_for_offset(k, offsets[k], Stage::before, Stage::after);
+        fail_for_stage_offset(S, K, k, offsets[k], {Stage::before, Stage::after});
 #endif
       }
       return static_cast<int>(offsets[k]);
@@ -108,8 +127,7 @@ template <int S, int K, class Scheme, class Cell>
 STRATA_HD STRATA_FLAT auto parameter_for([[maybe_unused]] const Scheme& scheme, const Cell& cell) {
   using kind = typename Scheme::template kind<K>;
   if constexpr (kind::is_field) {
-    using stage = typename Scheme::template stage<S>;
-    return isolated::field_parameter<Scheme, stage, K, Cell>(cell, scheme.report);
+    return isolated::field_parameter<Scheme, S, K, Cell>(cell, scheme.report);
   } else if constexpr (kind::role == operand_role::step) {
     return index_t{cell.step()};
   } else {

@@ -1,8 +1,8 @@
 // Runs the passes of an `evolve` on the CPU, where each thread takes blocks through its cache.
 //
 // The margins of a block are computed twice, which only pays while the function is cheap beside the
-// memory traffic. So each pass measures the two, and the next takes its depth from that. Every cell
-// goes through the same loop whatever its block, so the depth changes no result.
+// memory traffic. So each pass measures the two, and the next takes its depth from that. A cell's
+// arithmetic is the same in any block, so the depth changes no result.
 #pragma once
 
 #include "buffered_block.hpp"
@@ -102,31 +102,32 @@ template <class Backend, class Scheme>
 class cpu_passes {
   static constexpr int count = Scheme::operand_count;
   /// The cells that fill a cache line of every field.
-  static constexpr index_t group = greater<index_t>(cache_line >> log2_up(Scheme::narrowest), 1);
+  static constexpr index_t group =
+      greater<index_t>(cache_line >> log2_up(Scheme::smallest_size), 1);
 
  public:
   /// `largest` is the largest pass to come, with the most steps that it may take. Unless
-  /// `is_asked`, it may take fewer.
+  /// `is_depth_given`, it may take fewer.
   cpu_passes(const Backend& backend, const Scheme& scheme, const evolve_pass<count>& largest,
-             bool is_asked, const evolve_tuning& tuning)
+             bool is_depth_given, const evolve_tuning& tuning)
       : backend_(backend),
         scheme_(scheme),
         tuning_(tuning),
         most_steps_(largest.steps),
-        is_asked_(is_asked) {
+        is_depth_given_(is_depth_given) {
     // The choice of the loop must not depend on the threads or on timings, since the two loops may
     // fuse other multiplies and adds.
-    plan_ = plan_depth(largest.domain, largest.target, most_steps_, is_asked, costs_);
+    plan_ = plan_depth(largest.domain, largest.target, most_steps_, is_depth_given, costs_);
     is_stagewise_ =
         tuning.is_stagewise || !plan_.fits() ||
-        (!is_asked && plan_.cost > stagewise_cost(largest.domain, largest.target, costs_));
+        (!is_depth_given && plan_.cost > stagewise_cost(largest.domain, largest.target, costs_));
     if (is_stagewise_) return;
     const index_t calls = lesser(cells_in(largest.target.shape), bytes_worth_a_team) *
                           lesser<index_t>(most_steps_, 8);
     costs_.workers = team_size(calls * buffered_cell_bytes<Scheme> / 2, backend.threads);
     buffers_ = temp_buffer("evolve", memory_kind::host, costs_.workers * buffer_bytes());
-    // The first pass is shallow, in case that the function is dear.
-    if (!is_asked) costs_.call = 2;
+    // The first pass is shallow, in case the function is costly.
+    if (!is_depth_given) costs_.call = 2;
     replan(largest);
   }
 
@@ -156,7 +157,7 @@ class cpu_passes {
         calling += advanced - loaded;
       }
     });
-    if (is_asked_ || moving <= 0) return;
+    if (is_depth_given_ || moving <= 0) return;
     const double call = calling / moving / static_cast<double>(pass.steps * Scheme::stage_count);
     if (call > costs_.call / 2 && call < costs_.call * 2) return;
     costs_.call = call;
@@ -165,7 +166,7 @@ class cpu_passes {
 
  private:
   void replan(const evolve_pass<count>& pass) {
-    plan_ = plan_depth(pass.domain, pass.target, most_steps_, is_asked_, costs_);
+    plan_ = plan_depth(pass.domain, pass.target, most_steps_, is_depth_given_, costs_);
   }
 
   index_t buffer_bytes() const {
@@ -178,7 +179,7 @@ class cpu_passes {
   const Scheme& scheme_;
   const evolve_tuning& tuning_;
   index_t most_steps_;
-  bool is_asked_, is_stagewise_ = false;
+  bool is_depth_given_, is_stagewise_ = false;
   block_costs costs_{.capacity = tuning_.cpu_block_bytes / buffered_cell_bytes<Scheme>,
                      .row_multiple = group,
                      .row_cost = 4 * group,

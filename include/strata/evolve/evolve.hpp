@@ -77,7 +77,7 @@ template <int Rank, class Operand, class Edge>
 auto operand_kind_of([[maybe_unused]] const Edge& edge) {
   using T = typename Operand::value_type;
   if constexpr (operand_kind<Operand::role, T, no_edges>::is_field) {
-    const auto own = edge_for<T, Rank>(edge, "evolve");
+    const auto own = edge_for<T, Rank>(edge, "evolve, whose edge constant must suit every field");
     return operand_kind<Operand::role, T, std::remove_const_t<decltype(own)>>{own};
   } else {
     return operand_kind<Operand::role, T, no_edges>{};

@@ -22,8 +22,8 @@ struct march_shapes {
       .most_planes = Scheme::most_planes,
       .shared_planes = Scheme::template planes_of_first<Scheme::stage_count>,
       .cell_words = Scheme::cell_words,
-      .cell_bytes = Scheme::template assignable_bytes<> + Scheme::template read_only_bytes<>,
-      .widest = Scheme::widest};
+      .cell_bytes = Scheme::cell_bytes,
+      .largest_size = Scheme::largest_size};
 
   struct deep {
     static constexpr march_shape value = deep_march(demand, Depth);
@@ -38,7 +38,7 @@ class gpu_passes {
   static constexpr int count = Scheme::operand_count;
   using shapes = march_shapes<Scheme, Depth>;
   using launcher = decltype(Backend::launcher);
-  static constexpr double dear_call = 1;  // of a function that has not fitted a march kernel
+  static constexpr double costly_call = 1;  // of a function that has not fitted a march kernel
   enum class method { deep_march, shallow_march, blocks, stagewise };
 
  public:
@@ -92,7 +92,7 @@ class gpu_passes {
       const thread_needs needs = launcher::template needs_of<march_kernel<Scheme, Shape>>("evolve");
       if (needs.local_bytes >
           launcher::template needs_of<block_kernel<Scheme>>("evolve").local_bytes + few_spills) {
-        costs_.call = dear_call;
+        costs_.call = costly_call;
         return false;
       }
       if (!(inner.shape == largest.target.shape) &&

@@ -36,7 +36,7 @@ struct march_kernel {
   static constexpr int count = Scheme::operand_count, levels = depth * Scheme::stage_count;
   static constexpr int unrolled = Shape::value.unrolled;
   static constexpr int along = Scheme::first_axis;
-  static constexpr bool is_solid = Scheme::rank == 3;
+  static constexpr bool is_3d = Scheme::rank == 3;
   static constexpr int levels_in_word = 32 / (rows * P);
 
   /// What a level is, and how far it lags.
@@ -46,7 +46,7 @@ struct march_kernel {
     static constexpr int before = Scheme::template stage<stage>::before;
     static constexpr int after = Scheme::template stage<stage>::after;
     static constexpr int planes = before + 1 + after;
-    static constexpr int rows_before = is_solid ? before : 0, rows_after = is_solid ? after : 0;
+    static constexpr int rows_before = is_3d ? before : 0, rows_after = is_3d ? after : 0;
     /// The planes by which its results are behind the loads.
     static constexpr int lag = step * Scheme::after + Scheme::template after_of_first<stage + 1>;
     /// How far beyond the block the later levels need its results.
@@ -126,7 +126,7 @@ struct march_kernel {
     for_each_number<levels>([&](auto l) {
       constexpr int L = decltype(l)::value;
       thread_block.each([&](thread_state& t, int thread) { m.template keep<L>(t, thread, now); });
-      if constexpr (is_solid && level<L>::planes > 1) {
+      if constexpr (is_3d && level<L>::planes > 1) {
         thread_block.barrier();
         thread_block.each(
             [&](thread_state& t, int thread) { m.template fetch_rows<L>(t, thread, now); });
@@ -146,7 +146,7 @@ struct march_kernel {
     template <int K>
     STRATA_HD auto read(int dz, int dy, int dx) const {
       return item_at<K>(around)
-          .cells[own::before + (is_solid ? dz : dy)][own::rows_before + row + (is_solid ? dy : 0)]
+          .cells[own::before + (is_3d ? dz : dy)][own::rows_before + row + (is_3d ? dy : 0)]
                 [own::before + j + dx]
           .value;
     }
@@ -209,7 +209,7 @@ struct march_kernel {
     }
 
     STRATA_DEVICE void begin(thread_state& t, int thread) const {
-      t.place = {is_solid ? corner[1] + thread / lanes * rows : 0, corner[2] + thread % lanes * P};
+      t.place = {is_3d ? corner[1] + thread / lanes * rows : 0, corner[2] + thread % lanes * P};
       t.loaded = t.place.cells_within(p.grid.readable);
       t.stored = t.place.cells_within(own);
       for_each_number<levels>([&](auto l) {
@@ -236,7 +236,7 @@ struct march_kernel {
         for (int i = 0; i < rows * P; ++i) {
           auto& value = item_at<K>(to).cells[i / P][i % P].value;
           apply(2, t.place.x + i % P, value);
-          if (is_solid) apply(1, t.place.y + i / P, value);
+          if (is_3d) apply(1, t.place.y + i / P, value);
           apply(along, z, value);
         }
       }
@@ -268,8 +268,7 @@ struct march_kernel {
     template <int L, int K>
     STRATA_DEVICE auto* shared_pack(int thread, progress now, int plane_number, int row) const {
       using own_level = level<L>;
-      constexpr int cell_bytes =
-          Scheme::template assignable_bytes<> + Scheme::template read_only_bytes<>;
+      constexpr int cell_bytes = Scheme::cell_bytes;
       constexpr int bytes_before =
           Scheme::template assignable_bytes<K> + Scheme::template read_only_bytes<K>;
       constexpr int start =
@@ -304,7 +303,7 @@ struct march_kernel {
             kept[older][row][i % P].value = kept[older + 1][row][i % P].value;
           kept[own_level::planes - 1][row][i % P].value = moving[i / P][i % P].value;
         }
-        if constexpr (is_solid && own_level::planes > 1) {
+        if constexpr (is_3d && own_level::planes > 1) {
           STRATA_UNROLL
           for (int row = 0; row < rows; ++row)
             store_pack(shared_pack<L, K>(thread, now, own_level::planes - 1, row), moving[row]);

@@ -60,6 +60,11 @@ inline computed_operand<operand_role::step> for_evolve(evolve_tag, const step_co
 template <class A>
 concept evolve_argument = requires(A& a) { for_evolve(evolve_tag{}, a); };
 
+[[noreturn]] inline void fail_for_overlap(index_t written, index_t other) {
+  fail<overlap_error>("evolve: operand ", written, " is written, and operand ", other,
+                      " may overlap it; give that a copy of its own");
+}
+
 /// The operands as a loop over the whole shape, with a track for each. Only those in memory have
 /// tracks of memory.
 template <int Rank, int Count>
@@ -107,8 +112,7 @@ class evolve_loop : non_copyable {
         if (!written.is_written() || read.mode != access::read) continue;
         if (!read.aliased && !same_elements(l_, written, read)) continue;
         if (overlap_between(memory_of(l_, written), memory_of(l_, read)) == overlap::no) continue;
-        fail<overlap_error>("evolve: operand ", written.operand, " is written, and operand ",
-                            read.operand, " may overlap it; give that a copy of its own");
+        fail_for_overlap(written.operand, read.operand);
       }
     }
   }

@@ -94,14 +94,15 @@ struct scheme<Rank, Edge, items<std::integer_sequence<int, I...>, Kinds...>,
   template <int Count = operand_count>
   static constexpr int read_only_bytes =
       sum_of_first<Count, (Kinds::is_assignable ? 0 : Kinds::size)...>();
+  static constexpr int cell_bytes = (0 + ... + Kinds::size);
   static constexpr int cell_words = (0 + ... + ((Kinds::size + 3) / 4));
-  static constexpr int widest = [] {
+  static constexpr int largest_size = [] {
     int size = 0;
     ((size = greater(size, int{Kinds::size})), ...);
     return size;
   }();
-  static constexpr int narrowest = [] {
-    int size = widest;
+  static constexpr int smallest_size = [] {
+    int size = largest_size;
     ((size = Kinds::is_field ? lesser(size, int{Kinds::size}) : size), ...);
     return size;
   }();
@@ -168,6 +169,16 @@ struct field_memory {
   /// Whether this is the whole array, whose indices must be wrapped around. Otherwise it is a
   /// padded block, which has cells of its own for the indices beyond the ends.
   bool is_whole;
+};
+
+/// Copies one cell of a field, at the same indices on both sides.
+template <class T>
+struct cell_copy {
+  STRATA_HD void operator()(index_t z, index_t y, index_t x) const {
+    *to.at<T>(z, y, x) = *from.at<T>(z, y, x);
+  }
+
+  field_memory from, to;
 };
 
 /// The memory of a view, whose first element is the cell `first`. It broadcasts along its axes of

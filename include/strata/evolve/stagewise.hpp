@@ -123,15 +123,14 @@ void loop_over(const Backend& backend, const cell_box& box, const Function& func
   backend.run("evolve", make_body(function, at), l);
 }
 
-/// Copies one field from one place to another.
+/// A `cell_copy` as the function of a loop of rank N.
 template <class T, int N>
-struct copy_field {
+struct copy_at_position {
   STRATA_HD void operator()(const coords<N>& at) const {
-    *to.at<T>(index_on<0>(at), index_on<1>(at), index_on<2>(at)) =
-        *from.at<T>(index_on<0>(at), index_on<1>(at), index_on<2>(at));
+    copy(index_on<0>(at), index_on<1>(at), index_on<2>(at));
   }
 
-  field_memory from, to;
+  cell_copy<T> copy;
 };
 
 /// Runs a pass of no steps, whose target lies within the array.
@@ -140,9 +139,9 @@ void copy_written_fields(const Backend& backend, const evolve_pass<Scheme::opera
   for_each_number<Scheme::operand_count>([&](auto k) {
     using kind = typename Scheme::template kind<decltype(k)::value>;
     if constexpr (kind::role == operand_role::written) {
-      loop_over<Scheme::rank>(
-          backend, pass.target,
-          copy_field<typename kind::type, Scheme::rank>{pass.from[k.value], pass.to[k.value]});
+      loop_over<Scheme::rank>(backend, pass.target,
+                              copy_at_position<typename kind::type, Scheme::rank>{
+                                  {pass.from[k.value], pass.to[k.value]}});
     }
   });
 }
@@ -157,6 +156,9 @@ class stagewise_passes {
   void run(const Backend& backend, const Scheme& scheme, const evolve_pass<count>& pass,
            const evolve_tuning& tuning) {
     const block_grid grid = plan(pass, tuning);
+    // Scratch memory for the whole array needs no margins, since it wraps around as the array does.
+    const bool is_whole =
+        is_whole_array(pass) && grid.count() == 1 && grid.padded == pass.target.shape;
     const field_buffers<Scheme> buffers(grid.padded, true);
     const index_t bytes = lesser(Scheme::stage_count - 1, 2) * buffers.bytes();
     if (bytes > scratch_bytes_) {
@@ -167,7 +169,8 @@ class stagewise_passes {
       cell_box boxes[Scheme::stage_count];  // the cells that each stage must produce
       boxes[Scheme::stage_count - 1] = grid.block(number);
       for (int s = Scheme::stage_count - 1; s > 0; --s) {
-        for (int axis = 0; axis != 3; ++axis) {
+        boxes[s - 1] = boxes[s];
+        for (int axis = 0; axis != 3 && !is_whole; ++axis) {
           const span cells =
               pass.domain.before_stage(axis, span_on(boxes[s], axis), pass.domain.stages[s]);
           set_on(boxes[s - 1], axis, cells.low, cells.high);
@@ -180,7 +183,7 @@ class stagewise_passes {
         if (s.value + 1 == Scheme::stage_count) {
           for (int k = 0; k != count; ++k) stage.to[k] = pass.to[k];
         } else {
-          buffers.place(scratch_.data() + s.value % 2 * buffers.bytes(), boxes[s.value], false,
+          buffers.place(scratch_.data() + s.value % 2 * buffers.bytes(), boxes[s.value], is_whole,
                         pass.from, stage.to);
         }
         run_stage<decltype(s)::value>(backend, stage, pass.domain, boxes[s.value]);
@@ -189,17 +192,40 @@ class stagewise_passes {
   }
 
  private:
-  /// The scratch memory is a small share of the fields', unless one cell needs more.
+  static bool is_whole_array(const evolve_pass<count>& pass) {
+    return pass.target.offset == coords<3>() && pass.target.shape == pass.domain.whole().shape;
+  }
+
+  /// The scratch memory is a small share of the fields', and grows up to its limit while the
+  /// margins would add much work. It passes the limit only where the blocks would be nearly all
+  /// margin.
   static block_grid plan(const evolve_pass<count>& pass, const evolve_tuning& tuning) {
-    if (Scheme::stage_count == 1) return {pass.target, pass.target.shape, {}};
+    const block_grid one_block{pass.target, pass.target.shape, pass.target.shape};
+    if (Scheme::stage_count == 1) return one_block;
     constexpr index_t least_bytes = 1 << 20;
-    constexpr index_t cell_bytes = Scheme::template assignable_bytes<>;
-    const index_t bytes = lesser(greater(cells_in(pass.target.shape) * cell_bytes / 8, least_bytes),
-                                 tuning.stagewise_bytes);
-    block_costs costs{greater<index_t>(bytes / (2 * cell_bytes), 1), 1, 64, 1, 1, 1000, 0};
-    for (;; costs.capacity *= 2) {
+    constexpr double most_work = 1.5;  // of the cells with their margins, against those without
+    constexpr double most_work_at_limit = 8;
+    constexpr index_t cell_bytes = 2 * Scheme::template assignable_bytes<>;
+    const index_t cells = cells_in(pass.target.shape);
+    const index_t limit = greater<index_t>(tuning.stagewise_bytes / cell_bytes, 1);
+    block_costs costs{.capacity = lesser(greater(cells / 16, least_bytes / cell_bytes), limit),
+                      .row_multiple = 1,
+                      .row_cost = 64,
+                      .workers = 1,
+                      .call = 1,
+                      .per_stage = 1000,
+                      .per_pass = 0};
+    for (;; costs.capacity = costs.capacity < limit ? lesser(2 * costs.capacity, limit)
+                                                    : 2 * costs.capacity) {
+      if (is_whole_array(pass) && cells <= costs.capacity) return one_block;
       const block_plan blocks = plan_blocks(pass.domain, pass.target, 1, costs);
-      if (blocks.fits()) return blocks.grid;
+      if (!blocks.fits()) continue;
+      const double work = static_cast<double>(cells_in(blocks.grid.padded)) /
+                          static_cast<double>(cells_in(blocks.grid.extent));
+      const double allowed = costs.capacity < limit   ? most_work
+                             : costs.capacity < cells ? most_work_at_limit
+                                                      : work;
+      if (work <= allowed) return blocks.grid;
     }
   }
 

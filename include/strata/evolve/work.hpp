@@ -19,6 +19,12 @@ inline index_t passes_for(index_t steps, index_t depth, pass_count wanted, index
   return suits || passes == max_index ? passes : passes + 1;
 }
 
+/// The steps of the next pass, if these are spread evenly over that many. A pass takes about as
+/// long with fewer steps, but has narrower margins.
+inline index_t share_of(index_t steps, index_t passes) {
+  return steps == 0 ? 0 : (steps - 1) / passes + 1;
+}
+
 /// If a field fills its memory but is not in C order, the same memory in C order. The passes
 /// between the first and the last are faster there.
 inline field_memory in_c_order(const field_memory& field, const shape<3>& extents, index_t size) {
@@ -93,9 +99,8 @@ struct evolve_work : compiled_work {
     pass_type pass = all;
     index_t steps_left = all.steps;
     for (index_t done = 0, left = 2; left > 1; ++done) {
-      // The steps are spread evenly, since a pass takes about as long with fewer.
       left = passes_for(steps_left, runner.depth(), passes, done);
-      pass.steps = steps_left == 0 ? 0 : (steps_left - 1) / left + 1;
+      pass.steps = share_of(steps_left, left);
       steps_left -= pass.steps;
       pass.target = target_with(steps_left);
       for (int k = 0; k != OperandCount; ++k) {

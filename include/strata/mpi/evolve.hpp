@@ -22,28 +22,45 @@ stored_operand<const T, operand_home::ranks, N, Space, mpi::array<T, N, Space>*>
   return {const_cast<mpi::array<T, N, Space>*>(&a), a.shape()};
 }
 
-/// What the checks need to know of a distributed operand. `partition` is null for any other.
+/// What the checks need to know of an operand. `partition` is null unless it is distributed.
 template <int N>
 struct distributed_facts {
+  template <class View>
+  void set_memory(const View& v) {
+    memory = footprint_of(v);
+    address = reinterpret_cast<index_t>(v.data());
+    element_size = v.empty() ? 0 : sizeof(typename View::value_type);
+  }
+  region own_memory() const {
+    return {address, element_size, memory.rank, memory.extent, memory.stride};
+  }
+
   const decomposition<N>* partition = nullptr;
   MPI_Comm comm = MPI_COMM_NULL;
   bool is_written = false, is_exchanging = false;
+  footprint memory{};  // on this rank
+  index_t address = 0;
+  int element_size = 0;  // 0 if it has no elements there
 };
 
 /// An operand that is not distributed.
 template <int N, class Operand>
 class rank_field {
  public:
-  explicit rank_field(const Operand& operand) : memory_(whole_memory(operand)) {}
+  explicit rank_field(const Operand& operand) : operand_(operand) {}
 
-  static distributed_facts<N> facts() { return {}; }
+  distributed_facts<N> facts() const {
+    distributed_facts<N> result;
+    if constexpr (Operand::home == operand_home::memory) result.set_memory(operand_.elements);
+    return result;
+  }
   static void allocate() {}
   static void exchange(const auto&, bool) {}
   static void swap() {}
-  field_memory memory(bool) const { return memory_; }
+  field_memory memory(bool) const { return whole_memory(operand_); }
 
  private:
-  field_memory memory_;
+  const Operand& operand_;
 };
 
 /// A distributed operand. If it is written, it has a second copy of its cells. The two change
@@ -58,7 +75,10 @@ class rank_field<N, Operand> : non_copyable {
   }
 
   distributed_facts<N> facts() const {
-    return {&state_.partition, state_.comm, Operand::is_written, state_.is_exchanging};
+    distributed_facts<N> result{&state_.partition, state_.comm, Operand::is_written,
+                                state_.is_exchanging};
+    result.set_memory(state_.cells.view());
+    return result;
   }
 
   void allocate() {
@@ -125,11 +145,10 @@ index_t steps_in_round(const evolve_domain& domain, const distributed_facts<N> (
       fail<shape_error>("evolve: operand ", number, " is divided on the grid ", own.grid,
                         ", but the first on ", first.partition->grid);
     }
-    for (const distributed_facts<N>* other = operands; other != &o; ++other) {
-      if (other->partition == &own && (o.is_written || other->is_written)) {
-        fail<overlap_error>("evolve: operands ", other - operands + 1, " and ", number,
-                            " are the same array, and it is written");
-      }
+    for (const distributed_facts<N>& other : operands) {
+      if (!o.is_written || &other == &o || o.element_size == 0 || other.element_size == 0) continue;
+      if (spans_meet(o.own_memory(), other.own_memory()))
+        fail_for_overlap(number, &other - operands + 1);
     }
     for (int k = 0; k != N; ++k) {
       if (domain.rule[3 - N + k] == edge_rule::wrap && own.periodic[k] == 0) {
@@ -151,10 +170,25 @@ index_t steps_in_round(const evolve_domain& domain, const distributed_facts<N> (
 
 /// For the ranks to compare: which array an operand is, if it is distributed.
 template <class Operand>
-std::string number_of_array([[maybe_unused]] const Operand& operand) {
-  if constexpr (Operand::home == operand_home::ranks)
-    return ", array number " + std::to_string(array_access::of(*operand.elements).number);
+std::string describe_operand([[maybe_unused]] const Operand& operand) {
+  if constexpr (Operand::home == operand_home::ranks) {
+    return (Operand::is_written ? ", array number " : ", const array number ") +
+           std::to_string(array_access::of(*operand.elements).number);
+  }
   return "";
+}
+
+/// For the ranks to compare: all else that decides when they exchange.
+inline std::string describe_steps(const evolve_domain& domain, index_t steps, int depth) {
+  std::string text =
+      " for " + std::to_string(steps) + " steps of depth " + std::to_string(depth) + ", reaching";
+  for (int s = 0; s != domain.stage_count; ++s)
+    text += message(" (", domain.stages[s].before, ", ", domain.stages[s].after, ")").c_str();
+  const char* const names[] = {" none", " wrap", " nearest", " reflect", " symmetric", " constant"};
+  text += ", with the edges";
+  for (int axis = domain.first_axis; axis != 3; ++axis)
+    text += names[static_cast<int>(domain.rule[axis])];
+  return text;
 }
 
 inline namespace STRATA_BUILD {
@@ -164,7 +198,6 @@ template <int Depth, class Executor, class Scheme, class... Fields>
 void run_rounds(const collective& all, const Executor& on, const prepared_loop& p,
                 const Scheme& scheme, const evolve_domain& domain, const cell_box& subdomain,
                 index_t steps, index_t depth, Fields&... fields) {
-  const call_scope scope("evolve", on);
   // A rank that fails goes on with the exchanges, since the others would wait for it for ever.
   std::exception_ptr problem;
   for (index_t done = 0, round = 0; done != steps; ++round) {
@@ -198,10 +231,9 @@ void evolve_on_ranks(number_tag<Depth>, const Executor& on, index_t steps, const
   const distributed_facts<N>* first = facts;
   while (first->partition == nullptr) ++first;
   const collective all("evolve", first->comm);
-  all.expect_same_call(" for " + std::to_string(steps) + " steps" +
-                       (number_of_array(operands) + ...));
-
   const evolve_domain domain = Scheme::domain_of(first->partition->extents, edge);
+  all.expect_same_call(describe_steps(domain, steps, Depth) + (describe_operand(operands) + ...));
+
   cell_box subdomain = domain.whole();
   const index_box<N> own = first->partition->subdomain_of(all.rank);
   for (int k = 0; k != N; ++k) set_on(subdomain, 3 - N + k, own.offset[k], end_on(own, k));
@@ -218,6 +250,8 @@ void evolve_on_ranks(number_tag<Depth>, const Executor& on, index_t steps, const
     if (steps > 0 && l && !l->is_empty())
       run_rounds<Depth>(all, on, l->prepared(), scheme, domain, subdomain, steps, depth, fields...);
   };
+  // The second copies are made and dropped within this scope, which orders that with the stream.
+  const call_scope scope("evolve", on);
   run(rank_field<N, Operands>(operands)...);
 }
 

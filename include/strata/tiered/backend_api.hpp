@@ -192,11 +192,11 @@ bool run_tiles(const tiered_loop& l);
 /// The tiles that `run_tiles` would choose. Throws what that would for the loop's operands.
 tile_plan plan_tiles(const tiered_loop& l);
 /// Calls `loops`, which writes the arrays that `l` writes, as if that were one loop. No flush comes
-/// in between, and if it throws, those arrays count as half written.
+/// in between, and if it throws, only an explicit flush commits those arrays.
 void write_as_one_call(const tiered_loop& l, const std::function<void()>& loops);
 /// Whether an array can hold values that a call will overwrite again. It cannot if its file rounds
 /// them, or would change before the next flush.
-bool can_hold_drafts(const selection& of);
+bool can_hold_interim_values(const selection& of);
 
 // Blocks.
 

@@ -48,33 +48,31 @@ class tiered_evolution {
 
   void run(index_t steps) {
     make_places();
-    // Where the user's arrays cannot hold the steps in between, the last sweep only copies.
-    const index_t copies = uses_own_arrays_ ? 0 : 1;
+    // Where the user's arrays cannot hold the steps in between, one more sweep copies the result.
+    const index_t copying_sweeps = uses_own_arrays_ ? 0 : 1;
     const index_t depth = steps_in_sweep(uses_own_arrays_ ? (steps - 1) / 2 + 1 : steps);
-    const index_t sweeps = passes_for(steps, depth, pass_count::even, copies) + copies;
+    const index_t stepping_sweeps = passes_for(steps, depth, pass_count::even, copying_sweeps);
+    const index_t sweeps = stepping_sweeps + copying_sweeps;
+    const auto place_after = [&](index_t count_done) {
+      if (count_done == 0 || count_done == sweeps) return sweep_place::own;
+      return count_done % 2 == 1 ? sweep_place::first : sweep_place::second;
+    };
+    index_t number = 0;
     index_t done = 0;
-    const auto run_sweep = [&](index_t number) {
-      const index_t left = greater<index_t>(sweeps - copies - number, 1);
-      const index_t taken = done == steps ? 0 : (steps - done - 1) / left + 1;
-      const auto place_after = [&](index_t n) {
-        return n == 0 || n == sweeps ? sweep_place::own
-               : n % 2 == 1          ? sweep_place::first
-                                     : sweep_place::second;
-      };
-      tiered_loop l = sweep(place_after(number), place_after(number + 1), done, taken);
-      l.number = number;
-      l.loops = sweeps;
-      run_tiles(l);
-      done += taken;
+    const auto sweep_until = [&](index_t end) {
+      for (; number != end; ++number) {
+        const index_t taken = share_of(steps - done, stepping_sweeps - number);
+        tiered_loop l = sweep(place_after(number), place_after(number + 1), done, taken);
+        l.number = number;
+        l.loops = sweeps;
+        run_tiles(l);
+        done += taken;
+      }
     };
-    // The first sweep changes none of the user's arrays, so a budget that is too small loses
-    // nothing.
-    run_sweep(0);
-    const auto run_the_rest = [&] {
-      for (index_t number = 1; number != sweeps; ++number) run_sweep(number);
-    };
-    if (!uses_own_arrays_) return run_the_rest();
-    write_as_one_call(sweep(sweep_place::first, sweep_place::own, 0, 0), run_the_rest);
+    // These sweeps change none of the user's files, so a budget that is too small loses nothing.
+    sweep_until(uses_own_arrays_ ? 1 : stepping_sweeps);
+    write_as_one_call(sweep(sweep_place::first, sweep_place::own, 0, 0),
+                      [&] { sweep_until(sweeps); });
   }
 
  private:
@@ -87,7 +85,7 @@ class tiered_evolution {
       const swept_operand& o = operands_[k];
       if (o.is_tiered() && !o.arrays[0].array) fail<error>("evolve: a tiered array is in no cache");
       if (!is_written(k)) continue;
-      if (o.is_tiered() && !can_hold_drafts(o.arrays[0])) uses_own_arrays_ = false;
+      if (o.is_tiered() && !can_hold_interim_values(o.arrays[0])) uses_own_arrays_ = false;
       if (!o.is_tiered()) bytes_in_memory += buffer_bytes(domain_.whole().shape, Scheme::sizes[k]);
     }
     copies_ =
@@ -120,7 +118,7 @@ class tiered_evolution {
             static_cast<int>(lesser<index_t>(full.after, most))};
   }
 
-  shape<3> with_margins(const index_list& tile, index_t steps) const {
+  shape<3> padded_tile(const index_list& tile, index_t steps) const {
     shape<3> padded{1, 1, 1};
     for (int axis = Scheme::first_axis; axis != 3; ++axis)
       padded[axis] = tile[axis - Scheme::first_axis] + margins(axis, steps).both();
@@ -142,7 +140,7 @@ class tiered_evolution {
     for (index_t steps = most;; steps = (steps + 1) / 2) {
       const tile_plan tiles = plan_tiles(sweep(sweep_place::first, sweep_place::own, 0, steps));
       const auto cells_with = [&](index_t margin_steps) {
-        return static_cast<double>(cells_in(with_margins(tiles.extent, margin_steps)));
+        return static_cast<double>(cells_in(padded_tile(tiles.extent, margin_steps)));
       };
       const double cost = (transfer_cost * (cells_with(steps) + cells_with(0)) / 2 / double(steps) +
                            Scheme::stage_count * cells_with(steps / 2)) /
@@ -174,7 +172,7 @@ class tiered_evolution {
     }
     if (steps > 1) {
       l.scratch_bytes = [this, steps](const index_list& tile) {
-        return 2 * field_buffers<Scheme>(with_margins(tile, steps), false).bytes();
+        return 2 * field_buffers<Scheme>(padded_tile(tile, steps), false).bytes();
       };
     }
     l.run = [this, work, uses = l.uses](const loop_tile& t) {
@@ -216,7 +214,7 @@ class tiered_evolution {
       }
     }
     if (work.all.steps > 1) {
-      const field_buffers<Scheme> buffers(with_margins(t.shape, work.all.steps), false);
+      const field_buffers<Scheme> buffers(padded_tile(t.shape, work.all.steps), false);
       const cell_box padded = domain_.before_steps(target, work.all.steps);
       for (int side = 0; side != 2; ++side)
         buffers.place(t.scratch + side * buffers.bytes(), padded, false, work.all.to,

@@ -131,15 +131,15 @@ STRATA_RARE block_plan plan_blocks(const evolve_domain& domain, const cell_box& 
   }
 }
 
-/// The cheapest blocks over a box for any depth up to `most`. With `is_asked`, it is instead the
-/// greatest depth that fits.
+/// The cheapest blocks over a box for any depth up to `most`. With `is_depth_given`, it is instead
+/// the greatest depth that fits.
 STRATA_RARE block_plan plan_depth(const evolve_domain& domain, const cell_box& box, index_t most,
-                                  bool is_asked, const block_costs& costs) {
+                                  bool is_depth_given, const block_costs& costs) {
   constexpr index_t deepest_default = 32;
   block_plan best;
   index_t depth =
-      lesser(lesser(most, domain.most_steps_at_once()), is_asked ? most : deepest_default);
-  for (; depth > 0 && !(is_asked && best.fits()); depth = depth * 3 / 4) {
+      lesser(lesser(most, domain.most_steps_at_once()), is_depth_given ? most : deepest_default);
+  for (; depth > 0 && !(is_depth_given && best.fits()); depth = depth * 3 / 4) {
     const block_plan plan = plan_blocks(domain, box, depth, costs);
     if (!plan.fits()) continue;
     if (best.fits() && plan.cost > 1.1 * best.cost) break;  // it only grows from here on

@@ -21,7 +21,7 @@ struct march_demand {
   int shared_planes;  // that the stages of one step read, counting those that have a reach
   int cell_words;     // registers for one cell of every field
   int cell_bytes;     // of one cell of every field
-  int widest;         // the size of the largest element
+  int largest_size;   // of an element
 };
 
 /// The choices that a march kernel is compiled for.
@@ -77,25 +77,25 @@ constexpr double march_cost(const march_demand& demand, const march_shape& shape
 /// The cheapest shape within a budget. It has a depth of 0 if there is none.
 constexpr march_shape choose_march(const march_demand& demand, const march_budget& budget) {
   constexpr int most_unrolled_levels = 24;  // more would not stay in the instruction cache
-  const bool is_solid = demand.rank == 3;
+  const bool is_3d = demand.rank == 3;
   march_shape best;
   double least_cost = 0;
   for (int depth = budget.most_depth; demand.rank > 1 && depth >= budget.least_depth; --depth) {
     const bool unrolls = budget.is_tight && demand.most_planes > 2 &&
                          depth * demand.stage_count * demand.most_planes <= most_unrolled_levels;
-    // Unrolling takes more registers. Otherwise, more threads hide the waits of a dear function.
+    // Unrolling takes more registers. Otherwise, more threads hide the waits of a costly function.
     const int blocks = !budget.is_tight ? 12 : demand.most_planes > 2 ? 16 : 20;
     for (const int pack : {4, 2, 1}) {
-      for (const int lanes : {32, is_solid ? 16 : 32}) {
+      for (const int lanes : {32, is_3d ? 16 : 32}) {
         const march_shape shape{.depth = depth,
                                 .pack = pack,
-                                .rows = is_solid ? 2 : 1,
+                                .rows = is_3d ? 2 : 1,
                                 .lanes = lanes,
-                                .threads = is_solid ? 384 : 32,
-                                .least_blocks = is_solid ? 1 : blocks,
+                                .threads = is_3d ? 384 : 32,
+                                .least_blocks = is_3d ? 1 : blocks,
                                 .unrolled = unrolls ? demand.most_planes : 1};
         const double cost = march_cost(demand, shape, budget);
-        if ((pack > 1 && pack * demand.widest > pack_bytes) || cost == 0) continue;
+        if ((pack > 1 && pack * demand.largest_size > pack_bytes) || cost == 0) continue;
         if (best.depth == 0 || cost < least_cost) {
           best = shape;
           least_cost = cost;
