@@ -147,6 +147,11 @@ class reduce_thread {
       const unsigned term = first + (u << grid.team_shift);
       find(result_ * grid.result_step + term * grid.term_step, packs[u].where);
       if (term >= end) packs[u].where.mask = 0;
+    }
+    // Nothing is computed between the loads. The last word of a misaligned pack's second vector is
+    // never used, and arithmetic that was given its register would wait for that load to finish.
+    STRATA_UNROLL
+    for (int u = 0; u < packs_in_flight; ++u) {
       if (packs[u].where.mask != 0) packs[u].start_loads(tracks);
     }
     STRATA_UNROLL
