@@ -19,6 +19,30 @@ namespace strata::inline STRATA_ABI::detail {
                     reach.after);
 }
 
+enum class field_misuse { copied, offset_count, const_assigned, as_number };
+
+/// Stops the compilation if a field is misused. A stage is compiled for each kind of Cell, and this
+/// template does not depend on that, so the message comes only once.
+template <field_misuse Misuse, bool Occurs>
+STRATA_HD constexpr void refuse_if() {
+  static_assert(!Occurs || Misuse != field_misuse::copied,
+                "A stage must take a field as auto&, since assigning to a copy would not set it.");
+  static_assert(!Occurs || Misuse != field_misuse::offset_count,
+                "A field needs one offset for each axis of the evolve.");
+  static_assert(!Occurs || Misuse != field_misuse::const_assigned,
+                "A stage cannot assign to a field with const elements.");
+  static_assert(!Occurs || Misuse != field_misuse::as_number,
+                "A field is not a number: read its elements, as in u(0, 0).");
+}
+
+template <class Field>
+STRATA_HD constexpr void refuse_as_number() {
+  refuse_if<field_misuse::as_number, !never<Field>>();
+}
+
+template <class A>
+concept any_field = A::is_field_parameter;
+
 namespace isolated {
 
 /// What stage S gets for field K. `u(j, i)` reads around the cell, and `u = x` sets it.
@@ -32,21 +56,19 @@ class field_parameter {
   static constexpr int rank = Scheme::rank;
   /// It is const so that `u(0, 0) = x` does not compile, since that would set nothing.
   using read_type = std::conditional_t<std::is_scalar_v<value_type>, value_type, const value_type>;
-  using offsets_used = void;  // arithmetic on it gets the same message as that on a window
+  static constexpr bool is_field_parameter = true;
 
   STRATA_HD field_parameter(const Cell& cell, stray_report* report)
       : cell_(cell), report_(report), value_(cell.template read<K>(0, 0, 0)) {}
   STRATA_HD field_parameter(const field_parameter& other)
       : cell_(other.cell_), report_(other.report_), value_(other.value_) {
-    static_assert(
-        !kind::is_assignable,
-        "A stage must take a field as auto&, since assigning to a copy would not set it.");
+    refuse_if<field_misuse::copied, kind::is_assignable>();
   }
   ~field_parameter() = default;
 
   template <integer... I>
   STRATA_HD STRATA_FLAT read_type operator()(I... offsets) const {
-    static_assert(sizeof...(I) == rank, "A field needs one offset for each axis of the evolve.");
+    refuse_if<field_misuse::offset_count, sizeof...(I) != rank>();
     const index_t all[sizeof...(I) + rank] = {static_cast<index_t>(offsets)...};
     return read(all);
   }
@@ -55,23 +77,22 @@ class field_parameter {
   }
 
   STRATA_HD field_parameter& operator=(const value_type& value) {
-    static_assert(kind::is_assignable, "A stage cannot assign to a field with const elements.");
+    refuse_if<field_misuse::const_assigned, !kind::is_assignable>();
     value_ = value;
     return *this;
   }
-  template <class Other>
-    requires any_window<Other>
+  template <any_field Other>
   STRATA_HD void operator=(const Other&) {  // NOLINT(misc-unconventional-assign-operator)
-    static_assert(never<Other>, "A field is not a number: read its elements, as in u(0, 0).");
+    refuse_as_number<Other>();
   }
   STRATA_HD void operator=(const field_parameter&) {  // NOLINT: as above
-    static_assert(never<Cell>, "A field is not a number: read its elements, as in u(0, 0).");
+    refuse_as_number<Cell>();
   }
 
   template <class Number>
     requires std::is_arithmetic_v<Number>
   STRATA_HD operator Number() const {
-    static_assert(never<Number>, "A field is not a number: read its elements, as in u(0, 0).");
+    refuse_as_number<Number>();
     return {};
   }
 
@@ -119,6 +140,20 @@ class field_parameter {
   stray_report* report_;
   value_type value_;
 };
+
+// Arithmetic on a field itself gets one sentence, in place of a list of all operators.
+#define STRATA_REFUSE_FIELD(op)                   \
+  template <class A, class B>                     \
+    requires(any_field<A> || any_field<B>)        \
+  STRATA_HD int operator op(const A&, const B&) { \
+    refuse_as_number<A>();                        \
+    return 0;                                     \
+  }
+STRATA_REFUSE_FIELD(+)
+STRATA_REFUSE_FIELD(-)
+STRATA_REFUSE_FIELD(*)
+STRATA_REFUSE_FIELD(/)
+#undef STRATA_REFUSE_FIELD
 
 }  // namespace isolated
 
