@@ -108,7 +108,10 @@ void chunked_array::close(bool is_failing) noexcept {
 
   const bool is_half_done =
       failures.is_spoilt || (is_new ? failures.last_call_failed : is_failing && failures.is_torn);
-  const bool program_knows = failures.was_thrown || is_half_done;
+  // No exception has told the program that a call which succeeded after a failed evolve is lost
+  // too.
+  const bool loses_later_call = failures.is_spoilt && !failures.last_call_failed;
+  const bool program_knows = failures.was_thrown || (is_half_done && !loses_later_call);
   std::string cause;
   if (calls.has_any()) {
     cause = "the program exited while a loop or a lease was writing it";

@@ -158,6 +158,25 @@ TEST_CASE("evolve: files stay as at their last flush if it throws or is killed")
   }
 }
 
+TEST_CASE("evolve: what is written after it threw needs a flush, or else the program fails") {
+  const workspace dir;
+  st::zarr::save(dir / "u.zarr", st::array<int, 2>({96, 96}), {.chunks = {32, 32}});
+  const auto failures_at_exit = [&](bool retries, bool flushes) {
+    {
+      const auto u = cache_of(96_KiB).open<int, 2>(dir / "u.zarr");
+      (void)message_of<std::exception>([&] { count_on(u, 16, {15}); });
+      if (retries) st::fill(u, 7);
+      if (flushes) u.flush();
+    }
+    return st::detail::per_process<st::detail::exit_state>().failures.get();
+  };
+  CHECK(holds_in_child([&] { return failures_at_exit(false, false) == 0; }));
+  CHECK(holds_in_child([&] { return failures_at_exit(true, false) == 1; }));
+  CHECK(st::all_of(st::zarr::load<int, 2>(dir / "u.zarr") == 0));
+  CHECK(holds_in_child([&] { return failures_at_exit(true, true) == 0; }));
+  CHECK(st::all_of(st::zarr::load<int, 2>(dir / "u.zarr") == 7));
+}
+
 TEST_CASE("evolve: a packed file rounds only the final result") {
   const workspace dir;
   put(dir / "u.zarr/.zarray",
