@@ -150,6 +150,7 @@ TEST_CASE("evolve: files stay as at their last flush if it throws or is killed")
         CHECK_THROWS_WITH(count_on(u, 16, {last}), "stop");
       }
       CHECK(stored() == elements(start));
+      if (st::has_gpu()) continue;  // a forked child cannot use CUDA, so it would fail too early
       CHECK(!holds_in_child([&] { return fail_in(true); }));
       CHECK(stored() == elements(start));
     }
@@ -164,16 +165,20 @@ TEST_CASE("evolve: what is written after it threw needs a flush, or else the pro
   const auto failures_at_exit = [&](bool retries, bool flushes) {
     {
       const auto u = cache_of(96_KiB).open<int, 2>(dir / "u.zarr");
-      (void)message_of<std::exception>([&] { count_on(u, 16, {15}); });
+      CHECK_THROWS_WITH(count_on(u, 16, {15}), "stop");
       if (retries) st::fill(u, 7);
       if (flushes) u.flush();
     }
-    return st::detail::per_process<st::detail::exit_state>().failures.get();
+    // The failures are taken back, so that this program can still exit with status 0.
+    auto& failures = st::detail::per_process<st::detail::exit_state>().failures;
+    const auto count = failures.get();
+    failures.add(-count);
+    return count;
   };
-  CHECK(holds_in_child([&] { return failures_at_exit(false, false) == 0; }));
-  CHECK(holds_in_child([&] { return failures_at_exit(true, false) == 1; }));
+  CHECK(failures_at_exit(false, false) == 0);
+  CHECK(failures_at_exit(true, false) == 1);
   CHECK(st::all_of(st::zarr::load<int, 2>(dir / "u.zarr") == 0));
-  CHECK(holds_in_child([&] { return failures_at_exit(true, true) == 0; }));
+  CHECK(failures_at_exit(true, true) == 0);
   CHECK(st::all_of(st::zarr::load<int, 2>(dir / "u.zarr") == 7));
 }
 
