@@ -217,7 +217,8 @@ void run_rounds(const collective& all, const Executor& on, const prepared_loop& 
     } catch (...) {
       problem = std::current_exception();
     }
-    if (swaps) (fields.swap(), ...);
+    // A rank that has failed still sends halos. Its second copy may never have been written.
+    if (swaps && !problem) (fields.swap(), ...);
     done += taken;
   }
   all.throw_if_any_failed(problem);
