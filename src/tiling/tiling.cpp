@@ -139,7 +139,7 @@ index_t tiling::cut(const index_list& multiples) {
   index_t most = 0;
   for (mapped_operand& o : operands_) {
     index_list& runs = o.pieces;
-    loop_tile t;
+    loop_tile t{};
     t.shape.fill(1);
     for (int k = 0; k < o.of.rank; ++k) runs[k] = std::ssize(o.runs(k, t));
     for (int axis = 0; axis < loop_.rank; ++axis) {
