@@ -31,6 +31,7 @@ void run(const bench::options& given) {
   if (given.backend != "cpu") bench::run_gpu_cases(given, report);
   if (given.backend != "cpu") bench::run_gpu_real_loops(given, report);
   if (given.backend != "cpu") bench::run_gpu_evolve_cases(given, report);
+  if (given.backend != "cpu") bench::run_gpu_statistics(given, report);
 #ifndef STRATA_NO_LIBRARY
   if (given.backend != "cpu") bench::run_gpu_tiered_cases(given, report);
 #endif
@@ -42,6 +43,7 @@ void run(const bench::options& given) {
     bench::run_cpu_cases(given, report);
     bench::run_cpu_real_loops(given, report);
     bench::run_cpu_evolve_cases(given, report);
+    bench::run_cpu_statistics(given, report);
 #ifndef STRATA_NO_LIBRARY
     bench::run_cpu_tiered_cases(given, report);
 #endif

@@ -30,9 +30,10 @@ cpu_peers = static_library(
 )
 
 bench_sources = ['main.cpp', 'harness/harness.cpp', 'harness/report.cpp', 'cpu_cases.cpp', 'cpu_real_loops.cpp', 'cpu_evolve.cpp']
+bench_sources += 'cpu_statistics.cpp'
 if with_cuda
   bench_args += '-DBENCH_CUDA'
-  bench_sources += ['gpu_cases.cu', 'gpu_real_loops.cu', 'gpu_evolve.cu', 'gpu_nvector.cu', 'cpu_cases_nvcc.cu']
+  bench_sources += ['gpu_cases.cu', 'gpu_real_loops.cu', 'gpu_evolve.cu', 'gpu_statistics.cu', 'gpu_nvector.cu', 'cpu_cases_nvcc.cu']
   bench_sources += ['peers/cuda.cu', 'peers/cuda_cells.cu', 'peers/cuda_series.cu', 'peers/cuda_sums.cu']
 endif
 

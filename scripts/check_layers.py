@@ -21,6 +21,7 @@ LAYERS = [
     ["expr"],
     ["reduce"],
     ["algorithms", "evolve", "io"],
+    ["statistics"],
     ["tiered"],
     ["interop", "jit", "mpi"],
     ["the public headers"],

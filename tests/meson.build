@@ -9,6 +9,7 @@ kernel_tests = {
   'math': ['numerics/math_test'],
   'reductions': ['numerics/reduce_test', 'numerics/statistics_test'],
   'algorithms': ['numerics/algorithm_test'],
+  'statistics': ['statistics/calls_test', 'statistics/property_test'],
   'runtime': ['runtime/stream_test', 'runtime/pool_test', 'runtime/transfer_test', 'runtime/graph_test', 'runtime/profile_test'],
   'layouts': ['property/sizes_test', 'property/records_test', 'property/ranks_test'],
   'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
@@ -32,6 +33,7 @@ if with_library
     'tiered-limits': ['tiered/values_test', 'tiered/stencil_test', 'tiered/limits_test', 'tiered/scaling_test'],
     'tiered-evolve': ['evolve/tiered_test'],
     'tiered-algorithms': ['tiered/algorithms_test'],
+    'tiered-statistics': ['statistics/tiered_test'],
   }
   host_tests += {
     'formats': ['tiered/formats_test', 'tiered/cf_test', 'tiered/netcdf_test'],

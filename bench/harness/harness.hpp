@@ -46,7 +46,9 @@ std::vector<double> race(const contenders& all, const stopwatch& time, const opt
 void run_cpu_cases(const options& given, report& out);
 void run_cpu_real_loops(const options& given, report& out);
 void run_cpu_evolve_cases(const options& given, report& out);
-/// These three do nothing if there is no GPU.
+void run_cpu_statistics(const options& given, report& out);
+/// These do nothing if there is no GPU.
+void run_gpu_statistics(const options& given, report& out);
 void run_gpu_cases(const options& given, report& out);
 void run_gpu_real_loops(const options& given, report& out);
 void run_gpu_evolve_cases(const options& given, report& out);

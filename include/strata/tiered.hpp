@@ -11,6 +11,9 @@
 #ifdef STRATA_DETAIL_HAS_ALGORITHMS
 #include "tiered/algorithms/algorithms.hpp"
 #endif
+#ifdef STRATA_DETAIL_HAS_STATISTICS
+#include "tiered/statistics.hpp"
+#endif
 #ifdef STRATA_DETAIL_HAS_EVOLVE
 #include "tiered/evolve.hpp"
 #endif

@@ -159,7 +159,7 @@ class pass_runner {
   }
 
   bool run_step(const planned_step& s) {
-    loop_tile t{s, views_.data(), {}, s.combines, s.finishes, scratch_};
+    loop_tile t{s, views_.data(), {}, s.combines, s.finishes, scratch_, s.row == 0};
     if (accumulators_ != nullptr) t.accumulators = tiles_.accumulators(s, accumulators_);
     for (std::size_t k = 0; k != operands_.size(); ++k) {
       if (operands_[k].is_gathered) views_[k] = operands_[k].gather_view(t, gather_buffers_[k]);

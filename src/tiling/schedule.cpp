@@ -104,7 +104,7 @@ void schedule::find_overwritten_chunks() {
 }
 
 void schedule::finalize() {
-  if (!loop_.ordered) resident_first();
+  if (!loop_.ordered && !loop_.accumulates_in_place) resident_first();
   find_overwritten_chunks();
   std::map<std::pair<const chunked_array*, index_t>, index_t> later;
   for (index_t position = std::ssize(accesses) - 1; position >= 0; --position) {

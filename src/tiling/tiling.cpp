@@ -112,6 +112,7 @@ std::size_t tiling::demand_of(const mapped_operand* o) const {
 
 /// Prefers a written operand, so that its chunks are written whole and once.
 const mapped_operand* tiling::guide(int axis) const {
+  if (is_uncut(axis)) return nullptr;
   const mapped_operand* best = nullptr;
   const auto merit = [&](const mapped_operand& o) {
     if (o.is_preferred_guide) return max_index;
@@ -171,6 +172,7 @@ index_t tiling::row_bytes() const {
 
 index_t tiling::rows() const {
   if (loop_.accumulator_size == 0) return 0;
+  if (loop_.accumulates_in_place) return 1;
   index_t tiles = 1;
   for (int axis = 0; axis < loop_.rank; ++axis) {
     if (!is_reduced(axis)) continue;
@@ -230,7 +232,7 @@ bool tiling::shrink() {
     const auto gathers = [&](const mapped_operand& o) { return o.is_gathered && o.moves_on(axis); };
     const bool helps = std::ranges::any_of(operands_, gathers) || loop_.scratch_bytes ||
                        (!is_reduced(axis) && accumulator_bytes() > small_accumulators);
-    if (helps && longest_[axis] > 1 &&
+    if (helps && longest_[axis] > 1 && !is_uncut(axis) &&
         (best < 0 || (has_windows && longest_[axis] > longest_[best])))
       best = axis;
   }
@@ -247,7 +249,8 @@ void tiling::keep_c_order() {
 }
 
 untyped_view tiling::accumulators(const tiling_step& s, char* data) const {
-  untyped_view p{data + (s.combines ? 0 : s.row * row_bytes()), s.shape, {}};
+  const index_t row = s.combines || loop_.accumulates_in_place ? 0 : s.row;
+  untyped_view p{data + row * row_bytes(), s.shape, {}};
   index_t stride = 1;
   for (int axis = loop_.rank - 1; axis >= 0; --axis) {
     if (!is_reduced(axis)) {
@@ -291,7 +294,8 @@ bool tiling::for_each_step(const std::function<bool(const tiling_step&)>& visit)
   const auto descend = [&](const auto& self, std::size_t depth) -> bool {
     bool goes_on = true;
     if (depth == nest.size()) {
-      goes_on = (all_rows == 0 || s.row < all_rows || combine(false)) && visit(s);
+      const bool has_row = all_rows == 0 || s.row < all_rows || loop_.accumulates_in_place;
+      goes_on = (has_row || combine(false)) && visit(s);
       ++s.row;
     } else if (const auto [axis, over_cells] = nest[depth]; over_cells) {
       for (cell[axis] = 0; goes_on && cell[axis] + 1 < std::ssize(cuts_[axis]); ++cell[axis])

@@ -36,7 +36,8 @@ class tiling {
   tiling(const tiered_loop& l, std::vector<mapped_operand>& operands);
 
   /// Calls `visit` on each step. If `visit` returns false, this stops and returns false. Unless the
-  /// loop is ordered, the tiles between two steps that combine may run in any order.
+  /// loop is ordered or accumulates in place, the tiles between two steps that combine may run in
+  /// any order.
   bool for_each_step(const std::function<bool(const tiling_step&)>& visit) const;
 
   /// Estimates of how many tiles need a piece of one chunk, and of how many of the operand's chunks
@@ -61,6 +62,7 @@ class tiling {
 
  private:
   bool is_reduced(int axis) const { return (loop_.reduced >> axis & 1U) != 0; }
+  bool is_uncut(int axis) const { return (loop_.uncut >> axis & 1U) != 0; }
   index_t row_bytes() const;
   index_t rows() const;
   const mapped_operand* guide(int axis) const;

@@ -2,12 +2,7 @@
 // inputs, and the test for an input that may not fit in memory.
 #pragma once
 
-#include "../cpu/sort_select.hpp"
 #include "../reduce/named.hpp"
-
-#ifdef __CUDACC__
-#include "../gpu/cub.hpp"
-#endif
 
 namespace strata::inline STRATA_ABI::detail {
 

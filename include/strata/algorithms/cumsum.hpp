@@ -1,7 +1,12 @@
 // cumsum: running sums along an axis. Long lanes are cut into segments that are summed in parallel.
 #pragma once
 
+#include "../cpu/sort_select.hpp"
 #include "common.hpp"
+
+#ifdef __CUDACC__
+#include "../gpu/cub.hpp"
+#endif
 
 namespace strata::inline STRATA_ABI {
 namespace detail {

@@ -3,29 +3,15 @@
 #pragma once
 
 #include "../core/seq.hpp"
-#include "common.hpp"
+#include "../cpu/sort_select.hpp"
+#include "take_indices.hpp"
+
+#ifdef __CUDACC__
+#include "../gpu/cub.hpp"
+#endif
 
 namespace strata::inline STRATA_ABI {
 namespace detail {
-
-/// Gives an index back if it is outside an axis of `extent`, and else 0. Index 0 is invalid only on
-/// an empty axis, which `check_indices` tests for itself.
-struct invalid_index {
-  index_t extent;
-  template <class I>
-  STRATA_HD index_t operator()(const I& index) const {
-    index_t i = saturated(index);
-    if constexpr (sizeof(I) > sizeof(index_t)) i = static_cast<I>(i) == index ? i : max_index;
-    return i >= -extent && i < extent ? 0 : i;
-  }
-};
-
-/// Reduces the results of `invalid_index` to the one that the error message names.
-struct greatest_nonzero {
-  STRATA_HD index_t operator()(index_t a, index_t b) const {
-    return a == 0 || b == 0 ? a + b : greater(a, b);
-  }
-};
 
 /// Copies one element for `take`. `offset` is the element's offset along all the other axes.
 template <class B>
@@ -38,23 +24,6 @@ struct take_element {
     to = data[offset + (i < 0 ? i + extent : i) * stride];
   }
 };
-
-/// The shape of the result of `take`: `extents` with one axis replaced by the axes of the indices.
-template <int N, int M>
-auto taken_shape(const shape<N>& extents, const shape<M>& indices, int axis) {
-  shape<greater(N - 1, 0) + M> result;
-  for (int k = 0; k != result.size(); ++k)
-    result[k] = k < axis ? extents[k] : k < axis + M ? indices[k - axis] : extents[k - M + 1];
-  return result;
-}
-
-/// Whether elements I can be indices; if not, compilation fails with the reason.
-template <class I>
-constexpr bool check_index_type() {
-  constexpr bool is_integer = std::is_integral_v<I> && !std::is_same_v<I, bool>;
-  static_assert(is_integer, "take needs integer indices: for a mask, use st::extract.");
-  return is_integer;
-}
 
 struct find_insertion_point {
   template <class Sorted, class T>
@@ -82,22 +51,6 @@ auto with_view(const char* call, const Executor& on, X& x, const Use& use) {
   }
 }
 
-/// Throws index_error unless every element of the operand `indices` is valid for an axis of a
-/// shape.
-template <class Executor, class Indices, int N>
-void check_indices(const Executor& on, const Indices& indices, const shape<N>& extents, int axis) {
-  static_assert(N > 0, "take needs an operand with at least one axis.");
-  const index_t extent = extents[axis];
-  index_t invalid = 0;
-  checked_reduction("take", in_any_order(on), returned<index_t>{&invalid},
-                    reducer_of<index_t>(invalid, greatest_nonzero{}), invalid_index{extent},
-                    indices);
-  if (invalid != 0 || (extent == 0 && checked_count("take", indices.extents()) > 0)) {
-    fail<index_error>("take: index ", invalid, " is out of range for axis ", axis, " of shape ",
-                      extents);
-  }
-}
-
 /// Fills the result of `take`. The indices must have been checked.
 template <class Executor, class T, int Rank, int N, class Space, class I, int M, class IndexSpace>
 void take_into(const Executor& on, const view<T, Rank, Space>& result,
@@ -122,7 +75,7 @@ auto take_along(const Executor& on, const view<const T, N, Space>& x, Indices& i
     return take_by_slabs(in_any_order(on), x, operand_for(indices), axis);
   } else {
     return with_view("take", on, indices, [&](const auto& index_view) {
-      check_indices(on, make_view_operand<false>(index_view), x.shape(), axis);
+      check_indices("take", on, make_view_operand<false>(index_view), x.shape(), axis);
       const auto extents = taken_shape(x.shape(), index_view.shape(), axis);
       array<T, decltype(extents)::size(), Space> result(extents, uninitialized);
       take_into(on, result.view(), x, index_view, axis);

@@ -24,7 +24,7 @@ struct gatherer {
     const index_t step = from.step;
     const index_t row_step = from.row_step;
     index_t row = 0;
-    const bool has_squares = rows >= side && length >= side;
+    const bool has_squares = rows >= side && length >= side && (step != 0 || !has_shuffles<Set>);
     if (row_step == Size && has_squares) {
       row = rows;
       transpose(to, pitch, source, step, length, rows);

@@ -36,6 +36,7 @@ template <int Number, bool Writes, class Operand>
 struct leaf {
   static constexpr int number = Number;
   static constexpr bool is_tiered = Operand::is_tiered;
+  static constexpr bool is_table = requires { Operand::is_table; };
   using space = typename Operand::space;
   // O is a parameter, or nvcc would look for `bind` in expressions too.
   template <int Rank, class O = Operand>

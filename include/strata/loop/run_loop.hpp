@@ -97,6 +97,20 @@ prepared_loop check_loop(const char* call, loop& l, const items<Indices, Leaves.
           prefetcher_for<Space, typename Leaves::space...>()};
 }
 
+/// Whether one of the leaves is a table, whose elements no track describes.
+template <class Leaves>
+inline constexpr bool has_tables = false;
+template <class Indices, class... Leaves>
+inline constexpr bool has_tables<items<Indices, Leaves...>> = (Leaves::is_table || ...);
+
+/// Points the slots of tables that the loop overwrites at copies, which last as long as the result.
+/// The overload for loops that have tables is in statistics/taken.hpp.
+template <class Executor, class Leaves, class Slots>
+  requires(!has_tables<Leaves>)
+std::nullptr_t protect_tables(const Executor&, const loop&, const Leaves&, Slots&) {
+  return nullptr;
+}
+
 inline namespace STRATA_BUILD {
 
 /// Does `work` over a loop from prepare_loop that is not empty. Space is the memory space of its
@@ -107,8 +121,9 @@ bool run_loop(shaped_loop<Tracks>& shaped, const Executor& on, const Work& work,
               const Function& function, const Operands&... operands) {
   constexpr int rank = Signature::rank;
   const auto leaves = leaves_of<Signature>(indices_for<Operands...>(), operands...);
-  const auto slots = bind_leaves<rank>(leaves, shaped.tracks);
+  auto slots = bind_leaves<rank>(leaves, shaped.tracks);
   const prepared_loop p = check_loop<Space>(shaped.call, shaped.l, leaves);
+  [[maybe_unused]] const auto table_copies = protect_tables(on, p.l, leaves, slots);
   const auto& of_leaves = function_of_leaves<Executor::on_gpu, Signature>(function, operands...);
   if constexpr (Work::is_tiered || (tiered_leaf_count<Operands> + ... + 0) > 0) {
     return submit_in_tiles<rank>(on, p, work, of_leaves, slots, leaves);  // in tiered/run_tiles.hpp

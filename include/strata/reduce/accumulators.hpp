@@ -71,10 +71,23 @@ struct test_nonzero {
   }
 };
 
+/// `is_zero ? 0 : x`. GCC would move the arithmetic around that into its branches, and then not
+/// vectorise it, because it might trap.
+template <class T>
+STRATA_HD T zero_if(bool is_zero, const T& x) {
+#ifndef __CUDA_ARCH__
+  if constexpr (is_one_of<T, float, double>) {
+    using bits = unsigned_t<sizeof(T)>;
+    return __builtin_bit_cast(T, __builtin_bit_cast(bits, x) & (static_cast<bits>(is_zero) - 1));
+  }
+#endif
+  return is_zero ? T() : x;
+}
+
 struct nan_to_zero {
   template <class T>
   STRATA_HD T operator()(const T& x) const {
-    return is_nan(x) ? T() : x;
+    return zero_if(is_nan(x), x);
   }
 };
 
@@ -106,7 +119,15 @@ template <class A>
 struct count_unless_nan {
   template <class T>
   STRATA_HD sum_and_count<A> operator()(const T& x) const {
-    return {static_cast<A>(nan_to_zero{}(x)), is_nan(x) ? 0.0 : 1.0};
+    return {static_cast<A>(nan_to_zero{}(x)), zero_if(is_nan(x), 1.0F)};
+  }
+};
+
+template <class A>
+struct count_each {
+  template <class T>
+  STRATA_HD sum_and_count<A> operator()(const T& x) const {
+    return {static_cast<A>(x), 1};
   }
 };
 
@@ -139,10 +160,11 @@ struct moments {
   magnitude_t<T> squares;  // the sum of the squared distances from the mean
 };
 
-template <class A>
+template <class A, bool SkipsNan>
 struct start_moments {
   template <class T>
   STRATA_HD moments<A> operator()(const T& x) const {
+    if (SkipsNan && is_nan(x)) return {};
     const auto term = static_cast<A>(x);
     return {1, term, A(), squared_distance{}(term, term)};  // NaN unless the term is finite
   }
@@ -162,10 +184,37 @@ struct join_moments {
   }
 };
 
-struct variance_of {
+/// The second pass of a variance that skips NaN.
+struct count_squared_distance {
+  template <class T, class A>
+  STRATA_HD sum_and_count<magnitude_t<A>> operator()(const T& x, const A& centre) const {
+    const magnitude_t<A> square = squared_distance{}(x, centre);
+    return {zero_if(is_nan(x), square), zero_if(is_nan(x), 1.0F)};
+  }
+};
+
+/// Turns a sum of squared distances from the mean into a variance or a standard deviation.
+struct finish_variance {
+  double ddof;
+  bool takes_root, skips_nan;
+  double terms = 0;  // for an accumulator that does not count them
+
+  template <class T>
+  STRATA_HD T operator()(const sum_and_count<T>& squares) const {
+    const double freedom = squares.count - ddof;
+    // With no degrees of freedom, NumPy's var divides by zero, and its nanvar gives NaN.
+    if (squares.count == 0 || (skips_nan && freedom <= 0))
+      return static_cast<T>(__builtin_nanf(""));
+    const T variance = squares.total / static_cast<T>(greater(freedom, 0.0));
+    return takes_root ? real_sqrt(variance) : variance;
+  }
   template <class T>
   STRATA_HD magnitude_t<T> operator()(const moments<T>& m) const {
-    return m.squares / m.count;
+    return (*this)(sum_and_count<magnitude_t<T>>{m.squares, m.count});
+  }
+  template <real_number T>
+  STRATA_HD T operator()(const T& squares) const {
+    return (*this)(sum_and_count<T>{squares, terms});
   }
 };
 
@@ -188,6 +237,15 @@ struct attach_index {
   template <class T>
   STRATA_HD indexed_value<T> operator()(const T& value, index_t index) const {
     return {value, index};
+  }
+};
+
+/// Gives a NaN the identity, which loses against every number.
+template <class T>
+struct attach_index_unless_nan {
+  indexed_value<T> identity;
+  STRATA_HD indexed_value<T> operator()(const T& value, index_t index) const {
+    return is_nan(value) ? identity : indexed_value<T>{value, index};
   }
 };
 

@@ -14,6 +14,11 @@ namespace detail {
 /// Stands for the axes when a call names none: all axes are reduced, and the result is a value.
 struct to_value {};
 
+/// What `st::by` gives. A reduction by groups is in statistics/, where argument-dependent lookup
+/// finds it.
+template <class Over>
+concept by_groups = requires(const Over& over) { over.labels; };
+
 template <class Result, class A, class Op, class Finish = identity_function>
 reducer<A, Result, Op, Finish> reducer_of(const A& identity, const Op& op,
                                           const Finish& finish = {}) {
@@ -33,9 +38,11 @@ auto in_any_order(const Executor& on) {
 
 inline namespace STRATA_BUILD {
 
-/// One call of a named reduction of the operand X. Over is `axes<K>` or `to_value`.
+/// One call of a named reduction of the operand X. Over is `axes<K>`, `to_value` or
+/// `by_groups`.
 template <class Executor, class X, class Over>
 class named_reduction {
+ protected:
   using T = std::remove_const_t<typename X::template parameter<0>>;
   using M = wide_t<mean_t<T>>;
   static constexpr int rank = X::rank;
@@ -43,8 +50,8 @@ class named_reduction {
 
  public:
   named_reduction(const char* call, const Executor& on, const X& x, const Over& over)
-      : scope_(call, on), call_(call), on_(on), x_(x), extents_(x.extents()) {
-    if constexpr (!gives_value) reduced_ = checked_axes(call, over, rank).bits;
+      : scope_(call, on), call_(call), on_(on), x_(x), over_(over), extents_(x.extents()) {
+    if constexpr (!gives_value && !by_groups<Over>) reduced_ = checked_axes(call, over, rank).bits;
     for (int k = 0; k != rank; ++k) terms_ *= is_reduced(k) ? extents_[k] : 1;
   }
 
@@ -67,48 +74,58 @@ class named_reduction {
   auto max() const { return extreme<true>(); }
   auto nanmin() const { return extreme_ignoring_nan<false>(); }
   auto nanmax() const { return extreme_ignoring_nan<true>(); }
-  auto argmin() const { return index_of_extreme<false>(); }
-  auto argmax() const { return index_of_extreme<true>(); }
+  auto argmin() const { return index_of_extreme<false, false>(); }
+  auto argmax() const { return index_of_extreme<true, false>(); }
+  auto nanargmin() const { return index_of_extreme<false, true>(); }
+  auto nanargmax() const { return index_of_extreme<true, true>(); }
 
-  auto mean() const { return mean_as<mean_t<T>>(); }
-  auto nanmean() const {
-    return run(reducer_of<mean_t<T>>(sum_and_count<M>{}, plus, average{}), count_unless_nan<M>{});
-  }
-  auto var() const {
-    // Two passes would keep an array of means in memory, outside any cache's budget.
-    if constexpr ((tiered_leaf_count<X> > 0) && !gives_value) {
-      return run(reducer_of<magnitude_t<mean_t<T>>>(moments<M>{}, join_moments{}, variance_of{}),
-                 start_moments<M>{});
-    } else {
-      return var_in_two_passes();
-    }
-  }
+  auto mean() const { return mean_as<mean_t<T>, false>(); }
+  auto nanmean() const { return mean_as<mean_t<T>, true>(); }
+  auto var(double ddof = 0) const { return variance<false>({ddof, false, false}); }
+  auto stddev(double ddof = 0) const { return variance<false>({ddof, true, false}); }
+  auto nanvar(double ddof = 0) const { return variance<true>({ddof, false, true}); }
+  auto nanstddev(double ddof = 0) const { return variance<true>({ddof, true, true}); }
 
- private:
+ protected:
   using byte = unsigned char;
 
   bool is_reduced(int axis) const { return (reduced_ >> axis & 1U) != 0; }
-  divide_by per_term() const { return {static_cast<double>(terms_)}; }
 
-  template <class Result>
+  template <class Result, bool SkipsNan>
   auto mean_as() const {
-    return run(reducer_of<Result>(M(), plus, per_term()), identity_function{});
+    if constexpr (SkipsNan || by_groups<Over>) {
+      return run(reducer_of<Result>(sum_and_count<M>{}, plus, average{}),
+                 std::conditional_t<SkipsNan, count_unless_nan<M>, count_each<M>>{});
+    } else {
+      return run(reducer_of<Result>(M(), plus, divide_by{static_cast<double>(terms_)}),
+                 identity_function{});
+    }
   }
 
-  /// Finds the mean first, since subtracting it from a sum of squares would lose digits.
-  auto var_in_two_passes() const {
-    const auto r = reducer_of<magnitude_t<mean_t<T>>>(magnitude_t<M>(), plus, per_term());
-    const auto centre = mean_as<M>();
-    if constexpr (gives_value) {
-      return run(r, squared_distance{}, as_operand(centre));
+  /// Finds the mean first where it can, since subtracting it from a sum of squares would lose
+  /// digits. For a tiered operand, that would keep an array of means outside any cache's budget.
+  template <bool SkipsNan>
+  auto variance(finish_variance finish) const {
+    using R = magnitude_t<mean_t<T>>;
+    finish.terms = static_cast<double>(terms_);
+    if constexpr (by_groups<Over> || ((tiered_leaf_count<X> > 0) && !gives_value)) {
+      return run(reducer_of<R>(moments<M>{}, join_moments{}, finish), start_moments<M, SkipsNan>{});
     } else {
-      return run(r, squared_distance{}, make_view_operand<false>(with_reduced_axes(centre.view())));
+      using A = std::conditional_t<SkipsNan, sum_and_count<magnitude_t<M>>, magnitude_t<M>>;
+      const std::conditional_t<SkipsNan, count_squared_distance, squared_distance> distance{};
+      const auto r = reducer_of<R>(A{}, plus, finish);
+      const auto centre = mean_as<M, SkipsNan>();
+      if constexpr (gives_value) {
+        return run(r, distance, as_operand(centre));
+      } else {
+        return run(r, distance, make_view_operand<false>(with_reduced_axes(centre.view())));
+      }
     }
   }
 
   /// Throws shape_error if a reduced axis is empty, since no element could be chosen.
   void check_not_empty() const {
-    for (int k = 0; k != rank; ++k) {
+    for (int k = 0; k != rank && !by_groups<Over>; ++k) {
       if (!is_reduced(k) || extents_[k] != 0) continue;
       fail<shape_error>(call_, ": axis ", k, " of shape ", extents_, " has no element to choose");
     }
@@ -117,8 +134,8 @@ class named_reduction {
   template <bool Greatest>
   auto extreme() const {
     check_not_empty();
-    return run(reducer_of<T>(extremum_identity<T, Greatest>(), extremum<Greatest>{}),
-               identity_function{});
+    return run<true>(reducer_of<T>(extremum_identity<T, Greatest>(), extremum<Greatest>{}),
+                     identity_function{});
   }
 
   template <bool Greatest>
@@ -133,8 +150,10 @@ class named_reduction {
     }
   }
 
-  template <bool Greatest>
+  /// A lane in which SkipsNan leaves no element gets `max_index`.
+  template <bool Greatest, bool SkipsNan>
   auto index_of_extreme() const {
+    static_assert(!by_groups<Over>, "The position of an extreme cannot be found by groups.");
     check_not_empty();
     offsets_operand<rank> index{{}, {extents_, {}}};
     for (index_t k = rank - 1, step = 1; k >= 0; --k) {
@@ -142,9 +161,25 @@ class named_reduction {
       index.of.strides[k] = step;
       step *= extents_[k];
     }
-    return run(reducer_of<index_t>(indexed_value<T>{extremum_identity<T, Greatest>(), max_index},
-                                   first_extremum<Greatest>{}, index_of{}),
-               attach_index{}, index);
+    const indexed_value<T> identity{extremum_identity<T, Greatest>(), max_index};
+    const auto r = reducer_of<index_t>(identity, first_extremum<Greatest>{}, index_of{});
+    if constexpr (SkipsNan) {
+      return run(r, attach_index_unless_nan<T>{identity}, index);
+    } else {
+      return run(r, attach_index{}, index);
+    }
+  }
+
+  /// An uninitialised array with the axes that are not reduced.
+  template <class R, int Reduced>
+  auto new_results() const {
+    static_assert(Reduced <= rank, "There are more axes to reduce than the operand has.");
+    shape<greater(rank - Reduced, 0)> kept;
+    for (int k = 0, count = 0; k != rank; ++k) {
+      if (!is_reduced(k)) kept.values[count++] = extents_[k];
+    }
+    return array<R, decltype(kept)::size(), result_space<Executor, typename X::space>>(
+        kept, uninitialized);
   }
 
   /// A result with the reduced axes put back, of extent 1.
@@ -158,22 +193,20 @@ class named_reduction {
     return {unchecked{}, result.data(), all};
   }
 
-  /// Reduces `function(x, more...)` into a value or a new array.
-  template <class Reducer, class Function, class... More>
+  /// Reduces `function(x, more...)` into a value or a new array. Chooses says that each result is
+  /// one of its terms, so that an empty group cannot have the identity.
+  template <bool Chooses = false, class Reducer, class Function, class... More>
   auto run(const Reducer& r, const Function& function, const More&... more) const {
     using R = typename Reducer::result;
-    if constexpr (gives_value) {
+    if constexpr (by_groups<Over>) {
+      return reduce_by_groups(call_, on_, over_, std::bool_constant<Chooses>{}, r, function, x_,
+                              more...);
+    } else if constexpr (gives_value) {
       R result{};
       checked_reduction(call_, on_, returned<R>{&result}, r, function, x_, more...);
       return result;
     } else {
-      static_assert(Over::size() <= rank, "There are more axes to reduce than the operand has.");
-      shape<greater(rank - Over::size(), 0)> kept;
-      for (int k = 0, count = 0; k != rank; ++k) {
-        if (!is_reduced(k)) kept.values[count++] = extents_[k];
-      }
-      array<R, decltype(kept)::size(), result_space<Executor, typename X::space>> result(
-          kept, uninitialized);
+      auto result = new_results<R, Over::size()>();
       checked_reduction(call_, on_, with_reduced_axes(result.view()), r, function, x_, more...);
       return result;
     }
@@ -183,6 +216,7 @@ class named_reduction {
   const char* call_;
   Executor on_;
   X x_;
+  Over over_;
   shape<rank> extents_;
   unsigned reduced_ = ~0U;  // a bit for each axis
   index_t terms_ = 1;       // of each result
@@ -200,6 +234,11 @@ axes<1> as_axes(I axis) {
   return axes<1>(axis);
 }
 
+template <by_groups Over>
+const Over& as_axes(const Over& over) {
+  return over;
+}
+
 template <class... Over>
 concept optional_axes = requires(const Over&... over) { detail::as_axes(over...); };
 
@@ -208,9 +247,10 @@ concept optional_axes = requires(const Over&... over) { detail::as_axes(over...)
 inline namespace STRATA_BUILD {
 
 // `name([executor,] x)` reduces all of `x`, which is an array, a view or an expression, to a value.
-// `name([executor,] x, axes)` gives an array without those axes, in the space of `x`. Bad axes
-// throw index_error. The reductions that choose an element throw shape_error if there is none.
-#define STRATA_REDUCTION(name)                                                              \
+// `name([executor,] x, axes)` gives an array without those axes, in the space of `x`, and `st::by`
+// of statistics.hpp may stand for the axes. Bad axes throw index_error. The reductions that choose
+// an element throw shape_error if there is none.
+#define STRATA_DETAIL_REDUCTION(name)                                                       \
   template <detail::executor Executor, detail::array_like X, class... Over>                 \
     requires detail::optional_axes<Over...>                                                 \
   auto name(const Executor& on, X&& x, const Over&... over) {                               \
@@ -220,22 +260,21 @@ inline namespace STRATA_BUILD {
   }                                                                                         \
   STRATA_DEFAULT_EXECUTOR_OVERLOAD(name, detail::array_like<First>&& detail::optional_axes<Rest...>)
 
-STRATA_REDUCTION(sum)
-STRATA_REDUCTION(prod)
-STRATA_REDUCTION(min)
-STRATA_REDUCTION(max)
-STRATA_REDUCTION(mean)
-STRATA_REDUCTION(var)
-STRATA_REDUCTION(any_of)
-STRATA_REDUCTION(all_of)
-STRATA_REDUCTION(count_nonzero)
-STRATA_REDUCTION(nansum)
-STRATA_REDUCTION(nanmean)
-STRATA_REDUCTION(nanmin)
-STRATA_REDUCTION(nanmax)
-STRATA_REDUCTION(argmin)
-STRATA_REDUCTION(argmax)
-#undef STRATA_REDUCTION
+STRATA_DETAIL_REDUCTION(sum)
+STRATA_DETAIL_REDUCTION(prod)
+STRATA_DETAIL_REDUCTION(min)
+STRATA_DETAIL_REDUCTION(max)
+STRATA_DETAIL_REDUCTION(mean)
+STRATA_DETAIL_REDUCTION(var)
+STRATA_DETAIL_REDUCTION(any_of)
+STRATA_DETAIL_REDUCTION(all_of)
+STRATA_DETAIL_REDUCTION(count_nonzero)
+STRATA_DETAIL_REDUCTION(nansum)
+STRATA_DETAIL_REDUCTION(nanmean)
+STRATA_DETAIL_REDUCTION(nanmin)
+STRATA_DETAIL_REDUCTION(nanmax)
+STRATA_DETAIL_REDUCTION(argmin)
+STRATA_DETAIL_REDUCTION(argmax)
 
 /// The sum of the products of two rank-1 operands, with no conjugate. Integers are multiplied and
 /// added in 64 bits. Throws shape_error unless the operands have the same size.

@@ -162,6 +162,7 @@ struct loop_tile : dynamic_box {
   untyped_view accumulators{};
   bool combines = false, finishes = false;
   char* scratch = nullptr;  // if the loop asked for any
+  bool starts = false;      // whether it is the first tile for its results
 };
 
 /// A loop with tiered operands. libstrata calls `run` on each tile until `run` returns false.
@@ -171,13 +172,16 @@ struct tiered_loop {
   index_list extent;  // in C order; none is 0
   std::vector<array_use> uses;
   bool on_gpu, ordered;
-  int accumulator_size;  // 0 unless it is a reduction
-  unsigned reduced;      // a bit for each reduced axis
+  index_t accumulator_size;  // 0 unless it is a reduction
+  unsigned reduced;          // a bit for each reduced axis
   std::function<bool(const loop_tile&)> run;
   /// If set, the bytes of working memory that a tile of those extents needs. They count against
   /// the budget of the first use's cache. Such a loop's tiles are made large beside their margins.
   std::function<index_t(const index_list&)> scratch_bytes{};
   index_t number = 0, loops = 1;  // among those of one call, for the progress callback
+  /// Whether all tiles add to one row of accumulators. They then run in a fixed order.
+  bool accumulates_in_place = false;
+  unsigned uncut = 0;  // a bit for each axis that every tile must have all of
 };
 
 struct tile_plan {

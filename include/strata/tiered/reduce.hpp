@@ -69,7 +69,7 @@ struct tiled<Work> {
   template <int Rank, class Executor>
   static bool combine_rows(const Executor& on, const prepared_loop& p, const Work& work,
                            const tiered_loop& whole, const loop_tile& t) {
-    track tracks[2] = {track_at(t.accumulators, Rank, whole.accumulator_size, access::read)};
+    track tracks[2] = {track_at(t.accumulators, Rank, sizeof work.r.identity, access::read)};
     loop l = p.l;
     l.tracks = tracks;
     l.track_count = 2;

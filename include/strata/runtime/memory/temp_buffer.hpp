@@ -115,4 +115,15 @@ class pinned_buffer : non_copyable {
   event_list users_;
 };
 
+/// `to.set` for a large value and a buffer in device memory. CUDA may wait for the stream before it
+/// copies much ordinary memory, so the value goes through pinned memory.
+inline void set_without_waiting(const char* call, const temp_buffer& to, const void* value,
+                                index_t bytes) {
+  if (!gpu_in_use() || this_thread.graph != nullptr) return to.set(call, value, bytes);
+  pinned_buffer staged;
+  to.set(call, std::memcpy(staged.claim(call, bytes), value, static_cast<std::size_t>(bytes)),
+         bytes);
+  staged.mark_in_use(call);
+}
+
 }  // namespace strata::inline STRATA_ABI::detail

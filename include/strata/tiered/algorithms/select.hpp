@@ -68,7 +68,7 @@ template <class Executor, class T, int N, class Space, class Indices>
 auto take_by_slabs(const Executor& on, const view<const T, N, Space>& x, const Indices& indices,
                    int axis) {
   constexpr int m = Indices::rank;
-  check_indices(on, indices, x.shape(), axis);
+  check_indices("take", on, indices, x.shape(), axis);
   auto result = new_result<T, Space>("take", taken_shape(x.shape(), indices.extents(), axis));
   if (result.empty()) return result;
   const tiered_leaves leaves = leaves_of(indices);
@@ -163,7 +163,7 @@ template <class Executor, class X, class Indices, int N>
 auto take_tiered(const Executor& on, const X& x, const shape<N>& extents, const Indices& indices,
                  int axis) {
   check_spaces<Executor, typename X::space>();
-  check_indices(on, indices, extents, axis);
+  check_indices("take", on, indices, extents, axis);
   auto result = new_result<operand_element<X>, typename X::space>(
       "take", taken_shape(extents, indices.extents(), axis));
   if (!result.empty()) take_from_slabs(on, result.view(), x, indices, N == X::rank ? axis : -1);

@@ -1,0 +1,89 @@
+// The loop of a reduction by groups, as both back ends see it. See ../reducer.hpp for the terms.
+//
+// Such a loop has two count tracks after those of its operands. The *position* track moves on the
+// reduced axes, and is an index into the labels. The result track moves on the kept axes, as in any
+// reduction. The label then adds a multiple of `group_step` to it.
+#pragma once
+
+#include "../reducer.hpp"
+#include "../reduction_passes.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// A group's number for each position, or -1 for a position that is skipped.
+struct label_table {
+  const int* values;
+  int groups;
+};
+
+/// Where a reduction by groups stores its output.
+template <class Result>
+struct group_target {
+  char* data;
+  index_t group_step;  // from the output of one group to that of the next
+  /// Whether it stores results. If not, it adds to accumulators, and leaves empty groups alone.
+  bool finishes;
+  Result if_empty;
+};
+
+/// Stores the accumulator of a group that is not empty, for result number `at`.
+template <class Reducer>
+STRATA_DEVICE void store_group(const Reducer& r, const group_target<typename Reducer::result>& to,
+                               index_t at, const typename Reducer::accumulator& value) {
+  using R = typename Reducer::result;
+  if (to.finishes) {
+    reinterpret_cast<R*>(to.data)[at] = static_cast<R>(r.finish(value));
+  } else {
+    accumulate_into(r.op, reinterpret_cast<typename Reducer::accumulator*>(to.data)[at], value);
+  }
+}
+
+inline track& position_track(const loop& l) { return l.tracks[l.track_count - 2]; }
+
+/// How the axes of a reduction lie after `put_kept_axes_first`.
+struct kept_axes {
+  int rank;
+  index_t size;      // the results of one group
+  bool are_fastest;  // whether neighbours in memory belong to neighbouring results along axis 0
+};
+
+/// Moves the kept axes of a simplified loop before the reduced ones, and otherwise keeps their
+/// order. If the first kept axis has fewer than `short_row` elements, the longest takes its place.
+STRATA_RARE kept_axes put_kept_axes_first(loop& l, index_t short_row) {
+  kept_axes kept{0, 1, !is_reduced(l, 0) && l.extent[0] >= short_row};
+  for (int d = 0; d < l.rank; ++d) {
+    if (is_reduced(l, d)) continue;
+    kept.size *= l.extent[d];
+    for (int e = d; e > kept.rank; --e) swap_axes(l, e, e - 1);
+    ++kept.rank;
+  }
+  const bool is_short = l.extent[0] < short_row;
+  for (int d = 1; d < kept.rank && is_short; ++d) {
+    if (l.extent[d] > l.extent[0]) swap_axes(l, 0, d);
+  }
+  return kept;
+}
+
+/// Walks over the axes from `first` on, with the lowest fastest. Calls `visit(label, start, count)`
+/// for each run of positions that have the same label, unless they are skipped. `start` counts the
+/// positions before the run.
+template <class Visit>
+void for_each_label_run(const loop& l, int first, const label_table& labels, const Visit& visit) {
+  const track& position = position_track(l);
+  const index_t length = first < l.rank ? l.extent[first] : 1;
+  const index_t step = first < l.rank ? position.stride[first] : 0;
+  index_t rows = 1;
+  for (int d = first + 1; d < l.rank; ++d) rows *= l.extent[d];
+  for (index_t row = 0; row < rows; ++row) {
+    const int* values = labels.values + position.start;
+    for (index_t d = first + 1, rest = row; d < l.rank; rest /= l.extent[d++])
+      values += rest % l.extent[d] * position.stride[d];
+    for (index_t begin = 0, end = 0; begin < length; begin = end) {
+      const int label = values[begin * step];
+      while (++end < length && values[end * step] == label) continue;
+      if (label >= 0) visit(label, row * length + begin, end - begin);
+    }
+  }
+}
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,226 @@
+// The kernel that reduces the groups in a span of positions from shared memory;
+// plan/groups/spans.hpp has the method.
+#pragma once
+
+#include "../gpu/intrinsics.hpp"
+#include "../plan/groups/spans.hpp"
+#include "segment_kernel.hpp"
+
+namespace strata::inline STRATA_ABI::detail {
+
+/// A cooperative kernel (gpu/cooperative.hpp) for loops of at most Kept kept axes and Reduced
+/// reduced ones.
+template <class Reducer, class Body, int Kept, int Reduced>
+struct span_kernel;
+
+template <class Reducer, class Function, class... Slots, int Kept, int Reduced>
+struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
+  using body_type = body<Function, Slots...>;
+  using A = typename Reducer::accumulator;
+  static constexpr int tracks = body_type::tracks;
+  static constexpr int threads = thread_block_size;
+  static constexpr int least_blocks = 0;
+
+  struct params : group_params<Reducer, body_type, Kept, Reduced> {
+    const unsigned* tables;
+    divider blocks_per_span;
+    // In shared memory, the list of members comes first, and then each operand's elements: a row
+    // for each result, or with a pitch of 0 one row for all.
+    int origin[tracks + 1], pitch[tracks + 1];
+    bool in_vectors[tracks + 1];  // whether a track's rows are contiguous and aligned
+  };
+
+  struct thread_state {
+    span_thread place;
+    cell<A> so_far[results_per_thread];
+  };
+
+  /// The positions whose elements fit in `bytes`, or 0 if the body has no elements.
+  static index_t span_length(const loop& l, const kept_axes& kept, index_t bytes) {
+    index_t each = 0;
+    for (int k = 0; k != tracks; ++k) each += rows_of(l.tracks[k], kept) * l.tracks[k].size;
+    constexpr index_t longest = 32 * threads;
+    return each == 0 ? 0 : lesser(bytes / each / warp_threads * warp_threads, longest);
+  }
+
+  /// Sets `origin`, `pitch` and `in_vectors`, and returns the bytes of shared memory.
+  static index_t lay_out(params& p, const loop& l, const kept_axes& kept, index_t length) {
+    index_t bytes = length * index_t{sizeof(span_member)};
+    for (int k = 0; k != tracks; ++k) {
+      const index_t rows = rows_of(l.tracks[k], kept);
+      p.origin[k] = static_cast<int>(bytes);
+      p.pitch[k] = rows == 1 ? 0 : static_cast<int>(length * l.tracks[k].size);
+      bytes += rows * length * l.tracks[k].size;
+      p.in_vectors[k] = has_aligned_rows(l, kept, l.tracks[k]);
+    }
+    return greater<index_t>(bytes, sizeof(A) * results_per_thread * threads);
+  }
+
+  STRATA_ANY_SIDE
+  template <class ThreadBlock>
+  STRATA_DEVICE static void run(const params& p, ThreadBlock& block) {
+    const unsigned span_number = p.blocks_per_span.quotient(block.number());
+    const unsigned in_span = block.number() - span_number * p.blocks_per_span.divisor;
+    const unsigned row = p.teams_in_row.quotient(in_span);
+    const unsigned column = (in_span - row * p.teams_in_row.divisor) * results_per_thread;
+    const span_header span = reinterpret_cast<const span_header*>(p.tables)[span_number];
+    char* const shared = block.shared_memory();
+    // Results beyond the end repeat the last one.
+    index_t in_row[tracks + 2];
+    STRATA_UNROLL
+    for (int k = 0; k < tracks + 2; ++k) in_row[k] = p.start[k];
+    p.other_kept.add_to(in_row, row);
+    result_starts first;
+    STRATA_UNROLL
+    for (int j = 0; j < results_per_thread; ++j) {
+      STRATA_UNROLL
+      for (int k = 0; k < tracks; ++k)
+        first[j][k] = in_row[k] + lesser(column + j, p.length - 1) * p.column_stride[k];
+    }
+
+    block.each([&](thread_state& own, int thread) {
+      const auto* const places = reinterpret_cast<const span_thread*>(p.tables + span.table);
+      own.place = places[thread];
+      const int member_bytes = span.members * int{sizeof(span_member)};
+      for (int at = thread * 16; at < member_bytes; at += threads * 16)
+        async_copy_16(shared + at, reinterpret_cast<const char*>(places + threads) + at);
+      (copy_elements<Slots>(p, span, first, shared, thread), ...);
+      wait_for_async_copies();
+    });
+    block.barrier();
+    block.each([&](thread_state& own, int) { accumulate(p, span, first, shared, own); });
+
+    // The teams combine their accumulators as a tree, in the memory that the elements had.
+    auto* const handed_on = reinterpret_cast<cell<A>*>(shared);
+    STRATA_ROLLED
+    for (int half = (1 << bits_for(span.largest_team - 1)) / 2, level = 0; half > 0;
+         half /= 2, ++level) {
+      if (level == 0) block.barrier();
+      block.each([&](thread_state& own, int thread) {
+        if (own.place.number < half || own.place.number >= 2 * half) return;
+        STRATA_UNROLL
+        for (int j = 0; j < results_per_thread; ++j)
+          handed_on[j * threads + thread].value = own.so_far[j].value;
+      });
+      block.barrier();
+      block.each([&](thread_state& own, int thread) {
+        if (own.place.number >= half || own.place.number + half >= own.place.team) return;
+        STRATA_UNROLL
+        for (int j = 0; j < results_per_thread; ++j)
+          accumulate_into(p.reducer.op, own.so_far[j].value,
+                          handed_on[j * threads + thread + half].value);
+      });
+    }
+    block.each([&](thread_state& own, int) {
+      if (own.place.number != 0 || own.place.team == 0) return;
+      A* const to = p.partials + own.place.partial * p.results + index_t{row} * p.length + column;
+      STRATA_UNROLL
+      for (int j = 0; j < results_per_thread; ++j) {
+        if (column + j < p.length) to[j] = own.so_far[j].value;
+      }
+    });
+  }
+
+ private:
+  using result_starts = index_t[results_per_thread][tracks + 1];
+
+  static index_t rows_of(const track& t, const kept_axes& kept) {
+    return kept.rank > 0 && t.stride[0] != 0 ? results_per_thread : 1;
+  }
+
+  static bool has_aligned_rows(const loop& l, const kept_axes& kept, const track& t) {
+    index_t offsets = t.address();
+    for (int d = 0; d < kept.rank; ++d) offsets |= t.stride[d];
+    index_t dense = t.size;
+    for (int d = kept.rank; d < l.rank; dense *= l.extent[d++]) {
+      if (t.stride[d] != dense) return false;
+    }
+    return offsets % pack_bytes == 0 && is_power_of_two(t.size);
+  }
+
+  template <class Slot>
+  STRATA_DEVICE static void copy_elements([[maybe_unused]] const params& p,
+                                          [[maybe_unused]] const span_header& span,
+                                          [[maybe_unused]] const result_starts& first,
+                                          [[maybe_unused]] char* shared,
+                                          [[maybe_unused]] int thread) {
+    if constexpr (is_element<Slot>) {
+      using T = typename Slot::type;
+      constexpr int k = Slot::track;
+      const auto for_each_row = [&](unsigned to, index_t from, const auto& copy) {
+        STRATA_UNROLL
+        for (int j = 0; j < results_per_thread; ++j) {
+          if (j == 0 || p.pitch[k] != 0)
+            copy(shared + p.origin[k] + j * p.pitch[k] + to, p.data[k] + first[j][k] + from);
+        }
+      };
+      const unsigned in_vectors =
+          p.in_vectors[k] ? span.length * Slot::size / pack_bytes * pack_bytes : 0;
+      for (unsigned at = thread * pack_bytes; at < in_vectors; at += threads * pack_bytes) {
+        for_each_row(at, index_t{span.first} * Slot::size + at,
+                     [](char* to, const char* from) { async_copy_16(to, from); });
+      }
+      for (unsigned i = in_vectors / Slot::size + thread; i < span.length; i += threads) {
+        index_t offsets[tracks + 1] = {};
+        p.reduced.add_to(offsets, span.first + i);
+        for_each_row(i * Slot::size, offsets[k], [](char* to, const char* from) {
+          if constexpr (alignof(T) >= 4) {
+            STRATA_UNROLL
+            for (int byte = 0; byte < Slot::size; byte += 4) async_copy_4(to + byte, from + byte);
+          } else {
+            *reinterpret_cast<T*>(to) = *reinterpret_cast<const T*>(from);
+          }
+        });
+      }
+    }
+  }
+
+  /// A slot's argument for one member, and for one result after the other.
+  template <class Slot>
+  struct member_argument {
+    STRATA_DEVICE auto get(const params& p, const index_t* at, const char*, int, int) {
+      return argument_of<Slot>(p.calls).make(nullptr, at + Slot::track, false);
+    }
+  };
+  /// The kernel is bound by shared memory, so an element that all results share is read only once.
+  template <class Slot>
+    requires is_element<Slot>
+  struct member_argument<Slot> {
+    using T = typename Slot::type;
+    STRATA_DEVICE const T& get(const params& p, const index_t*, const char* shared, int j,
+                               int member) {
+      constexpr int k = Slot::track;
+      if (j == 0 || p.pitch[k] != 0)
+        last.value = reinterpret_cast<const T*>(shared + p.origin[k] + j * p.pitch[k])[member];
+      return last.value;
+    }
+    cell<T> last;
+  };
+  struct member_arguments : member_argument<Slots>... {};
+
+  STRATA_DEVICE static void accumulate(const params& p, const span_header& span,
+                                       const result_starts& first, const char* shared,
+                                       thread_state& own) {
+    STRATA_UNROLL
+    for (cell<A>& one : own.so_far) one.value = p.reducer.identity;
+    STRATA_ROLLED
+    for (int m = own.place.begin + own.place.number; m < own.place.end; m += own.place.team) {
+      const span_member member = reinterpret_cast<const span_member*>(shared)[m];
+      index_t offsets[tracks + 1] = {};
+      p.reduced.add_to(offsets, span.first + member);
+      member_arguments all;
+      STRATA_UNROLL
+      for (int j = 0; j < results_per_thread; ++j) {
+        index_t at[tracks + 1];
+        STRATA_UNROLL
+        for (int k = 0; k < tracks; ++k) at[k] = first[j][k] + offsets[k];
+        accumulate_into(
+            p.reducer.op, own.so_far[j].value,
+            static_cast<A>(p.calls.function(as_lvalue(
+                static_cast<member_argument<Slots>&>(all).get(p, at, shared, j, member))...)));
+      }
+    }
+  }
+};
+
+}  // namespace strata::inline STRATA_ABI::detail

@@ -1,0 +1,88 @@
+// Groups and quantiles against plain loops, on random shapes, strides, axes and labels.
+#include "reference.hpp"
+
+namespace statistics {
+
+template <int K>
+st::axes<K> as_axes(const ints& list) {
+  auto named = st::detail::every_axis<K>();
+  for (int k = 0; k != K; ++k) named[k] = list[k];
+  return named;
+}
+
+inline ints random_axes(dice& d, int rank, int count) {
+  ints all(rank);
+  std::iota(all.begin(), all.end(), 0);
+  d.shuffle(all);
+  all.resize(count);
+  return all;
+}
+
+inline index_t size_along(const extents& shape, const ints& axes) {
+  index_t size = 1;
+  for (const int k : axes) size *= shape[k];
+  return size;
+}
+
+template <int N, int K>
+void try_groups(int seeds) {
+  for (int seed = 0; seed < seeds; ++seed) {
+    CAPTURE(seed);
+    dice d(seed);
+    const extents shape = property::random_shape(d, N);
+    const ints axes = random_axes(d, N, K);
+    const auto groups = int(d.one_of({0, 1, 3, 12, 40}));
+    const ints labels = random_labels(d, size_along(shape, axes), groups);
+    const random_operand x(d, shape, int(d.one_of({0, 1, 60})), false);
+    const random_operand w(d, shape, 0, true);
+    const auto all = grouped(shape, axes, labels, groups, [&](const extents& index) {
+      return weighted_value{x.at(index), w.at(index)};
+    });
+    const doubles means = each(all, weighted_nanmean);
+    const doubles maxima = each(all, greatest);
+    const auto by = st::by(labels, groups, as_axes<K>(axes));
+    on_every_back_end(seed, [&](const auto& on, auto space) {
+      const auto values = x.template in<N, decltype(space)>();
+      const auto weights = w.template in<N, decltype(space)>();
+      REQUIRE(are_close(
+          elements(st::nanmean(on, values.elements, by, st::weights(weights.elements))), means));
+      if constexpr (K == 1) REQUIRE(are_close(elements(st::max(on, values.elements, by)), maxima));
+    });
+  }
+}
+
+TEST_CASE("groups along one axis of three") { try_groups<3, 1>(60); }
+TEST_CASE("groups along two axes of three") { try_groups<3, 2>(60); }
+TEST_CASE("groups along all axes") { try_groups<2, 2>(20); }
+
+template <int K>
+void try_quantiles(int seeds) {
+  for (int seed = 0; seed < seeds; ++seed) {
+    CAPTURE(seed);
+    dice d(seed);
+    const extents shape = property::random_shape(d, 3);
+    const ints axes = random_axes(d, 3, K);
+    random_operand x(d, shape, int(d.one_of({0, 0, 1, 90, 100})), false);
+    // Values of all sizes and both signs, or values with many ties.
+    for (float& value : x.parent)
+      value *= seed % 3 == 0 ? std::ldexp(1.0F, int(d.between(-30, 30))) : 1;
+    const double q = d.chance(50) ? double(d.between(0, 4)) / 4 : double(d.between(0, 1000)) / 1000;
+    const bool skips_nan = d.chance(70);
+    const doubles wanted =
+        each(grouped(shape, axes, ints(size_along(shape, axes)), 1,
+                     [&](const extents& index) { return weighted_value{x.at(index), 1}; }),
+             [&](const members& lane) { return quantile_of(lane, q, skips_nan); });
+    on_every_back_end(seed, [&](const auto& on, auto space) {
+      const auto values = x.template in<3, decltype(space)>();
+      const auto over = as_axes<K>(axes);
+      REQUIRE(are_close(elements(skips_nan ? st::nanquantile(on, values.elements, q, over)
+                                           : st::quantile(on, values.elements, q, over)),
+                        wanted));
+    });
+  }
+}
+
+TEST_CASE("quantiles along one axis") { try_quantiles<1>(50); }
+TEST_CASE("quantiles along two axes") { try_quantiles<2>(40); }
+
+}  // namespace statistics
