@@ -2,7 +2,7 @@
 examples = {}
 names = ['terrain', 'heat', 'flood', 'return_periods', 'downscale']
 if with_library
-  names += ['anomaly'] + (mpi.found() ? ['heat_mpi'] : [])
+  names += ['anomaly', 'climatology'] + (mpi.found() ? ['heat_mpi'] : [])
 endif
 foreach name : names
   deps = [strata_dep] + (name == 'heat_mpi' ? [mpi] : [])

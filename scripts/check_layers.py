@@ -23,6 +23,7 @@ LAYERS = [
     ["algorithms", "evolve", "io"],
     ["statistics"],
     ["tiered"],
+    ["dataset"],
     ["interop", "jit", "mpi"],
     ["the public headers"],
     ["compat"],

@@ -46,9 +46,9 @@ fi
 
 # What libstrata needs, and its optional formats. Without them Meson builds the rest.
 need_program pkg-config pkg-config
-pkg-config --exists nlohmann_json libzstd zlib blosc netcdf ||
-  install_packages nlohmann-json3-dev libzstd-dev zlib1g-dev libblosc-dev libnetcdf-dev ||
-  echo "Tiered arrays need nlohmann/json, zstd and zlib; Blosc and netCDF are optional."
+pkg-config --exists nlohmann_json libzstd zlib blosc netcdf libzip liblz4 ||
+  install_packages nlohmann-json3-dev libzstd-dev zlib1g-dev libblosc-dev libnetcdf-dev libzip-dev liblz4-dev ||
+  echo "Tiered arrays need nlohmann/json, zstd and zlib; Blosc, netCDF, libzip and LZ4 are optional."
 
 command -v mpirun >/dev/null && command -v mpicxx >/dev/null || install_packages openmpi-bin libopenmpi-dev ||
   echo "The programs that use MPI will not be built."

@@ -118,7 +118,9 @@ def cpu_peers() -> tuple[Peers, Any]:
 
 def on_host(result: Any) -> Any:
     """Also waits for the GPU."""
-    return result if isinstance(result, np.ndarray) else result.get() if hasattr(result, "get") else result.cpu().numpy()
+    return (
+        result if isinstance(result, np.ndarray) else result.get() if hasattr(result, "get") else result.cpu().numpy()
+    )
 
 
 def main(side: str) -> int:

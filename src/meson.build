@@ -56,12 +56,12 @@ library_packages = with_library ? ['libzstd', 'zlib'] : []
 system_links = ['-ldl', '-lpthread']
 libstrata = []
 if with_library
-  foreach name : ['blosc', 'netcdf']
-    dep = dependency(name, required: get_option(name), method: 'pkg-config')
+  foreach name, package : {'blosc': 'blosc', 'netcdf': 'netcdf', 'zip': 'libzip', 'lz4': 'liblz4'}
+    dep = dependency(package, required: get_option(name), method: 'pkg-config')
     if dep.found()
       library_deps += dep
       library_links += '-l' + name
-      library_packages += name
+      library_packages += package
       library_args += '-DSTRATA_' + name.to_upper()
     endif
   endforeach
@@ -95,20 +95,37 @@ if with_library
       'store/npy/block_file.cpp',
       'store/chunk_locks.cpp',
       'store/chunking.cpp',
-      'store/zarr/codecs.cpp',
+      'store/codecs/codecs.cpp',
+      'store/codecs/filters.cpp',
       'store/convert.cpp',
       'store/atomic_publish.cpp',
       'store/netcdf/netcdf.cpp',
       'store/npy/npy.cpp',
+      'store/npy/npz.cpp',
       'store/open.cpp',
       'store/spill.cpp',
       'store/tree_update.cpp',
       'store/zarr/zarr.cpp',
-      'store/zarr/create.cpp',
+      'store/zarr/chunk_store.cpp',
       'store/zarr/directory.cpp',
       'store/zarr/files.cpp',
       'store/zarr/group.cpp',
-      'store/zarr/metadata.cpp',
+      'store/zarr/metadata/create.cpp',
+      'store/zarr/metadata/describe.cpp',
+      'store/zarr/metadata/metadata.cpp',
+      'store/zarr/tree.cpp',
+      'store/zip/archive.cpp',
+    ],
+    'dataset': [
+      'dataset/calendar.cpp',
+      'dataset/joined_store.cpp',
+      'dataset/member_file.cpp',
+      'dataset/names.cpp',
+      'dataset/netcdf_draft.cpp',
+      'dataset/reader.cpp',
+      'dataset/series.cpp',
+      'dataset/writer.cpp',
+      'dataset/zarr_draft.cpp',
     ],
     'jit': [
       'jit/compiler.cpp',

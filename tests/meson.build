@@ -33,10 +33,10 @@ if with_library
     'tiered-limits': ['tiered/values_test', 'tiered/stencil_test', 'tiered/limits_test', 'tiered/scaling_test'],
     'tiered-evolve': ['evolve/tiered_test'],
     'tiered-algorithms': ['tiered/algorithms_test'],
-    'tiered-statistics': ['statistics/tiered_test'],
+    'tiered-statistics': ['statistics/tiered_test', 'datasets/arrays_test'],
   }
   host_tests += {
-    'formats': ['tiered/formats_test', 'tiered/cf_test', 'tiered/netcdf_test'],
+    'formats': ['tiered/formats_test', 'tiered/cf_test', 'tiered/netcdf_test', 'datasets/refusals_test'],
     'commits': ['tiered/commit_test', 'tiered/waiting_test', 'tiered/label_test'],
     'rechunk': ['tiered/rechunk_test'],
     'jit': ['jit/elementwise_test', 'jit/layouts_test'] + (with_cuda ? ['jit/cuda_test'] : []),
@@ -44,6 +44,7 @@ if with_library
   tool_sources += {
     'tiered-tool': 'programs/tiered_tool.cpp',
     'crash-tool': 'programs/crash_tool.cpp',
+    'dataset-tool': 'datasets/tool.cpp',
     'jit-tool': 'programs/jit_tool.cpp',
   }
 endif
@@ -120,12 +121,16 @@ endif
 if with_library
   tiered = files('programs/tiered.py')
   jit = files('programs/jit.py')
+  datasets = files('datasets/check.py')
   python_tests += {
     'zarr_python': [tiered, 'zarr_python', tools['tiered-tool']],
     'memory': [tiered, 'memory', tools['tiered-tool']],
   }
   foreach name : ['killed_at_random', 'killed_at_every_step', 'endings', 'rivals', 'xarray_groups']
     python_tests += {name: [files('programs/crashes.py'), name, tools['crash-tool']]}
+  endforeach
+  foreach name : ['numpy_statistics', 'cftime_dates', 'joins', 'many_files', 'written', 'dataset_kills', 'codecs', 'archives', 'shards']
+    python_tests += {name: [datasets, name, tools['dataset-tool']]}
   endforeach
   if get_option('examples')
     python_tests += {'calc': [jit, 'calc', examples['calc']]}
@@ -180,7 +185,7 @@ foreach build : get_option('examples') ? builds : []
   # The examples with no script check themselves.
   scripts = {'terrain': check, 'flood': check, 'heat': [], 'return_periods': [], 'downscale': []}
   scripts += with_dlpack and not sanitized ? {'dlpack': check} : {}
-  scripts += with_library ? {'anomaly': tiered} : {}
+  scripts += with_library ? {'anomaly': tiered, 'climatology': datasets} : {}
   foreach name, script : scripts
     program = examples[name + '-' + build]
     twins += {'name': name, 'build': build, 'program': program, 'arguments': script.length() == 0 ? [] : [script, name, program]}
@@ -232,7 +237,7 @@ endforeach
 if cpp.get_id() == 'clang' and sanitized
   fuzzers = {'npy_header': []}
   if with_library
-    fuzzers += {'zarr': ['../src/store/zarr/metadata.cpp', '../src/store/zarr/codecs.cpp']}
+    fuzzers += {'zarr': ['../src/store/zarr/metadata/metadata.cpp', '../src/store/codecs/codecs.cpp', '../src/store/codecs/filters.cpp']}
   endif
   foreach name, subjects : fuzzers
     fuzzer = executable(

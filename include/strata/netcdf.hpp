@@ -1,10 +1,17 @@
-// netCDF files: st::netcdf::load. Link libstrata.
+// netCDF files: st::netcdf::info and load. Link libstrata.
 #pragma once
 
 #include "strata.hpp"
-#include "tiered/files.hpp"
+#include "tiered/formats.hpp"
 
 namespace strata::inline STRATA_ABI::netcdf {
+
+/// Reads only the metadata of the variable `options.variable`. Throws io_error with the path and
+/// the cause.
+inline variable_info info(const std::filesystem::path& path, const load_options& options = {}) {
+  return detail::describe_netcdf({"netcdf::info", path}, options.variable);
+}
+
 inline namespace STRATA_BUILD {
 
 /// `load<T, N, Space>([executor,] path, options)` reads a variable of a classic or netCDF-4 file.

@@ -3,7 +3,7 @@
 
 #include "strata.hpp"
 #include "tiered/cache.hpp"
-#include "tiered/files.hpp"
+#include "tiered/formats.hpp"
 #include "tiered/texture.hpp"
 
 // The algorithms on tiered arrays need libstrata and CUB, so only users of both headers get them.

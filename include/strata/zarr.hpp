@@ -1,10 +1,17 @@
-// Zarr arrays: st::zarr::load and save. Link libstrata.
+// Zarr arrays: st::zarr::info, load and save. Link libstrata.
 #pragma once
 
 #include "strata.hpp"
-#include "tiered/files.hpp"
+#include "tiered/formats.hpp"
 
 namespace strata::inline STRATA_ABI::zarr {
+
+/// Reads only the metadata of an array, or with `options.variable` of one in a group. Throws
+/// io_error with the path and the cause.
+inline variable_info info(const std::filesystem::path& path, const load_options& options = {}) {
+  return detail::describe_zarr({"zarr::info", path}, options.variable);
+}
+
 inline namespace STRATA_BUILD {
 
 /// `load<T, N, Space>([executor,] path, options)` reads an array of Zarr version 2 or 3, or with

@@ -99,7 +99,7 @@ void chunked_array::forget_if_clean(index_t number) {
 
 void chunked_array::close(bool is_failing) noexcept {
   held_lock lock = cache.workers.hold();
-  if (!on_disk->is_persistent || is_scratch || is_abandoned_) return;
+  if (!on_disk->is_persistent || is_scratch || is_abandoned_ || on_disk->is_in_dataset) return;
   const bool is_new = !unlocked(lock, [&] { return on_disk->draft_path(); }).empty();
   // Only the save itself may publish its hidden file.
   if (is_new && (is_failing || path_entry.use() != file_use::creating))

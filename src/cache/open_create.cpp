@@ -1,4 +1,5 @@
 // Opens, creates and flushes tiered arrays, and reads a cache's statistics and sets its callbacks.
+#include "open_create.hpp"
 #include "../store/atomic_publish.hpp"
 #include "../store/chunking.hpp"
 #include "closing.hpp"
@@ -8,19 +9,6 @@ namespace {
 
 constexpr index_t mebibyte = 1 << 20;
 
-/// The default size of a chunk: small enough to leave room for prefetching, and large enough to
-/// hide a kernel launch. It is a power of two, so that small changes in the free memory change
-/// neither the chunks nor the rounding of sums.
-index_t chunk_bytes_for(const handle& cache, tier t) {
-  if (!cache) return 8 * mebibyte;
-  const auto& pools = state_of(cache).pools;
-  index_t most = lesser(pools[t].read_budget() / 32, 16 * mebibyte);
-  if (t == tier::device) most = lesser(pools[t].read_budget() / 16, 128 * mebibyte);
-  if (const index_t pinned_budget = pools[tier::pinned].read_budget(); t == tier::device)
-    most = lesser(most, (pinned_budget > 0 ? pinned_budget : pools[tier::host].read_budget()) / 8);
-  return index_t{1} << log2_down(greater<index_t>(most, 64));
-}
-
 /// A cache for one load or save. It has room for a few chunks for each worker, if memory allows.
 handle cache_for_one_pass(const store& s) {
   const index_t each = s.chunk_bytes() + s.work_bytes;
@@ -28,27 +16,6 @@ handle cache_for_one_pass(const store& s) {
   const index_t most =
       wished > 16 * mebibyte ? lesser(free_host_memory() / 8, 1024 * mebibyte) : wished;
   return handle(new cache_state({{0, 0, greater(lesser(wished, most), 2 * each)}}, {}));
-}
-
-selection array_over(const handle& cache, store_ptr stored, open_path path_entry = {}) {
-  selection all{{}, stored->rank};
-  for (int k = 0; k < all.rank; ++k) {
-    all.base[k] = stored->order[k];
-    all.extent[k] = stored->extent[all.base[k]];
-    all.step[k] = 1;
-  }
-  handle owner = cache ? cache : cache_for_one_pass(*stored);
-  all.array = handle(new chunked_array(std::move(owner), std::move(stored), std::move(path_entry)));
-  if (array_of(all).path_entry.use() != file_use::reading) close_at_exit(array_of(all));
-  return all;
-}
-
-chunk_grid grid_of(const char* call, const element_request& elements, tuple_text extents) {
-  if (checked_count(call, extents) > max_index / 2 / elements.size)
-    fail<shape_error>(call, ": shape ", extents, " has more bytes than 64 bits can count");
-  chunk_grid g{extents.count, elements.size};
-  std::copy_n(extents.values, g.rank, g.extent.begin());
-  return g;
 }
 
 void choose_chunks(const char* call, chunk_grid& g, const extent_list& given, const handle& cache,
@@ -70,13 +37,15 @@ selection create_draft(const handle& cache, const file_request& wanted, tuple_te
                                                         : wanted.format == file_format::npy;
   check_suffix(name, is_npy ? ".npy" : ".zarr");
   if (is_npy) {
-    if (!options.chunks.extents.empty() || !options.dimension_names.empty())
+    if (!options.chunks.extents.empty() || !options.dimension_names.empty() ||
+        !options.shards.extents.empty())
       name.refuse("a .npy file has neither chunks nor dimension names");
     choose_contiguous_chunks(g, chunk_bytes_for(cache, elements.where));
   } else {
     // A file may be read later under any budget, so it gets some hundreds of chunks if it can.
     choose_chunks(wanted.call, g, options.chunks, cache, elements.where,
                   clamped(g.bytes_in(g.extent) / 256, mebibyte / 16, 16 * mebibyte));
+    fit_chunks_to_shards(wanted.call, g, options.shards.extents, !options.chunks.extents.empty());
   }
   if (!options.overwrite) refuse_existing(name);
   open_path path_entry(name, use);
@@ -96,15 +65,52 @@ struct progress_owner : process_bound {
 
 }  // namespace
 
+index_t chunk_bytes_for(const handle& cache, tier t) {
+  if (!cache) return 8 * mebibyte;
+  const auto& pools = state_of(cache).pools;
+  index_t most = lesser(pools[t].read_budget() / 32, 16 * mebibyte);
+  if (t == tier::device) most = lesser(pools[t].read_budget() / 16, 128 * mebibyte);
+  if (const index_t pinned_budget = pools[tier::pinned].read_budget(); t == tier::device)
+    most = lesser(most, (pinned_budget > 0 ? pinned_budget : pools[tier::host].read_budget()) / 8);
+  return index_t{1} << log2_down(greater<index_t>(most, 64));
+}
+
+selection array_over(const handle& cache, store_ptr stored, open_path path_entry) {
+  selection all{{}, stored->rank};
+  for (int k = 0; k < all.rank; ++k) {
+    all.base[k] = stored->order[k];
+    all.extent[k] = stored->extent[all.base[k]];
+    all.step[k] = 1;
+  }
+  handle owner = cache ? cache : cache_for_one_pass(*stored);
+  all.array = handle(new chunked_array(std::move(owner), std::move(stored), std::move(path_entry)));
+  if (array_of(all).path_entry.use() != file_use::reading) close_at_exit(array_of(all));
+  return all;
+}
+
+chunk_grid grid_of(const char* call, const element_request& elements, tuple_text extents) {
+  if (checked_count(call, extents) > max_index / 2 / elements.size)
+    fail<shape_error>(call, ": shape ", extents, " has more bytes than 64 bits can count");
+  chunk_grid g{extents.count, elements.size};
+  std::copy_n(extents.values, g.rank, g.extent.begin());
+  return g;
+}
+
+open_request request_to_open(const handle& cache, const file_request& wanted, int rank, bool writes,
+                             const load_options& options) {
+  return {{wanted.call, wanted.path},
+          wanted.elements,
+          rank,
+          writes,
+          options,
+          chunk_bytes_for(cache, wanted.elements.where),
+          cache ? state_of(cache).directory : default_spill_directory()};
+}
+
 selection open_array(const handle& cache, const file_request& wanted, int rank, bool writes,
                      const load_options& options) {
   refuse_if_restricted(wanted.call, "open a file");
-  const open_request o{{wanted.call, wanted.path},
-                       wanted.elements,
-                       rank,
-                       writes,
-                       options,
-                       chunk_bytes_for(cache, wanted.elements.where)};
+  const open_request o = request_to_open(cache, wanted, rank, writes, options);
   undo_interrupted_swap(o, resolved(o));
   const std::filesystem::path path = array_path(o);
   undo_interrupted_swap(o, path);

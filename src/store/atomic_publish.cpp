@@ -29,7 +29,14 @@ void rename_to_free_path(const file_name& name, const fs::path& from, const fs::
 }  // namespace
 
 void refuse_existing(const file_name& name) {
-  if (is_taken(resolved(name))) name.refuse("exists; {.overwrite = true} replaces an array");
+  if (is_taken(resolved(name))) name.refuse("exists; {.overwrite = true} replaces it");
+}
+
+void check_replaceable_file(const file_name& at, const fs::path& real) {
+  struct stat old{};
+  if (::stat(real.c_str(), &old) != 0) return;
+  if (!S_ISREG(old.st_mode)) at.refuse("exists, and is not a regular file");
+  at.check(::access(real.c_str(), W_OK) == 0);
 }
 
 fs::path hidden_beside(const fs::path& path, const std::string& purpose) {

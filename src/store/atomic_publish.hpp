@@ -9,6 +9,9 @@ namespace strata::inline STRATA_ABI::detail {
 /// Throws io_error if there is anything at the path, even a broken symbolic link.
 void refuse_existing(const file_name& name);
 
+/// Throws io_error unless the path is free or has a regular file that we may write.
+void check_replaceable_file(const file_name& at, const std::filesystem::path& real);
+
 /// The path ".strata-<purpose>-<file name>" in the same directory as `path`.
 std::filesystem::path hidden_beside(const std::filesystem::path& path, const std::string& purpose);
 

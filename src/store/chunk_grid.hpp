@@ -111,4 +111,25 @@ inline void repeat_element(char* to, const char* element, int size, index_t coun
     std::memcpy(to + done * size, to, lesser(done, count - done) * size);
 }
 
+/// Copies a box of extents `count` from the start of one buffer to the start of another. The
+/// buffers have the extents `to_room` and `from_room`.
+inline void copy_box(int rank, int size, const index_list& count, char* to,
+                     const index_list& to_room, const char* from, const index_list& from_room) {
+  for_each_run(rank, count, to_room, from_room, [&](index_t here, index_t there, index_t length) {
+    std::memcpy(to + here * size, from + there * size, length * size);
+  });
+}
+
+/// Sets the elements of a box's buffer that lie outside the box.
+inline void fill_around(const chunk_grid& g, const chunk_box& box, char* buffer,
+                        const char* element) {
+  index_t end = 0;
+  const auto fill_to = [&](index_t start, index_t, index_t length) {
+    repeat_element(buffer + end * g.size, element, g.size, start - end);
+    end = start + length;
+  };
+  if (g.bytes_in(box.shape) > 0) for_each_run(g.rank, box.shape, box.room, box.room, fill_to);
+  fill_to(product(box.room, g.rank), 0, 0);
+}
+
 }  // namespace strata::inline STRATA_ABI::detail

@@ -16,6 +16,23 @@ index_t even_piece(index_t whole, index_t pieces) {
   return piece > 1024 && pieces > 1 ? round_up(piece, 64) : piece;
 }
 
+void set_given_extents(const char* call, const char* what, chunk_grid& g,
+                       const std::vector<index_t>& chunks) {
+  const tuple_text given{chunks.data(), static_cast<int>(chunks.size())};
+  if (given.count != g.rank || std::ranges::any_of(chunks, [](index_t n) { return n < 1; })) {
+    fail<shape_error>(call, ": ", what, " ", given,
+                      " must have an extent of at least 1 for each axis", " of shape ",
+                      tuple_text{g.extent.data(), g.rank});
+  }
+  index_t bytes = g.size;
+  for (int k = 0; k < g.rank; ++k) {
+    g.chunk[k] = chunks[k];
+    if (__builtin_mul_overflow(bytes, chunks[k], &bytes) || bytes > largest_chunk)
+      fail<shape_error>(call, ": ", what, " ", given, " exceed the limit of ", largest_chunk,
+                        " bytes");
+  }
+}
+
 }  // namespace
 
 void choose_contiguous_chunks(chunk_grid& g, index_t most_chunk_bytes) {
@@ -59,16 +76,25 @@ void choose_balanced_chunks(chunk_grid& g, index_t most_chunk_bytes, index_t mos
 }
 
 void set_given_chunks(const char* call, chunk_grid& g, const std::vector<index_t>& chunks) {
-  const tuple_text given{chunks.data(), static_cast<int>(chunks.size())};
-  if (given.count != g.rank || std::ranges::any_of(chunks, [](index_t n) { return n < 1; })) {
-    fail<shape_error>(call, ": chunks ", given, " must have an extent of at least 1 for each axis",
-                      " of shape ", tuple_text{g.extent.data(), g.rank});
+  set_given_extents(call, "chunks", g, chunks);
+}
+
+void fit_chunks_to_shards(const char* call, chunk_grid& g, const std::vector<index_t>& shards,
+                          bool has_given_chunks) {
+  if (shards.empty()) return;
+  chunk_grid whole = g;
+  set_given_extents(call, "shards", whole, shards);
+  for (int k = 0; k < g.rank && !has_given_chunks; ++k) {
+    g.chunk[k] = lesser(g.chunk[k], shards[k]);
+    index_t pieces = pieces_of(shards[k], g.chunk[k]);
+    while (pieces > 1 && shards[k] % pieces != 0) --pieces;
+    g.chunk[k] = shards[k] / pieces;
   }
-  index_t bytes = g.size;
   for (int k = 0; k < g.rank; ++k) {
-    g.chunk[k] = chunks[k];
-    if (__builtin_mul_overflow(bytes, chunks[k], &bytes) || bytes > largest_chunk)
-      fail<shape_error>(call, ": chunks ", given, " exceed the limit of ", largest_chunk, " bytes");
+    if (shards[k] % g.chunk[k] == 0) continue;
+    fail<shape_error>(call, ": shards ", tuple_text{shards.data(), g.rank},
+                      " must be a whole number of chunks ", tuple_text{g.chunk.data(), g.rank},
+                      " along each axis");
   }
 }
 

@@ -17,4 +17,10 @@ void choose_balanced_chunks(chunk_grid& g, index_t most_chunk_bytes, index_t mos
 /// Sets the chunks that the user asked for. Throws shape_error if they do not suit the array.
 void set_given_chunks(const char* call, chunk_grid& g, const std::vector<index_t>& chunks);
 
+/// Checks the shards that the user asked for, if any, and throws shape_error if they do not suit
+/// the array. Unless the user gave the chunks too, shortens the chunks so that they divide the
+/// shards.
+void fit_chunks_to_shards(const char* call, chunk_grid& g, const std::vector<index_t>& shards,
+                          bool has_given_chunks);
+
 }  // namespace strata::inline STRATA_ABI::detail

@@ -1,10 +1,8 @@
 // Opens a file of any format: detects the format, and calls the function that opens that format.
-#include "store.hpp"
+#include "zip/archive.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
-namespace {
 
-/// Decides by the first bytes of the file, or else by its suffix.
 file_format format_of(const file_name& name) {
   std::error_code unknown;
   if (std::filesystem::is_directory(name.path(), unknown)) return file_format::zarr;
@@ -13,14 +11,14 @@ file_format format_of(const file_name& name) {
   in.read(start.data(), 0, std::ssize(start));
   if (start.starts_with(npy_signature)) return file_format::npy;
   if (start.starts_with("CDF") || start.starts_with("\x89HDF")) return file_format::netcdf;
-  const std::filesystem::path suffix = name.path().extension();
+  const std::string suffix = suffix_of(name.path());
   if (suffix == ".npy" || suffix == ".npz") return file_format::npy;
   if (suffix == ".nc" || suffix == ".nc4") return file_format::netcdf;
-  name.refuse(start.starts_with("PK") ? "is a zip archive; unzip it first"
-                                      : "is not a Zarr directory, a .npy file or a netCDF file");
+  if (!is_zip_archive(in)) name.refuse("is not a Zarr directory, a .npy file or a netCDF file");
+  const zip_archive archive(name);
+  const auto is_npy = [](const auto& member) { return member.first.ends_with(".npy"); };
+  return std::ranges::any_of(archive.members(), is_npy) ? file_format::npy : file_format::zarr;
 }
-
-}  // namespace
 
 void open_request::check_shape(dtype held, const std::vector<index_t>& extents) const {
   check_rank(*this, extents, rank);

@@ -5,7 +5,6 @@
 #include <memory>
 #include <strata/io/npy.hpp>
 
-#include "attribute_map.hpp"
 #include "cf/attributes.hpp"
 #include "chunk_grid.hpp"
 
@@ -54,6 +53,8 @@ class store : public chunk_grid, public non_copyable {
   virtual void remove_hidden_files() {}
   /// The hidden path of a new array until it is published, and otherwise an empty path.
   virtual std::filesystem::path draft_path() const { return {}; }
+  /// Throws if the array may no longer be written. Each loop that writes it calls this first.
+  virtual void check_writable(const char* /*call*/) const {}
   /// Whether a chunk is known to hold only zeros, so that the cache need not read it.
   virtual bool is_blank(index_t /*chunk_number*/) { return false; }
 
@@ -85,6 +86,7 @@ class store : public chunk_grid, public non_copyable {
   /// Whether `write` changes the user's file at once, before any commit.
   bool updates_in_place = false;
   bool is_persistent = true;   ///< Whether the data outlasts the array, and so must be flushed.
+  bool is_in_dataset = false;  ///< Whether a data set commits it, so that closing it saves nothing.
   bool is_shared = false;      ///< Whether other processes may write the array too.
   bool rounds_values = false;  ///< Whether `read` may give other values than `write` was given.
   attribute_map attributes;    ///< The variable's attributes, in formats that have them.
@@ -148,13 +150,49 @@ struct open_request : file_name {
   bool writes;  ///< Whether the elements are not const. A format that is only read must refuse.
   const load_options& options;  ///< A store must not keep this reference.
   index_t chunk_bytes;          ///< The size that suits the cache, for files without own chunks.
+  std::filesystem::path spill_directory{};  ///< For files that have to be unpacked first.
 };
+
+/// All element types that files can hold.
+inline std::vector<dtype> supported_types() {
+  std::vector<dtype> all;
+  for (const char kind : std::string_view("biufc")) {
+    for (int size = 1; size <= 16; size *= 2) {
+      if (dtype{kind, size}.is_supported()) all.push_back({kind, size});
+    }
+  }
+  return all;
+}
+
+/// The attributes and variables at the top of a netCDF file or a Zarr group.
+struct file_contents {
+  attribute_map attributes;
+  std::map<std::string, variable_info> variables;
+};
+
+[[noreturn]] inline void refuse_without_netcdf(const file_name& name) {
+  name.refuse("needs netCDF, which this build of Strata lacks: -Dnetcdf=enabled adds it");
+}
+
+file_contents list_netcdf(const file_name& name);
+file_contents list_zarr(const file_name& name);
+
+/// Names for a message, such as "lat, lon, tas".
+inline std::string listed_names(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
+  return names.empty() ? "nothing" : text.substr(0, 400);
+}
+
+/// The format of an existing file, by its first bytes, or else by its suffix.
+file_format format_of(const file_name& name);
 
 /// Opens an array as the requested element type. For `file_format::any`, it detects the format.
 store_ptr open_store(const open_request& request, file_format format);
 
 // Each format has one of these functions, which opens an array as it is stored.
 store_ptr open_npy(const open_request& request);
+store_ptr open_npz(const open_request& request);
 store_ptr open_zarr(const open_request& request);
 store_ptr open_netcdf(const open_request& request);
 

@@ -79,6 +79,7 @@ void check_operands(const tiered_loop& l) {
   for (const array_use& use : l.uses) {
     if (!use.of->array) fail<error>(l.call, ": a tiered array is in no cache");
     array_of(*use.of).cache.check_usable(l.call);
+    if (use.mode != access::read) array_of(*use.of).on_disk->check_writable(l.call);
   }
   refuse_second_opening(l);
 }

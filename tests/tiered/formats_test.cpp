@@ -109,9 +109,6 @@ TEST_CASE("another type or rank, or a missing variable, is named") {
   CHECK(has(message_of<st::io_error>([&] { cache.open<int, 3>(ragged, {.convert = true}); }),
             "only const elements are converted"));
   CHECK(has(message_of<st::io_error>(
-                [&] { cache.open<float, 3>(fs::path(data) / "zarr3/sharded.zarr"); }),
-            "has shards"));
-  CHECK(has(message_of<st::io_error>(
                 [&] { st::zarr::load<int, 3>(group, {.variable = "pr", .decode_cf = true}); }),
             "holds nan, which does not fit in int32"));
 }

@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <system_error>
 
@@ -162,8 +163,18 @@ class file : public file_name {
   int descriptor_ = -1;
 };
 
+/// Bytes that can be read at any offset: a file, or a member of an archive. Members throw io_error.
+class byte_source {  // NOLINT(cppcoreguidelines-special-member-functions): it has no data to copy
+ public:
+  virtual ~byte_source() = default;
+  virtual index_t size() const = 0;
+  virtual void read(char* to, index_t offset, index_t bytes) const = 0;
+  /// Throws io_error if the bytes have been written to since they were opened.
+  virtual void check_unchanged() const = 0;
+};
+
 /// A regular file, open for reading.
-class input_file : public file {
+class input_file : public file, public byte_source {
  public:
   input_file(const char* call, const std::filesystem::path& path)
       : file({call, path}, path, O_RDONLY) {
@@ -172,11 +183,13 @@ class input_file : public file {
     opened_ = file_version(at_opening);
   }
 
-  index_t size() const { return opened_.size; }
-  const file_version& version_at_opening() const { return opened_; }
+  index_t size() const override { return opened_.size; }
+  void read(char* to, index_t offset, index_t bytes) const override {
+    file::read(to, offset, bytes);
+  }
+  void check_unchanged() const override { opened_.check_unchanged(*this, version()); }
 
-  /// Throws io_error if the file has been written to since it was opened.
-  void check_unchanged() const { opened_.check_unchanged(*this, version()); }
+  const file_version& version_at_opening() const { return opened_; }
 
  private:
   file_version opened_;

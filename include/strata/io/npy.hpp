@@ -2,16 +2,16 @@
 #pragma once
 
 #include "element_stream.hpp"
-#include "load_options.hpp"
+#include "npz.hpp"
 #include "open_files.hpp"
 
 namespace strata::inline STRATA_ABI {
 namespace detail {
 
-inline npy_header read_npy_header(const input_file& in) {
+inline npy_header read_npy_header(const file_name& name, const byte_source& in) {
   std::string start(lesser(in.size(), npy_header_limit), '\0');
   in.read(start.data(), 0, std::ssize(start));
-  return with_path_in_errors(in, "", [&] { return parse_npy_header(start, in.size()); });
+  return with_path_in_errors(name, "", [&] { return parse_npy_header(start, in.size()); });
 }
 
 /// Throws io_error if the header marks an unfinished update, unless the options accept that.
@@ -26,7 +26,8 @@ inline void refuse_interrupted(const file_name& in, const npy_header& header,
 inline namespace STRATA_BUILD {
 /// Fills a view with the file's elements in the order they are stored.
 template <class T, int N, class Space>
-void read_npy_data(const input_file& in, const npy_header& header, const view<T, N, Space>& to) {
+void read_npy_data(const file_name& name, const byte_source& in, const npy_header& header,
+                   const view<T, N, Space>& to) {
   // A stored bool may be any byte, which is not a valid C++ bool.
   const bool converts = header.type != dtype_of<T>() || std::is_same_v<T, bool>;
   const index_t batch = 1 << 16;  // elements converted at a time, so that they stay in the cache
@@ -40,11 +41,11 @@ void read_npy_data(const input_file& in, const npy_header& header, const view<T,
       if (header.swapped) swap_bytes(header.type, bytes, n);
       const index_t fitted = converts ? convert_elements(header.type, bytes, elements, n) : n;
       if (fitted == n) continue;
-      in.refuse(message("holds ",
-                        value_text(header.type, bytes + fitted * header.type.size).c_str(),
-                        " at place ", done + fitted, " of its data, which does not fit in ")
-                    .c_str() +
-                dtype_of<T>().name());
+      name.refuse(message("holds ",
+                          value_text(header.type, bytes + fitted * header.type.size).c_str(),
+                          " at place ", done + fitted, " of its data, which does not fit in ")
+                      .c_str() +
+                  dtype_of<T>().name());
     }
   });
 }
@@ -60,28 +61,32 @@ struct file_info {
   std::string dtype;  ///< NumPy's name, such as "float32".
 };
 
-/// Reads only the header of a file. Throws io_error with the path and the cause.
-inline file_info info(const std::filesystem::path& path) {
-  const detail::npy_header header = detail::read_npy_header(detail::input_file("npy::info", path));
+/// Reads only the header of a file, or of the member of a .npz archive that `options.variable`
+/// names. Throws io_error with the path and the cause.
+inline file_info info(const std::filesystem::path& path, const load_options& options = {}) {
+  const detail::file_name name("npy::info", path);
+  const detail::npy_header header =
+      detail::read_npy_header(name, *detail::open_npy_bytes(name, options));
   return {header.shape, header.type.name()};
 }
 
 inline namespace STRATA_BUILD {
 
 /// `load<T, N, Space>([executor,] path, options)` reads a file of either byte order, in C or
-/// Fortran order. The calling thread does the reading. Throws io_error if the file is damaged, has
-/// another rank, or has another element type and `options.convert` is not set.
+/// Fortran order, or with `options.variable` a member of a .npz archive. The calling thread does
+/// the reading. Throws io_error if the file is damaged, has another rank, or has another element
+/// type and `options.convert` is not set.
 template <class T, int N, class Space = host>
 array<T, N, Space> load(const detail::executor auto& on, const std::filesystem::path& path,
                         const load_options& options = {}) {
   detail::check_storable<T>();
   const detail::call_scope scope("npy::load", on);
-  const detail::input_file in("npy::load", path);
-  const detail::npy_header header = detail::read_npy_header(in);
-  detail::refuse_interrupted(in, header, options);
-  detail::refuse_variable(in, options);
-  detail::check_rank(in, header.shape, N);
-  detail::check_conversion(in, header.type, detail::dtype_of<T>(), options);
+  const detail::file_name name("npy::load", path);
+  const std::unique_ptr<detail::byte_source> in = detail::open_npy_bytes(name, options);
+  const detail::npy_header header = detail::read_npy_header(name, *in);
+  detail::refuse_interrupted(name, header, options);
+  detail::check_rank(name, header.shape, N);
+  detail::check_conversion(name, header.type, detail::dtype_of<T>(), options);
   shape<N> extents;
   for (int k = 0; k != N; ++k) extents[k] = header.shape[k];
   if constexpr (std::is_same_v<Space, device> && !detail::has_kernels) {
@@ -90,8 +95,9 @@ array<T, N, Space> load(const detail::executor auto& on, const std::filesystem::
       return strata::to<device>(detail::current_executor(), npy::load<T, N>(cpu, path, options));
   }
   array<T, N, Space> result(extents, uninitialized);
-  detail::read_npy_data(in, header, header.fortran_order ? result.transposed() : result.view());
-  in.check_unchanged();
+  detail::read_npy_data(name, *in, header,
+                        header.fortran_order ? result.transposed() : result.view());
+  in->check_unchanged();
   return result;
 }
 

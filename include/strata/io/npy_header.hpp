@@ -172,8 +172,6 @@ class npy_dictionary {
 /// Parses the header in `start`, the first bytes of a file. Checks that a file of `file_bytes` is
 /// long enough for the data.
 inline npy_header parse_npy_header(std::string_view start, index_t file_bytes) {
-  if (start.starts_with("PK"))
-    throw io_error("is a .npz or zip archive; unzip it to get .npy files");
   if (!npy_signature.starts_with(start.substr(0, npy_signature.size()))) {
     throw io_error("is not a .npy file");
   }

@@ -77,7 +77,9 @@ inline void check_suffix(const file_name& name, const std::string& own) {
   const std::string suffix = suffix_of(name.path());
   for (const char* other : {".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".npz", ".zip"}) {
     if (suffix == other)
-      name.refuse(suffix + " files are not written; write a Zarr array or a .npy file");
+      name.refuse(suffix +
+                  " files are not written by this call; write a Zarr array or a .npy file, or "
+                  "netCDF with st::dataset_writer");
   }
   if (suffix != own && (suffix == ".npy" || suffix == ".zarr"))
     name.refuse("ends in " + suffix + ", but this call writes the " + own + " format");

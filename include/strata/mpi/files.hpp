@@ -65,8 +65,9 @@ void save(const Executor& on, const std::filesystem::path& path, const array<T, 
   all.all_or_none([&] {
     if (all.rank != 0) return;
     out = {detail::unchecked{},
-           detail::create_for_copy({}, file, detail::listed(whole),
-                                   {given.chunks, given.compression, given.dimension_names, true})};
+           detail::create_for_copy(
+               {}, file, detail::listed(whole),
+               {given.chunks, given.compression, given.dimension_names, true, given.shards})};
     hidden = detail::draft_of(detail::internals::of(out));
   });
   hidden = all.broadcast_text(0, hidden);

@@ -20,23 +20,29 @@ auto host_tier_executor(const Executor& on) {
 
 inline namespace STRATA_BUILD {
 
-template <class T, int N, class Space, class Executor>
-array<T, N, Space> load_whole(const char* call, const Executor& on,
-                              const std::filesystem::path& path, file_format format,
-                              const load_options& options) {
+/// Loads the array that `open()` gives for the host tier.
+template <class T, int N, class Space, class Executor, class Open>
+array<T, N, Space> load_opened(const char* call, const Executor& on, const Open& open) {
   const auto side = host_tier_executor<Space>(on);
   const call_scope scope(call, side);
   if constexpr (std::is_same_v<Space, device> && !has_kernels) {
     // Copying a chunk into a box of a device array needs a kernel, so load on the host first.
-    return strata::to<device>(side, load_whole<T, N, host>(call, cpu, path, format, options));
+    return strata::to<device>(side, load_opened<T, N, host>(call, cpu, open));
   } else {
-    const tiered_array<const T, N> in(
-        unchecked{},
-        open_array({}, {call, path, format, request_to_read<T, host>()}, N, false, options));
+    const tiered_array<const T, N> in(unchecked{}, open());
     array<T, N, Space> result(in.shape(), uninitialized);
     copy_tiered(call, side, result, in);
     return result;
   }
+}
+
+template <class T, int N, class Space, class Executor>
+array<T, N, Space> load_whole(const char* call, const Executor& on,
+                              const std::filesystem::path& path, file_format format,
+                              const load_options& options) {
+  return load_opened<T, N, Space>(call, on, [&] {
+    return open_array({}, {call, path, format, request_to_read<T, host>()}, N, false, options);
+  });
 }
 
 template <class Executor, class A>
@@ -54,8 +60,9 @@ void save_whole(const char* call, const Executor& on, const std::filesystem::pat
     if constexpr (tiered<A>) source = internals::of(a);
     const tiered_array<T, A::rank> out(
         unchecked{},
-        create_for_copy(source, {call, path, format, request_for<T, host>()}, listed(extents),
-                        {options.chunks, options.compression, options.dimension_names, true}));
+        create_for_copy(
+            source, {call, path, format, request_for<T, host>()}, listed(extents),
+            {options.chunks, options.compression, options.dimension_names, true, options.shards}));
     copy_tiered(call, side, out, a);
     publish(internals::of(out));
   }

@@ -63,6 +63,7 @@ struct save_options {
   detail::extent_list chunks{};  ///< By default, each axis has about equally many chunks.
   codec compression = codec::zstd;
   std::vector<std::string> dimension_names{};  ///< xarray needs one for each axis.
+  detail::extent_list shards{};  ///< The extents that one file holds, a multiple of the chunks.
 };
 
 /// The options of `cache::create`: those of `save_options`, and one more.
@@ -71,6 +72,7 @@ struct create_options {
   codec compression = codec::zstd;
   std::vector<std::string> dimension_names{};
   bool overwrite = false;  ///< Replace an array that exists.
+  detail::extent_list shards{};
 };
 
 struct temporary_options {

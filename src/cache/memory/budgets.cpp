@@ -4,6 +4,7 @@
 
 #include "../../store/atomic_publish.hpp"
 #include "../chunk_mover.hpp"
+#include "../open_create.hpp"
 #include "free_memory.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -12,10 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path spill_directory(const fs::path& given) {
-  if (given.empty()) {
-    const char* const variable = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe)
-    return fs::absolute(variable != nullptr && *variable != '\0' ? variable : "/var/tmp");
-  }
+  if (given.empty()) return default_spill_directory();
   const file_name name("cache", given);
   std::error_code problem;
   fs::create_directories(given, problem);
@@ -129,6 +127,11 @@ void cache_registry::apply(held_lock& held, const std::vector<default_budget_cac
 }
 
 }  // namespace
+
+fs::path default_spill_directory() {
+  const char* const variable = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe)
+  return fs::absolute(variable != nullptr && *variable != '\0' ? variable : "/var/tmp");
+}
 
 handle make_cache(const cache_options& options) {
   const by_tier<std::optional<index_t>> given{{{options.device, options.pinned, options.host}}};

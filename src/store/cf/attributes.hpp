@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "../attribute_map.hpp"
+#include <strata/io/attributes.hpp>
 
 namespace strata::inline STRATA_ABI::detail {
 

@@ -1,8 +1,8 @@
-// Reads the attributes of a netCDF variable into an attribute_map, and knows netCDF's default fill
+// Reads and writes the attributes of netCDF files and variables, and knows netCDF's default fill
 // values. The caller must hold a `strata_netcdf::session`.
 #pragma once
 
-#include "../cf/reading.hpp"
+#include "../cf/coder.hpp"
 #include "file.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -11,7 +11,9 @@ inline attribute read_netcdf_attribute(const netcdf_file& file, int group, int v
                                        const char* name) {
   const auto stored = file.ask<nc_type>(nc_inq_atttype, group, variable, name);
   const auto length = file.ask<std::size_t>(nc_inq_attlen, group, variable, name);
-  attribute result{{}, stored != NC_CHAR && length != 1, file.dtype_for(group, stored)};
+  attribute result;
+  result.is_list = stored != NC_CHAR && length != 1;
+  result.type = file.dtype_for(group, stored);
   if (stored == NC_CHAR) {
     std::string text(length, '\0');
     file.expect(nc_get_att_text(group, variable, name, text.data()));
@@ -43,6 +45,43 @@ inline attribute_map read_netcdf_attributes(const netcdf_file& file, int group, 
     attributes[name] = read_netcdf_attribute(file, group, variable, name.c_str());
   }
   return attributes;
+}
+
+/// NC_NAT if netCDF has no such type. A bool is a byte.
+inline nc_type netcdf_type_for(dtype type) {
+  constexpr std::array with_sign{NC_BYTE, NC_SHORT, NC_INT, NC_INT64};
+  constexpr std::array without{NC_UBYTE, NC_USHORT, NC_UINT, NC_UINT64};
+  if (type.kind == 'f') return type.size == 4 ? NC_FLOAT : type.size == 8 ? NC_DOUBLE : NC_NAT;
+  return type.kind == 'c' ? NC_NAT : (type.kind == 'u' ? without : with_sign)[log2_down(type.size)];
+}
+
+/// A list that is not all numbers is written as texts.
+inline void write_netcdf_attribute(const netcdf_file& file, int group, int variable,
+                                   const std::string& name, const attribute& given) {
+  const dtype type = given.type.size != 0 ? given.type : dtype_of<double>();
+  std::vector<std::string> texts;
+  std::string numbers;
+  for (const attribute::value& value : given.values) {
+    const auto* const number = std::get_if<exact_number>(&value);
+    const auto* const text = std::get_if<std::string>(&value);
+    const element_bytes element =
+        element_for(number != nullptr ? *number : 0, type).value_or(element_bytes{});
+    if (number != nullptr) numbers.append(element.data(), type.size);
+    texts.push_back(number != nullptr ? value_text(type, element.data())
+                    : text != nullptr ? *text
+                                      : "");
+  }
+  if (numbers.size() == texts.size() * type.size && (given.is_list || !texts.empty()))
+    return file.expect(nc_put_att(group, variable, name.c_str(), netcdf_type_for(type),
+                                  texts.size(), numbers.data()));
+  if (!given.is_list) {
+    const std::string text = given.text();
+    return file.expect(nc_put_att_text(group, variable, name.c_str(), text.size(), text.data()));
+  }
+  std::vector<const char*> pointers;
+  pointers.reserve(texts.size());
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  file.expect(nc_put_att_string(group, variable, name.c_str(), pointers.size(), pointers.data()));
 }
 
 /// The value of the unwritten elements of a variable that has no _FillValue.

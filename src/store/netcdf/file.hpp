@@ -8,50 +8,24 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// A file as it was when this object was made. The session may close the file at any time, so each
-/// use starts with `open`. Callers must hold a `strata_netcdf::session`, except for the constructor
-/// and the destructor.
+/// A file that libnetcdf has open, or can open again. The session may close the file at any time,
+/// so each use starts with `open`. Callers must hold a `strata_netcdf::session`, except for
+/// constructors and destructors.
 class netcdf_file : public file_name, non_copyable {
  public:
-  explicit netcdf_file(const file_name& name) : file_name(name), place_(resolved(name)) {
-    const input_file readable(call(), path());  // throws with the cause if it cannot be read
-    version_ = file_version::at(place_);
-  }
-  ~netcdf_file() {
-    const strata_netcdf::session session;
-    strata_netcdf::session::close(version_.device, version_.inode);
-  }
+  using file_name::file_name;
+  virtual ~netcdf_file() = default;
 
   /// Opens the file unless it is open. The identifiers are valid until the session ends.
-  strata_netcdf::open_file open() const {
-    const strata_netcdf::file_key key{version_.device, version_.inode, version_.size,
-                                      version_.modified};
-    check_unchanged();
-    if (const auto* const found = strata_netcdf::session::find(key)) return *found;
-    const readable_file in(call(), place_);
-    classic_header::check(in);
-    expect(strata_netcdf::session::open(in.path_for_library().c_str(), key));
-    // If another file took the path meanwhile, it must not stay open under this one's key.
-    if (file_version::at(place_) != version_) {
-      strata_netcdf::session::close(key.device, key.inode);
-      refuse("was changed by another writer while it was opened");
-    }
-    return *strata_netcdf::session::find(key);
-  }
-
-  /// Throws io_error if the file has changed since this object was made.
-  void check_unchanged() const {
-    const file_version now = file_version::at(place_);
-    if (now.is_same_file(version_) && now.size < version_.size)
-      refuse("was truncated while it was open");
-    version_.check_unchanged(*this, now);
-  }
+  virtual strata_netcdf::open_file open() const = 0;
+  /// Throws io_error if another program has changed the file.
+  virtual void check_unchanged() const = 0;
 
   /// Throws io_error unless a libnetcdf call succeeded.
   void expect(int status) const {
     if (status == NC_NOERR) return;
     check_unchanged();
-    if (status == NC_EHDFERR) refuse("is truncated, damaged or locked by a writer (HDF5 failed)");
+    if (status == NC_EHDFERR) refuse(hdf5_failure());
     if (status == NC_ENOFILTER)
       refuse("is compressed by a filter, such as zstd, whose plugin is not in HDF5_PLUGIN_PATH");
     refuse(nc_strerror(status));
@@ -102,6 +76,15 @@ class netcdf_file : public file_name, non_copyable {
     return {kinds[type], sizes[type]};
   }
 
+  /// NumPy's name for a numeric type, and otherwise netCDF's.
+  std::string type_name(int group, nc_type type) const {
+    const dtype held = dtype_for(group, type);
+    return held.size != 0      ? held.name()
+           : type == NC_CHAR   ? "char"
+           : type == NC_STRING ? "string"
+                               : "record";
+  }
+
   /// The last axis of a variable that is unlimited, or -1.
   int last_unlimited_axis(int group, int variable) const {
     const std::vector<int> axes = axes_of(group, variable);
@@ -130,20 +113,63 @@ class netcdf_file : public file_name, non_copyable {
   }
 
  private:
-  struct readable_file : input_file {
-    using input_file::input_file;
+  virtual std::string hdf5_failure() const {
+    return "is truncated, damaged or locked by a writer (HDF5 failed)";
+  }
+};
 
-    /// The path is absolute, since libnetcdf takes some relative paths for URLs. It also turns
-    /// backslashes into slashes, so a path with a backslash is replaced by the descriptor's link.
-    std::string path_for_library() const {
-      if (path().native().find('\\') == std::string::npos) return path();
-      std::string link = "/proc/self/fd/" + std::to_string(descriptor_);
-      if (!path_exists(link))
-        refuse("has a backslash in its path, which libnetcdf cannot open without /proc");
-      return link;
+/// A file that is held open while libnetcdf opens it too.
+struct netcdf_path : input_file {
+  using input_file::input_file;
+
+  /// The path is absolute, since libnetcdf takes some relative paths for URLs. It also turns
+  /// backslashes into slashes, so a path with a backslash is replaced by the descriptor's link.
+  std::string path_for_library() const {
+    if (path().native().find('\\') == std::string::npos) return path();
+    std::string link = "/proc/self/fd/" + std::to_string(descriptor_);
+    if (!path_exists(link))
+      refuse("has a backslash in its path, which libnetcdf cannot open without /proc");
+    return link;
+  }
+};
+
+/// A file as it was when this object was made.
+class netcdf_input : public netcdf_file {
+ public:
+  explicit netcdf_input(const file_name& name)
+      : netcdf_file(name.call(), name.path()), place_(resolved(name)) {
+    const input_file readable(call(), path());  // throws with the cause if it cannot be read
+    version_ = file_version::at(place_);
+  }
+  ~netcdf_input() override {
+    const strata_netcdf::session session;
+    strata_netcdf::session::close(version_.device, version_.inode);
+  }
+
+  strata_netcdf::open_file open() const override {
+    const strata_netcdf::file_key key{version_.device, version_.inode, version_.size,
+                                      version_.modified};
+    check_unchanged();
+    if (const auto* const found = strata_netcdf::session::find(key)) return *found;
+    const netcdf_path in(call(), place_);
+    classic_header::check(in);
+    expect(strata_netcdf::session::open(in.path_for_library().c_str(), key));
+    // If another file took the path meanwhile, it must not stay open under this one's key.
+    if (file_version::at(place_) != version_) {
+      strata_netcdf::session::close(key.device, key.inode);
+      refuse("was changed by another writer while it was opened");
     }
-  };
+    return *strata_netcdf::session::find(key);
+  }
 
+  void check_unchanged() const override {
+    const file_version now = file_version::at(place_);
+    if (now.is_same_file(version_) && now.size < version_.size)
+      refuse("was truncated while it was open");
+    version_.check_unchanged(*this, now);
+  }
+
+ private:
   std::filesystem::path place_;
   file_version version_;
 };

@@ -1,5 +1,6 @@
 // Calls HDF5, the library beneath netCDF-4, for what libnetcdf does not offer: silencing HDF5's
-// error messages, and finding the written extents and the compressed size of a variable.
+// error messages, finding the written extents of a variable, and moving its chunks as they are
+// stored.
 #pragma once
 
 #include <dlfcn.h>
@@ -8,7 +9,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 /// This is outside Strata's namespaces, so that libstrata's CPU and CUDA halves share its state.
@@ -31,6 +34,16 @@ struct hdf5_functions {
     find(open_space, "H5Dget_space");
     find(close_space, "H5Sclose");
     find(space_extents, "H5Sget_simple_extent_dims");
+    // HDF5 2 has other names for some of these, and libnetcdf then moves the chunks itself.
+    const bool has_basics = are_found;
+    find(read_chunk, "H5Dread_chunk");
+    find(write_chunk, "H5Dwrite_chunk");
+    find(set_extents, "H5Dset_extent");
+    find(open_properties, "H5Dget_create_plist");
+    find(close_properties, "H5Pclose");
+    find(count_filters, "H5Pget_nfilters");
+    find(filter_at, "H5Pget_filter2");
+    moves_chunks = std::exchange(are_found, has_basics);
   }
 
   template <class Function>
@@ -40,6 +53,16 @@ struct hdf5_functions {
   }
 
   bool are_found = true;  // false if libnetcdf has no HDF5, or one that is linked statically
+  bool moves_chunks = false;
+  int (*read_chunk)(hdf5_id, hdf5_id, const std::uint64_t*, std::uint32_t*, void*);
+  int (*write_chunk)(hdf5_id, hdf5_id, std::uint32_t, const std::uint64_t*, std::size_t,
+                     const void*);
+  int (*set_extents)(hdf5_id, const std::uint64_t*);
+  hdf5_id (*open_properties)(hdf5_id);
+  int (*close_properties)(hdf5_id);
+  int (*count_filters)(hdf5_id);
+  int (*filter_at)(hdf5_id, unsigned, unsigned*, std::size_t*, unsigned*, std::size_t, char*,
+                   unsigned*);
   int (*chunk_storage_size)(hdf5_id, const std::uint64_t*, std::uint64_t*);
   int (*set_error_printer)(hdf5_id, void*, void*);
   int (*clear_errors)(hdf5_id);
@@ -66,6 +89,11 @@ inline std::vector<hdf5_id> hdf5_files() {
   if (!ids.empty()) hdf5().list_objects(in_all_files, only_files, ids.size(), ids.data());
   return ids;
 }
+
+/// The filters of a variable that is deflated, and perhaps shuffled before that.
+struct hdf5_filters {
+  bool shuffles;
+};
 
 /// The HDF5 dataset that holds a netCDF variable. It converts to false if it could not be opened.
 class hdf5_dataset {
@@ -98,6 +126,39 @@ class hdf5_dataset {
   std::uint64_t chunk_bytes(const hdf5_index& first) const {
     std::uint64_t bytes = 0;
     return hdf5().chunk_storage_size(id_, first.data(), &bytes) >= 0 ? bytes : 0;
+  }
+
+  /// Empty if the variable has other filters, or if chunks cannot be moved as they are stored.
+  std::optional<hdf5_filters> deflate_filters() const {
+    if (id_ < 0 || !hdf5().moves_chunks) return std::nullopt;
+    constexpr int deflate = 1, shuffle = 2;  // H5Z_FILTER_DEFLATE and H5Z_FILTER_SHUFFLE
+    const hdf5_id properties = hdf5().open_properties(id_);
+    std::vector<int> filters(std::max(hdf5().count_filters(properties), 0));
+    for (unsigned k = 0; k < filters.size(); ++k)
+      filters[k] = hdf5().filter_at(properties, k, nullptr, nullptr, nullptr, 0, nullptr, nullptr);
+    hdf5().close_properties(properties);
+    const bool shuffles = filters == std::vector{shuffle, deflate};
+    return shuffles || filters == std::vector{deflate} ? std::optional(hdf5_filters{shuffles})
+                                                       : std::nullopt;
+  }
+
+  /// Reads a chunk as it is stored, and returns its bytes. Returns 0 if it is absent, has more than
+  /// `most` bytes, or has skipped a filter.
+  std::int64_t read_chunk(const hdf5_index& first, char* to, std::uint64_t most) const {
+    const std::uint64_t bytes = id_ >= 0 ? chunk_bytes(first) : 0;
+    std::uint32_t skipped = 0;
+    const bool is_read =
+        bytes > 0 && bytes <= most && hdf5().read_chunk(id_, 0, first.data(), &skipped, to) >= 0;
+    return is_read && skipped == 0 ? static_cast<std::int64_t>(bytes) : 0;
+  }
+
+  // These two return whether they succeeded.
+
+  bool write_chunk(const hdf5_index& first, const char* from, std::size_t bytes) const {
+    return hdf5().write_chunk(id_, 0, 0, first.data(), bytes, from) >= 0;
+  }
+  bool set_extents(const hdf5_index& extents) const {
+    return hdf5().set_extents(id_, extents.data()) >= 0;
   }
 
  private:

@@ -21,8 +21,9 @@ struct file_key {
 
 struct open_file {
   file_key key;
-  int id = -1;        // libnetcdf's
-  hdf5_id hdf5 = -1;  // negative for a classic file, and where HDF5 cannot be reached
+  int id = -1;                  // libnetcdf's
+  hdf5_id hdf5 = -1;            // negative for a classic file, and where HDF5 cannot be reached
+  int* close_status = nullptr;  // for a file that is written: gets the first failure to close it
 };
 
 /// Holds the process's lock on libnetcdf, which is not thread-safe. A thread may call libnetcdf, or
@@ -44,14 +45,20 @@ class session {
     return files_.data();
   }
 
-  /// Opens a file that `find` did not find, and returns libnetcdf's status.
-  static int open(const char* path, const file_key& key) {
+  /// Opens a file that `find` did not find, and returns libnetcdf's status. With `close_status`, it
+  /// is opened for writing. With `creates`, it is a new netCDF-4 file.
+  static int open(const char* path, const file_key& key, int* close_status = nullptr,
+                  bool creates = false) {
     // If an older version of the file were still open, HDF5 would reuse its stale metadata.
     close(key.device, key.inode);
-    if (count_ == most_open) nc_close(files_[--count_].id);
-    open_file opened{key};
+    if (count_ == most_open) close(files_[--count_]);
+    open_file opened{key, -1, -1, close_status};
     const std::vector<hdf5_id> before = hdf5_files();
-    if (const int status = open_uncached(path, opened.id); status != NC_NOERR) return status;
+    const int status = without_cache([&] {
+      return creates ? nc_create(path, NC_NETCDF4 | NC_CLOBBER, &opened.id)
+                     : nc_open(path, close_status != nullptr ? NC_WRITE : NC_NOWRITE, &opened.id);
+    });
+    if (status != NC_NOERR) return status;
     for (const hdf5_id id : hdf5_files()) {
       if (std::ranges::count(before, id) == 0) opened.hdf5 = id;
     }
@@ -63,7 +70,7 @@ class session {
   static void close(dev_t device, ino_t inode) {
     for (int k = 0; k < count_; ++k) {
       if (files_[k].key.device != device || files_[k].key.inode != inode) continue;
-      nc_close(files_[k].id);
+      close(files_[k]);
       std::copy(files_.begin() + k + 1, files_.begin() + count_, files_.begin() + k);
       --count_;
       return;
@@ -86,15 +93,21 @@ class session {
     lock_.unlock();
   }
 
+  static void close(const open_file& file) {
+    const int status = nc_close(file.id);
+    if (file.close_status != nullptr && *file.close_status == NC_NOERR) *file.close_status = status;
+  }
+
   /// Opens a file without HDF5's chunk cache, since Strata's own cache holds the chunks.
-  static int open_uncached(const char* path, int& id) {
+  template <class Open>
+  static int without_cache(const Open& open_it) {
     std::size_t bytes = 0;
     std::size_t slots = 0;
     float preemption = 0;
     const bool has_cache =
         nc_initialize() == NC_NOERR && nc_get_chunk_cache(&bytes, &slots, &preemption) == NC_NOERR;
     if (has_cache) nc_set_chunk_cache(1, 1, 1);
-    const int status = nc_open(path, NC_NOWRITE, &id);
+    const int status = open_it();
     if (has_cache) nc_set_chunk_cache(bytes, slots, preemption);
     return status;
   }
@@ -103,7 +116,7 @@ class session {
   /// its parent. So `fork` waits for the session in progress, and closes the files.
   static void before_fork() {
     lock_.lock();
-    while (count_ > 0) nc_close(files_[--count_].id);
+    while (count_ > 0) close(files_[--count_]);
   }
   static void after_fork() { lock_.unlock(); }
 

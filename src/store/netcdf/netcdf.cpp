@@ -1,10 +1,13 @@
-// The store for a variable of a netCDF file. It reads through libnetcdf, and never writes.
+// The store for a variable of a netCDF file, which never writes, and the descriptions of variables.
+#include <strata/tiered/formats.hpp>
+
 #include "../chunking.hpp"
 #include "../store.hpp"
 
 #ifdef STRATA_NETCDF
-#include "../cf/coder.hpp"
 #include "attributes.hpp"
+#include "deflated_chunks.hpp"
+#include "variable.hpp"
 #endif
 
 namespace strata::inline STRATA_ABI::detail {
@@ -14,30 +17,34 @@ namespace {
 
 class netcdf_store : public store {
  public:
-  explicit netcdf_store(const open_request& request) : file_(request) {
+  explicit netcdf_store(const open_request& request)
+      : file_(request), variable_(find(file_, request.options.variable)) {
     const strata_netcdf::session session;
-    const strata_netcdf::open_file opened = file_.open();
-    const int group = find(opened.id, request.options.variable);
-    const auto stored = file_.ask<nc_type>(nc_inq_vartype, group, variable_);
+    const int group = variable_.group_in(file_);
+    const auto stored = file_.ask<nc_type>(nc_inq_vartype, group, variable_.id);
     const dtype held = file_.dtype_for(group, stored);
     if (held.size == 0) request.refuse("holds text or records in that variable, not numbers");
-    const std::vector<index_t> extents = file_.shape_of(group, variable_);
+    const std::vector<index_t> extents = file_.shape_of(group, variable_.id);
     request.check_shape(held, extents);
     describe(held, extents);
     choose_chunks(group, request.stored_chunk_bytes(held));
-    attributes = read_netcdf_attributes(file_, group, variable_);
+    attributes = read_netcdf_attributes(file_, group, variable_.id);
     if (request.options.decode_cf != false) read_cf(stored > NC_MAX_ATOMIC_TYPE);
     const auto fills = numbers_in(attributes, "_FillValue");
     const std::optional<exact_number> fill = fills.empty() ? std::nullopt : fills[0];
     fill_ = element_for(fill.value_or(netcdf_default_fill(type)), type).value_or(element_bytes{});
-    find_written_extents(opened, group);
+    find_written_extents(group);
+    plan_inflating(group);
     file_.check_unchanged();
   }
 
-  index_t read(const chunk_box& box, char* to, char*) override {
+  index_t read(const chunk_box& box, char* to, char* work) override {
     chunk_box written = box;
     for (int k = 0; k < rank; ++k)
       written.shape[k] = clamped<index_t>(written_[k] - box.offset[k], 0, box.shape[k]);
+    if (deflated_ && written.shape == box.shape) {
+      if (const index_t moved = read_deflated(*deflated_, box, to, work); moved > 0) return moved;
+    }
     // libnetcdf packs the elements densely. They are read into the end of the buffer, and each row
     // then moves forward to its place. Elements beyond the written extents get the fill value.
     char* const dense = to + bytes_in(box.room) - bytes_in(written.shape);
@@ -60,6 +67,52 @@ class netcdf_store : public store {
   }
 
  private:
+  static netcdf_variable find(const netcdf_file& file, const std::string& path) {
+    const strata_netcdf::session session;
+    return {file, path};
+  }
+
+  /// Tiny chunks are left to libnetcdf, which reads many of them in one call.
+  void plan_inflating(int group) {
+    constexpr index_t least_bytes = 2048;
+    const auto filters = allows_partial_chunks || bytes_in(file_chunk_) < least_bytes
+                             ? std::nullopt
+                             : variable_.dataset_in(file_).deflate_filters();
+    if (!filters) return;
+    deflated_ = {*filters, size, bytes_in(file_chunk_)};
+    const int byte_order = file_.ask<int>(nc_inq_var_endian, group, variable_.id);
+    is_swapped_ = byte_order == (native_order == '<' ? NC_ENDIAN_BIG : NC_ENDIAN_LITTLE);
+    if (chunk != file_chunk_) work_bytes = 2 * bytes_in(file_chunk_);
+  }
+
+  /// Returns the bytes on disk, or 0 if libnetcdf must read the box: where a chunk is absent or
+  /// damaged, or has grown in its compression.
+  index_t read_deflated(const deflated_chunks& deflated, const chunk_box& box, char* to,
+                        char* work) const {
+    const chunk_grid inner{rank, size, box.shape, file_chunk_};
+    char* const decoded = chunk == file_chunk_ ? to : work + deflated.bytes;
+    index_t moved = 0;
+    for (index_t number = 0; number < inner.chunk_count(); ++number) {
+      const chunk_box one = inner.whole(number);
+      index_list first = box.offset;
+      for (int k = 0; k < rank; ++k) first[k] += one.offset[k];
+      const index_t stored = [&] {
+        const strata_netcdf::session session;
+        const index_t bytes =
+            variable_.dataset_in(file_).read_chunk(as_index(first), decoded, deflated.bytes);
+        file_.check_unchanged();
+        return bytes;
+      }();
+      if (stored == 0 || !deflated.decode(byte_span(decoded, stored), work, decoded)) return 0;
+      make_native(type, is_swapped_, decoded, product(file_chunk_, rank));
+      if (decoded != to)
+        copy_box(rank, size, one.shape, to + offset_in_chunk(one.offset) * size, chunk, decoded,
+                 file_chunk_);
+      moved += stored;
+    }
+    return moved;
+  }
+
   void read_cf(bool is_enumeration) {
     cf = with_path_in_errors(file_, "", [&] { return read_cf_attributes(attributes, type); });
     // netCDF's conventions count every value of a byte as data. Under _Unsigned, and in an
@@ -72,28 +125,25 @@ class netcdf_store : public store {
   /// Reads a box without gaps between its rows. Returns the bytes that it takes on disk.
   index_t read_dense(const chunk_box& box, char* to) const {
     const strata_netcdf::session session;
-    const strata_netcdf::open_file opened = file_.open();
+    const int group = variable_.group_in(file_);
     if (bytes_in(box.shape) == 0) return 0;
-    const int group = group_in(opened.id);
-    std::array<std::size_t, max_rank> first{};
-    std::array<std::size_t, max_rank> count{};
-    std::ranges::copy(box.offset, first.begin());
-    std::ranges::copy(box.shape, count.begin());
+    auto first = as_sizes(box.offset);
+    auto count = as_sizes(box.shape);
     std::fill_n(count.begin(), stepped_axes_, 1);
     const index_t rows = product(box.shape, stepped_axes_);
     for (index_t row = 0; row < rows; ++row) {
       for (index_t k = stepped_axes_ - 1, rest = row; k >= 0; rest /= box.shape[k--])
         first[k] = box.offset[k] + rest % box.shape[k];
-      file_.expect(nc_get_vara(group, variable_, first.data(), count.data(),
+      file_.expect(nc_get_vara(group, variable_.id, first.data(), count.data(),
                                to + row * (bytes_in(box.shape) / rows)));
     }
     file_.check_unchanged();
-    return allows_partial_chunks ? bytes_in(box.shape) : bytes_of_chunks(opened, box);
+    return allows_partial_chunks ? bytes_in(box.shape) : bytes_of_chunks(box);
   }
 
   /// The bytes on disk, after any compression, of the file's own chunks in a box.
-  index_t bytes_of_chunks(const strata_netcdf::open_file& opened, const chunk_box& box) const {
-    const strata_netcdf::hdf5_dataset dataset(opened.hdf5, group_path_ + '/', name_);
+  index_t bytes_of_chunks(const chunk_box& box) const {
+    const strata_netcdf::hdf5_dataset dataset = variable_.dataset_in(file_);
     if (!dataset) return bytes_in(box.shape);
     const chunk_grid inner{rank, size, box.shape, file_chunk_};
     index_t bytes = 0;
@@ -110,54 +160,17 @@ class netcdf_store : public store {
   /// libnetcdf fills in the rest, but puts it in the right places only along the outermost axis
   /// that is read. So reads stay within the written extents. If HDF5 cannot give those, each call
   /// reads a single index of the axes before the last unlimited one.
-  void find_written_extents(const strata_netcdf::open_file& opened, int group) {
+  void find_written_extents(int group) {
     written_ = extent;
-    const strata_netcdf::hdf5_dataset dataset(opened.hdf5, group_path_ + '/', name_);
+    const strata_netcdf::hdf5_dataset dataset = variable_.dataset_in(file_);
     if (strata_netcdf::hdf5_index extents{}; dataset && dataset.get_extents(extents) == rank) {
       for (int k = 0; k < rank; ++k) written_[k] = saturated(extents[k]);
     } else {
-      stepped_axes_ = greater(file_.last_unlimited_axis(group, variable_), 0);
+      stepped_axes_ = greater(file_.last_unlimited_axis(group, variable_.id), 0);
     }
     int no_fill = 0;
-    file_.expect(nc_inq_var_fill(group, variable_, &no_fill, nullptr));
+    file_.expect(nc_inq_var_fill(group, variable_.id, &no_fill, nullptr));
     may_skip_elements_ = no_fill != 0 || stepped_axes_ > 0;
-  }
-
-  int group_in(int root) const {
-    int group = root;
-    if (!group_path_.empty() && nc_inq_grp_full_ncid(root, group_path_.c_str(), &group) != NC_NOERR)
-      file_.refuse("has no group \"" + group_path_ + '"');
-    return group;
-  }
-
-  /// Finds the variable at `path`, such as "group/tas", and returns its group.
-  int find(int root, const std::string& path) {
-    const std::size_t slash = path.rfind('/');
-    if (slash != std::string::npos) group_path_ = path.substr(0, slash);
-    const int group = group_in(root);
-    if (nc_inq_varid(group, path.substr(slash + 1).c_str(), &variable_) != NC_NOERR)
-      find_only_variable(group, path);
-    name_ = file_.name_from(nc_inq_varname, group, variable_);
-    return group;
-  }
-
-  /// With an empty `path`, picks the only variable that is not a dimension's coordinates.
-  /// Otherwise, or if there is not exactly one, throws io_error with a list of the variables.
-  void find_only_variable(int group, const std::string& path) {
-    std::string names;
-    int candidates = 0;
-    for (int k = 0; k < file_.ask<int>(nc_inq_nvars, group); ++k) {
-      const std::string other = file_.name_from(nc_inq_varname, group, k);
-      names += (k == 0 ? "" : ", ") + other;
-      if (nc_inq_dimid(group, other.c_str(), nullptr) == NC_NOERR) continue;
-      variable_ = k;
-      ++candidates;
-    }
-    if (path.empty() && candidates == 1) return;
-    for (const std::string& inner : file_.groups_in(group))
-      names += (names.empty() ? "" : ", ") + inner;
-    file_.refuse((path.empty() ? "needs {.variable = ...}" : "has no variable \"" + path + '"') +
-                 "; it holds " + (names.empty() ? "nothing" : names.substr(0, 400)));
   }
 
   /// A chunk of the store is one of the file's own chunks, or several if those are small. A
@@ -165,7 +178,7 @@ class netcdf_store : public store {
   void choose_chunks(int group, index_t most) {
     int storage = NC_CONTIGUOUS;
     std::array<std::size_t, max_rank> own{};
-    file_.expect(nc_inq_var_chunking(group, variable_, &storage, own.data()));
+    file_.expect(nc_inq_var_chunking(group, variable_.id, &storage, own.data()));
     allows_partial_chunks = storage != NC_CHUNKED;
     if (allows_partial_chunks) return choose_contiguous_chunks(*this, most);
     double bytes = size;
@@ -189,9 +202,10 @@ class netcdf_store : public store {
     work_bytes = static_cast<index_t>(bytes);
   }
 
-  netcdf_file file_;
-  std::string group_path_, name_;
-  int variable_ = -1;
+  netcdf_input file_;
+  netcdf_variable variable_;
+  std::optional<deflated_chunks> deflated_;  // set if this store inflates the chunks itself
+  bool is_swapped_ = false;
   index_list file_chunk_{};
   index_list written_{};            // the extents beyond which there is only the fill value
   int stepped_axes_ = 0;            // the leading axes along which one call reads one index
@@ -199,17 +213,55 @@ class netcdf_store : public store {
   element_bytes fill_{};            // the value of unwritten elements
 };
 
+variable_info describe_in(const netcdf_file& file, int group, int variable) {
+  variable_info info{file.shape_of(group, variable),
+                     file.type_name(group, file.ask<nc_type>(nc_inq_vartype, group, variable)),
+                     {},
+                     {},
+                     read_netcdf_attributes(file, group, variable)};
+  for (const int axis : file.axes_of(group, variable))
+    info.dimensions.push_back(file.name_from(nc_inq_dimname, group, axis));
+  int storage = NC_CONTIGUOUS;
+  std::vector<std::size_t> chunks(info.shape.size());
+  file.expect(nc_inq_var_chunking(group, variable, &storage, chunks.data()));
+  if (storage == NC_CHUNKED) info.chunks.assign(chunks.begin(), chunks.end());
+  return info;
+}
+
 }  // namespace
-#endif
 
 store_ptr open_netcdf(const open_request& request) {
   if (request.writes)
     request.refuse("is a netCDF file, which is only read; open it with const elements");
-#ifdef STRATA_NETCDF
   return std::make_unique<netcdf_store>(request);
-#else
-  request.refuse("needs netCDF, which this build of Strata lacks: -Dnetcdf=enabled adds it");
-#endif
 }
+
+variable_info describe_netcdf(const file_name& name, const std::string& variable) {
+  const netcdf_input file(name);
+  const strata_netcdf::session session;
+  const netcdf_variable found(file, variable);
+  return describe_in(file, found.group_in(file), found.id);
+}
+
+file_contents list_netcdf(const file_name& name) {
+  const netcdf_input file(name);
+  const strata_netcdf::session session;
+  const int root = file.open().id;
+  file_contents contents{read_netcdf_attributes(file, root, NC_GLOBAL), {}};
+  for (int k = 0; k < file.ask<int>(nc_inq_nvars, root); ++k)
+    contents.variables[file.name_from(nc_inq_varname, root, k)] = describe_in(file, root, k);
+  file.check_unchanged();
+  return contents;
+}
+
+#else
+
+store_ptr open_netcdf(const open_request& request) { refuse_without_netcdf(request); }
+variable_info describe_netcdf(const file_name& name, const std::string&) {
+  refuse_without_netcdf(name);
+}
+file_contents list_netcdf(const file_name& name) { refuse_without_netcdf(name); }
+
+#endif
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -18,14 +18,6 @@ namespace fs = std::filesystem;
 constexpr int most_kept_descriptors = 128;
 std::atomic<int> kept_descriptors = 0;
 
-/// Throws io_error unless the path is free or has a regular file that we may write.
-void check_replaceable_file(const file_name& at, const fs::path& real) {
-  struct stat old{};
-  if (::stat(real.c_str(), &old) != 0) return;
-  if (!S_ISREG(old.st_mode)) at.refuse("exists, and is not a regular file");
-  at.check(::access(real.c_str(), W_OK) == 0);
-}
-
 /// Before Linux 6.13, all writes within one tick of the clock give a file the same time. After
 /// waiting for the tick to end, any later write changes the time, so that the store can detect it.
 void wait_until_older_than_a_tick(const file_version& version) {
@@ -257,14 +249,14 @@ index_t shared_chunk_bytes(const chunk_grid& g) {
 
 store_ptr open_npy(const open_request& request) {
   const fs::path real = resolved(request);
-  static_cast<void>(
-      input_file(request.call(), request.path()));  // refuses what is not a regular file
+  // This also refuses what is not a regular file.
+  if (is_zip_archive(input_file(request.call(), request.path()))) return open_npz(request);
   const writer_lock lock(request, real, request.use());
   if (request.writes) request.check(::access(real.c_str(), W_OK) == 0);
   lock_file sharers(request, real, O_RDONLY);
   if (request.options.shared) sharers.lock(lock_file::shared, lock_byte::commit);
   const input_file in(request.call(), request.path());
-  const npy_header header = read_npy_header(in);
+  const npy_header header = read_npy_header(in, in);
   if (!request.options.shared || !sharers.is_locked_by_another(lock_byte::unfinished))
     refuse_interrupted(request, header, request.options);
   refuse_variable(request, request.options);

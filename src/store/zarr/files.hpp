@@ -6,8 +6,8 @@
 #include <shared_mutex>
 
 #include "../atomic_publish.hpp"
+#include "../codecs/codecs.hpp"
 #include "../tree_update.hpp"
-#include "codecs.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 

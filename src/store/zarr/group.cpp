@@ -1,7 +1,7 @@
 // Edits the consolidated metadata of the groups above a Zarr array; group.hpp has the method.
 #include "group.hpp"
 
-#include "document.hpp"
+#include "metadata/document.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {

@@ -1,7 +1,8 @@
-// Finds a chunk in a shard's index. Errors are io_error without a path, which the caller adds.
+// Finds a chunk in a shard's index, and builds a shard. Errors are io_error without a path, which
+// the caller adds.
 #pragma once
 
-#include "metadata.hpp"
+#include "metadata/metadata.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -16,7 +17,7 @@ class shard_index {
  public:
   shard_index(const Shard& shard, const shard_layout& layout)
       : shard_(shard), layout_(layout), entries_(layout.chunk_count * 16) {
-    const index_t bytes = entries_ + (layout.has_checksum ? 4 : 0);
+    const index_t bytes = layout.index_bytes();
     if (shard.size() < bytes) throw io_error("the shard is truncated: its index is cut off");
     start_ = layout.index_first ? 0 : shard.size() - bytes;
   }
@@ -54,6 +55,41 @@ class shard_index {
   const Shard& shard_;
   const shard_layout& layout_;
   index_t entries_, start_ = 0;
+};
+
+/// Packs encoded chunks and their index into a buffer that has room for all of them.
+class shard_builder {
+ public:
+  shard_builder(const shard_layout& layout, byte_span room)
+      : layout_(layout),
+        room_(room),
+        index_(layout.index_first ? room.first(layout.index_bytes())
+                                  : room.last(layout.index_bytes())),
+        end_(layout.index_first ? layout.index_bytes() : 0) {
+    std::ranges::fill(index_, '\xff');  // marks each chunk as absent
+  }
+
+  void add(index_t number, byte_span encoded) {
+    const std::array<std::uint64_t, 2> entry{static_cast<std::uint64_t>(end_), encoded.size()};
+    char* const place = index_.data() + number * 16;
+    std::memcpy(place, entry.data(), sizeof entry);
+    if (layout_.big_endian != (native_order == '>')) swap_bytes({'u', 8}, place, 2);
+    std::ranges::copy(encoded, room_.data() + end_);
+    end_ += std::ssize(encoded);
+  }
+
+  /// The whole shard.
+  byte_span finish() {
+    if (layout_.has_checksum) encode({byte_codec::crc32c}, index_.first(index_.size() - 4), index_);
+    if (layout_.index_first) return room_.first(end_);
+    std::memmove(room_.data() + end_, index_.data(), index_.size());
+    return room_.first(end_ + index_.size());
+  }
+
+ private:
+  const shard_layout& layout_;
+  byte_span room_, index_;
+  index_t end_;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -2,8 +2,8 @@
 // path, which the caller adds.
 #pragma once
 
-#include "../store.hpp"
-#include "codecs.hpp"
+#include "../../codecs/codecs.hpp"
+#include "../../store.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -14,6 +14,8 @@ inline constexpr index_t shard_chunk_limit = 1 << 22;
 
 /// A *shard* is one file that holds many chunks, and an index of where each chunk lies in it.
 struct shard_layout {
+  index_t index_bytes() const { return 16 * chunk_count + (has_checksum ? 4 : 0); }
+
   std::vector<index_t> shape;  // of the shard, for each axis of the array
   std::vector<int> axes;       // of the array, in the order that the index runs over them
   index_t chunk_count = 0;

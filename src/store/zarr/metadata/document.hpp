@@ -2,7 +2,7 @@
 // changing their other values.
 #pragma once
 
-#include "directory.hpp"
+#include "../directory.hpp"
 #include "json.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
@@ -22,14 +22,19 @@ inline std::string with_replaced(const std::string& text, const std::string& fro
   return result.append(text, done);
 }
 
-/// Parses a metadata file. Gives null if there is no such file.
-inline json read_document(const file_name& name, const std::filesystem::path& path) {
-  std::string text = read_metadata_text(name, path);
+/// Gives null for an empty text. Throws io_error without a path.
+inline json parse_document(std::string text) {
   if (text.empty()) return {};
   for (const std::string_view word : bare_numbers)
     text =
         with_replaced(text, '"' + std::string(word) + '"', "\"\\u0001" + std::string(word) + '"');
-  return with_path_in_errors({name.call(), path}, "", [&] { return parse_json(text); });
+  return parse_json(text);
+}
+
+/// Parses a metadata file. Gives null if there is no such file.
+inline json read_document(const file_name& name, const std::filesystem::path& path) {
+  return with_path_in_errors({name.call(), path}, "",
+                             [&] { return parse_document(read_metadata_text(name, path)); });
 }
 
 /// The text to write for a document. Throws io_error with `name` if a string is not UTF-8.

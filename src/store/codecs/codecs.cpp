@@ -1,4 +1,4 @@
-// Calls zstd, zlib and Blosc for Zarr's codecs, and computes CRC-32C checksums.
+// Calls zstd, zlib, Blosc and LZ4 for the codecs, and computes CRC-32C checksums.
 #include "codecs.hpp"
 
 #include <zlib.h>
@@ -6,6 +6,11 @@
 
 #include <memory>
 
+#include "filters.hpp"
+
+#ifdef STRATA_LZ4
+#include <lz4.h>
+#endif
 #ifdef STRATA_BLOSC
 #include <blosc.h>
 #endif
@@ -63,7 +68,7 @@ std::size_t run_zlib(const byte_codec& c, bool encodes, byte_span from, byte_spa
   z.next_out = reinterpret_cast<Bytef*>(room.data());
   z.avail_out = static_cast<uInt>(room.size());
   const int window = MAX_WBITS + (c.kind == byte_codec::gzip ? 16 : 0);
-  int status = encodes ? deflateInit2(&z, c.level, Z_DEFLATED, window, 8, Z_DEFAULT_STRATEGY)
+  int status = encodes ? deflateInit2(&z, c.level, Z_DEFLATED, window, 8, c.strategy)
                        : inflateInit2(&z, window);
   if (status == Z_OK) status = encodes ? deflate(&z, Z_FINISH) : inflate(&z, Z_FINISH);
   // Gzip data may be several members, each of which may be followed by zeros.
@@ -88,7 +93,7 @@ std::size_t run_blosc([[maybe_unused]] const byte_codec& c, [[maybe_unused]] boo
 #ifdef STRATA_BLOSC
   const std::size_t most = lesser<std::size_t>(room.size(), INT_MAX);
   if (encodes) {
-    made = blosc_compress_ctx(c.level, c.shuffle, c.element_size, from.size(), from.data(),
+    made = blosc_compress_ctx(c.level, c.blosc_shuffle, c.element_size, from.size(), from.data(),
                               room.data(), most, c.inner.c_str(), c.block_size, 1);
   } else if (std::size_t bytes = 0; blosc_cbuffer_validate(from.data(), from.size(), &bytes) == 0) {
     made = blosc_decompress_ctx(from.data(), room.data(), most, 1);
@@ -96,6 +101,47 @@ std::size_t run_blosc([[maybe_unused]] const byte_codec& c, [[maybe_unused]] boo
 #endif
   if (made > 0) return made;
   throw io_error(encodes ? "blosc: compression failed" : "blosc: decompression failed");
+}
+
+/// numcodecs puts the decoded size before the block, in four bytes.
+std::size_t run_lz4([[maybe_unused]] const byte_codec& c, bool encodes,
+                    [[maybe_unused]] byte_span from, [[maybe_unused]] byte_span room) {
+#ifdef STRATA_LZ4
+  const auto size_of = [](byte_span bytes) {
+    return static_cast<int>(lesser<std::size_t>(bytes.size(), INT_MAX));
+  };
+  if (encodes) {
+    for (int k = 0; k != 4; ++k) room[k] = static_cast<char>(from.size() >> 8 * k);
+    const int made =
+        LZ4_compress_fast(from.data(), room.data() + 4, size_of(from), size_of(room) - 4, c.level);
+    if (made > 0) return made + 4;
+  } else if (from.size() >= 4) {
+    const int made =
+        LZ4_decompress_safe(from.data() + 4, room.data(), size_of(from) - 4, size_of(room));
+    if (std::cmp_equal(made, little_endian(from.first(4)))) return made;
+  }
+#endif
+  throw io_error(encodes ? "lz4: compression failed" : "lz4: decompression failed");
+}
+
+/// Runs a codec that has a result of its own in both directions, and returns the bytes of that.
+std::size_t run_codec(const byte_codec& c, bool encodes, byte_span from, byte_span room) {
+  switch (c.kind) {
+    case byte_codec::zstd:
+      return encodes ? zstd(c, from, room) : unzstd(from, room);
+    case byte_codec::blosc:
+      return run_blosc(c, encodes, from, room);
+    case byte_codec::lz4:
+      return run_lz4(c, encodes, from, room);
+    case byte_codec::delta:
+      return run_delta(c, encodes, from, room);
+    case byte_codec::shuffle:
+      if (from.size() > room.size()) throw io_error("shuffle: the data is too long");
+      shuffle_bytes(encodes, c.element_size, from, room.data());
+      return from.size();
+    default:
+      return run_zlib(c, encodes, from, room);
+  }
 }
 
 }  // namespace
@@ -120,7 +166,18 @@ std::uint32_t crc32c_of(byte_span bytes, std::uint32_t before) {
 }
 
 void check_available(const byte_codec& c, [[maybe_unused]] bool writes) {
-  if (writes && c.kind != byte_codec::zstd &&
+#ifndef STRATA_LZ4
+  if (c.kind == byte_codec::lz4)
+    throw io_error("needs LZ4, which this build of Strata lacks: -Dlz4=enabled adds it");
+#endif
+  // The differences might not fit a narrower type, and a NaN would spoil all the reals after it.
+  if (writes && c.kind == byte_codec::delta && (c.stored.type != c.elements.type || c.loses_bits()))
+    throw io_error(
+        "has a delta filter that could lose values, so it is only read; open it with const "
+        "elements");
+  const bool has_levels_to_9 =
+      c.kind == byte_codec::gzip || c.kind == byte_codec::zlib || c.kind == byte_codec::blosc;
+  if (writes && has_levels_to_9 &&
       (c.level < (c.kind == byte_codec::blosc ? 0 : -1) || c.level > 9))
     throw io_error("cannot be written with its compression level, " + std::to_string(c.level));
   if (c.kind != byte_codec::blosc) return;
@@ -133,22 +190,19 @@ void check_available(const byte_codec& c, [[maybe_unused]] bool writes) {
 }
 
 byte_span decode(const byte_codec& c, byte_span from, byte_span room) {
-  if (c.kind != byte_codec::crc32c) {
-    return room.first(c.kind == byte_codec::zstd    ? unzstd(from, room)
-                      : c.kind == byte_codec::blosc ? run_blosc(c, false, from, room)
-                                                    : run_zlib(c, false, from, room));
-  }
+  if (c.kind == byte_codec::bitround) return from;
+  if (c.kind != byte_codec::crc32c) return room.first(run_codec(c, false, from, room));
   if (from.size() < 4 || crc32c_of(from.first(from.size() - 4)) != little_endian(from.last(4)))
     throw io_error("its crc32c checksum does not match");
   return from.first(from.size() - 4);
 }
 
 byte_span encode(const byte_codec& c, byte_span from, byte_span room) {
-  if (c.kind != byte_codec::crc32c) {
-    return room.first(c.kind == byte_codec::zstd    ? zstd(c, from, room)
-                      : c.kind == byte_codec::blosc ? run_blosc(c, true, from, room)
-                                                    : run_zlib(c, true, from, room));
+  if (c.kind == byte_codec::bitround) {
+    round_bits(c, from, room.data());
+    return room.first(from.size());
   }
+  if (c.kind != byte_codec::crc32c) return room.first(run_codec(c, true, from, room));
   const std::uint32_t crc = crc32c_of(from);
   std::memmove(room.data(), from.data(), from.size());
   for (int k = 0; k != 4; ++k) room[from.size() + k] = static_cast<char>(crc >> 8 * k);

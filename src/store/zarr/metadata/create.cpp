@@ -1,8 +1,8 @@
 // Builds the JSON of a new Zarr array, with what it inherits from the variable that it replaces.
 #include "create.hpp"
 
+#include "../group.hpp"
 #include "document.hpp"
-#include "group.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 namespace {
@@ -51,30 +51,6 @@ std::vector<index_t> first_of(const index_list& list, int rank) {
   return {list.begin(), list.begin() + rank};
 }
 
-json version_3_metadata(dtype type, const chunk_grid& g, codec compression,
-                        const inherited_metadata& d) {
-  const auto named = [](const char* name, const json& settings) {
-    return json{{"name", name}, {"configuration", settings}};
-  };
-  json codecs = json::array({named("bytes", {{"endian", native_order == '<' ? "little" : "big"}})});
-  if (compression == codec::zstd)
-    codecs.push_back(named("zstd", {{"level", 1}, {"checksum", true}}));
-  json root{{"zarr_format", 3},
-            {"node_type", "array"},
-            {"shape", first_of(g.extent, g.rank)},
-            {"data_type", type.name()},
-            {"chunk_grid", named("regular", {{"chunk_shape", first_of(g.chunk, g.rank)}})},
-            {"chunk_key_encoding", named("default", {{"separator", "/"}})},
-            {"fill_value", type.kind == 'b'   ? json(false)
-                           : type.kind == 'c' ? json{0.0, 0.0}
-                           : type.kind == 'f' ? json(0.0)
-                                              : json(0)},
-            {"codecs", codecs},
-            {"attributes", d.attributes}};
-  if (!d.dimension_names.is_null()) root["dimension_names"] = d.dimension_names;
-  return root;
-}
-
 /// The `fill_value` is null unless it is inherited, since xarray would read a 0 as missing data.
 /// The compressor has no checksum, since older versions of numcodecs refuse that key.
 json version_2_metadata(dtype type, const chunk_grid& g, codec compression,
@@ -92,6 +68,53 @@ json version_2_metadata(dtype type, const chunk_grid& g, codec compression,
 
 }  // namespace
 
+json version_3_metadata(dtype type, const chunk_grid& g, codec compression,
+                        const std::vector<index_t>& shards) {
+  const auto named = [](const char* name, const json& settings) {
+    return json{{"name", name}, {"configuration", settings}};
+  };
+  const json bytes = named("bytes", {{"endian", native_order == '<' ? "little" : "big"}});
+  const std::vector<index_t> chunks = first_of(g.chunk, g.rank);
+  json codecs = json::array({bytes});
+  if (compression == codec::zstd)
+    codecs.push_back(named("zstd", {{"level", 1}, {"checksum", true}}));
+  if (!shards.empty()) {
+    codecs =
+        json::array({named("sharding_indexed", {{"chunk_shape", chunks},
+                                                {"codecs", codecs},
+                                                {"index_codecs", {bytes, {{"name", "crc32c"}}}},
+                                                {"index_location", "end"}})});
+  }
+  return {{"zarr_format", 3},
+          {"node_type", "array"},
+          {"shape", first_of(g.extent, g.rank)},
+          {"data_type", type.name()},
+          {"chunk_grid", named("regular", {{"chunk_shape", shards.empty() ? chunks : shards}})},
+          {"chunk_key_encoding", named("default", {{"separator", "/"}})},
+          {"fill_value", type.kind == 'b'   ? json(false)
+                         : type.kind == 'c' ? json{0.0, 0.0}
+                         : type.kind == 'f' ? json(0.0)
+                                            : json(0)},
+          {"codecs", codecs},
+          {"attributes", json::object()}};
+}
+
+json version_3_group(const json& attributes, const json& members) {
+  return {{"zarr_format", 3},
+          {"node_type", "group"},
+          {"attributes", attributes},
+          {"consolidated_metadata",
+           {{"kind", "inline"}, {"must_understand", false}, {"metadata", members}}}};
+}
+
+void write_document(const file_name& at, const fs::path& path, const json& document) {
+  const std::string text = document_text(at, document);
+  const file out({at.call(), at.path().string() + ": cannot write " + path.filename().string()},
+                 path, O_WRONLY | O_CREAT | O_EXCL);
+  out.write(text.data(), 0, std::ssize(text));
+  out.sync();
+}
+
 void write_new_metadata(const file_name& at, const fs::path& directory, dtype type,
                         const chunk_grid& g, const create_options& options) {
   const fs::path target = resolved(at);
@@ -107,19 +130,17 @@ void write_new_metadata(const file_name& at, const fs::path& directory, dtype ty
   if (d.dimension_names.is_null() && g.rank > 0 && is_in_xarray_group(at, target))
     at.refuse("needs {.dimension_names = ...}, or xarray could no longer open its group");
 
-  const auto write = [&](const char* name, const json& document) {
-    const std::string text = document_text(at, document);
-    const file out({at.call(), at.path().string() + ": cannot write " + name}, directory / name,
-                   O_WRONLY | O_CREAT | O_EXCL);
-    out.write(text.data(), 0, std::ssize(text));
-    out.sync();
-  };
   if (in_version_2) {
+    if (!options.shards.extents.empty())
+      at.refuse("cannot have shards, since its group has Zarr version 2");
     if (!d.dimension_names.is_null()) d.attributes["_ARRAY_DIMENSIONS"] = d.dimension_names;
-    write(".zarray", version_2_metadata(type, g, options.compression, d));
-    write(".zattrs", d.attributes);
+    write_document(at, directory / ".zarray", version_2_metadata(type, g, options.compression, d));
+    write_document(at, directory / ".zattrs", d.attributes);
   } else {
-    write("zarr.json", version_3_metadata(type, g, options.compression, d));
+    json root = version_3_metadata(type, g, options.compression, options.shards.extents);
+    root["attributes"] = d.attributes;
+    if (!d.dimension_names.is_null()) root["dimension_names"] = d.dimension_names;
+    write_document(at, directory / "zarr.json", root);
   }
   sync_directory(at, directory);
 }

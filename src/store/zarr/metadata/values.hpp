@@ -2,10 +2,22 @@
 // without a path, which the caller adds.
 #pragma once
 
-#include "../cf/reading.hpp"
+#include "../../cf/reading.hpp"
 #include "json.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
+
+/// The type for a code of NumPy's such as "<f4", or for a name such as "float32".
+inline std::optional<stored_type> parse_type_code(const json& code) {
+  for (const dtype type : supported_types()) {
+    if (code == type.name()) return stored_type{type};
+    for (const char order : std::string_view("<>|")) {
+      if (code == std::string{order, type.kind} + std::to_string(type.size))
+        return stored_type{type, order != '|' && order != native_order};
+    }
+  }
+  return std::nullopt;
+}
 
 /// The bits of a fill value of a type that is not complex. JSON may give them in hexadecimal.
 inline std::uint64_t fill_bits(const json& value, dtype type) {
@@ -58,7 +70,8 @@ inline std::optional<double> base64_double(const json& value) {
   return std::bit_cast<double>(__builtin_bswap64(bits << 4 | digits.find(text[10]) >> 2));
 }
 
-/// One JSON value in the attribute called `name`. A bool becomes the text "true" or "false".
+/// One JSON value in the attribute called `name`. A bool, an object or a list within a list becomes
+/// its JSON text.
 inline attribute::value to_attribute_value(const std::string& name, const json& value) {
   if (value.is_number_unsigned()) return exact_number(value.get<std::uint64_t>());
   if (value.is_number_integer()) return exact_number(value.get<std::int64_t>());
@@ -68,21 +81,31 @@ inline attribute::value to_attribute_value(const std::string& name, const json& 
   if (const std::optional<double> real = real_in(value)) return exact_number{*real};
   if (const auto real = is_numeric ? base64_double(value) : std::nullopt)
     return exact_number{*real};
-  if (value.is_string()) return value.get<std::string>();
-  if (value.is_boolean()) return value.dump();
-  return {};
+  if (value.is_string()) return plain_string(value);
+  if (value.is_null()) return {};
+  return value.dump();
 }
 
-/// JSON does not say how wide a number is, so each attribute's `type` stays unset. The values of a
-/// nested object count as a list.
+/// JSON does not say how wide a number is, so all count as having 64 bits.
 inline attribute_map to_attribute_map(const json& object) {
   attribute_map attributes;
   if (!object.is_object()) return attributes;
   for (const auto& [name, given] : object.items()) {
     attribute& converted = attributes[name];
-    converted.is_list = given.is_structured();
+    converted.is_list = given.is_array();
+    const auto add = [&, &key = name](const json& value) {
+      converted.values.push_back(to_attribute_value(key, value));
+      const auto* const number = std::get_if<exact_number>(&converted.values.back());
+      if (number == nullptr || converted.type.kind == 'f') return;
+      const bool is_unsigned = converted.type.kind == 'u' || *number > exact_number{max_index};
+      converted.type = {!value.is_number_integer() ? 'f' : is_unsigned ? 'u' : 'i', 8};
+    };
+    if (given.is_object()) {
+      add(given);
+      continue;
+    }
     // Iterating over a single value visits that value, and over null visits nothing.
-    for (const json& value : given) converted.values.push_back(to_attribute_value(name, value));
+    for (const json& value : given) add(value);
   }
   return attributes;
 }

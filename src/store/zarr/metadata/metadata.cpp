@@ -6,16 +6,6 @@
 namespace strata::inline STRATA_ABI::detail {
 namespace {
 
-std::vector<dtype> supported_types() {
-  std::vector<dtype> all;
-  for (const char kind : std::string_view("biufc")) {
-    for (int size = 1; size <= 16; size *= 2) {
-      if (dtype{kind, size}.is_supported()) all.push_back({kind, size});
-    }
-  }
-  return all;
-}
-
 /// The name of a codec or an extension. Version 3 allows a bare string if there are no settings.
 std::string name_of(const json& entry, const char* key) {
   const json& name = entry.is_string() ? entry : member(entry, key);
@@ -24,9 +14,37 @@ std::string name_of(const json& entry, const char* key) {
   return text.starts_with("numcodecs.") ? text.substr(10) : text;
 }
 
+/// Reads the settings of delta or bitround, whose input is the elements or the last filter's
+/// output.
+void read_filter(const json& settings, const zarr_metadata& m, byte_codec& c) {
+  c.elements = m.codecs.empty() || m.codecs.back().stored.type.size == 0
+                   ? stored_type{m.type, m.swapped}
+                   : m.codecs.back().stored;
+  c.stored = c.elements;
+  if (c.kind == byte_codec::bitround) {
+    c.level = static_cast<int>(integer_in(required(settings, "keepbits"), "keepbits", 0, 64));
+    if (c.elements.type.kind != 'f') refuse_value("bitround codec for", c.elements.type.name());
+    return;
+  }
+  const auto type_in = [&](const char* key, stored_type otherwise) {
+    if (member(settings, key).is_null()) return otherwise;
+    const stored_type found = parse_type_code(settings[key]).value_or(stored_type{});
+    if (!found.type.is_integer() && (found.type.kind != 'f' || found.type.size == 2))
+      refuse_value(std::string("delta ") + key, settings[key]);
+    return found;
+  };
+  c.elements = type_in("dtype", c.elements);
+  c.stored = type_in("astype", c.elements);
+  const bool are_integers = c.elements.type.is_integer() && c.stored.type.is_integer();
+  const auto is_real = [](dtype type) { return type.kind == 'f' && type.size > 2; };
+  if (!are_integers && !(is_real(c.elements.type) && is_real(c.stored.type)))
+    refuse_value("delta codec", settings);
+}
+
 void add_byte_codec(const json& entry, const std::string& name, const json& settings,
                     zarr_metadata& m) {
-  const std::array names{"zstd", "gzip", "zlib", "blosc", "crc32c"};
+  const std::array names{"zstd", "gzip",    "zlib",  "blosc",   "crc32c",
+                         "lz4",  "shuffle", "delta", "bitround"};
   const auto kind = std::ranges::find(names, name) - names.begin();
   if (kind == std::ssize(names) || member(settings, "location") == "start")
     refuse_value("codec", entry.contains("id") ? entry["id"]
@@ -40,11 +58,15 @@ void add_byte_codec(const json& entry, const std::string& name, const json& sett
     c.level = setting(settings, "clevel", 5);
     c.element_size = clamped(setting(settings, "typesize", m.type.size), 1, 255);
     c.block_size = greater(setting(settings, "blocksize", 0), 0);
-    c.shuffle = member(settings, "shuffle").is_string()
-                    ? choice(settings, "shuffle", {"noshuffle", "shuffle", "bitshuffle"})
-                    : setting(settings, "shuffle", 1);
-    if (c.shuffle < 0 || c.shuffle > 2) c.shuffle = m.type.size == 1 ? 2 : 1;
+    c.blosc_shuffle = member(settings, "shuffle").is_string()
+                          ? choice(settings, "shuffle", {"noshuffle", "shuffle", "bitshuffle"})
+                          : setting(settings, "shuffle", 1);
+    if (c.blosc_shuffle < 0 || c.blosc_shuffle > 2) c.blosc_shuffle = m.type.size == 1 ? 2 : 1;
   }
+  if (c.kind == byte_codec::lz4) c.level = setting(settings, "acceleration", 1);
+  if (c.kind == byte_codec::shuffle)
+    c.element_size = greater(setting(settings, "elementsize", 4), 1);
+  if (c.kind == byte_codec::delta || c.kind == byte_codec::bitround) read_filter(settings, m, c);
   if (std::ssize(m.codecs) == zarr_codec_limit) throw io_error("has more than 8 codecs");
   m.codecs.push_back(c);
 }
@@ -108,8 +130,8 @@ void add_shards(const json& settings, zarr_metadata& m) {
   m.shard = s;
 }
 
-/// Reads version 3's list of codecs: any transposes, then "bytes" and the codecs of bytes, or else
-/// a sharding codec with such a list inside it.
+/// Reads version 3's list of codecs: any transposes and filters, then "bytes" and the codecs of
+/// bytes, or else a sharding codec with such a list inside it.
 void read_codecs(const json& codecs, zarr_metadata& m) {
   if (!codecs.is_array()) refuse_value("codecs", codecs);
   enum { elements, bytes, shards } input = elements;
@@ -119,10 +141,18 @@ void read_codecs(const json& codecs, zarr_metadata& m) {
     if (input == shards) throw io_error("has a codec on whole shards, which is not supported");
     if (input == bytes) {
       add_byte_codec(entry, name, settings, m);
+    } else if (name == "delta" || name == "bitround") {
+      add_byte_codec(entry, name, settings, m);
+    } else if (name != "bytes" &&
+               std::ranges::count(m.codecs, byte_codec::delta, &byte_codec::kind) > 0) {
+      throw io_error("has the codec " + name + " after delta, which is not supported");
     } else if (name == "transpose") {
       transpose(settings, m);
     } else if (name == "bytes") {
       m.swapped = is_big_endian(settings) != (native_order == '>');
+      // The filters so far are run as codecs of bytes, and so see the elements in this byte order.
+      for (byte_codec& filter : m.codecs)
+        filter.elements.swapped = filter.stored.swapped = m.swapped;
       input = bytes;
     } else if (name == "sharding_indexed") {
       add_shards(settings, m);
@@ -184,21 +214,15 @@ zarr_metadata parse_zarr2(std::string_view text, std::string_view attributes) {
   const json root = parse_json(text);
   if (required(root, "zarr_format") != 2) refuse_value("zarr_format", root["zarr_format"]);
   zarr_metadata m;
-  for (const dtype type : supported_types()) {
-    for (const char order : std::string_view("<>|")) {
-      if (required(root, "dtype") != std::string{order, type.kind} + std::to_string(type.size))
-        continue;
-      m.type = type;
-      m.swapped = order != '|' && order != native_order;
-    }
-  }
-  if (m.type.size == 0) refuse_value("dtype", root["dtype"]);
+  const std::optional<stored_type> stored = parse_type_code(required(root, "dtype"));
+  if (!stored) refuse_value("dtype", root["dtype"]);
+  m.type = stored->type;
+  m.swapped = stored->swapped;
   read_shape(root, root, "chunks", m);
   check_chunk_size(m);
   if (choice(root, "order", {"C", "F"}) == 1) std::ranges::reverse(m.axes);
   m.separator = "./"[choice(root, "dimension_separator", {".", "/"})];
   m.states_separator = !member(root, "dimension_separator").is_null();
-  // A filter that is a codec of bytes works as a compressor does; the others are refused.
   for (const json& filter : member(root, "filters"))
     add_byte_codec(filter, name_of(filter, "id"), filter, m);
   if (const json& compressor = member(root, "compressor"); !compressor.is_null())

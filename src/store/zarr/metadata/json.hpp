@@ -54,6 +54,12 @@ inline json parse_json(std::string_view text) {
   }
 }
 
+/// The text of a string, without the mark that document.hpp gives to some.
+inline std::string plain_string(const json& value) {
+  const std::string text = value.get<std::string>();
+  return text == "\1NaN" || text == "\1Infinity" || text == "\1-Infinity" ? text.substr(1) : text;
+}
+
 /// The value of `key` in an object, or null if the key is absent.
 inline const json& member(const json& object, const char* key) {
   static const json absent;

@@ -1,0 +1,148 @@
+// The attributes of a variable or a data set, such as "units", in one form for all formats, and
+// what else a file says about a variable.
+#pragma once
+
+#include <limits>
+#include <map>
+#include <variant>
+#include <vector>
+
+#include "dtype.hpp"
+
+namespace strata::inline STRATA_ABI {
+namespace detail {
+
+/// Holds any double and any 64-bit integer without rounding.
+using exact_number = long double;
+static_assert(std::numeric_limits<exact_number>::digits >= 64);
+
+struct attribute_data {
+  /// std::monostate stands for anything else, such as a netCDF record.
+  using value = std::variant<std::monostate, exact_number, std::string>;
+
+  /// The attribute's text, or an empty string if it is not a single text.
+  std::string text() const {
+    if (is_list || values.empty()) return "";
+    const auto* const only = std::get_if<std::string>(values.data());
+    return only != nullptr ? *only : "";
+  }
+
+  std::vector<value> values;
+  bool is_list = false;  // if not, `values` has one entry, or none for JSON's null
+  dtype type;            // of the numbers; its size is 0 if there are none
+};
+
+template <class T>
+concept attribute_element =
+    std::is_arithmetic_v<T> || std::is_convertible_v<const T&, std::string_view>;
+
+template <class T>
+inline constexpr bool is_vector = false;
+template <class T, class Allocator>
+inline constexpr bool is_vector<std::vector<T, Allocator>> = true;
+
+}  // namespace detail
+
+/// A text, a number, or a list of either. A number keeps its type in a netCDF file.
+class attribute : public detail::attribute_data {
+ public:
+  attribute() = default;
+
+  template <detail::attribute_element T>
+  attribute(const T& single) {
+    add(single);
+  }
+  template <detail::attribute_element T>
+  attribute(const std::vector<T>& list) {
+    is_list = true;
+    for (const T& each : list) add(each);
+  }
+  template <detail::attribute_element T>
+  attribute(std::initializer_list<T> list) : attribute(std::vector<T>(list)) {}
+
+  /// Whether both have the same values, whatever their types.
+  friend bool operator==(const attribute& a, const attribute& b) { return a.values == b.values; }
+
+ private:
+  template <class T>
+  void add(const T& one) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      values.emplace_back(static_cast<detail::exact_number>(one));
+      type = std::is_same_v<T, bool> ? detail::dtype{'i', 1}
+             : sizeof(T) > 8         ? detail::dtype{'f', 8}
+                                     : detail::dtype_of<T>();
+    } else {
+      values.emplace_back(std::string(std::string_view(one)));
+    }
+  }
+};
+
+/// Attributes by name. It is a `std::map`, with one more member.
+class attribute_map : public std::map<std::string, attribute> {
+ public:
+  using map::map;
+
+  /// An attribute as a `std::string`, a number, or a `std::vector` of either. One value counts as a
+  /// list of one, and the other way round. Throws io_error if there is no such attribute, or if T
+  /// cannot hold it; a real T may round it.
+  template <class T>
+  T get(const std::string& name) const {
+    const auto found = find(name);
+    if (found == end()) {
+      std::string names;
+      for (const auto& entry : *this) names += (names.empty() ? "" : ", ") + entry.first;
+      throw io_error("attributes.get: there is no attribute \"" + name + "\"; there " +
+                     (empty() ? "are none" : "are " + names.substr(0, 400)));
+    }
+    const std::vector<attribute::value>& values = found->second.values;
+    if constexpr (detail::is_vector<T>) {
+      T list;
+      for (const attribute::value& one : values)
+        list.push_back(convert<typename T::value_type>(name, one));
+      return list;
+    } else {
+      if (values.size() != 1)
+        refuse(name, "has " + std::to_string(values.size()) + " values, so ask for a std::vector");
+      return convert<T>(name, values[0]);
+    }
+  }
+
+ private:
+  [[noreturn]] static void refuse(const std::string& name, const std::string& cause) {
+    throw io_error("attributes.get: \"" + name + "\" " + cause);
+  }
+
+  template <class T>
+  static T convert(const std::string& name, const attribute::value& one) {
+    static_assert(std::is_arithmetic_v<T> || std::is_same_v<T, std::string>,
+                  "An attribute is a std::string, a number, or a std::vector of either.");
+    if constexpr (std::is_arithmetic_v<T>) {
+      const auto* const number = std::get_if<detail::exact_number>(&one);
+      if (number == nullptr) refuse(name, "is not a number");
+      constexpr auto lowest = static_cast<detail::exact_number>(std::numeric_limits<T>::lowest());
+      constexpr auto highest = static_cast<detail::exact_number>(std::numeric_limits<T>::max());
+      const bool is_in_range = *number >= lowest && *number <= highest;
+      if (std::is_integral_v<T> ? !is_in_range || *number != std::trunc(*number)
+                                : !is_in_range && std::isfinite(*number)) {
+        refuse(name, "is " + std::to_string(*number) + ", which " + detail::dtype_of<T>().name() +
+                         " cannot hold");
+      }
+      return static_cast<T>(*number);
+    } else {
+      const auto* const text = std::get_if<std::string>(&one);
+      if (text == nullptr) refuse(name, "is not text");
+      return *text;
+    }
+  }
+};
+
+/// What a netCDF file or a Zarr store says about a variable.
+struct variable_info {
+  std::vector<index_t> shape;
+  std::string dtype;                    ///< NumPy's name for the stored type, such as "float32".
+  std::vector<std::string> dimensions;  ///< Empty if a Zarr array names none.
+  std::vector<index_t> chunks;          ///< Empty if a netCDF variable is stored contiguously.
+  attribute_map attributes;
+};
+
+}  // namespace strata::inline STRATA_ABI
