@@ -55,6 +55,7 @@ programs += executable(
 
 if with_library
   programs += executable('strata-bench-scaling', 'scaling.cpp', cpp_args: host_args, dependencies: strata_dep)
+  programs += executable('strata-bench-climatology', 'climatology.cpp', cpp_args: host_args, dependencies: strata_dep)
 endif
 
 if mpi.found()

@@ -246,6 +246,8 @@ date date_at(index_t instant, calendar counted_in) {
   d.year = static_cast<int>(year <= 0 && lacks_year_zero(counted_in) ? year - 1 : year);
   d.day = d.day_of_year = static_cast<int>(number - first_day_of(year, c) + 1);
   while (d.day > days_in_month(year, d.month, c)) d.day -= days_in_month(year, d.month++, c);
+  if (counted_in == calendar::standard && year == 1582 && number >= first_gregorian_day)
+    d.day_of_year -= 10;
   const index_t time = instant - number * day_length;
   const auto seconds = static_cast<int>(time / second_length);
   d.hour = seconds / 3600;

@@ -40,7 +40,7 @@ class member_file {
 /// The text of an attribute, or an empty string.
 inline std::string text_attribute(const attribute_map& attributes, const std::string& name) {
   const auto found = attributes.find(name);
-  return found == attributes.end() ? "" : found->second.text();
+  return found == attributes.end() ? "" : internals::of(found->second).text();
 }
 
 /// The name of the variable that holds the bounds of one with these attributes, or an empty string.

@@ -65,16 +65,17 @@ void check_plain_name(const char* call, const dataset_draft& draft, const char* 
 }
 
 attribute checked_attribute(const char* call, const dataset_draft& draft, const std::string& name,
-                            attribute value) {
+                            const attribute& value) {
   const file_name at(call, draft.path());
   check_text(at, "an attribute", name);
   if (is_reserved_attribute(name))
     at.refuse("the attribute \"" + name + "\" is reserved for the file format");
   draft.check_attribute_name(call, name);
-  for (attribute::value& one : value.values) {
+  attribute_data data = internals::of(value);
+  for (attribute_value& one : data.values) {
     if (auto* const text = std::get_if<std::string>(&one)) *text = as_utf8(*text);
   }
-  return value;
+  return attribute(std::move(data));
 }
 
 void set_attributes(const char* call, const dataset_draft& draft, attribute_map given,
@@ -82,8 +83,8 @@ void set_attributes(const char* call, const dataset_draft& draft, attribute_map 
   // Reals are given as their values, whatever the variable was like that these attributes came
   // from.
   if (!spec.type.is_integer()) drop_storage_attributes(given);
-  for (auto& [name, value] : given)
-    spec.attributes[name] = checked_attribute(call, draft, name, std::move(value));
+  for (const auto& [name, value] : given)
+    spec.attributes[name] = checked_attribute(call, draft, name, value);
   if (spec.type.kind == 'f')
     spec.fill = element_for(std::nan(""), spec.type).value_or(element_bytes{});
   if (!spec.attributes.contains("_FillValue")) return;
@@ -98,8 +99,7 @@ void set_attributes(const char* call, const dataset_draft& draft, attribute_map 
     file_name(call, draft.path())
         .refuse("the _FillValue of \"" + spec.name + "\" is not one " + spec.type.name());
   spec.fill = *fill;
-  attribute& kept = spec.attributes["_FillValue"] = value;
-  kept.type = spec.type;
+  spec.attributes["_FillValue"] = attribute(attribute_data{{value}, false, spec.type});
 }
 
 }  // namespace strata::inline STRATA_ABI::detail

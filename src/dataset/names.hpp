@@ -14,7 +14,7 @@ void check_plain_name(const char* call, const dataset_draft& draft, const char* 
 /// Throws io_error for a name that an attribute cannot have. Returns the attribute with its texts
 /// in UTF-8.
 attribute checked_attribute(const char* call, const dataset_draft& draft, const std::string& name,
-                            attribute value);
+                            const attribute& value);
 
 /// Sets the attributes and the fill value of a new variable, whose type is set.
 void set_attributes(const char* call, const dataset_draft& draft, attribute_map given,

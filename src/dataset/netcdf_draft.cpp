@@ -341,7 +341,7 @@ class netcdf_draft : public dataset_draft {
 
   void put_attribute(int file, int variable, const std::string& name, const attribute& value) {
     index_t bytes = 512;
-    for (const attribute::value& one : value.values) {
+    for (const attribute_value& one : internals::of(value).values) {
       const auto* const text = std::get_if<std::string>(&one);
       bytes += 32 + (text != nullptr ? std::ssize(*text) : 0);
     }

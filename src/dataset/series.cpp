@@ -55,7 +55,7 @@ bool is_same_storage(const variable_info& a, const variable_info& b) {
 bool needs_doubles(const variable_info& info) {
   const dtype stored = dtype_named(info.dtype);
   const auto is_wide = [&](const char* key) {
-    return info.attributes.contains(key) && info.attributes.at(key).type.size != 4;
+    return info.attributes.contains(key) && internals::of(info.attributes.at(key)).type.size != 4;
   };
   return stored.size > (stored.kind == 'f'   ? 4
                         : stored.kind == 'c' ? 8

@@ -15,9 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-json to_json(const attribute& given) {
+json to_json(const attribute& written) {
+  const attribute_data& given = internals::of(written);
   json list = json::array();
-  for (const attribute::value& value : given.values) {
+  for (const attribute_value& value : given.values) {
     const auto* const number = std::get_if<exact_number>(&value);
     if (number == nullptr) {
       const auto* const text = std::get_if<std::string>(&value);

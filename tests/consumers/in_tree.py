@@ -79,7 +79,7 @@ def docs(directory, build, *library):
     left_out = []
     for source, pages in programs():
         (directory / "demo.cpp").write_text(source)
-        needs_library = re.search(r"<strata/(tiered|zarr|netcdf|jit|mpi)\.hpp>", source)
+        needs_library = re.search(r"<strata/(tiered|zarr|netcdf|dataset|jit|mpi)\.hpp>", source)
         needs_mpi = "<strata/mpi.hpp>" in source
         tools = ["nvcc"] * ("mdspan" in source) + ["mpirun"] * needs_mpi
         if (needs_library and not library) or not all(map(shutil.which, tools)):
@@ -111,7 +111,10 @@ def tutorial(directory, build, *library):
     shutil.copy(ROOT / "tests/data/terrain/elevation.npy", directory)
     for listing in blocks(TUTORIAL, "cpp"):
         (directory / re.match(r"// (\S+):", listing)[1]).write_text(listing)
-    replacements = {"-O3": "-O0", "-Lstrata/build/src -lstrata -lzstd -lz -lblosc -lnetcdf": shlex.join(library)}
+    replacements = {
+        "-O3": "-O0",
+        "-Lstrata/build/src -lstrata -lzstd -lz -lblosc -lnetcdf -lzip -llz4": shlex.join(library),
+    }
     if not shutil.which("nvidia-smi"):
         replacements["-arch=native"] = "-arch=sm_90"
         os.environ["STRATA_BACKEND"] = "cpu"  # or the programs would say on stderr that there is no GPU

@@ -10,6 +10,9 @@ TEST_CASE("attributes convert exactly, or say why not") {
   CHECK(all.get<double>("count") == 300);
   CHECK(all.get<ints>("count") == ints{300});
   CHECK(all.get<unsigned long>("id") == ~0UL);
+  std::ostringstream printed;
+  for (const auto& [name, value] : all) printed << value << ';';
+  CHECK(printed.str() == "300;18446744073709551615;0.5, 2;K;");
   const auto objection = [&]<class T>(T, const char* name) {
     return message_of<st::io_error>([&] { all.get<T>(name); });
   };

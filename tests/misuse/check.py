@@ -17,6 +17,7 @@ PRELUDE = """#define USE_CUDA
 #include <iostream>
 #include <strata/compat/nvector.h>
 #include <strata/evolve.hpp>
+#include <strata/statistics.hpp>
 #include <strata/{}.hpp>
 """
 PROGRAM = """namespace st = strata;

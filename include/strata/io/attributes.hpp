@@ -2,11 +2,13 @@
 // what else a file says about a variable.
 #pragma once
 
+#include <iosfwd>
 #include <limits>
 #include <map>
 #include <variant>
 #include <vector>
 
+#include "../support/handle.hpp"
 #include "dtype.hpp"
 
 namespace strata::inline STRATA_ABI {
@@ -16,10 +18,10 @@ namespace detail {
 using exact_number = long double;
 static_assert(std::numeric_limits<exact_number>::digits >= 64);
 
-struct attribute_data {
-  /// std::monostate stands for anything else, such as a netCDF record.
-  using value = std::variant<std::monostate, exact_number, std::string>;
+/// std::monostate stands for anything else, such as a netCDF record.
+using attribute_value = std::variant<std::monostate, exact_number, std::string>;
 
+struct attribute_data {
   /// The attribute's text, or an empty string if it is not a single text.
   std::string text() const {
     if (is_list || values.empty()) return "";
@@ -27,7 +29,7 @@ struct attribute_data {
     return only != nullptr ? *only : "";
   }
 
-  std::vector<value> values;
+  std::vector<attribute_value> values;
   bool is_list = false;  // if not, `values` has one entry, or none for JSON's null
   dtype type;            // of the numbers; its size is 0 if there are none
 };
@@ -44,9 +46,10 @@ inline constexpr bool is_vector<std::vector<T, Allocator>> = true;
 }  // namespace detail
 
 /// A text, a number, or a list of either. A number keeps its type in a netCDF file.
-class attribute : public detail::attribute_data {
+class attribute {
  public:
   attribute() = default;
+  explicit attribute(detail::attribute_data data) : own_(std::move(data)) {}
 
   template <detail::attribute_element T>
   attribute(const T& single) {
@@ -54,27 +57,54 @@ class attribute : public detail::attribute_data {
   }
   template <detail::attribute_element T>
   attribute(const std::vector<T>& list) {
-    is_list = true;
+    own_.is_list = true;
     for (const T& each : list) add(each);
   }
   template <detail::attribute_element T>
   attribute(std::initializer_list<T> list) : attribute(std::vector<T>(list)) {}
 
   /// Whether both have the same values, whatever their types.
-  friend bool operator==(const attribute& a, const attribute& b) { return a.values == b.values; }
+  friend bool operator==(const attribute& a, const attribute& b) {
+    return a.own_.values == b.own_.values;
+  }
+
+  /// Prints the values, with commas between them.
+  template <class Traits>
+  friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
+                                                      const attribute& a) {
+    const char* separator = "";
+    for (const detail::attribute_value& one : a.own_.values) {
+      out << separator;
+      separator = ", ";
+      if (const auto* const text = std::get_if<std::string>(&one)) out << *text;
+      const auto* const number = std::get_if<detail::exact_number>(&one);
+      if (number == nullptr) continue;
+      if (a.own_.type.kind == 'f') {
+        out << *number;
+      } else {
+        *number < 0 ? out << static_cast<std::int64_t>(*number)
+                    : out << static_cast<std::uint64_t>(*number);
+      }
+    }
+    return out;
+  }
 
  private:
+  friend struct detail::internals;
+
   template <class T>
   void add(const T& one) {
     if constexpr (std::is_arithmetic_v<T>) {
-      values.emplace_back(static_cast<detail::exact_number>(one));
-      type = std::is_same_v<T, bool> ? detail::dtype{'i', 1}
-             : sizeof(T) > 8         ? detail::dtype{'f', 8}
-                                     : detail::dtype_of<T>();
+      own_.values.emplace_back(static_cast<detail::exact_number>(one));
+      own_.type = std::is_same_v<T, bool> ? detail::dtype{'i', 1}
+                  : sizeof(T) > 8         ? detail::dtype{'f', 8}
+                                          : detail::dtype_of<T>();
     } else {
-      values.emplace_back(std::string(std::string_view(one)));
+      own_.values.emplace_back(std::string(std::string_view(one)));
     }
   }
+
+  detail::attribute_data own_;
 };
 
 /// Attributes by name. It is a `std::map`, with one more member.
@@ -94,10 +124,11 @@ class attribute_map : public std::map<std::string, attribute> {
       throw io_error("attributes.get: there is no attribute \"" + name + "\"; there " +
                      (empty() ? "are none" : "are " + names.substr(0, 400)));
     }
-    const std::vector<attribute::value>& values = found->second.values;
+    const std::vector<detail::attribute_value>& values =
+        detail::internals::of(found->second).values;
     if constexpr (detail::is_vector<T>) {
       T list;
-      for (const attribute::value& one : values)
+      for (const detail::attribute_value& one : values)
         list.push_back(convert<typename T::value_type>(name, one));
       return list;
     } else {
@@ -113,7 +144,7 @@ class attribute_map : public std::map<std::string, attribute> {
   }
 
   template <class T>
-  static T convert(const std::string& name, const attribute::value& one) {
+  static T convert(const std::string& name, const detail::attribute_value& one) {
     static_assert(std::is_arithmetic_v<T> || std::is_same_v<T, std::string>,
                   "An attribute is a std::string, a number, or a std::vector of either.");
     if constexpr (std::is_arithmetic_v<T>) {

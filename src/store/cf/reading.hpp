@@ -38,7 +38,7 @@ inline std::vector<std::optional<exact_number>> numbers_in(const attribute_map& 
   std::vector<std::optional<exact_number>> numbers;
   const auto found = attributes.find(name);
   if (found == attributes.end()) return numbers;
-  for (const attribute::value& value : found->second.values) {
+  for (const attribute_value& value : internals::of(found->second).values) {
     if (const auto* const text = std::get_if<std::string>(&value)) {
       const char* const separators = ", \t\n";
       for (std::size_t start = text->find_first_not_of(separators); start != std::string::npos;) {
@@ -69,7 +69,7 @@ inline cf_attributes read_cf_attributes(const attribute_map& attributes, dtype s
   // xarray unpacks in single precision if the attributes are float32, unless there is an offset and
   // the elements are 32-bit integers.
   const auto is_float = [&](const char* key) {
-    return attributes.contains(key) && attributes.at(key).type == dtype_of<float>();
+    return attributes.contains(key) && internals::of(attributes.at(key)).type == dtype_of<float>();
   };
   cf.in_float =
       is_float("scale_factor") &&
@@ -81,7 +81,7 @@ inline cf_attributes read_cf_attributes(const attribute_map& attributes, dtype s
     }
   }
   const std::string sign =
-      attributes.contains("_Unsigned") ? attributes.at("_Unsigned").text() : "";
+      attributes.contains("_Unsigned") ? internals::of(attributes.at("_Unsigned")).text() : "";
   if (sign == "true" || sign == "True") cf.is_unsigned = true;
   if (sign == "false" || sign == "False") cf.is_unsigned = false;
   return cf;

@@ -11,7 +11,7 @@ inline attribute read_netcdf_attribute(const netcdf_file& file, int group, int v
                                        const char* name) {
   const auto stored = file.ask<nc_type>(nc_inq_atttype, group, variable, name);
   const auto length = file.ask<std::size_t>(nc_inq_attlen, group, variable, name);
-  attribute result;
+  attribute_data result;
   result.is_list = stored != NC_CHAR && length != 1;
   result.type = file.dtype_for(group, stored);
   if (stored == NC_CHAR) {
@@ -19,7 +19,7 @@ inline attribute read_netcdf_attribute(const netcdf_file& file, int group, int v
     file.expect(nc_get_att_text(group, variable, name, text.data()));
     result.values.emplace_back(text.substr(0, text.find('\0')));
   } else if (stored == NC_STRING) {
-    if (length == 0) return result;
+    if (length == 0) return attribute(std::move(result));
     std::vector<char*> strings(length);
     file.expect(nc_get_att_string(group, variable, name, strings.data()));
     for (const char* one : strings) result.values.emplace_back(one != nullptr ? one : "");
@@ -32,7 +32,7 @@ inline attribute read_netcdf_attribute(const netcdf_file& file, int group, int v
     for (std::size_t at = 0; at < bytes.size(); at += result.type.size)
       result.values.emplace_back(exact_value(result.type, &bytes[at]));
   }
-  return result;
+  return attribute(std::move(result));
 }
 
 inline attribute_map read_netcdf_attributes(const netcdf_file& file, int group, int variable) {
@@ -57,11 +57,12 @@ inline nc_type netcdf_type_for(dtype type) {
 
 /// A list that is not all numbers is written as texts.
 inline void write_netcdf_attribute(const netcdf_file& file, int group, int variable,
-                                   const std::string& name, const attribute& given) {
+                                   const std::string& name, const attribute& written) {
+  const attribute_data& given = internals::of(written);
   const dtype type = given.type.size != 0 ? given.type : dtype_of<double>();
   std::vector<std::string> texts;
   std::string numbers;
-  for (const attribute::value& value : given.values) {
+  for (const attribute_value& value : given.values) {
     const auto* const number = std::get_if<exact_number>(&value);
     const auto* const text = std::get_if<std::string>(&value);
     const element_bytes element =

@@ -72,7 +72,7 @@ inline std::optional<double> base64_double(const json& value) {
 
 /// One JSON value in the attribute called `name`. A bool, an object or a list within a list becomes
 /// its JSON text.
-inline attribute::value to_attribute_value(const std::string& name, const json& value) {
+inline attribute_value to_attribute_value(const std::string& name, const json& value) {
   if (value.is_number_unsigned()) return exact_number(value.get<std::uint64_t>());
   if (value.is_number_integer()) return exact_number(value.get<std::int64_t>());
   // Ordinary text can look like base64, so only attributes that must be numbers are decoded.
@@ -91,7 +91,7 @@ inline attribute_map to_attribute_map(const json& object) {
   attribute_map attributes;
   if (!object.is_object()) return attributes;
   for (const auto& [name, given] : object.items()) {
-    attribute& converted = attributes[name];
+    attribute_data converted;
     converted.is_list = given.is_array();
     const auto add = [&, &key = name](const json& value) {
       converted.values.push_back(to_attribute_value(key, value));
@@ -102,10 +102,11 @@ inline attribute_map to_attribute_map(const json& object) {
     };
     if (given.is_object()) {
       add(given);
-      continue;
+    } else {
+      // Iterating over a single value visits that value, and over null visits nothing.
+      for (const json& value : given) add(value);
     }
-    // Iterating over a single value visits that value, and over null visits nothing.
-    for (const json& value : given) add(value);
+    attributes[name] = attribute(std::move(converted));
   }
   return attributes;
 }
