@@ -39,7 +39,7 @@ selection create_draft(const handle& cache, const file_request& wanted, tuple_te
   if (is_npy) {
     if (!options.chunks.extents.empty() || !options.dimension_names.empty() ||
         !options.shards.extents.empty())
-      name.refuse("a .npy file has neither chunks nor dimension names");
+      name.refuse("a .npy file has no chunks, shards or dimension names");
     choose_contiguous_chunks(g, chunk_bytes_for(cache, elements.where));
   } else {
     // A file may be read later under any budget, so it gets some hundreds of chunks if it can.

@@ -207,7 +207,9 @@ index_t time_units::instant_of(exact_number value) const {
   const exact_number exact =
       nanoseconds_ == 1 ? value / 1000
                         : value * (nanoseconds_ / 1000);  // NOLINT(bugprone-integer-division)
-  if (std::isnan(exact)) throw io_error("has a missing value, which is no date");
+  // xarray writes a missing time as the least 64-bit integer.
+  if (std::isnan(exact) || value == exact_number{-max_index - 1})
+    throw io_error("has a missing value, which is no date");
   if (std::abs(exact + origin_) > exact_number{most_years} * 366 * day_length)
     throw io_error("has a time more than " + std::to_string(most_years) + " years from year 0");
   auto offset = static_cast<index_t>(std::rint(exact));

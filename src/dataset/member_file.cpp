@@ -31,6 +31,16 @@ void for_each_element(store& stored, const Visit& visit) {
   }
 }
 
+/// Throws io_error for a variable with too many axes, or with more than 2^`power` values.
+int checked_rank(const file_name& variable, const variable_info& info, int power) {
+  const auto rank = static_cast<int>(info.shape.size());
+  if (rank > max_rank) variable.refuse("has more than 8 axes");
+  if (checked_count(variable.call(), tuple_text{info.shape.data(), rank}) > index_t{1} << power)
+    variable.refuse("has more than 2^" + std::to_string(power) +
+                    " values, which is the limit for joining files and for dates");
+  return rank;
+}
+
 std::uint64_t scrambled(std::uint64_t bits) {
   bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
   bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
@@ -53,10 +63,16 @@ member_file::member_file(const char* call, const std::filesystem::path& given) {
   if (format_ == file_format::npy)
     name.refuse("holds NumPy's arrays, but a data set is a netCDF file or a Zarr group");
   path_ = std::filesystem::absolute(given);
-  if (!std::filesystem::is_directory(path_)) version_ = file_version::at(path_);
+  version_ = version_now();
+}
+
+file_version member_file::version_now() const {
+  if (!std::filesystem::is_directory(path_)) return file_version::at(path_);
+  return file_version::at(path_ / (path_exists(path_ / "zarr.json") ? "zarr.json" : ".zgroup"));
 }
 
 file_contents member_file::list(const char* call) const {
+  version_.check_unchanged({call, path_}, version_now());
   return format_ == file_format::zarr ? list_zarr({call, path_}) : list_netcdf({call, path_});
 }
 
@@ -66,24 +82,18 @@ store_ptr member_file::open(const char* call, const std::string& variable,
   const load_options options{.variable = variable, .convert = true, .decode_cf = decode_cf};
   const open_request request{{call, path_}, elements, rank, false, options, chunk_bytes};
   store_ptr opened = open_store(request, format_);
-  if (version_ != file_version()) version_.check_unchanged(request, file_version::at(path_));
+  version_.check_unchanged(request, version_now());
   return opened;
 }
 
-std::vector<exact_number> member_file::values_of(const char* call, const std::string& variable,
-                                                 const variable_info& info) const {
-  const auto rank = static_cast<int>(info.shape.size());
-  if (rank > max_rank) file_name(call, path_ / variable).refuse("has more than 8 axes");
-  std::vector<exact_number> values;
+void member_file::for_each_value(const char* call, const std::string& variable,
+                                 const variable_info& info,
+                                 const std::function<void(index_t, exact_number)>& visit) const {
+  const int rank = checked_rank({call, path_ / variable}, info, 28);
   const auto read_as = [&]<class T>(T) {
-    const store_ptr stored = open(call, variable, request_to_read<T, host>(), rank,
-                                  std::is_integral_v<T> ? std::optional(true) : std::nullopt);
-    constexpr index_t most = index_t{1} << 28;
-    if (product(stored->extent, rank) > most)
-      file_name(call, path_ / variable)
-          .refuse("has more than 2^28 values, which is the limit for a coordinate");
-    values.resize(product(stored->extent, rank));
-    for_each_element<T>(*stored, [&](index_t at, T value) { values[at] = value; });
+    for_each_element<T>(*open(call, variable, request_to_read<T, host>(), rank,
+                              std::is_integral_v<T> ? std::optional(true) : std::nullopt),
+                        visit);
   };
   // A double could not count nanoseconds.
   const bool is_packed =
@@ -91,11 +101,27 @@ std::vector<exact_number> member_file::values_of(const char* call, const std::st
   dtype_named(info.dtype).is_integer() && dtype_named(info.dtype).size == 8 && !is_packed
       ? read_as(index_t{})
       : read_as(double{});
-  return values;
+}
+
+bool member_file::has_default_fill(const char* call, const std::string& variable,
+                                   const variable_info& info) const {
+  if (format_ != file_format::netcdf || info.attributes.contains("_FillValue") ||
+      info.attributes.contains("missing_value"))
+    return false;
+  bool is_found = false;
+  for_each_element<double>(
+      *open(call, variable, request_to_read<double, host>(), static_cast<int>(info.shape.size())),
+      [&](index_t, double value) { is_found = is_found || std::isnan(value); });
+  return is_found;
 }
 
 std::uint64_t member_file::fingerprint_of(const char* call, const std::string& variable,
-                                          int rank) const {
+                                          const variable_info& info) const {
+  if (dtype_named(info.dtype).size == 0)
+    return std::hash<std::string>()((format_ == file_format::zarr
+                                         ? zarr_text_bytes
+                                         : netcdf_text_bytes)({call, path_}, variable));
+  const int rank = checked_rank({call, path_ / variable}, info, 34);
   std::uint64_t sum = 0;
   const auto add = [&](index_t at, double value) {
     const double plain = std::isnan(value) ? std::numeric_limits<double>::quiet_NaN() : value + 0.0;
@@ -126,8 +152,12 @@ std::vector<index_t> member_file::instants_of(const char* call, const file_conte
     const time_units units(inherited_attribute(contents, variable, "units"),
                            calendar_of(call, contents, variable));
     std::vector<index_t> instants;
-    for (const exact_number value : values_of(call, variable, found->second))
-      instants.push_back(units.instant_of(value));
+    // The vector grows as values arrive, so a file that only claims many takes no memory.
+    for_each_value(call, variable, found->second, [&](index_t at, exact_number value) {
+      const index_t instant = units.instant_of(value);
+      if (at >= std::ssize(instants)) instants.resize(at + 1);
+      instants[at] = instant;
+    });
     return instants;
   });
 }

@@ -19,11 +19,16 @@ class member_file {
   store_ptr open(const char* call, const std::string& variable, const element_request& elements,
                  int rank, std::optional<bool> decode_cf = {}, index_t chunk_bytes = 1 << 20) const;
 
-  /// Decoded, and in C order.
-  std::vector<exact_number> values_of(const char* call, const std::string& variable,
-                                      const variable_info& info) const;
+  /// Calls `visit(position in C order, decoded value)` for each element, in any order.
+  void for_each_value(const char* call, const std::string& variable, const variable_info& info,
+                      const std::function<void(index_t, exact_number)>& visit) const;
+  /// Whether a netCDF variable has unwritten elements, which no attribute marks as missing.
+  bool has_default_fill(const char* call, const std::string& variable,
+                        const variable_info& info) const;
   /// A hash of the decoded values, which depends neither on their type nor on their chunks.
-  std::uint64_t fingerprint_of(const char* call, const std::string& variable, int rank) const;
+  /// For text in Zarr, it does.
+  std::uint64_t fingerprint_of(const char* call, const std::string& variable,
+                               const variable_info& info) const;
 
   /// The instants that the values of a variable stand for.
   std::vector<index_t> instants_of(const char* call, const file_contents& contents,
@@ -32,9 +37,12 @@ class member_file {
                        const std::string& variable) const;
 
  private:
+  /// The version of the file, or of the metadata of a Zarr directory.
+  file_version version_now() const;
+
   std::filesystem::path path_;  // absolute
   file_format format_;
-  file_version version_;  // of a regular file
+  file_version version_;
 };
 
 /// The text of an attribute, or an empty string.

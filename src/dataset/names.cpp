@@ -80,9 +80,21 @@ attribute checked_attribute(const char* call, const dataset_draft& draft, const 
 
 void set_attributes(const char* call, const dataset_draft& draft, attribute_map given,
                     variable_spec& spec) {
-  // Reals are given as their values, whatever the variable was like that these attributes came
-  // from.
-  if (!spec.type.is_integer()) drop_storage_attributes(given);
+  // How another variable was stored says nothing about reals, which are given as their values, or
+  // about integers of another type.
+  bool drops_storage = !spec.type.is_integer();
+  for (const char* key : {"scale_factor", "add_offset", "_FillValue", "missing_value"}) {
+    if (!given.contains(key)) continue;
+    const attribute_data& data = internals::of(given.at(key));
+    const bool is_nan = given.at(key) != given.at(key);
+    drops_storage =
+        drops_storage || (!data.stored_type.empty() && data.stored_type != spec.type.name());
+    if (data.stored_type.empty() && !spec.type.is_integer() && !is_nan)
+      file_name(call, draft.path())
+          .refuse('"' + spec.name + "\" cannot have the attribute " + key +
+                  ": reals are written as their values, with NaN for those that are missing");
+  }
+  if (drops_storage) drop_storage_attributes(given);
   for (const auto& [name, value] : given)
     spec.attributes[name] = checked_attribute(call, draft, name, value);
   if (spec.type.kind == 'f')
@@ -90,7 +102,7 @@ void set_attributes(const char* call, const dataset_draft& draft, attribute_map 
   if (!spec.attributes.contains("_FillValue")) return;
 
   const auto numbers = numbers_in(spec.attributes, "_FillValue");
-  const exact_number value = numbers.size() == 1 ? numbers[0].value_or(std::nan("")) : 0.5;
+  const exact_number value = numbers.size() == 1 ? numbers[0].value_or(0.5) : 0.5;
   // NaN is the fill value of the reals that these integers were computed from.
   if (std::isnan(value)) return void(spec.attributes.erase("_FillValue"));
   const std::optional<element_bytes> fill =

@@ -104,6 +104,8 @@ class netcdf_draft : public dataset_draft {
     const file_name name(call, path());
     if (netcdf_type_for(spec.type) == NC_NAT)
       name.refuse("netCDF cannot hold the " + spec.type.name() + " of \"" + spec.name + '"');
+    if (!spec.shards.empty())
+      name.refuse("netCDF has no shards, which \"" + spec.name + "\" asks for");
     const auto found = spec.grows ? dimensions_.find(spec.dimensions[0]) : dimensions_.end();
     if (found == dimensions_.end() || found->second.length == 0 || length <= found->second.length)
       return;
@@ -354,8 +356,8 @@ class netcdf_draft : public dataset_draft {
   std::optional<netcdf_output> output_;
   std::unique_ptr<netcdf_input> published_;  // the session guards it
   std::map<std::string, dimension> dimensions_;
-  std::vector<variable_store*>
-      without_fill_;  // the writer keeps these alive until it has committed
+  // The writer keeps these alive until it has committed.
+  std::vector<variable_store*> without_fill_;
 };
 
 }  // namespace

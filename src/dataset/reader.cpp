@@ -112,7 +112,12 @@ class dataset_state : public process_bound {
                                                      times->values, variable.info.shape, bytes)));
     }
 
-    if (variable.axis < 0) compare_values(call, name, rank);
+    if (!variable.is_packed_alike && variable.axis >= 0 &&
+        !decode_cf.value_or(!elements.type.is_integer() && elements.type.kind != 'b'))
+      first_file(call).refuse("the files pack \"" + name +
+                              "\" or mark its missing values in different ways, so only its "
+                              "decoded values can be read: ask for a real type");
+    if (variable.axis < 0) compare_values(call, name);
     auto paths = std::make_shared<std::vector<open_path>>();
     std::vector<store_ptr> parts;
     for (std::size_t k = 0; k < (variable.axis < 0 ? 1 : series.files.size()); ++k) {
@@ -152,12 +157,13 @@ class dataset_state : public process_bound {
   file_name first_file(const char* call) const { return {call, series.files[0].path()}; }
 
   /// A variable that lacks the joined dimension must be the same in all files.
-  void compare_values(const char* call, const std::string& name, int rank) {
+  void compare_values(const char* call, const std::string& name) {
+    const variable_info& info = series.variables.at(name).info;
     const std::scoped_lock hold(lock_);
     if (series.variables.at(name).is_compared || compared_.contains(name)) return;
-    const std::uint64_t first = series.files[0].fingerprint_of(call, name, rank);
+    const std::uint64_t first = series.files[0].fingerprint_of(call, name, info);
     for (const member_file& file : series.files) {
-      if (&file == series.files.data() || file.fingerprint_of(call, name, rank) == first) continue;
+      if (&file == series.files.data() || file.fingerprint_of(call, name, info) == first) continue;
       file_name(call, file.path())
           .refuse(does_not_join(
               series.files[0].path(),
@@ -171,9 +177,7 @@ class dataset_state : public process_bound {
     if (variable.axis > 0)
       first_file(call).refuse("the dates of \"" + name +
                               "\" can only be joined along its first dimension");
-    if (variable.axis < 0)
-      compare_values(call, name,
-                     static_cast<int>(lesser<index_t>(std::ssize(variable.info.shape), max_rank)));
+    if (variable.axis < 0) compare_values(call, name);
     std::vector<index_t> all;
     for (std::size_t k = 0; k < (variable.axis < 0 ? 1 : series.files.size()); ++k) {
       const std::vector<index_t> own =
@@ -270,6 +274,17 @@ variable_copy open_to_copy(const char* call, const handle& dataset, const std::s
   if (std::ssize(info.shape) > max_rank) at.refuse("has more than 8 axes");
   if (info.dimensions.size() != info.shape.size()) at.refuse("has no dimension names");
   const bool keeps_bits = type.is_integer() || type.kind == 'b';
+  // Only netCDF knows its default fill, so a copy that has some must name it.
+  const auto has_default_fill = [&](const member_file& file) {
+    return file.has_default_fill(call, name, info);
+  };
+  if (type.is_integer() && state.find(call, name).has_one_unit &&
+      std::ranges::any_of(state.series.files, has_default_fill))
+    info.attributes["_FillValue"] = netcdf_default_fill(type);
+  const auto bounds = state.series.variables.find(bounds_name(info.attributes));
+  if (bounds != state.series.variables.end() && !bounds->second.problem.empty()) {
+    for (const char* key : {"bounds", "climatology"}) info.attributes.erase(key);
+  }
   if (!keeps_bits) type = dataset_state::decoded_type(state.find(call, name));
   selection values =
       state.open(call, true, name, request_to_read(type), static_cast<int>(info.shape.size()),

@@ -18,7 +18,8 @@ bool is_dimension_coordinate(const std::string& name, const variable_info& info)
 std::set<std::string> coordinates_in(const file_contents& contents) {
   std::set<std::string> names;
   for (const auto& [name, info] : contents.variables) {
-    if (is_dimension_coordinate(name, info)) names.insert(name);
+    // Text in a classic netCDF file has one more dimension, for its letters.
+    if (!info.dimensions.empty() && info.dimensions[0] == name) names.insert(name);
     std::istringstream listed(text_attribute(info.attributes, "coordinates") + ' ' +
                               bounds_name(info.attributes));
     for (std::string other; listed >> other;) names.insert(other);
@@ -35,20 +36,22 @@ std::string time_dimension_of(const file_name& name, const file_contents& conten
   }
   if (std::ranges::count(found, "time") > 0) return "time";
   if (found.size() == 1) return found[0];
+  if (contents.variables.contains("time") && contents.variables.at("time").shape.empty())
+    name.refuse("has \"time\" as a scalar, but files can only be joined along a dimension");
   name.refuse((found.empty() ? "has no time coordinate"
                              : "has the time coordinates " + listed_names(found)) +
               "; {.along = ...} names the dimension to join the files along");
 }
 
-bool is_same_storage(const variable_info& a, const variable_info& b) {
-  return a.dtype == b.dtype && std::ranges::all_of(storage_attributes, [&](const char* key) {
-           if (!a.attributes.contains(key) || !b.attributes.contains(key))
-             return a.attributes.contains(key) == b.attributes.contains(key);
-           const auto is_nan = [&](const variable_info& info) {
-             return info.attributes.at(key) != info.attributes.at(key);
-           };
-           return a.attributes.at(key) == b.attributes.at(key) || (is_nan(a) && is_nan(b));
-         });
+bool is_same_packing(const variable_info& a, const variable_info& b) {
+  return std::ranges::all_of(storage_attributes, [&](const char* key) {
+    if (!a.attributes.contains(key) || !b.attributes.contains(key))
+      return a.attributes.contains(key) == b.attributes.contains(key);
+    const auto is_nan = [&](const variable_info& info) {
+      return info.attributes.at(key) != info.attributes.at(key);
+    };
+    return a.attributes.at(key) == b.attributes.at(key) || (is_nan(a) && is_nan(b));
+  });
 }
 
 /// Whether xarray decodes a variable to doubles, or a float could not hold its values.
@@ -145,14 +148,16 @@ class series_scanner {
         variable.axis = static_cast<int>(axis - info.dimensions.begin());
       if (!ranges_.empty()) note_absence(name, variable, series_.files[0].path(), file.path());
     }
-    if (dtype_named(info.dtype).size == 0 || !variable.problem.empty()) return;
-    if (!is_new) compare_metadata(file, contents, name, variable);
-    if (variable.axis >= 0 || !coordinates_.contains(name) || std::ssize(info.shape) > max_rank)
-      return;
-    const std::uint64_t fingerprint =
-        file.fingerprint_of(call_, name, static_cast<int>(info.shape.size()));
-    if (fingerprints_.try_emplace(name, fingerprint).first->second != fingerprint)
-      refuse(file.path(), sources_[name], "the coordinate \"" + name + "\" has other values");
+    const bool is_numeric = dtype_named(info.dtype).size != 0;
+    if (!variable.problem.empty()) return;
+    if (!is_new && is_numeric) compare_metadata(file, contents, name, variable);
+    if (variable.axis >= 0 || !coordinates_.contains(name)) return;
+    const std::uint64_t fingerprint = file.fingerprint_of(call_, name, info);
+    if (fingerprints_.try_emplace(name, fingerprint).first->second != fingerprint) {
+      refuse(file.path(), sources_[name],
+             "the coordinate \"" + name + "\" has other values" +
+                 (is_numeric ? "" : ", or is text that is stored in another way"));
+    }
     variable.is_compared = true;
   }
 
@@ -188,24 +193,33 @@ class series_scanner {
     refuse_if(units != first_units && !converts, "the units", '"' + units + '"',
               '"' + first_units + '"');
     variable.has_one_unit = variable.has_one_unit && units == first_units;
-    variable.is_stored_alike = variable.is_stored_alike && is_same_storage(own, variable.info);
+    variable.is_packed_alike = variable.is_packed_alike && is_same_packing(own, variable.info);
+    variable.is_stored_alike =
+        variable.is_stored_alike && variable.is_packed_alike && own.dtype == variable.info.dtype;
   }
 
   file_range range_of(const member_file& file, const file_contents& contents) const {
     const variable_info& coordinate = contents.variables.at(series_.along);
-    std::vector<exact_number> values;
+    file_range range{ranges_.size(), coordinate.shape[0], HUGE_VALL, -HUGE_VALL};
+    exact_number first = 0;
+    exact_number last = 0;
+    const auto add = [&](index_t at, exact_number value) {
+      if (std::isnan(value))
+        file_name(call_, file.path())
+            .refuse("the coordinate \"" + series_.along + "\" has a missing value");
+      range.low = lesser(range.low, value);
+      range.high = greater(range.high, value);
+      if (at == 0) first = value;
+      if (at == range.length - 1) last = value;
+    };
     if (are_time_units(text_attribute(coordinate.attributes, "units"))) {
       const std::vector<index_t> instants = file.instants_of(call_, contents, series_.along);
-      values.assign(instants.begin(), instants.end());
+      for (index_t at = 0; at != std::ssize(instants); ++at) add(at, instants[at]);
     } else {
-      values = file.values_of(call_, series_.along, coordinate);
+      file.for_each_value(call_, series_.along, coordinate, add);
     }
-    if (values.empty()) return {ranges_.size(), 0};
-    if (std::ranges::any_of(values, [](exact_number x) { return std::isnan(x); }))
-      file_name(call_, file.path())
-          .refuse("the coordinate \"" + series_.along + "\" has a missing value");
-    const auto [low, high] = std::ranges::minmax(values);
-    return {ranges_.size(), std::ssize(values), low, high, values.front() > values.back()};
+    range.descends = first > last;
+    return range;
   }
 
   void check_order(const file_range& before, const file_range& after, bool descends) const {

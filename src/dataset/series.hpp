@@ -10,6 +10,7 @@ struct series_variable {
   variable_info info;           // as in the first file, but with the joined shape
   int axis = -1;                // along which it is joined, if it is
   bool is_stored_alike = true;  // whether all files give it one type, packing and fill value
+  bool is_packed_alike = true;  // the same, but the types may differ
   bool has_one_unit = true;     // false for times that the files count in different ways
   bool needs_doubles = false;   // whether some file has values that a float cannot hold
   bool is_compared = false;     // whether it is known to be the same in all files

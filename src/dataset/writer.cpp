@@ -1,5 +1,7 @@
 // The state behind st::dataset_writer: it checks each variable against the others, gives it an
 // array of the cache over the draft, and commits them all together.
+#include <sstream>
+
 #include "../cache/closing.hpp"
 #include "../cache/open_create.hpp"
 #include "../store/chunking.hpp"
@@ -63,7 +65,7 @@ class writer_state : public process_bound {
   template <class Work>
   auto run(const char* call, const Work& work) {
     refuse_if_restricted(call, "write a file");
-    if (cache_) state_of(cache_).check_usable(call);
+    state_of(cache_).check_usable(call);
     const std::scoped_lock hold(lock_);
     if (std::exchange(is_in_call_, true))
       refuse(call, "cannot be used from inside one of its own calls");
@@ -132,8 +134,8 @@ class writer_state : public process_bound {
   }
 
   void commit(const char* call) {
-    std::map<std::string, std::pair<std::string, index_t>>
-        lengths;  // and the variable that has each
+    // For each dimension, a variable that has it and its length there.
+    std::map<std::string, std::pair<std::string, index_t>> lengths;
     for (const auto& [name, one] : variables_) {
       for (std::size_t k = 0; k != one.info.dimensions.size(); ++k) {
         const auto& [other, length] =
@@ -149,14 +151,16 @@ class writer_state : public process_bound {
         refuse(call, "an evolve of \"" + name + "\" was cut off");
       array_of(one.array).flush(call);
     }
-    if (draft_->commit()) return;
+    bool can_go_on = false;
+    changing([&] { can_go_on = draft_->commit(); });
+    if (can_go_on) return;
     draft_->seal("has been committed, and a netCDF file cannot be changed after that");
     draft_->release();
   }
 
  private:
   struct variable {
-    variable_info info;                   // only its shape, type and dimensions
+    variable_info info;                   // without its chunks
     std::shared_ptr<variable_spec> spec;  // null if the data set had it before, until it grows
     selection array;
     bool is_users = false;  // whether the user has the array
@@ -197,14 +201,12 @@ class writer_state : public process_bound {
     selection array;
     changing([&] {
       array = array_for(draft_->define(spec));
-      variables_[spec->name] = {{spec->shape(), spec->type.name(), spec->dimensions, {}, {}},
-                                spec,
-                                array,
-                                !fill && !spec->grows};
-      if (!fill) return;
-      fill(array);
-      // Without a cache that could evict them, the chunks would stay in memory.
-      if (!cache_) flush(array);
+      variables_[spec->name] = {
+          {spec->shape(), spec->type.name(), spec->dimensions, {}, spec->attributes},
+          spec,
+          array,
+          !fill && !spec->grows};
+      if (fill) fill(array);
     });
     return array;
   }
@@ -318,6 +320,22 @@ class writer_state : public process_bound {
     if (old.info.dtype != wanted.elements.type.name())
       refuse(wanted.call,
              name + " holds " + old.info.dtype + ", not " + wanted.elements.type.name());
+    // An entry's options are otherwise ignored, but these would change what its values mean.
+    variable_spec given;
+    given.name = wanted.name;
+    given.type = wanted.elements.type;
+    set_attributes(wanted.call, *draft_, wanted.options.attributes, given);
+    for (const char* key :
+         {"units", "calendar", "scale_factor", "add_offset", "_FillValue", "missing_value"}) {
+      const attribute_map& stored = old.info.attributes;
+      if (!given.attributes.contains(key) ||
+          (stored.contains(key) && stored.at(key) == given.attributes.at(key)))
+        continue;
+      std::ostringstream cause;
+      stored.contains(key) ? cause << key << " \"" << stored.at(key) << '"' : cause << "no " << key;
+      cause << ", but the entry has \"" << given.attributes.at(key) << '"';
+      refuse(wanted.call, name + " has " + cause.str());
+    }
   }
 
   void reopen(const variable_request& wanted, variable& old) {

@@ -70,6 +70,11 @@ class zarr_draft : public dataset_draft {
     }
   }
 
+  void check_supported(const char* call, const variable_spec& spec, index_t) const override {
+    if (members_.contains(spec.name) && member(members_[spec.name], "node_type") == "group")
+      file_name(call, path()).refuse("already has a group \"" + spec.name + '"');
+  }
+
   void check_name(const char* call, const std::string& name) const override {
     if (name == "zarr.json" || name.starts_with("__"))
       file_name(call, path()).refuse("Zarr reserves the name \"" + name + '"');
@@ -80,7 +85,6 @@ class zarr_draft : public dataset_draft {
   }
 
   store_ptr define(std::shared_ptr<const variable_spec> spec) override {
-    if (members_.contains(spec->name)) refuse("already has a group \"" + spec->name + '"');
     members_[spec->name] = document_for(*spec);
     // Other MPI ranks find the variable by its metadata.
     if (hidden_) write_file(spec->name + "/zarr.json", text_for(members_[spec->name]));

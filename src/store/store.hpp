@@ -176,6 +176,9 @@ struct file_contents {
 
 file_contents list_netcdf(const file_name& name);
 file_contents list_zarr(const file_name& name);
+/// Bytes that are equal for two variables of text in root groups only if their values are.
+std::string netcdf_text_bytes(const file_name& name, const std::string& variable);
+std::string zarr_text_bytes(const file_name& name, const std::string& variable);
 
 /// Names for a message, such as "lat, lon, tas".
 inline std::string listed_names(const std::vector<std::string>& names) {

@@ -257,6 +257,12 @@ def joins(here):
     ]:
         path = save(other, here / "other.nc")
         refuse("copy", here / "never.nc", "", first, path, saying=[first, path, cause])
+    for suffix, options in [(".nc", {}), (".nc", {"format": "NETCDF3_64BIT"}), (".zarr", {})]:
+        orders = [["oslo", "rome"], ["oslo", "rome"], ["rome", "oslo"]]
+        parts = [xr.Dataset(coords={"time": [k], "station": names}) for k, names in enumerate(orders)]
+        parts = [save(part, here / f"part{k}{suffix}", **options) for k, part in enumerate(parts)]
+        assert "does not join" not in run("dates", *parts[:2]).stderr
+        refuse("dates", *parts[1:], saying=['"station" has other values'])
     assert not (here / "never.nc").exists() and not list(here.glob(".strata*"))
 
 
@@ -303,6 +309,14 @@ def written(here):
             succeed("copy", here / f"b{kind}", "", here / f"a{suffix}")
             xr.testing.assert_identical(opened(here / f"b{kind}"), wanted)
     assert opened(here / "a.nc").u.encoding["zlib"]
+
+    with netCDF4.Dataset(here / "partial.nc", "w") as out:
+        out.createDimension("x", 2)
+        for kind in ["i2", "i4", "i8", "u2", "u8"]:
+            out.createVariable(kind, kind, "x")[0] = 1
+    succeed("copy", here / "partial.zarr", "", here / "partial.nc")
+    for variable in opened(here / "partial.zarr").values():
+        np.testing.assert_equal(variable.values, [1, np.nan])
 
     # A disk that fills up leaves the old data set.
     source = save(year_of(2000, shape=(40, 40)), here / "large.nc", encoding={"tas": {"chunksizes": (30, 40, 40)}})

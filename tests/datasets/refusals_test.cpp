@@ -1,4 +1,5 @@
 // What data sets refuse, and that a refusal leaves nothing half written.
+#include <fstream>
 #include <strata/netcdf.hpp>
 #include <strata/zarr.hpp>
 
@@ -51,6 +52,9 @@ TEST_CASE("a call that is refused changes nothing") {
     says("_FillValue", [&] { out.add("b", {}, 1, {.attributes = {{"_FillValue", 0.5}}}); });
     says("entries of shape (3,)", [&] { out.append("u", {"t", "x"}, row.slice(st::range(0, 2))); });
     says("holds float32", [&] { out.append("u", {"t", "x"}, doubles{1, 2, 3}); });
+    says("has no units, but the entry has \"K\"",
+         [&] { out.append("u", {"t", "x"}, row, {{{"units", "K"}}}); });
+    says("NaN for those", [&] { out.add("b", {"x"}, row, {{{"_FillValue", -999.0}}}); });
     says("is open", [&] { st::dataset_writer(cache, path); });
     out.append("u", {"t", "x"}, row);
     out.append("t", {"t"}, 0);
@@ -127,4 +131,38 @@ TEST_CASE("a data set replaces neither other files nor its own input") {
   CHECK_THROWS_AS(
       st::zarr::save(here / "b.zarr", counting(st::shape{9}), {.chunks = {2}, .shards = {5}}),
       st::shape_error);
+}
+
+TEST_CASE("how one variable is stored never changes the meaning of other values") {
+  const workspace here;
+  const st::cache cache = cache_of(1_MiB);
+  const auto write = [&](const char* name, int time, int fill) {
+    st::dataset_writer out(cache, here / name, {.overwrite = true});
+    out.append("time", {"time"}, time, {{{"units", "days since 2001-01-01"}}});
+    out.append("v", {"time"}, static_cast<short>(fill),
+               {{{"_FillValue", fill}, {"add_offset", 0}}});
+    out.commit();
+  };
+  write("a.zarr", 0, -1);
+  write("b.zarr", 1, -999);
+  const st::dataset both(cache, {here / "a.zarr", here / "b.zarr"});
+  CHECK(st::all_of(st::isnan(both.load<float, 1>("v"))));
+  CHECK(has(message_of<st::io_error>([&] { both.load<int, 1>("v"); }), "ask for a real type"));
+  write("b.zarr", -1, -999);
+  CHECK(has(message_of<st::io_error>([&] { both.load<float, 1>("v"); }), "replaced"));
+
+  const st::attribute_map of_shorts = st::zarr::info(here / "a.zarr/v").attributes;
+  std::filesystem::create_directory(here / "a.zarr/inner");
+  std::ofstream(here / "a.zarr/inner/zarr.json") << R"({"zarr_format": 3, "node_type": "group"})";
+  st::dataset_writer out(cache, here / "a.zarr", {.append = true});
+  CHECK(has(message_of<st::io_error>(
+                [&] { out.append("time", {"time"}, 1, {{{"units", "days since 2002-01-01"}}}); }),
+            "has units \"days since 2001-01-01\", but"));
+  CHECK(has(message_of<st::io_error>([&] { out.add("inner", {}, 1); }), "already has a group"));
+  out.add("count", {"x"}, ints{-1, 4}, {of_shorts});
+  out.add("mask", {"x"}, std::vector{true, false});
+  out.commit();
+  const st::dataset in(cache, here / "a.zarr");
+  CHECK(in.info("count").attributes.empty());
+  CHECK(elements(in.load<int, 1>("mask")) == ints{1, 0});
 }

@@ -71,7 +71,7 @@ void sample(const words& given) {
   out.set_attribute("legacy", "20 \260C");
   const std::vector<float> row{1.5, 2.5, 3.5};
   const st::view<const float, 1> x(row.data(), {3});
-  out.add("x", {"x"}, x, {.attributes = {{"units", "m"}, {"scale_factor", 2.0}}});
+  out.add("x", {"x"}, x, {.attributes = {{"units", "m"}}});
   out.add("is_far", {"x"}, x > 2);
   out.add("height", {}, 2.0);
   out.add("nothing", {"none", "x"}, st::array<int, 2>({0, 3}));

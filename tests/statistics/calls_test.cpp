@@ -34,6 +34,7 @@ TEST_CASE_TEMPLATE("empty groups, skipped labels and bad labels", On, on_gpu, on
   const auto by = st::by(labels, 3, st::axes{0});
   static_assert(std::is_same_v<decltype(st::sum(a, by)), st::array<long, 2, space>>);
   CHECK(elements(st::sum(a, by)) == longs{4, 5, 0, 0, 6, 8});
+  CHECK(elements(st::sum(a, st::by(labels > 1, 2, 0))) == longs{4, 5, 8, 11});
   CHECK(are_close(elements(st::mean(a, by)), {4, 5, NAN, NAN, 3, 4}));
   CHECK(elements(st::count_nonzero(a > 0, by)) == longs{1, 1, 0, 0, 1, 2});
   CHECK(message_of<st::shape_error>([&] { st::min(a, by); }) ==

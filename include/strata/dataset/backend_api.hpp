@@ -56,7 +56,7 @@ struct variable_request {
 /// Sets all elements of an array. If it throws, the data set can no longer be committed.
 using variable_filler = std::function<void(const selection&)>;
 
-/// Given a null cache, each variable gets one of its own. `call` names the caller in messages.
+/// `call` names the caller in messages.
 handle start_dataset(const char* call, const handle& cache, const std::filesystem::path& path,
                      const dataset_writer_options& options);
 void set_dataset_attribute(const handle& writer, const std::string& name, const attribute& value);

@@ -18,6 +18,10 @@ template <class Executor, class X, class Write>
 void with_filler(const char* call, const Executor& on, const X& x, const Write& write) {
   if constexpr (number<X>) {
     with_filler(call, on, view<const X, 0>(&x, {}), write);
+  } else if constexpr (std::is_same_v<X, std::vector<bool>>) {
+    array<bool, 1> unpacked({x.size()}, uninitialized);
+    std::copy(x.begin(), x.end(), unpacked.data());
+    with_filler(call, on, unpacked, write);
   } else if constexpr (is_vector<X>) {
     with_filler(call, on, view<const typename X::value_type, 1>(x.data(), {x.size()}), write);
   } else if constexpr (viewable<X> && std::is_same_v<typename X::space, device> && !has_kernels) {

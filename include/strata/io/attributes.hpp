@@ -30,8 +30,9 @@ struct attribute_data {
   }
 
   std::vector<attribute_value> values;
-  bool is_list = false;  // if not, `values` has one entry, or none for JSON's null
-  dtype type;            // of the numbers; its size is 0 if there are none
+  bool is_list = false;       // if not, `values` has one entry, or none for JSON's null
+  dtype type;                 // of the numbers; its size is 0 if there are none
+  std::string stored_type{};  // of the variable that it was read from, if it was
 };
 
 template <class T>
@@ -175,5 +176,18 @@ struct variable_info {
   std::vector<index_t> chunks;          ///< Empty if a netCDF variable is stored contiguously.
   attribute_map attributes;
 };
+
+namespace detail {
+
+/// Lets a writer tell whether attributes such as `scale_factor` are meant for its own values.
+inline void note_stored_type(variable_info& info) {
+  for (auto& [name, value] : info.attributes) {
+    attribute_data data = internals::of(value);
+    data.stored_type = info.dtype;
+    value = attribute(std::move(data));
+  }
+}
+
+}  // namespace detail
 
 }  // namespace strata::inline STRATA_ABI

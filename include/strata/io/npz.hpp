@@ -29,7 +29,7 @@ inline std::unique_ptr<byte_source> open_npy_bytes(const file_name& name,
   }
   if (npz_opener == nullptr)
     name.refuse(
-        "is a .npz archive, which needs libstrata: link that, and include <strata/tiered.hpp>");
+        "is a .npz archive, which needs libstrata: link that, and include <strata/zarr.hpp>");
   return npz_opener(name, options.variable);
 }
 

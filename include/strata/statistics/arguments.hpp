@@ -62,13 +62,20 @@ auto by(Labels&& labels, I count, const axes<K>& over) {
                              detail::saturated(count), over, false);
 }
 
+/// Labels from an expression or a tiered array are computed at once.
+template <detail::array_like Labels, detail::integer I, int K, class = detail::this_build>
+  requires(!detail::viewable<Labels>)
+auto by(Labels&& labels, I count, const axes<K>& over) {
+  return strata::by(strata::eval(labels), count, over);
+}
+
 template <class T, class Allocator, detail::integer I, int K>
 auto by(const std::vector<T, Allocator>& labels, I count, const axes<K>& over) {
   return detail::grouping_of(detail::read_only_operand(detail::array_from(labels)),
                              detail::saturated(count), over, true);
 }
 
-template <class Labels, detail::integer I, detail::integer Axis>
+template <class Labels, detail::integer I, detail::integer Axis, class = detail::this_build>
 auto by(Labels&& labels, I count, Axis axis) {
   return strata::by(static_cast<Labels&&>(labels), count, axes{axis});
 }

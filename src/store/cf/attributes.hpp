@@ -8,6 +8,14 @@
 
 namespace strata::inline STRATA_ABI::detail {
 
+/// The value of the unwritten elements of a netCDF variable that has no _FillValue.
+inline exact_number netcdf_default_fill(dtype type) {
+  if (type.kind == 'f') return 0x1.ep+122;
+  const exact_number count = std::ldexp(exact_number{1}, 8 * type.size);
+  const int margin = type.size == 8 ? 2 : 1;
+  return type.kind == 'i' ? margin - count / 2 : count - margin;
+}
+
 /// A physical value is `stored * scale + offset`, unless the stored value is missing.
 struct cf_attributes {
   std::optional<double> scale, offset;

@@ -85,14 +85,4 @@ inline void write_netcdf_attribute(const netcdf_file& file, int group, int varia
   file.expect(nc_put_att_string(group, variable, name.c_str(), pointers.size(), pointers.data()));
 }
 
-/// The value of the unwritten elements of a variable that has no _FillValue.
-inline exact_number netcdf_default_fill(dtype type) {
-  if (type.kind == 'f') return type.size == 4 ? exact_number{NC_FILL_FLOAT} : NC_FILL_DOUBLE;
-  const std::array<exact_number, 4> with_sign{NC_FILL_BYTE, NC_FILL_SHORT, NC_FILL_INT,
-                                              NC_FILL_INT64};
-  const std::array<exact_number, 4> without{NC_FILL_UBYTE, NC_FILL_USHORT, NC_FILL_UINT,
-                                            NC_FILL_UINT64};
-  return (type.kind == 'i' ? with_sign : without)[log2_down(type.size)];
-}
-
 }  // namespace strata::inline STRATA_ABI::detail

@@ -23,7 +23,9 @@ class netcdf_store : public store {
     const int group = variable_.group_in(file_);
     const auto stored = file_.ask<nc_type>(nc_inq_vartype, group, variable_.id);
     const dtype held = file_.dtype_for(group, stored);
-    if (held.size == 0) request.refuse("holds text or records in that variable, not numbers");
+    if (held.size == 0)
+      request.refuse("holds text or records in \"" +
+                     file_.name_from(nc_inq_varname, group, variable_.id) + "\", not numbers");
     const std::vector<index_t> extents = file_.shape_of(group, variable_.id);
     request.check_shape(held, extents);
     describe(held, extents);
@@ -225,6 +227,7 @@ variable_info describe_in(const netcdf_file& file, int group, int variable) {
   std::vector<std::size_t> chunks(info.shape.size());
   file.expect(nc_inq_var_chunking(group, variable, &storage, chunks.data()));
   if (storage == NC_CHUNKED) info.chunks.assign(chunks.begin(), chunks.end());
+  note_stored_type(info);
   return info;
 }
 
@@ -254,6 +257,36 @@ file_contents list_netcdf(const file_name& name) {
   return contents;
 }
 
+std::string netcdf_text_bytes(const file_name& name, const std::string& variable) {
+  const netcdf_input file(name);
+  const strata_netcdf::session session;
+  const int root = file.open().id;
+  const int id = file.ask<int>(nc_inq_varid, root, variable.c_str());
+  const auto stored = file.ask<nc_type>(nc_inq_vartype, root, id);
+  const std::vector<index_t> shape = file.shape_of(root, id);
+  const index_t count =
+      checked_count(name.call(), tuple_text{shape.data(), static_cast<int>(shape.size())});
+  if ((stored != NC_CHAR && stored != NC_STRING) || count > index_t{1} << 24)
+    name.refuse("the coordinate \"" + variable +
+                "\" holds records, or more than 2^24 texts or letters, so it cannot be compared");
+  std::string all;
+  if (stored == NC_STRING) {
+    std::vector<char*> texts(count);
+    file.expect(nc_get_var_string(root, id, texts.data()));
+    const std::unique_ptr<char*, std::function<void(char**)>> release(
+        texts.data(), [&](char** first) { nc_free_string(count, first); });
+    for (const char* text : texts) (all += text != nullptr ? text : "") += '\0';
+    return all;
+  }
+  std::string letters(count, '\0');
+  file.expect(nc_get_var_text(root, id, letters.data()));
+  // Each text is padded to the length of the last axis.
+  const index_t length = shape.empty() ? 1 : shape.back();
+  for (index_t at = 0; at < count; at += length)
+    all.append(&letters[at], strnlen(&letters[at], length)) += '\0';
+  return all;
+}
+
 #else
 
 store_ptr open_netcdf(const open_request& request) { refuse_without_netcdf(request); }
@@ -261,6 +294,9 @@ variable_info describe_netcdf(const file_name& name, const std::string&) {
   refuse_without_netcdf(name);
 }
 file_contents list_netcdf(const file_name& name) { refuse_without_netcdf(name); }
+std::string netcdf_text_bytes(const file_name& name, const std::string&) {
+  refuse_without_netcdf(name);
+}
 
 #endif
 

@@ -5,10 +5,9 @@
 // - In panels. Each run of rows with one label goes to that label's accumulators, by the vectorised
 //   loop of any reduction. If a reduced axis is the fastest in memory, the panel is transposed
 //   first.
-// - In *strips*, if a reduced axis is the fastest and its labels come in runs. A strip is a
-// vector's
-//   worth of positions, of which those outside its run are masked. Each result then has a *turn* of
-//   accumulators for each element of the vector, and those are combined at the end.
+// - In *strips*, if a reduced axis is the fastest and its labels come in runs. A strip is as many
+//   positions as fill a vector, of which those outside its run are masked. Each result then has a
+//   *turn* of accumulators for each element of the vector, and those are combined at the end.
 // - One call at a time, if neither suits.
 //
 // With too few blocks for all threads, the positions are divided among several *splits*, whose

@@ -65,6 +65,7 @@ variable_info describe_node(const zarr_tree& tree, const std::filesystem::path& 
         ? describe_version_3(document("zarr.json"), info)
         : describe_version_2(document(".zarray"), document(".zattrs"), info);
     if (info.dimensions.size() != info.shape.size()) info.dimensions.clear();
+    note_stored_type(info);
     return info;
   });
 }
@@ -80,6 +81,25 @@ file_contents list_zarr(const file_name& name) {
     if (!info.dtype.empty()) contents.variables[member] = std::move(info);
   }
   return contents;
+}
+
+// Strata decodes no text, so these are the chunks as they are stored.
+std::string zarr_text_bytes(const file_name& name, const std::string& variable) {
+  const zarr_tree tree(name);
+  std::string all;
+  std::vector<std::filesystem::path> folders{variable};
+  for (std::size_t k = 0; k != folders.size(); ++k) {
+    for (const std::string& entry : tree.entries_in(folders[k])) {
+      const std::filesystem::path file = folders[k] / entry;
+      if (entry.empty() || entry.starts_with('.') || entry == "zarr.json") continue;
+      if (tree.is_zipped() ? !tree.has(file) : std::filesystem::is_directory(tree.path() / file)) {
+        folders.push_back(file);
+      } else {
+        all += file.string() + '\0' + tree.text_of(file);
+      }
+    }
+  }
+  return all;
 }
 
 variable_info describe_zarr(const file_name& name, const std::string& variable) {
