@@ -1,38 +1,12 @@
-// strata-bench-mpi [N]: a step of a stencil with N^3 cells on each rank, beside hand-written MPI.
-#include <algorithm>
+// strata-bench-mpi [N [M]]: a step of a stencil with N^3 cells on each rank, beside hand-written
+// MPI. Then the cases of fields.cpp, with M^2 cells on each rank.
 #include <cstdio>
-#include <functional>
-#include <strata/mpi.hpp>
 
+#include "harness/ranks.hpp"
 #include "peers/halo.hpp"
 
 namespace st = strata;
 using cube = st::mpi::array<double, 3, st::device>;
-
-/// For each contender, the median of the slowest rank's microseconds a call.
-std::vector<double> race(const std::vector<std::function<void()>>& all) {
-  const int rounds = 21;
-  const int calls = 10;
-  std::vector<std::vector<double>> times(all.size());
-  for (int round = 0; round != rounds; ++round) {
-    for (std::size_t k = 0; k != all.size(); ++k) {
-      for (int i = 0; i != 2; ++i) all[k]();  // or the caches would favour who follows whom
-      st::sync();
-      MPI_Barrier(MPI_COMM_WORLD);
-      const double start = MPI_Wtime();
-      for (int i = 0; i != calls; ++i) all[k]();
-      st::sync();
-      double& spent = times[k].emplace_back((MPI_Wtime() - start) * 1e6 / calls);
-      MPI_Allreduce(MPI_IN_PLACE, &spent, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    }
-  }
-  std::vector<double> medians;
-  for (std::vector<double>& t : times) {
-    std::ranges::sort(t);
-    medians.push_back(t[rounds / 2]);
-  }
-  return medians;
-}
 
 void step(cube& u, cube& next) {
   u.exchange();
@@ -45,7 +19,8 @@ void step(cube& u, cube& next) {
 }
 
 void measure(long n, int rank, int ranks) {
-  if (n < 1) throw std::runtime_error("Usage: strata-bench-mpi [CELLS_ALONG_A_BLOCK]");
+  if (n < 1)
+    throw std::runtime_error("Usage: strata-bench-mpi [CELLS_ALONG_A_CUBE [CELLS_ALONG_A_SQUARE]]");
 #ifdef __CUDACC__
   if (!st::has_gpu()) throw std::runtime_error("this build needs a GPU");
 #endif
@@ -78,8 +53,10 @@ void measure(long n, int rank, int ranks) {
 
   // On the same memory, so that neither has luckier pages.
   bench::handwritten_heat peer = by_hand(ours);
-  const std::vector<double> us = race({[&] { step(ours[0], ours[1]); }, [&] { peer.step(); },
-                                       [&] { ours[0].exchange(); }, [&] { peer.exchange(); }});
+  const std::vector<double> us =
+      bench::race_ranks({[&] { step(ours[0], ours[1]); }, [&] { peer.step(); },
+                         [&] { ours[0].exchange(); }, [&] { peer.exchange(); }},
+                        10);
   if (rank != 0) return;
   std::printf(
       "%2d ranks (%d x %d x %d) of %ld^3: a step takes %.0f us, by hand %.0f, ratio %.3f; its "
@@ -99,6 +76,7 @@ int main(int argc, char** argv) {
 #endif
   try {
     measure(argc > 1 ? std::strtol(argv[1], nullptr, 10) : 128, rank, ranks);
+    bench::measure_fields(argc > 2 ? std::strtol(argv[2], nullptr, 10) : 960, rank, ranks);
   } catch (const std::exception& e) {
     std::fprintf(stderr, "strata-bench-mpi: %s\n", e.what());
     MPI_Abort(MPI_COMM_WORLD, 1);

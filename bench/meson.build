@@ -61,15 +61,16 @@ endif
 if mpi.found()
   by_hand = static_library(
     'mpi-peer',
-    'peers/halo.cpp',
+    ['peers/halo.cpp', 'peers/ghosts.cpp'],
     cpp_args: meson.get_compiler('cpp').get_supported_arguments('-march=native'),
     dependencies: [mpi, openmp],
   )
-  programs += executable('strata-bench-mpi', 'halo.cpp', cpp_args: host_args, link_with: by_hand, dependencies: [strata_dep, mpi])
+  programs += executable('strata-bench-mpi', ['halo.cpp', 'fields.cpp'], cpp_args: host_args, link_with: by_hand, dependencies: [strata_dep, mpi])
   if with_cuda
     programs += executable(
       'strata-bench-mpi-cuda',
       [fs.copyfile('halo.cpp', 'halo.cu'), fs.copyfile('peers/halo.cpp', 'peer_halo.cu')],
+      [fs.copyfile('fields.cpp', 'fields.cu'), fs.copyfile('peers/ghosts.cpp', 'peer_ghosts.cu')],
       include_directories: 'peers',
       cuda_args: nvcc_args,
       dependencies: [strata_dep, mpi],

@@ -2,7 +2,7 @@
 examples = {}
 names = ['terrain', 'heat', 'flood', 'return_periods', 'downscale']
 if with_library
-  names += ['anomaly', 'climatology'] + (mpi.found() ? ['heat_mpi'] : [])
+  names += ['anomaly', 'climatology', 'cavity'] + (mpi.found() ? ['heat_mpi'] : [])
 endif
 foreach name : names
   deps = [strata_dep] + (name == 'heat_mpi' ? [mpi] : [])
@@ -14,6 +14,10 @@ foreach name : names
     examples += {name + '-cuda': executable(name + '-cuda', source, cuda_args: cuda_args, dependencies: deps, override_options: nvcc_options)}
   endif
 endforeach
+
+if with_library and mpi.found()
+  examples += {'cavity_mpi': executable('cavity_mpi', 'cavity/cavity.cpp', cpp_args: '-DWITH_MPI', dependencies: [strata_dep, mpi])}
+endif
 
 # With no kernel of its own, this needs no nvcc.
 if with_library

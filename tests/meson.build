@@ -15,6 +15,7 @@ kernel_tests = {
   'operand-layouts': ['property/neighbours_test', 'property/lanes_test', 'property/axes_test'],
   'pencils': ['property/pencils_test'],
   'evolve': ['evolve/property_test', 'evolve/calls_test'],
+  'grid': ['grid/ghosts_test', 'grid/regions_test', 'grid/checkpoint_test'],
   'big': ['core/big_test'],
   'nvector': ['interop/nvector_test', 'interop/nvector_gpu_test'],
   'interop': ['interop/iterator_test'] + (with_dlpack ? ['interop/dlpack_test'] : []) + (with_cuda ? ['interop/mdspan_test'] : []),
@@ -186,6 +187,12 @@ foreach build : get_option('examples') ? builds : []
   scripts = {'terrain': check, 'flood': check, 'heat': [], 'return_periods': [], 'downscale': []}
   scripts += with_dlpack and not sanitized ? {'dlpack': check} : {}
   scripts += with_library ? {'anomaly': tiered, 'climatology': datasets} : {}
+  if with_library
+    # On a GPU, the bits of the two compilers' programs differ.
+    restarts = build == 'cpp' and mpi.found() ? [examples['cavity_mpi']] : []
+    program = examples['cavity-' + build]
+    twins += {'name': 'cavity', 'build': build, 'program': program, 'arguments': [files('grid/cavity.py'), program, restarts]}
+  endif
   foreach name, script : scripts
     program = examples[name + '-' + build]
     twins += {'name': name, 'build': build, 'program': program, 'arguments': script.length() == 0 ? [] : [script, name, program]}

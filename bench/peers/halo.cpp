@@ -4,66 +4,16 @@
 
 #include <utility>
 
-#ifdef __CUDACC__
-#define EACH [=] __device__
-#else
-#define EACH [=]
-#endif
+#include "by_hand.hpp"
 
 namespace bench {
-namespace {
-
-#ifdef __CUDACC__
-template <class F>
-__global__ void cell_kernel(long nx, long ny, F f) {
-  const long x = blockIdx.x * blockDim.x + threadIdx.x;
-  const long y = blockIdx.y * blockDim.y + threadIdx.y;
-  if (x < nx && y < ny) f(blockIdx.z, y, x);
-}
-#endif
-
-template <class F>
-void for_cells(long nz, long ny, long nx, F f) {
-#ifdef __CUDACC__
-  cell_kernel<<<dim3((nx + 63) / 64, (ny + 3) / 4, nz), dim3(64, 4)>>>(nx, ny, f);
-#else
-  for (long z = 0; z < nz; ++z) {
-    for (long y = 0; y < ny; ++y) {
-#pragma omp simd
-      for (long x = 0; x < nx; ++x) f(z, y, x);
-    }
-  }
-#endif
-}
-
-void move_faces([[maybe_unused]] double* to, [[maybe_unused]] const double* from,
-                [[maybe_unused]] long count) {
-#ifdef __CUDACC__
-  cudaMemcpy(to, from, count * sizeof(double), cudaMemcpyDefault);
-#endif
-}
-
-}  // namespace
 
 handwritten_heat::handwritten_heat(MPI_Comm cartesian, long n, double* now, double* next)
     : comm_(cartesian), n_(n), now_(now), next_(next) {
-  const long count = 4 * (n + 2) * (n + 2);
-#ifdef __CUDACC__
-  cudaMallocHost(&staged_, count * sizeof(double));
-  cudaMalloc(&packed_, count * sizeof(double));
-#else
-  staged_ = packed_ = new double[count];
-#endif
+  allocate_faces(staged_, packed_, 4 * (n + 2) * (n + 2));
 }
 
-handwritten_heat::~handwritten_heat() {
-#ifdef __CUDACC__
-  cudaFreeHost(staged_);
-  cudaFree(packed_);
-#else
-  delete[] staged_;
-#endif
-}
+handwritten_heat::~handwritten_heat() { free_faces(staged_, packed_); }
 
 void handwritten_heat::exchange() {
   const long n = n_;

@@ -1,8 +1,10 @@
-// The public header for arrays that are divided among the ranks of an MPI program. Link MPI, and
-// for `save` and `load` also libstrata.
+// The public header for arrays and grids that are divided among the ranks of an MPI program. Link
+// MPI, and for `save` and `load` also libstrata.
 #pragma once
 
+#include "grid.hpp"
 #include "mpi/gather.hpp"
+#include "mpi/grid.hpp"
 #include "mpi/reduce.hpp"
 #include "strata.hpp"
 

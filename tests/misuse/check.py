@@ -9,16 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-# The header of Strata that the statements of each build may use.
-HEADERS = {"cpp": "algorithm", "cpp-with-cuda": "algorithm", "tiered": "tiered", "nvcc": "strata"}
+# The further headers of Strata that the statements of each build may use.
+HEADERS = {"cpp": ["algorithm", "statistics"], "cpp-with-cuda": ["algorithm"], "tiered": ["tiered", "grid"], "nvcc": []}
 
 PRELUDE = """#define USE_CUDA
 #include <complex>
 #include <iostream>
 #include <strata/compat/nvector.h>
 #include <strata/evolve.hpp>
-#include <strata/statistics.hpp>
-#include <strata/{}.hpp>
 """
 PROGRAM = """namespace st = strata;
 st::array<float, 2> make();
@@ -46,7 +44,7 @@ def cases_of(build):
 def write_prelude(directory, build, command):
     """Returns the flags that include it. GCC and clang use the precompiled header that they find beside it."""
     prelude = directory / "prelude.hpp"
-    prelude.write_text(PRELUDE.format(HEADERS[build]))
+    prelude.write_text(PRELUDE + "".join(f"#include <strata/{name}.hpp>\n" for name in HEADERS[build]))
     if build != "nvcc":
         compiler = [word for word in command if word != "-fsyntax-only"]
         subprocess.run([*compiler, "-x", "c++-header", prelude, "-o", f"{prelude}.gch"], check=True)

@@ -41,7 +41,7 @@ TEST_CASE_TEMPLATE("what all ranks save, any number load", Space, st::host, st::
 
 TEST_CASE("each chunk has one writer") {
   const st::shape whole{23, 10};
-  const st::detail::decomposition<2> partition("", whole, {}, rank_count());
+  const st::detail::decomposition<2> partition("", whole, {{}, {}, {}}, rank_count());
   for (const st::shape<2> chunks : {st::shape{4, 3}, st::shape{1, 10}, st::shape{30, 7}}) {
     st::array<int, 2> writers(whole);
     for (int rank = 0; rank != rank_count(); ++rank) {

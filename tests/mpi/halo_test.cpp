@@ -181,7 +181,9 @@ TEST_CASE("the chosen grid cuts long axes, and is that of the communicator") {
   CHECK(ints{counts[1], wraps[0], wraps[1], place[1]} == ints{rank_count(), 0, 1, own_rank()});
   CHECK(u.offset() == st::coords{0, 600 / rank_count() * own_rank(), 0});
   const auto grid_for = [](int ranks, const st::mpi::options& options) {
-    return st::detail::decomposition<3>("", {512, 512, 512}, options, ranks).grid;
+    return st::detail::decomposition<3>("", {512, 512, 512},
+                                        {options.halo, options.periodic, options.grid}, ranks)
+        .grid;
   };
   CHECK(grid_for(1024, {.halo = 1}) == st::shape{16, 16, 4});
   CHECK(grid_for(4, {.halo = {1, 0, 0}})[0] == 1);

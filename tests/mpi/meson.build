@@ -3,7 +3,7 @@ if not mpi.found()
 endif
 
 ranks = files('../programs/ranks.py')
-stems = ['halo_test', 'reduce_test', 'evolve_test'] + (with_library ? ['files_test'] : [])
+stems = ['halo_test', 'reduce_test', 'evolve_test', 'grid_test'] + (with_library ? ['files_test'] : [])
 mpi_env = test_env + {'ASAN_OPTIONS': test_env['ASAN_OPTIONS'] + ':detect_leaks=0'} # Open MPI leaks
 mpi_defaults = test_defaults + {'env': mpi_env, 'suite': 'mpi'}
 mpi_main = static_library('mpi-main', 'main.cpp', dependencies: [doctest, mpi, headers_dep], override_options: ['optimization=0'])
@@ -33,6 +33,8 @@ foreach build : builds
   foreach count : ['1', '2', '3', '4', '5', '6']
     test(f'mpi-@build@-@count@', python, args: [ranks, 'run', count, program], kwargs: mpi_defaults)
   endforeach
+  # Shared memory copies small messages at once, which can hide a buffer that is reused too early.
+  test(f'mpi-@build@-tcp', python, args: [ranks, 'run_over_tcp', '4', program], kwargs: mpi_defaults)
   foreach example : heat
     test('heat_mpi-' + build, python, args: [ranks, 'heat', example], kwargs: mpi_defaults)
   endforeach

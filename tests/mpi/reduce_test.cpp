@@ -131,3 +131,38 @@ TEST_CASE("ranks that differ in the call, the array or a type all throw") {
   CHECK(has(problem(reduce(0L, st::maximum), reduce(0L, st::plus)), "the ranks disagree"));
   CHECK(sum_u() == 0);
 }
+
+TEST_CASE_TEMPLATE("reduce_into gives all ranks the combined results", Space, st::host,
+                   st::device) {
+  const int ranks = rank_count();
+  const auto own = st::eval(counting<Space>(st::shape{own_rank(), 3}) * 0 + 2);
+  const auto itself = STRATA_FN((int x) { return x; });
+  st::array<long, 2, Space> columns({1, 6});
+  st::mpi::reduce_into(MPI_COMM_WORLD, columns.slice(st::all, st::range(0, 6, 2)), 0L, st::plus,
+                       own, itself);
+  const long sum = ranks * (ranks - 1L);
+  CHECK(elements(columns) == longs{sum, 0, sum, 0, sum, 0});
+  if (ranks == 1) return;
+  CHECK_THROWS_AS(
+      st::mpi::reduce_into(MPI_COMM_WORLD, columns.slice(st::all, st::range(0, is_last() ? 1 : 3)),
+                           0L, st::plus, own, itself),
+      st::shape_error);
+  CHECK(elements(columns) == longs{sum, 0, sum, 0, sum, 0});
+}
+
+TEST_CASE("ranks are combined in their order, in a tree") {
+  struct trace {
+    long digits, scale;
+    int depth;
+  };
+  const auto join = [](trace a, trace b) {
+    return a.scale == 1   ? b
+           : b.scale == 1 ? a
+                          : trace{a.digits * b.scale + b.digits, a.scale * b.scale,
+                                  std::max(a.depth, b.depth) + 1};
+  };
+  const trace all = st::mpi::reduce(st::serial, MPI_COMM_WORLD, trace{0, 1, 0}, join, own_rank(),
+                                    [](int rank) { return trace{rank + 1, 10, 0}; });
+  CHECK(std::to_string(all.digits) == std::string("123456789").substr(0, rank_count()));
+  CHECK(all.depth == static_cast<int>(std::bit_width(rank_count() - 1U)));
+}

@@ -117,3 +117,22 @@ TEST_CASE("a sum that outgrows its identity's type is an error, or goes into a w
   st::reduce_into(out, 0, st::plus, a, itself{});
   CHECK(out.at() == 3000000000);
 }
+
+TEST_CASE_TEMPLATE("a std::array holds several sums or extremes", On, on_gpu, on_cpu) {
+  const auto on = On::executor;
+  const auto a = counting<typename On::space>(st::shape{300, 200});
+  const auto terms =
+      STRATA_FN((int x) { return std::array{x == 0 ? 1e8F : 1.0F, static_cast<float>(-x % 2)}; });
+  CHECK(st::reduce(on, std::array<float, 2>{}, st::plus, a, terms) ==
+        std::array{1e8F + 59999, -30000.0F});
+  CHECK(st::reduce(on, std::array{9.0F, 9.0F}, st::minimum, a, terms) == std::array{1.0F, -1.0F});
+  st::array<std::array<double, 2>, 2, typename On::space> rows({300, 1});
+  st::reduce_into(on, rows, std::array{-9.0, -9.0}, st::maximum, a, terms);
+  CHECK(rows.at(0, 0) == std::array{1e8, 0.0});
+  CHECK(rows.at(299, 0) == std::array{1.0, 0.0});
+  CHECK(has(message_of<st::error>([&] {
+              st::reduce(on, std::array{0, 0}, st::plus, a,
+                         STRATA_FN((int x) { return std::array{1, 2 * x}; }));
+            }),
+            "the sum 3599940000 does not fit"));
+}

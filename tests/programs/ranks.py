@@ -1,4 +1,4 @@
-"""Starts MPI programs on this machine. Usage: ranks.py run COUNT COMMAND..., or ranks.py heat PROGRAM"""
+"""Starts MPI programs on this machine. Usage: ranks.py run|run_over_tcp COUNT COMMAND..., or ranks.py heat PROGRAM"""
 
 import os
 import subprocess
@@ -27,6 +27,12 @@ def start(count, *command, **options):
 
 def run(count, *command):
     sys.exit(start(count, *command).returncode)
+
+
+def run_over_tcp(count, *command):
+    """On the loopback interface, with no shared memory. The low limit makes all but tiny messages wait for their receivers."""
+    SETTINGS.update(OMPI_MCA_btl="self,tcp", OMPI_MCA_btl_tcp_if_include="lo", OMPI_MCA_btl_tcp_eager_limit="128")
+    run(count, *command)
 
 
 def heat(program):

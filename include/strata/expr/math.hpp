@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../core/numeric/branchless.hpp"
+#include "../core/numeric/several.hpp"
 #include "integer_arithmetic.hpp"
 #include "scalar_promotion.hpp"
 
@@ -40,7 +41,7 @@ struct extremum_of_elements;
 template <bool Greatest>
 struct extremum {
   template <class A, class B>
-    requires(!array_like<A> && !array_like<B>)
+    requires(!array_like<A> && !array_like<B> && !has_several<A>)
   STRATA_HD constexpr auto operator()(const A& a, const B& b) const {
     using T = either_t<A, B>;
     if constexpr (complex_number<T>) {
@@ -55,6 +56,11 @@ struct extremum {
     } else {
       return least_of(static_cast<T>(a), static_cast<T>(b));
     }
+  }
+
+  template <has_several A>
+  STRATA_HD constexpr A operator()(const A& a, const A& b) const {
+    return pairwise(*this, a, b);
   }
 
   template <class A, class B>

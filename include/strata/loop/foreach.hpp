@@ -12,6 +12,14 @@ std::conditional_t<std::is_function_v<F>, F*, const F&> callable(F& function) {
   return function;
 }
 
+/// Whether one of these is a region, a field or an operand made from one. Such a loop goes to the
+/// functions of grid/loops.hpp, which argument-dependent lookup finds by the tag.
+template <class A>
+concept on_grid = std::remove_cvref_t<A>::is_on_grid;
+template <class... Args>
+inline constexpr bool any_on_grid = (on_grid<Args> || ...);
+struct grid_tag {};
+
 inline namespace STRATA_BUILD {
 
 /// Checks the types of a loop, and runs it. `given` is an executor, or nullptr for the default one.
@@ -48,7 +56,9 @@ auto loop_as(const char* call, const Executor& on, const Function& function, Arg
 /// Splits `args` into the operands, which are numbered I, and the function after them.
 template <class Given, int... I, class... Args>
 auto split_and_loop(const Given& given, std::integer_sequence<int, I...>, Args&... args) {
-  if constexpr (check_operands<decltype(detail::nth<I>(args...))...>()) {
+  if constexpr (any_on_grid<Args...>) {
+    return foreach_in_region(grid_tag{}, given, args...);
+  } else if constexpr (check_operands<decltype(detail::nth<I>(args...))...>()) {
     return checked_loop("foreach", given, foreach_work{},
                         callable(detail::nth<sizeof...(I)>(args...)),
                         as_operand(detail::nth<I>(args...))...);

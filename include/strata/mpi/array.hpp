@@ -1,10 +1,67 @@
 // mpi::array: an array of which each rank holds one subdomain, with a halo around it.
 #pragma once
 
-#include "exchange.hpp"
+#include "../ranks/exchange.hpp"
+#include "../reduce/named.hpp"
+#include "collective.hpp"
 
 namespace strata::inline STRATA_ABI {
+namespace mpi {
+
+struct options {
+  detail::extent_list halo{};      ///< One width for all axes, or one for each.
+  detail::extent_list periodic{};  ///< Likewise.
+  detail::extent_list grid{};      ///< The ranks along each axis; Strata chooses where it is 0.
+};
+
+/// A box of cells in a rank's subdomain, with the members `coords<N> offset` and `shape<N> shape`.
+template <int N>
+using part = detail::index_box<N>;
+
+using strata::pending_exchange;
+
+}  // namespace mpi
+
 namespace detail {
+
+/// All that a rank holds of an mpi::array. A pending exchange shares it, so that the array may be
+/// moved or destroyed meanwhile.
+template <class T, int N, class Space>
+struct subdomain_state : non_copyable {
+  subdomain_state(const collective& all, const decomposition<N>& whole)
+      : partition(whole),
+        bounds(partition.subdomain_of(all.rank)),
+        cells(with_halo(bounds.shape)),
+        exchange(all,
+                 ghost_plan<N>(partition, all.rank, partition.halo, {{sizeof(T), cells.strides()}}),
+                 default_executor<Space>::on_gpu),
+        grid(new grid_in_use{{partition.extents.begin(), partition.extents.end()},
+                             {partition.grid.begin(), partition.grid.end()}}) {}
+  ~subdomain_state() {
+    if (comm != MPI_COMM_NULL && !stamp.is_inherited() && mpi_is_running()) MPI_Comm_free(&comm);
+  }
+
+  shape<N> with_halo(shape<N> extents) const {
+    for (int k = 0; k != N; ++k) extents[k] += 2 * partition.halo[k];
+    return extents;
+  }
+
+  /// The cells of the subdomain, without the halo.
+  view<T, N, Space> own_cells() {
+    index_box<N> own{{}, bounds.shape};
+    std::ranges::copy(partition.halo, own.offset.values);
+    return cropped(cells.view(), own);
+  }
+
+  const decomposition<N> partition;
+  const index_box<N> bounds;
+  array<T, N, Space> cells;
+  ghost_exchange exchange;
+  MPI_Comm comm = MPI_COMM_NULL;
+  const std::shared_ptr<const grid_in_use> grid;
+  index_t number = 0;  // among the arrays of its rank_group, from 1
+  process_stamp stamp;
+};
 
 /// Lets the collective functions reach an array's subdomain_state.
 struct array_access {
@@ -17,19 +74,17 @@ struct array_access {
 /// The arguments of an array's constructor as text, for the ranks to compare.
 template <class T, int N>
 std::string describe_array(const shape<N>& extents, const mpi::options& given) {
-  const auto list = [](const extent_list& l) {
-    return tuple_text{l.extents.data(), static_cast<int>(l.extents.size())};
-  };
   return message("shape ", extents, " of ").c_str() + type_name<T>() +
-         message(" with .halo ", list(given.halo), ", .periodic ", list(given.periodic),
-                 " and .grid ", list(given.grid))
+         message(" with .halo ", given.halo.text(), ", .periodic ", given.periodic.text(),
+                 " and .grid ", given.grid.text())
              .c_str();
 }
 
 /// The grid of the oldest existing array of this shape, or zeros if there is none. Rank 0 answers
 /// for all, since the ranks may have destroyed different arrays. Collective.
 template <int N>
-shape<N> grid_of_earlier_array(const collective& all, rank_group& group, const shape<N>& extents) {
+shape<N> grid_of_earlier_array(const mpi_collective& all, rank_group& group,
+                               const shape<N>& extents) {
   shape<N> grid;
   std::erase_if(group.grids, [](const auto& g) { return g.expired(); });
   for (const auto& candidate : group.grids) {
@@ -42,14 +97,15 @@ shape<N> grid_of_earlier_array(const collective& all, rank_group& group, const s
   return grid;
 }
 
-/// Starts a collective call on an array. Throws error on all ranks unless all make that call, on
-/// that array.
-template <class Array>
-collective begin_collective(const char* call, const Array& u, const std::string& details = "") {
-  const collective all(call, u.communicator());
-  all.expect_same_call(" on array number " + std::to_string(array_access::of(u).number) + details);
-  return all;
-}
+/// A collective call on an array. It throws error on all ranks unless all make that call, on that
+/// array.
+struct call_on_array : mpi_collective {
+  template <class Array>
+  call_on_array(const char* name, const Array& u) : mpi_collective(name, u.communicator()) {
+    mpi_collective::expect_same_call(" on array number " +
+                                     std::to_string(array_access::of(u).number));
+  }
+};
 
 }  // namespace detail
 
@@ -69,13 +125,15 @@ class array {
 
   /// Collective. Throws shape_error or memory_error, on all ranks or none.
   array(MPI_Comm comm, const strata::shape<N>& extents, const options& given = {}) {
-    const detail::collective all("mpi::array", comm);
-    detail::rank_group& group = all.expect_same_call();
+    const detail::mpi_collective all("mpi::array", comm);
+    all.expect_same_call("");
+    detail::rank_group& group = all.group();
     all.expect_same<shape_error>(detail::describe_array<T>(extents, given));
     const strata::shape<N> earlier = detail::grid_of_earlier_array(all, group, extents);
     all.all_or_none([&] {
       own_ = std::make_shared<detail::subdomain_state<T, N, Space>>(
-          detail::decomposition<N>(all.call, extents, given, all.size, earlier), all.rank);
+          all, detail::decomposition<N>(all.call, extents, {given.halo, given.periodic, given.grid},
+                                        all.size, earlier));
     });
     int counts[N];
     int wraps[N];
@@ -168,8 +226,13 @@ class array {
   /// Sends the edges as they are now. The halo is filled by `wait`, or by asking for a view of it.
   template <detail::executor Executor = detail::default_executor<Space>, class = detail::this_build>
   [[nodiscard]] pending_exchange begin_exchange(const Executor& on = {}) {
-    state();
-    return detail::exchange_starter::start(on, own_);
+    const detail::mpi_collective all("mpi::array::exchange", communicator());
+    if (own_->exchange.is_pending())
+      detail::fail<error>(all.call, ": the last exchange has not been waited for");
+    detail::move_addresses arrays{};
+    arrays.of[detail::ghosted_array<N>::points_address(0)] =
+        reinterpret_cast<char*>(own_->own_cells().data());
+    return own_->exchange.template start<Space>(all, on, arrays, [kept = own_] {});
   }
 
  private:
@@ -196,7 +259,7 @@ class array {
           is_interior && p.offset[k] >= subdomain.partition.halo[k] &&
           p.offset[k] + p.shape[k] + subdomain.partition.halo[k] <= subdomain.bounds.shape[k];
     }
-    if (with_halo && !is_interior && detail::cells_in(p.shape) > 0) subdomain.complete_exchange();
+    if (with_halo && !is_interior && detail::cells_in(p.shape) > 0) subdomain.exchange.complete();
     if (with_halo) p.shape = subdomain.with_halo(p.shape);
     return detail::cropped(own_->cells.view(), p, origin);
   }

@@ -1,47 +1,35 @@
-// collective: checks that all ranks are making the same call, and makes an error on one rank throw
-// on all of them. Also mpi::choose_device.
+// mpi_collective: a collective call over MPI. It checks that all ranks are making the same call,
+// makes an error on one rank throw on all of them, and moves their messages. Also
+// mpi::choose_device.
 #pragma once
 
-#include <exception>
-#include <string>
-#include <vector>
-
-#include "../io/dtype.hpp"
+#include "../ranks/collective.hpp"
 #include "../runtime/device/multi_process.hpp"
 #include "../runtime/devices.hpp"
 #include "../runtime/stream/sync.hpp"
-#include "rank_group.hpp"
+#include "messages.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
-/// The name of a type, for ranks to compare. Numbers have NumPy's names.
-template <class T>
-std::string type_name() {
-  if (dtype_of<T>().kind != 0) return dtype_of<T>().name();
-  const std::string whole = __PRETTY_FUNCTION__;
-  const std::size_t start = whole.find("= ") + 2;
-  return whole.substr(start, lesser(whole.find(';', start), whole.size() - 1) - start) + " (" +
-         std::to_string(sizeof(T)) + " bytes)";
-}
-
-/// One call that all ranks of a communicator make.
-class collective {
+class mpi_collective : public collective {
  public:
-  collective(const char* name, MPI_Comm among) : call(name), comm(among) {
-    refuse_if_restricted(call, "wait for other ranks");
-    if (!mpi_is_running()) fail<error>(call, ": this must come between MPI_Init and MPI_Finalize");
+  mpi_collective(const char* name, MPI_Comm among) : collective(name), comm(among) {
+    check_may_communicate(call);
     if (comm == MPI_COMM_NULL) fail<error>(call, ": the communicator is MPI_COMM_NULL");
-    if (is_child_of_a_rank()) fail<error>(call, ": the child of a fork is no rank");
     check(MPI_Comm_rank(comm, &rank));
     check(MPI_Comm_size(comm, &size));
   }
 
   void check(int status) const { check_mpi(call, status); }
 
-  /// Throws error on all ranks unless all are in this call, with the same `subject`. Every call but
-  /// an exchange starts with this check. It uses the group's communicator, so that ranks that are
-  /// in calls on different arrays also find out.
-  rank_group& expect_same_call(const std::string& subject = "") const {
+  /// The check uses the group's communicator, so that ranks that are in calls on different arrays
+  /// also find out.
+  void expect_same_call(const std::string& subject) const override {
+    mpi_collective(call, group().comm).expect_same<error>("called " + (call + subject));
+  }
+
+  /// Collective if the communicator has no group yet.
+  rank_group& group() const {
     rank_group* group = rank_group::find(call, comm);
     if (group == nullptr) {
       const auto made = std::make_shared<rank_group>(call, comm);
@@ -49,11 +37,10 @@ class collective {
       group = made.get();
       if (comm == MPI_COMM_WORLD) compare_calls_at_finalize();
     }
-    collective(call, group->comm).expect_same<error>("called " + (call + subject));
     return *group;  // the communicator keeps it alive
   }
 
-  std::string broadcast_text(int root, std::string text) const {
+  std::string broadcast_text(int root, std::string text) const override {
     int length = static_cast<int>(text.size());
     check(MPI_Bcast(&length, 1, MPI_INT, root, comm));
     text.resize(length);
@@ -61,21 +48,8 @@ class collective {
     return text;
   }
 
-  /// Runs `work`, which must not use MPI. If it throws on any rank, this throws on all.
-  template <class Work>
-  void all_or_none(const Work& work) const {
-    std::exception_ptr problem;
-    try {
-      work();
-    } catch (...) {
-      problem = std::current_exception();
-    }
-    throw_if_any_failed(problem);
-  }
-
-  /// If any rank has a problem, all ranks throw that of the lowest such rank. It keeps its type if
-  /// that is one of Strata's errors, and else becomes `error`.
-  void throw_if_any_failed(const std::exception_ptr& problem) const {
+  /// The problem keeps its type if that is one of Strata's errors, and else becomes `error`.
+  void throw_if_any_failed(const std::exception_ptr& problem) const override {
     int first = problem ? rank : size;
     check(MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm));
     if (first != size)
@@ -83,22 +57,55 @@ class collective {
                  error>(first, problem);
   }
 
-  /// Throws Error on all ranks unless all give the same description of their arguments.
-  template <class Error>
-  void expect_same(const std::string& own) const {
-    if (!all_agree(own)) report_difference<Error>(own);
+  /// The data goes up a binomial tree to rank 0, which broadcasts it. MPI_Allreduce would not
+  /// promise the same bits on all ranks, nor a time that grows with the logarithm of their number.
+  void combine(char* data, int bytes, const merger& merge,
+               const std::exception_ptr& given) const override {
+    MPI_Comm among = group().comm;
+    std::exception_ptr problem = given;
+    std::vector<char> own(data, data + bytes);
+    char& has_failed = own.emplace_back(problem ? 1 : 0);
+    std::vector<char> other(own.size());
+    for (index_t distance = 1; distance < size; distance *= 2) {
+      if ((rank & distance) != 0) {
+        check(
+            MPI_Send(own.data(), bytes + 1, MPI_BYTE, static_cast<int>(rank - distance), 0, among));
+        break;
+      }
+      if (rank + distance >= size) continue;
+      check(MPI_Recv(other.data(), bytes + 1, MPI_BYTE, static_cast<int>(rank + distance), 0, among,
+                     MPI_STATUS_IGNORE));
+      if (has_failed == 0 && other.back() == 0)
+        problem = exception_of([&] { merge(own.data(), other.data()); });
+      if (problem || other.back() != 0) has_failed = 1;
+    }
+    check(MPI_Bcast(own.data(), bytes + 1, MPI_BYTE, 0, among));
+    if (has_failed != 0) throw_if_any_failed(problem);
+    std::copy_n(own.begin(), bytes, data);
   }
 
-  const char* call;
+  void transfer(const std::vector<strided_packet>& receives,
+                const std::vector<strided_packet>& sends) const override {
+    mpi_messages messages(call, comm);
+    for (const strided_packet& p : receives) messages.start(MPI_Irecv, p);
+    for (const strided_packet& p : sends) messages.start(MPI_Isend, p);
+    messages.wait();
+  }
+
+  std::unique_ptr<messages_under_way> post(char* received, const std::vector<packet>& receives,
+                                           const char* sent,
+                                           const std::vector<packet>& sends) const override {
+    auto messages = std::make_unique<mpi_messages>(call, comm);
+    for (const packet& p : receives) messages->start(MPI_Irecv, received, p);
+    for (const packet& p : sends) messages->start(MPI_Isend, sent, p);
+    return messages;
+  }
+
+  bool takes_device_memory() const override { return mpi_takes_device_memory(); }
+
   MPI_Comm comm;
-  int rank = 0, size = 0;
 
  private:
-  static bool is_child_of_a_rank() {
-    static const process_stamp first_call;
-    return first_call.is_inherited();
-  }
-
   /// Makes MPI_Finalize join `expect_same_call`, so that a call throws instead of hanging
   /// if the other ranks have skipped it. The hook is an attribute of MPI_COMM_SELF, which
   /// MPI_Finalize deletes first, while all of MPI still works.
@@ -106,7 +113,7 @@ class collective {
     const auto compare = [](MPI_Comm, int, void*, void*) {
       try {
         const char* const name = "MPI_Finalize";
-        const collective all(name, rank_group::find(name, MPI_COMM_WORLD)->comm);
+        const mpi_collective all(name, rank_group::find(name, MPI_COMM_WORLD)->comm);
         for (const std::string own = "called MPI_Finalize"; !all.all_agree(own);) {
           try {
             all.report_difference<error>(own);
@@ -123,19 +130,11 @@ class collective {
     check(MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr));
   }
 
-  bool all_agree(const std::string& own) const {
+  bool all_agree(const std::string& own) const override {
     const auto hash = static_cast<std::int64_t>(std::hash<std::string>()(own));
     std::int64_t greatest[] = {hash, ~hash};  // the second gives the least hash
     check(MPI_Allreduce(MPI_IN_PLACE, greatest, 2, MPI_INT64_T, MPI_MAX, comm));
     return greatest[0] == ~greatest[1];
-  }
-
-  template <class Error>
-  void report_difference(const std::string& own) const {
-    const std::string first = broadcast_text(0, own);
-    all_or_none([&] {
-      if (own != first) throw Error("the ranks disagree: it has " + own + ", but rank 0 " + first);
-    });
   }
 
   template <class... Errors>
@@ -165,8 +164,8 @@ namespace strata::inline STRATA_ABI::mpi {
 /// Assigns each node's GPUs to its ranks in turn, makes this rank's GPU the current device, and
 /// returns its id, or 0 without a GPU. Collective.
 inline int choose_device(MPI_Comm comm) {
-  const detail::collective all("mpi::choose_device", comm);
-  all.expect_same_call();
+  const detail::mpi_collective all("mpi::choose_device", comm);
+  all.expect_same_call("");
   MPI_Comm node = MPI_COMM_NULL;
   int rank_in_node = 0;
   all.check(MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, all.rank, MPI_INFO_NULL, &node));

@@ -76,7 +76,7 @@ class rank_field<N, Operand> : non_copyable {
 
   distributed_facts<N> facts() const {
     distributed_facts<N> result{&state_.partition, state_.comm, Operand::is_written,
-                                state_.is_exchanging};
+                                state_.exchange.is_pending()};
     result.set_memory(state_.cells.view());
     return result;
   }
@@ -231,7 +231,7 @@ void evolve_on_ranks(number_tag<Depth>, const Executor& on, index_t steps, const
   const distributed_facts<N> facts[] = {rank_field<N, Operands>(operands).facts()...};
   const distributed_facts<N>* first = facts;
   while (first->partition == nullptr) ++first;
-  const collective all("evolve", first->comm);
+  const mpi_collective all("evolve", first->comm);
   const evolve_domain domain = Scheme::domain_of(first->partition->extents, edge);
   all.expect_same_call(describe_steps(domain, steps, Depth) + (describe_operand(operands) + ...));
 

@@ -2,34 +2,11 @@
 // share.
 #pragma once
 
-#include "../tiered/files.hpp"
-#include "gather.hpp"
+#include "../ranks/files.hpp"
+#include "array.hpp"
 
 namespace strata::inline STRATA_ABI {
 namespace detail {
-
-/// The box of the chunks whose first cell is in a subdomain. That subdomain's rank writes them, so
-/// each chunk has one writer.
-template <int N>
-index_box<N> chunks_starting_in(index_box<N> subdomain, const shape<N>& chunks,
-                                const shape<N>& whole) {
-  for (int k = 0; k != N; ++k) {
-    const auto next_start = [&](index_t at) {
-      return lesser(divide_up(at, chunks[k]) * chunks[k], whole[k]);
-    };
-    subdomain.shape[k] =
-        next_start(subdomain.offset[k] + subdomain.shape[k]) - next_start(subdomain.offset[k]);
-    subdomain.offset[k] = next_start(subdomain.offset[k]);
-  }
-  return subdomain;
-}
-
-template <class T, int N>
-tiered_array<T, N> cropped(const tiered_array<T, N>& a, const index_box<N>& p) {
-  return [&]<int... K>(std::integer_sequence<int, K...>) {
-    return a.slice(range(p.offset[K], p.offset[K] + p.shape[K])...);
-  }(std::make_integer_sequence<int, N>());
-}
 
 /// The options that differ from their defaults, for ranks to compare.
 inline std::string describe_options(const load_options& given) {
@@ -55,38 +32,20 @@ template <detail::executor Executor, class T, int N, class Space>
 void save(const Executor& on, const std::filesystem::path& path, const array<T, N, Space>& u,
           const save_options& given = {}) {
   detail::check_storable<T>();
-  const detail::collective all = detail::begin_collective("mpi::save", u);
+  const detail::call_on_array all("mpi::save", u);
   all.expect_same<io_error>("the path " + path.string());
   const detail::file_request file{all.call, path, detail::file_format::zarr,
                                   detail::request_for<T, host>()};
   const shape<N> whole = u.shape();
   tiered_array<T, N> out;
-  std::string hidden;
   all.all_or_none([&] {
     if (all.rank != 0) return;
     out = {detail::unchecked{},
            detail::create_for_copy(
                {}, file, detail::listed(whole),
                {given.chunks, given.compression, given.dimension_names, true, given.shards})};
-    hidden = detail::draft_of(detail::internals::of(out));
   });
-  hidden = all.broadcast_text(0, hidden);
-  all.all_or_none([&] {
-    if (all.rank != 0) out = {detail::unchecked{}, detail::join_draft(file, hidden)};
-  });
-
-  const auto written_by = [&](int rank) {
-    return detail::chunks_starting_in(detail::array_access::of(u).partition.subdomain_of(rank),
-                                      out.chunks(), whole);
-  };
-  const strata::array<T, N> cells = detail::redistribute(all, on, u, written_by);
-  all.all_or_none([&] {
-    // If a write fails, rank 0 removes the hidden array. Other ranks must have closed it by then.
-    const auto own = detail::cropped(out, written_by(all.rank));
-    if (all.rank != 0) out = {};
-    detail::copy_tiered(all.call, cpu, own, cells);
-    own.flush();
-  });
+  detail::write_together(all, on, file, out, detail::array_access::of(u).partition, 0, u.local());
   all.all_or_none([&] {
     if (all.rank == 0) detail::publish(detail::internals::of(out));
   });
@@ -103,7 +62,7 @@ void save(const std::filesystem::path& path, const array<T, N, Space>& u,
 template <detail::executor Executor, class T, int N, class Space>
 void load(const Executor& on, const std::filesystem::path& path, array<T, N, Space>& u,
           const load_options& given = {}) {
-  const detail::collective all = detail::begin_collective("mpi::load", u);
+  const detail::call_on_array all("mpi::load", u);
   all.expect_same<io_error>("the path " + path.string() + detail::describe_options(given));
   const part<N> own = detail::array_access::of(u).bounds;
   strata::array<T, N> cells;
@@ -116,9 +75,7 @@ void load(const Executor& on, const std::filesystem::path& path, array<T, N, Spa
       detail::file_name(all.call, path)
           .refuse(detail::message("has shape ", in.shape(), ", but the array ", u.shape()).c_str());
     }
-    cells = strata::array<T, N>(own.shape, uninitialized);
-    const auto subdomain = detail::cropped(in, own);
-    detail::copy_tiered(all.call, cpu, cells, subdomain);
+    cells = detail::read_box(all.call, in, own);
   });
   all.all_or_none([&] { strata::copy(on, u.local(), cells); });
 }

@@ -67,7 +67,7 @@ class rank_group : public std::enable_shared_from_this<rank_group> {
   }
 
   MPI_Comm comm = MPI_COMM_NULL;  // a duplicate of the user's, on which ranks compare their calls
-  long arrays_made = 0;
+  long arrays_made = 0, grids_made = 0;
   std::vector<std::weak_ptr<const grid_in_use>> grids;  // of those arrays, oldest first
 
  private:

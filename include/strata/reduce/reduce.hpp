@@ -13,6 +13,10 @@ struct addition {
   STRATA_HD constexpr auto operator()(const A& a, const B& b) const -> decltype(a + b) {
     return a + b;
   }
+  template <has_several A>
+  STRATA_HD constexpr A operator()(const A& a, const A& b) const {
+    return pairwise(*this, a, b);
+  }
 };
 
 /// The type that sums of T are kept in: with 29 more bits, a float sum is as good as exact.
@@ -26,18 +30,46 @@ using wide_t = std::conditional_t<
 /// overflow of T can be reported.
 template <class T, class Op>
 using widened_result_t =
-    std::conditional_t<std::is_same_v<Op, addition> && signed_integer<T>, long, T>;
+    std::conditional_t<std::is_same_v<Op, addition> && signed_integer<member_t<T>>,
+                       typename members_of<T>::template with<long>, T>;
+
+/// The type in which an operation combines values of type T.
+template <class T, class Op>
+using accumulator_t =
+    std::conditional_t<is_one_of<Op, addition, extremum<false>, extremum<true>>,
+                       typename members_of<T>::template with<std::conditional_t<
+                           std::is_same_v<Op, addition>, wide_t<member_t<T>>, member_t<T>>>,
+                       T>;
 
 /// Throws error if the identity's type T cannot hold the result.
-template <class T, class Gathered>
-T checked_result(const Gathered& result) {
-  if constexpr (!std::is_same_v<T, Gathered>) {
-    if (!fits_in<T>(result)) {
-      fail<error>("reduce: the sum ", result, " does not fit the identity's type ",
-                  number_type_name<T>().c_str(), ": write the identity as 0L");
-    }
+template <class T, class Op, class Gathered>
+T checked_result([[maybe_unused]] const char* call, const Gathered& result) {
+  if constexpr (std::is_same_v<T, widened_result_t<T, Op>>) {
+  } else if constexpr (has_several<T>) {
+    for (const long sum : result) checked_result<member_t<T>, Op>(call, sum);
+  } else if (!fits_in<T>(result)) {
+    fail<error>(call, ": the sum ", result, " does not fit the identity's type ",
+                number_type_name<T>().c_str(), ": write the identity as 0L");
   }
   return static_cast<T>(result);
+}
+
+/// Whether elements R can take the results of an identity T. If not, compilation fails.
+template <class R, class T>
+constexpr bool check_destination() {
+  using to = member_t<R>;
+  using from = member_t<T>;
+  if constexpr (std::is_const_v<R>) {
+    static_assert(never<R>, "The destination's elements are const.");
+  } else if constexpr (std::is_integral_v<to> && number<from> && !std::is_integral_v<from>) {
+    static_assert(never<R>, "An integer out would round the floating results.");
+  } else if constexpr (whole_number<to> && whole_number<from> && sizeof(to) < sizeof(from) &&
+                       sizeof(from) == 8) {
+    static_assert(never<R>, "A narrower integer out would cut the identity's 64-bit results.");
+  } else {
+    return true;
+  }
+  return false;
 }
 
 /// Whether an integer accumulator would change some terms. A sum wraps around alike for either
@@ -179,11 +211,12 @@ void checked_reduction(const char* call, const Given& given, const Out& out, con
         "The operation's integer parameters would not hold values of the identity's type.");
   } else {
     using term = std::remove_cvref_t<typename S::template result<>>;
-    if constexpr (std::is_integral_v<A> && number<term> && !std::is_integral_v<term>) {
+    if constexpr (std::is_integral_v<member_t<A>> && number<member_t<term>> &&
+                  !std::is_integral_v<member_t<term>>) {
       static_assert(never<A>,
                     "An integer identity would round the function's floating results: write 0.0 or "
                     "0.0f.");
-    } else if constexpr (changes_terms<A, term, Op>()) {
+    } else if constexpr (changes_terms<member_t<A>, member_t<term>, Op>()) {
       static_assert(never<A>,
                     "The identity's type cannot hold all of the function's results: write it in "
                     "their type, as 0L.");
@@ -202,17 +235,11 @@ template <class Given, class Out, class T, class Op, int... I, class... Args>
 void split_and_reduce(const char* call, const Given& given, const Out& out, const T& identity,
                       const Op& op, std::integer_sequence<int, I...>, Args&... args) {
   using R = std::remove_pointer_t<decltype(out.data())>;
-  using start = std::conditional_t<sizeof(R) == sizeof(long), widened_result_t<T, Op>, T>;
-  using A = std::conditional_t<std::is_same_v<Op, addition>, wide_t<start>, T>;
+  using start = std::conditional_t<sizeof(member_t<R>) == sizeof(long), widened_result_t<T, Op>, T>;
+  using A = accumulator_t<start, Op>;
   using held_op = std::remove_cvref_t<decltype(callable(op))>;
   const reducer<A, R, held_op, identity_function> r{static_cast<A>(identity), callable(op), {}};
-  if constexpr (std::is_const_v<R>) {
-    static_assert(never<R>, "The destination's elements are const.");
-  } else if constexpr (std::is_integral_v<R> && number<T> && !std::is_integral_v<T>) {
-    static_assert(never<R>, "An integer out would round the floating results.");
-  } else if constexpr (whole_number<R> && whole_number<T> && sizeof(R) < sizeof(T) &&
-                       sizeof(T) == 8) {
-    static_assert(never<R>, "A narrower integer out would cut the identity's 64-bit results.");
+  if constexpr (!check_destination<R, T>()) {
   } else if constexpr (check_operands<decltype(detail::nth<I>(args...))...>()) {
     checked_reduction(call, given, out, r, callable(detail::nth<sizeof...(I)>(args...)),
                       as_operand(detail::nth<I>(args...))...);
@@ -223,16 +250,33 @@ void split_and_reduce(const char* call, const Given& given, const Out& out, cons
 template <class Given, class T, class Op, class First, class... Rest>
 T reduce_to_value(const Given& given, const T& identity, const Op& op, First& first,
                   Rest&... rest) {
-  widened_result_t<T, Op> result = identity;
-  split_and_reduce("reduce", given, returned<widened_result_t<T, Op>>{&result}, identity, op,
-                   indices_for<Rest...>(), first, rest...);
-  return checked_result<T>(result);
+  if constexpr (any_on_grid<First, Rest...>) {
+    return reduce_in_region(grid_tag{}, given, identity, op, first, rest...);
+  } else {
+    widened_result_t<T, Op> result = identity;
+    split_and_reduce("reduce", given, returned<widened_result_t<T, Op>>{&result}, identity, op,
+                     indices_for<Rest...>(), first, rest...);
+    return checked_result<T, Op>("reduce", result);
+  }
+}
+
+/// `reduce_into`, where `given` is an executor or nullptr.
+template <class Given, class Out, class T, class Op, class First, class... Rest>
+void reduce_to_array(const Given& given, Out& out, const T& identity, const Op& op, First& first,
+                     Rest&... rest) {
+  if constexpr (any_on_grid<First, Rest...>) {
+    reduce_region_into(grid_tag{}, given, results_in(out), identity, op, first, rest...);
+  } else {
+    split_and_reduce("reduce_into", given, results_in(out), identity, op, indices_for<Rest...>(),
+                     first, rest...);
+  }
 }
 
 }  // namespace STRATA_BUILD
 }  // namespace detail
 
-/// `a + b`, as an operation for `reduce`. Floats are added in double precision.
+/// `a + b`, as an operation for `reduce`. Floats are added in double precision, and std::arrays
+/// member by member.
 STRATA_CONSTANT detail::addition plus{};
 
 inline namespace STRATA_BUILD {
@@ -258,16 +302,12 @@ template <detail::executor Executor, detail::stored Out, class T, class Op, clas
           class... Rest>
 void reduce_into(const Executor& on, Out&& out, const T& identity, const Op& op, First&& first,
                  Rest&&... rest) {
-  using detail::results_in;
-  detail::split_and_reduce("reduce_into", on, results_in(out), identity, op,
-                           detail::indices_for<Rest...>(), first, rest...);
+  detail::reduce_to_array(on, out, identity, op, first, rest...);
 }
 
 template <detail::stored Out, class T, class Op, class First, class... Rest>
 void reduce_into(Out&& out, const T& identity, const Op& op, First&& first, Rest&&... rest) {
-  using detail::results_in;
-  detail::split_and_reduce("reduce_into", nullptr, results_in(out), identity, op,
-                           detail::indices_for<Rest...>(), first, rest...);
+  detail::reduce_to_array(nullptr, out, identity, op, first, rest...);
 }
 
 }  // namespace STRATA_BUILD

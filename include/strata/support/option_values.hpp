@@ -26,6 +26,8 @@ struct extent_list {
   template <integer I>
   extent_list(const std::vector<I>& given) : extents(given.begin(), given.end()) {}
 
+  tuple_text text() const { return {extents.data(), static_cast<int>(extents.size())}; }
+
   std::vector<index_t> extents;
 };
 

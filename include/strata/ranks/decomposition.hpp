@@ -9,22 +9,7 @@
 #include "../core/view.hpp"
 #include "../support/option_values.hpp"
 
-namespace strata::inline STRATA_ABI {
-namespace mpi {
-
-struct options {
-  detail::extent_list halo{};      ///< One width for all axes, or one for each.
-  detail::extent_list periodic{};  ///< Likewise.
-  detail::extent_list grid{};      ///< The ranks along each axis; Strata chooses where it is 0.
-};
-
-/// A box of cells in a rank's subdomain, with the members `coords<N> offset` and `shape<N> shape`.
-template <int N>
-using part = detail::index_box<N>;
-
-}  // namespace mpi
-
-namespace detail {
+namespace strata::inline STRATA_ABI::detail {
 
 /// The elements of a view that lie in a box. The first element of the view has the index `origin`.
 template <class T, int N, class Space>
@@ -35,6 +20,15 @@ view<T, N, Space> cropped(const view<T, N, Space>& v, const index_box<N>& p,
   return {v.data() + (cells_in(p.shape) > 0 ? start : 0), p.shape, v.strides()};
 }
 
+/// The user's options for a decomposition, and what messages call them.
+struct decomposition_options {
+  const extent_list &halo, &periodic, &grid;
+  const char* halo_option = ".halo";
+  const char* grid_option = ".grid";
+  const char* halo_words = "the halo ";
+  const char* grid_words = "the grid ";
+};
+
 /// The division of one array among the ranks. Every rank computes the same one.
 template <int N>
 class decomposition {
@@ -43,26 +37,26 @@ class decomposition {
 
   /// Uses the `preferred` grid, unless that is all zeros or the options rule it out. Throws
   /// shape_error if the options are invalid or no grid fits.
-  decomposition(const char* call, const shape<N>& whole, const mpi::options& given, int ranks,
-                const shape<N>& preferred = {})
+  decomposition(const char* call, const shape<N>& whole, const decomposition_options& given,
+                int ranks, const shape<N>& preferred = {})
       : extents(whole),
-        halo(for_each_axis(call, ".halo", given.halo, true)),
+        halo(for_each_axis(call, given.halo_option, given.halo, true)),
         periodic(for_each_axis(call, ".periodic", given.periodic, true)) {
     checked_count(call, extents);
-    const shape<N> requested = for_each_axis(call, ".grid", given.grid, false);
+    const shape<N> requested = for_each_axis(call, given.grid_option, given.grid, false);
     bool fits = preferred[0] != 0 && cost_of(preferred) < HUGE_VAL;
     for (int k = 0; k != N; ++k) fits = fits && (requested[k] == 0 || requested[k] == preferred[k]);
     choose_grid(fits ? preferred : requested, 0, ranks);
     if (grid[0] == 0)
-      fail<shape_error>(call, ": the grid ", requested, " cannot have ", ranks, " ranks");
+      fail<shape_error>(call, ": ", given.grid_words, requested, " cannot have ", ranks, " ranks");
     for (int k = 0; k != N; ++k) {
       if (halo[k] > extents[k] / grid[k]) {
-        fail<shape_error>(call, ": the halo ", halo, " is wider than a subdomain: shape ", extents,
-                          " on the grid ", grid, " leaves ", extents[k] / grid[k], " along axis ",
-                          k, cells_in(requested) == 0 ? ", and no other grid fits" : "");
+        fail<shape_error>(call, ": ", given.halo_words, halo, " is wider than a subdomain: shape ",
+                          extents, " on ", given.grid_words, grid, " leaves ", extents[k] / grid[k],
+                          " along axis ", k, cells_in(requested) == 0 ? ", and no other fits" : "");
       }
       if ((extents[k] - 1) / grid[k] >= INT_MAX) {
-        fail<shape_error>(call, ": shape ", extents, " on the grid ", grid,
+        fail<shape_error>(call, ": shape ", extents, " on ", given.grid_words, grid,
                           " exceeds the limit of ", INT_MAX, " for an extent of a subdomain");
       }
     }
@@ -75,30 +69,44 @@ class decomposition {
     return position;
   }
 
-  index_box<N> subdomain_of(int rank) const { return subdomain_at(grid_position(rank)); }
+  index_box<N> subdomain_of(int rank, unsigned faces = 0) const {
+    return subdomain_at(grid_position(rank), faces);
+  }
 
-  /// Where the ranks do not divide an extent, the first subdomains have one cell more.
-  index_box<N> subdomain_at(const coords<N>& position) const {
+  index_box<N> subdomain_at(const coords<N>& position, unsigned faces = 0) const {
     index_box<N> subdomain;
-    for (int k = 0; k != N; ++k) {
-      const index_t each = extents[k] / grid[k];
-      const index_t rest = extents[k] % grid[k];
-      subdomain.offset[k] = position[k] * each + lesser(position[k], rest);
-      subdomain.shape[k] = each + (position[k] < rest ? 1 : 0);
-    }
+    for (int k = 0; k != N; ++k)
+      set_on(subdomain, k, start_of(k, position[k]), end_of(k, position[k], faces));
     return subdomain;
   }
 
-  /// The rank that lies `sign * step` away on the grid, or -1 beyond an edge that is not periodic.
-  int neighbour(int rank, const coords<N>& step, int sign) const {
-    const coords<N> position = grid_position(rank);
-    index_t other = 0;
-    for (int k = 0; k != N; ++k) {
-      const index_t at = position[k] + sign * step[k];
-      if (periodic[k] == 0 && (at < 0 || at == grid[k])) return -1;
-      other = other * grid[k] + (at + grid[k]) % grid[k];
-    }
-    return static_cast<int>(other);
+  // Bit k of `faces` asks for the points on the cells' low faces along axis k, not for the cells.
+  // Unless that axis is periodic, it has one point more, which the last rank owns.
+
+  index_t points_along(int k, unsigned faces) const {
+    return extents[k] + ((faces >> k & 1U) != 0 && periodic[k] == 0 ? 1 : 0);
+  }
+
+  shape<N> whole(unsigned faces) const {
+    shape<N> points;
+    for (int k = 0; k != N; ++k) points[k] = points_along(k, faces);
+    return points;
+  }
+
+  /// Where the ranks do not divide an extent, the first subdomains have one cell more.
+  index_t start_of(int k, index_t position) const {
+    return position * (extents[k] / grid[k]) + lesser(position, extents[k] % grid[k]);
+  }
+  index_t end_of(int k, index_t position, unsigned faces) const {
+    return position == grid[k] - 1 ? points_along(k, faces) : start_of(k, position + 1);
+  }
+
+  /// The position on axis k of the ranks that own an index. No subdomain may be empty on that axis.
+  index_t owner_of(int k, index_t index) const {
+    const index_t each = extents[k] / grid[k];
+    const index_t longer = extents[k] % grid[k];
+    return lesser(index < longer * (each + 1) ? index / (each + 1) : (index - longer) / each,
+                  grid[k] - 1);
   }
 
   shape<N> extents, halo, periodic, grid;
@@ -107,7 +115,7 @@ class decomposition {
   /// Expands an option to one value for each axis. Throws shape_error.
   static shape<N> for_each_axis(const char* call, const char* name, const extent_list& given,
                                 bool one_may_serve_all) {
-    const tuple_text list{given.extents.data(), static_cast<int>(given.extents.size())};
+    const tuple_text list = given.text();
     shape<N> result;
     for (int k = 0; k != N && list.count != 0; ++k) {
       result[k] = list.values[list.count == N ? k : 0];
@@ -150,5 +158,4 @@ class decomposition {
   }
 };
 
-}  // namespace detail
-}  // namespace strata::inline STRATA_ABI
+}  // namespace strata::inline STRATA_ABI::detail
