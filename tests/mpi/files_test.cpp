@@ -15,7 +15,7 @@ struct shared_workspace {
   ~shared_workspace() { MPI_Barrier(MPI_COMM_WORLD); }
 
   workspace own;
-  fs::path path = st::detail::collective("", MPI_COMM_WORLD).broadcast_text(0, own.path);
+  fs::path path = st::detail::mpi_collective("", MPI_COMM_WORLD).broadcast_text(0, own.path);
 };
 
 }  // namespace

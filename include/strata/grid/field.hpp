@@ -164,7 +164,9 @@ class field {
       detail::fail<error>(call.c_str(), ": an odd wall cannot change the sign of ",
                           detail::type_name<T>().c_str());
     if (kind == detail::wall_rule::constant) {
-      const T value = detail::constant_of<T>(call.c_str(), rule);
+      const T value =
+          std::visit([&](const auto& given) { return detail::constant_as<T>(call.c_str(), given); },
+                     detail::internals::of(rule).value);
       const T both[] = {value, value};
       if (s.constants == nullptr)
         s.constants = reinterpret_cast<char*>((s.wall_values = array<T, 1, Space>({2 * N})).data());

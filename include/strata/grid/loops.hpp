@@ -210,17 +210,20 @@ T reduce_in_region(grid_tag, const Given& given, const T& identity, const Op& op
 
 /// Throws shape_error unless each extent of `out` is 1 or that of the whole region. Returns the box
 /// of `out` that this rank's part contributes to, which is empty on an axis where the part is.
-template <int N>
-index_box<N> share_of_results(const region_state<N>& over, const shape<N>& out) {
-  const index_box<N> whole = over.whole();
-  index_box<N> share{{}, out};
-  for (int k = 0; k != N; ++k) {
-    if (out[k] == 1) continue;
-    if (out[k] != whole.shape[k])
-      fail<shape_error>("reduce_into: out has shape ", out,
-                        ", but each extent must be 1 or that of the region's shape ", whole.shape);
-    share.offset[k] = over.part.offset[k] - whole.offset[k];
-    share.shape[k] = over.part.shape[k];
+template <int N, int OutRank>
+index_box<OutRank> share_of_results(const region_state<N>& over, const shape<OutRank>& out) {
+  index_box<OutRank> share{{}, out};
+  if constexpr (OutRank == N) {
+    const index_box<N> whole = over.whole();
+    for (int k = 0; k != N; ++k) {
+      if (out[k] == 1) continue;
+      if (out[k] != whole.shape[k])
+        fail<shape_error>("reduce_into: out has shape ", out,
+                          ", but each extent must be 1 or that of the region's shape ",
+                          whole.shape);
+      share.offset[k] = over.part.offset[k] - whole.offset[k];
+      share.shape[k] = over.part.shape[k];
+    }
   }
   return share;
 }
@@ -235,24 +238,15 @@ void reduce_region_into(grid_tag, const Given& given, const Out& out, const T& i
     const auto& over = arguments::region_in(args...);
     const auto on = executor_or<
         chosen_executor<Given, typename Out::space, typename space_or_void<Args>::type...>>(given);
-    index_box<Out::rank> share;
-    if constexpr (std::is_same_v<decltype(share), decltype(over.box)>)
-      share = share_of_results(over, out.shape());
-    const auto crop = [&](const auto& results) {
-      if constexpr (std::is_same_v<decltype(share), decltype(over.box)>) {
-        return cropped(results, share);
-      } else {
-        return results;
-      }
-    };
+    const index_box<Out::rank> share = share_of_results(over, out.shape());
     arguments::lowered(
         "reduce_into",
         [&](auto&&... ordinary) {
-          if (!over.grid->uses_mpi() && (Out::rank == 0 || cells_in(share.shape) == out.size()))
+          if (!over.grid->uses_mpi() && cells_in(share.shape) == out.size())
             return reduce_to_array(on, out, identity, op, ordinary...);
           reduce_ranks_into(*over.grid->begin_checked("reduce_into", describe_reduction<T, Op>()),
                             on, out, identity, op, [&](const auto& own, const auto& start) {
-                              const auto results = crop(own);
+                              const auto results = cropped(own, share);
                               reduce_to_array(on, results, start, op, ordinary...);
                             });
         },

@@ -1,6 +1,8 @@
 // st::side and st::wall: the ends of an axis, and the rules for the ghost cells beyond them.
 #pragma once
 
+#include <variant>
+
 #include "../support/handle.hpp"
 #include "grid_state.hpp"
 
@@ -22,10 +24,13 @@ class wall {
   static wall constant(const T& value) {
     wall made(detail::wall_rule::constant);
     if constexpr (detail::complex_number<T>) {
-      made.own_.real = value.real();
-      made.own_.imaginary = value.imag();
+      made.own_.value = complex<double>(value.real(), value.imag());
+    } else if constexpr (detail::signed_integer<T>) {
+      made.own_.value = long{value};
+    } else if constexpr (std::is_integral_v<T>) {
+      made.own_.value = static_cast<unsigned long>(value);
     } else {
-      made.own_.real = static_cast<long double>(detail::as_builtin(value));
+      made.own_.value = double{detail::as_builtin(value)};
     }
     return made;
   }
@@ -36,7 +41,7 @@ class wall {
 
   struct {
     detail::wall_rule rule;
-    long double real = 0, imaginary = 0;
+    std::variant<long, unsigned long, double, complex<double>> value{};
   } own_;
 };
 
@@ -47,23 +52,20 @@ inline constexpr wall wall::nearest{detail::wall_rule::nearest};
 
 namespace detail {
 
-/// The constant of a wall as an element. Throws error if T cannot hold it.
-template <class T>
-T constant_of(const char* call, const wall& rule) {
-  const auto& given = internals::of(rule);
-  if constexpr (complex_number<T>) {
-    using part = typename T::value_type;
-    return T(checked_scalar<part>(call, given.real), checked_scalar<part>(call, given.imaginary));
-  } else if constexpr (number<T>) {
-    if (given.imaginary != 0)
-      fail<error>(call, ": the constant is complex, but the elements are real");
-    if constexpr (real_number<T> && sizeof(T) < sizeof(float)) {
-      return checked_scalar<T>(call, checked_scalar<double>(call, given.real));
-    } else {
-      return checked_scalar<T>(call, given.real);
-    }
-  } else {
+/// A wall's constant as an element. Throws error if T cannot hold it.
+template <class T, class Given>
+T constant_as(const char* call, [[maybe_unused]] const Given& given) {
+  if constexpr (!number<T>) {
     fail<error>(call, ": a constant wall needs elements that are numbers");
+  } else if constexpr (complex_number<Given> && !complex_number<T>) {
+    fail<error>(call, ": the constant is complex, but the elements are real");
+  } else if constexpr (complex_number<Given>) {
+    using part = typename T::value_type;
+    return T(checked_scalar<part>(call, given.real()), checked_scalar<part>(call, given.imag()));
+  } else if constexpr (complex_number<T>) {
+    return T(checked_scalar<typename T::value_type>(call, given));
+  } else {
+    return checked_scalar<T>(call, given);
   }
 }
 

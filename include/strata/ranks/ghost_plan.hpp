@@ -185,7 +185,7 @@ class ghost_plan {
     box_move m = box_move::of_element(to.place, from.place, a.element_size,
                                       negates ? a.negation : word_change{});
     for (int k = N - 1; k >= 0; --k)
-      m.add_outer_axis({box[k].length, to.strides[k], from.strides[k]});
+      m.add_outer_axis(box_move::axis{box[k].length, to.strides[k], from.strides[k]});
     return m;
   }
 

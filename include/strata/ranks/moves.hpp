@@ -27,6 +27,14 @@ struct move_addresses {
 struct word_change {
   friend bool operator==(const word_change&, const word_change&) = default;
 
+  template <int Size>
+  STRATA_HD void move_word(char* to, const char* from) const {
+    unsigned_t<Size> word;
+    memcpy_fixed<Size>(&word, __builtin_assume_aligned(from, Size));
+    word = static_cast<unsigned_t<Size>>((word ^ flipped) + added);
+    memcpy_fixed<Size>(__builtin_assume_aligned(to, Size), &word);
+  }
+
   unsigned long flipped = 0, added = 0;
 };
 
@@ -74,14 +82,6 @@ struct box_move {
     return {to, from, change, element_size / word, 0, word, 1, {{element_size / word, word, word}}};
   }
 
-  template <class Word>
-  STRATA_HD void move_word(char* target, const char* source) const {
-    Word word;
-    memcpy_fixed<sizeof word>(&word, __builtin_assume_aligned(source, sizeof word));
-    word = static_cast<Word>((word ^ change.flipped) + change.added);
-    memcpy_fixed<sizeof word>(__builtin_assume_aligned(target, sizeof word), &word);
-  }
-
   place to, from;
   word_change change;
   index_t words;
@@ -117,10 +117,10 @@ struct move_kernel {
         from += at * m.axes[d].from_stride;
         rest = outer;
       }
-      m.word_size == 8   ? m.move_word<unsigned_t<8>>(to, from)
-      : m.word_size == 4 ? m.move_word<unsigned_t<4>>(to, from)
-      : m.word_size == 2 ? m.move_word<unsigned_t<2>>(to, from)
-                         : m.move_word<unsigned_t<1>>(to, from);
+      m.word_size == 8   ? m.change.move_word<8>(to, from)
+      : m.word_size == 4 ? m.change.move_word<4>(to, from)
+      : m.word_size == 2 ? m.change.move_word<2>(to, from)
+                         : m.change.move_word<1>(to, from);
     });
   }
 };
@@ -208,6 +208,7 @@ class move_list : non_copyable {
         const bool shares_array =
             greater(m->to.array, m->from.array) == greater(other->to.array, other->from.array);
         if (is_taken[other - boxes_.begin()] || !shares_array || other->word_size != m->word_size ||
+            has_long_rows(*other) ||
             !std::equal(m->axes, m->axes + m->rank, other->axes, other->axes + other->rank,
                         same_extent))
           continue;
@@ -220,34 +221,41 @@ class move_list : non_copyable {
 
   /// Moves the indices from `first` up to `end` along axis d, and all of the axes inside it.
   template <int Size, bool IsPair>
-  static void move_part(const box_move& given, const box_move& given_other, cursor at,
-                        cursor other_at, int d, index_t first,
+  static void move_part(const box_move& one, const box_move& other, cursor at, cursor other_at,
+                        int d, index_t first,
                         index_t end) {  // NOLINT(misc-no-recursion)
     if (d > 1) {
       for (index_t i = first; i != end; ++i)
-        move_part<Size, IsPair>(given, given_other, at.moved(given.axes[d], i),
-                                other_at.moved(given_other.axes[d], i), d - 1, 0,
-                                given.axes[d - 1].extent);
+        move_part<Size, IsPair>(one, other, at.moved(one.axes[d], i),
+                                other_at.moved(other.axes[d], i), d - 1, 0, one.axes[d - 1].extent);
       return;
     }
+    const index_t rows = d == 0 ? 1 : end - first;
+    const index_t words = d == 0 ? end - first : one.axes[0].extent;
+    at = at.moved(one.axes[d], first);
+    other_at = other_at.moved(other.axes[d], first);
+    if (has_long_rows(one)) {
+      for (index_t j = 0; j != rows; ++j, at = at.moved(one.axes[1], 1))
+        std::memcpy(at.to, at.from, words * Size);
+    } else if (words == 2) {
+      move_rows<Size, IsPair>(one, other, at, other_at, rows, std::integral_constant<index_t, 2>());
+    } else {
+      move_rows<Size, IsPair>(one, other, at, other_at, rows, words);
+    }
+  }
+
+  /// Rows of two words are common enough, and short enough, to gain from a constant length.
+  template <int Size, bool IsPair, class Length>
+  static void move_rows(const box_move& one, const box_move& other, cursor a, cursor b,
+                        index_t rows, Length words) {
     // The compiler knows that no store changes these copies.
-    const box_move m = given;
-    const box_move other = given_other;
-    const bool copies_rows = !IsPair && has_long_rows(m);
-    const index_t row_first = d == 0 ? first : 0;
-    const index_t row_end = d == 0 ? end : m.axes[0].extent;
-    for (index_t j = d == 0 ? 0 : first; j != (d == 0 ? 1 : end); ++j) {
-      cursor a = at.moved(m.axes[1], j).moved(m.axes[0], row_first);
-      cursor b = other_at.moved(other.axes[1], j).moved(other.axes[0], row_first);
-      if (copies_rows) {
-        std::memcpy(a.to, a.from, (row_end - row_first) * Size);
-        continue;
-      }
-      for (index_t i = row_first; i != row_end; ++i) {
-        m.move_word<unsigned_t<Size>>(a.to, a.from);
-        if (IsPair) other.move_word<unsigned_t<Size>>(b.to, b.from);
-        a = a.moved(m.axes[0], 1);
-        b = b.moved(other.axes[0], 1);
+    const word_change changes[] = {one.change, other.change};
+    const box_move::axis along[] = {one.axes[0], other.axes[0]};
+    const box_move::axis down[] = {one.axes[1], other.axes[1]};
+    for (index_t j = 0; j != rows; ++j, a = a.moved(down[0], 1), b = b.moved(down[1], 1)) {
+      for (index_t i = 0; i != words; ++i) {
+        changes[0].move_word<Size>(a.moved(along[0], i).to, a.moved(along[0], i).from);
+        if (IsPair) changes[1].move_word<Size>(b.moved(along[1], i).to, b.moved(along[1], i).from);
       }
     }
   }

@@ -118,7 +118,7 @@ bool submit_in_tiles(const Executor& on, const prepared_loop& p, const Work& wor
 
   const alias_copies copies = copy_aliased<Rank, Executor>(p, work);
   l.run = [&](const loop_tile& t) {
-    constexpr int most_extra_tracks = 2;  // as a reduction by groups has
+    [[maybe_unused]] constexpr int most_extra_tracks = 2;  // as a reduction by groups has
     track tracks[(most_extra_tracks + ... + Slots::tracks)];
     loop piece = loop_on(t, p.l, tracks);
     // The tracks of windows and subarrays point into the results of `on_tile`, which therefore must
