@@ -79,7 +79,7 @@ def docs(directory, build, *library):
     left_out = []
     for source, pages in programs():
         (directory / "demo.cpp").write_text(source)
-        needs_library = re.search(r"<strata/(tiered|zarr|netcdf|dataset|jit|mpi)\.hpp>", source)
+        needs_library = re.search(r"<strata/(tiered|zarr|netcdf|dataset|grid|jit|mpi)\.hpp>", source)
         needs_mpi = "<strata/mpi.hpp>" in source
         tools = ["nvcc"] * ("mdspan" in source) + ["mpirun"] * needs_mpi
         if (needs_library and not library) or not all(map(shutil.which, tools)):

@@ -115,7 +115,6 @@ class field {
   using storage = detail::field_storage<T, N, Space>;
 
  public:
-  static constexpr bool is_on_grid = true;
   using value_type = T;
   using space = Space;
 
@@ -209,6 +208,9 @@ class field {
 };
 
 namespace detail {
+
+template <class T, int N, class Space>
+inline constexpr bool is_grid_operand<field<T, N, Space>> = true;
 
 template <class F>
 inline constexpr bool is_field = false;

@@ -10,19 +10,22 @@ namespace detail {
 
 template <class T, int N, class Space>
 struct discarded_field {
-  static constexpr bool is_on_grid = true;
   using space = Space;
   std::shared_ptr<field_storage<T, N, Space>> of;
 };
 
 template <class T, int N, class Space, int K>
 struct field_windows {
-  static constexpr bool is_on_grid = true;
   using space = Space;
   std::shared_ptr<field_storage<T, N, Space>> of;
   axes<K> along;
   reach<shape<K>, shape<K>> radius;
 };
+
+template <class T, int N, class Space>
+inline constexpr bool is_grid_operand<discarded_field<T, N, Space>> = true;
+template <class T, int N, class Space, int K>
+inline constexpr bool is_grid_operand<field_windows<T, N, Space, K>> = true;
 
 template <class A>
 inline constexpr bool is_region = false;

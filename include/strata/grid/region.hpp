@@ -69,8 +69,6 @@ reach<shape<N>, shape<N>> checked_widths(const char* call, const Radius& radius)
 template <int N>
 class region {
  public:
-  static constexpr bool is_on_grid = true;
-
   /// The points of a grid's cells or faces. `faces` is as for a decomposition.
   region(detail::unchecked, const std::shared_ptr<detail::grid_state<N>>& of, unsigned faces)
       : own_{of,
@@ -163,5 +161,10 @@ class region {
 
   detail::region_state<N> own_;
 };
+
+namespace detail {
+template <int N>
+inline constexpr bool is_grid_operand<strata::region<N>> = true;
+}
 
 }  // namespace strata::inline STRATA_ABI

@@ -12,10 +12,12 @@ std::conditional_t<std::is_function_v<F>, F*, const F&> callable(F& function) {
   return function;
 }
 
-/// Whether one of these is a region, a field or an operand made from one. Such a loop goes to the
+/// Whether this is a region, a field or an operand made from one. A loop with one goes to the
 /// functions of grid/loops.hpp, which argument-dependent lookup finds by the tag.
 template <class A>
-concept on_grid = std::remove_cvref_t<A>::is_on_grid;
+inline constexpr bool is_grid_operand = false;
+template <class A>
+concept on_grid = is_grid_operand<std::remove_cvref_t<A>>;
 template <class... Args>
 inline constexpr bool any_on_grid = (on_grid<Args> || ...);
 struct grid_tag {};
