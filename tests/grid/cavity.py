@@ -20,8 +20,8 @@ except ImportError:
 sys.path.insert(0, str(Path(__file__).parents[1] / "programs"))
 import ranks
 
-# Table I of Ghia, Ghia and Shin (1982), Journal of Computational Physics 48, 387-411: u on the vertical line through the
-# centre, at Reynolds number 100.
+# Table I of Ghia, Ghia and Shin (1982), Journal of Computational Physics 48, 387-411: u on the vertical line through
+# the centre, at Reynolds number 100.
 HEIGHTS = [
     0.0547,
     0.0625,

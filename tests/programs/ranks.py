@@ -30,7 +30,7 @@ def run(count, *command):
 
 
 def run_over_tcp(count, *command):
-    """On the loopback interface, with no shared memory. The low limit makes all but tiny messages wait for their receivers."""
+    """On the loopback interface, with no shared memory. All but tiny messages wait for their receivers."""
     SETTINGS.update(OMPI_MCA_btl="self,tcp", OMPI_MCA_btl_tcp_if_include="lo", OMPI_MCA_btl_tcp_eager_limit="128")
     run(count, *command)
 

@@ -181,6 +181,11 @@ class move_list : non_copyable {
     cursor moved(const box_move::axis& along, index_t steps) const {
       return {to + steps * along.to_stride, from + steps * along.from_stride};
     }
+    void prefetch() const {
+      __builtin_prefetch(to, 1);
+      __builtin_prefetch(from);
+    }
+
     char* to;
     const char* from;
   };
@@ -237,22 +242,33 @@ class move_list : non_copyable {
     if (has_long_rows(one)) {
       for (index_t j = 0; j != rows; ++j, at = at.moved(one.axes[1], 1))
         std::memcpy(at.to, at.from, words * Size);
+    } else if (greater(magnitude(one.axes[0].to_stride), magnitude(one.axes[0].from_stride)) >=
+               cache_line) {
+      for (index_t j = 0; j != rows; ++j)
+        move_rows<Size, IsPair>(one, other, at.moved(one.axes[1], j),
+                                other_at.moved(other.axes[1], j), 0, words,
+                                std::integral_constant<index_t, 1>());
     } else if (words == 2) {
-      move_rows<Size, IsPair>(one, other, at, other_at, rows, std::integral_constant<index_t, 2>());
+      move_rows<Size, IsPair>(one, other, at, other_at, 1, rows,
+                              std::integral_constant<index_t, 2>());
     } else {
-      move_rows<Size, IsPair>(one, other, at, other_at, rows, words);
+      move_rows<Size, IsPair>(one, other, at, other_at, 1, rows, words);
     }
   }
 
-  /// Rows of two words are common enough, and short enough, to gain from a constant length.
+  /// Moves rows that follow each other along axis d. Those of one or two words are common, and gain
+  /// from a constant length. They also lie too far apart for the processor to fetch them ahead.
   template <int Size, bool IsPair, class Length>
-  static void move_rows(const box_move& one, const box_move& other, cursor a, cursor b,
+  static void move_rows(const box_move& one, const box_move& other, cursor a, cursor b, int d,
                         index_t rows, Length words) {
+    constexpr index_t rows_ahead = 16;
     // The compiler knows that no store changes these copies.
     const word_change changes[] = {one.change, other.change};
     const box_move::axis along[] = {one.axes[0], other.axes[0]};
-    const box_move::axis down[] = {one.axes[1], other.axes[1]};
+    const box_move::axis down[] = {one.axes[d], other.axes[d]};
     for (index_t j = 0; j != rows; ++j, a = a.moved(down[0], 1), b = b.moved(down[1], 1)) {
+      a.moved(down[0], rows_ahead).prefetch();
+      if (IsPair) b.moved(down[1], rows_ahead).prefetch();
       for (index_t i = 0; i != words; ++i) {
         changes[0].move_word<Size>(a.moved(along[0], i).to, a.moved(along[0], i).from);
         if (IsPair) changes[1].move_word<Size>(b.moved(along[1], i).to, b.moved(along[1], i).from);
