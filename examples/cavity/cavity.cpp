@@ -63,12 +63,12 @@ void take_step(flow& f, double dt, double h) {
               }));
   auto pressure = st::begin_update_ghosts(1, f.p);
   // The mean of the top row and its ghosts is the lid's speed.
-  st::foreach(f.u.points().grown(st::shape{1, 0}).wall(0, st::side::high), f.u,
+  st::foreach(f.u.points().grown({1, 0}).wall(0, st::side::high), f.u,
               STRATA_FN((double& ghost) { ghost += 2; }));
   pressure.wait();
-  st::foreach(f.u.points().inner(st::shape{0, 1}), st::discard(f.next_u), st::windows(f.u, 1),
+  st::foreach(f.u.points().inner({0, 1}), st::discard(f.next_u), st::windows(f.u, 1),
               st::windows(f.v, 1), st::windows(f.p, 1), advance<1>{dt, h});
-  st::foreach(f.v.points().inner(st::shape{1, 0}), st::discard(f.next_v), st::windows(f.v, 1),
+  st::foreach(f.v.points().inner({1, 0}), st::discard(f.next_v), st::windows(f.v, 1),
               st::windows(f.u, 1), st::windows(f.p, 1), advance<0>{dt, h});
   f.u.swap_values(f.next_u);
   f.v.swap_values(f.next_v);

@@ -62,7 +62,7 @@ TEST_CASE("a checkpoint that does not suit the fields changes none of them") {
   const auto path = here.path / "run.zarr";
   const auto g = make_grid<1>({12}, {.periodic = true});
   st::field<int, 1> p(g, {.name = "p"}), u(g, {.name = "u", .faces = {0}});
-  st::save_fields(path, {}, p, u);
+  st::save_fields(path, std::vector{&p, &u});
   st::fill(p.view(), 5);
   const auto problem = [&](auto other) {
     return message_of<st::io_error>([&] { st::load_fields(path, p, other); });

@@ -1,5 +1,6 @@
 // update_ghosts against the meanings of numpy.pad, which pads one axis after the other.
 #include <optional>
+#include <thread>
 
 #include "support.hpp"
 
@@ -178,6 +179,23 @@ TEST_CASE("an update sends the points as they were, and a loop that reaches a gh
   u.reset();
 }
 
+TEST_CASE("threads update their own fields of one grid at once") {
+  const st::grid<1> g({2}, {.ghosts = 1, .periodic = true});
+  const auto count_wrong = [&](int& wrong, int sign) {
+    st::field<int, 1> u(g);
+    for (int step = 0; step != 500; ++step) {
+      st::fill(u.view(), sign * step);
+      st::begin_update_ghosts(1, u).wait();
+      wrong += with_ghosts(u, {1})(0) == sign * step ? 0 : 1;
+    }
+  };
+  int wrong[2] = {};
+  std::thread other(count_wrong, std::ref(wrong[0]), 1);
+  count_wrong(wrong[1], -1);
+  other.join();
+  CHECK(wrong[0] + wrong[1] == 0);
+}
+
 TEST_CASE("a graph can record the first update of a grid in one process") {
   std::optional<st::field<int, 1, st::device>> u(st::grid<1>({3}, {.ghosts = 1}));
   u->set_wall(0, st::side::both, st::wall::odd);
@@ -224,7 +242,7 @@ TEST_CASE("bad grids, fields, walls and updates are refused, and name the field"
   CHECK_THROWS_AS(p.swap_values(stranger), shape_error);
   CHECK(st::sum(with_ghosts(p, {1, 1})) == p.view().size());
   if (ranks == 1) return;
-  if (own_rank() == 1) p.set_wall(1, st::side::low, st::wall::even);
-  CHECK(has(message_of<st::error>([&] { st::update_ghosts(1, p); }), "the ranks disagree"));
+  CHECK(has(message_of<st::error>([&] { st::update_ghosts(own_rank() % 2, p); }),
+            "the ranks disagree"));
   CHECK_THROWS_AS((st::field<int, 2>(g, {.faces = {own_rank() % 2}})), shape_error);
 }

@@ -59,6 +59,20 @@ TEST_CASE("regions have the same points on any number of ranks") {
   CHECK_THROWS_AS(nodes.grown(-1), st::shape_error);
 }
 
+TEST_CASE("a grown region reaches the owner of each point, and every ghost of it") {
+  const index_t n = 2L * rank_count() + 4;
+  st::field<int, 1> p(make_grid<1>({n}, {.ghosts = 1}));
+  for (index_t less = 0; 2 * less < n; ++less) {
+    st::foreach(p.points().grown(1), p, set_number{0});
+    st::foreach(p.points().inner(less).grown(1), p, increment{});
+    CHECK(
+        st::reduce(0, st::plus, p.points().grown(1), p, st::indices, [&](int x, st::coords<1> at) {
+          return x == (at[0] >= less - 1 && at[0] <= n - less ? 1 : 0) ? 0 : 1;
+        }) == 0);
+  }
+  CHECK(make_grid<2>({1, 2 * rank_count()}, {.ghosts = {0, 2}}).ranks()[0] == 1);
+}
+
 TEST_CASE("the interior and the border cover a region once") {
   for (const index_t n : {2, 3, 9}) {
     const auto g = make_grid<2>({n * rank_count(), 7}, {.ghosts = 2});

@@ -27,3 +27,16 @@ TEST_CASE("large messages of one step never reach the ghosts of another") {
     CHECK(st::count_nonzero(with_ghosts(u, g.ghosts()) == step) == 2 * 20000);
   }
 }
+
+TEST_CASE("only the ranks at a wall need to set it, and fields in another order are noticed") {
+  const auto g = make_grid<1>({rank_count()}, {.ghosts = 1});
+  st::field<int, 1> a(g), b(g);
+  st::fill(a.view(), 3);
+  st::update_ghosts(1, a, b);
+  if (own_rank() == 0) a.set_wall(0, st::side::low, st::wall::odd);
+  st::update_ghosts(1, a, b);
+  CHECK(with_ghosts(a, {1})(0) == (own_rank() == 0 ? -3 : 3));
+  if (rank_count() == 1) return;
+  const std::vector listed = own_rank() % 2 == 0 ? std::vector{&a, &b} : std::vector{&b, &a};
+  CHECK(has(message_of<st::error>([&] { st::update_ghosts(1, listed); }), "in another order"));
+}

@@ -150,6 +150,12 @@ void save_fields(const std::filesystem::path& path, const attribute_map& attribu
   strata::save_fields(detail::executor_of_fields<Fields...>{}, path, attributes, fields...);
 }
 
+template <detail::some_fields... Fields>
+  requires(sizeof...(Fields) > 0)
+void save_fields(const std::filesystem::path& path, const Fields&... fields) {
+  strata::save_fields(path, attribute_map(), fields...);
+}
+
 /// Sets the fields' own points, but not their ghosts, from the variables with their names, and
 /// returns the data set's attributes. Any number of ranks can load it. Collective. Throws io_error
 /// on all ranks or none, for example for another shape, staggering or element type, and then leaves
@@ -168,8 +174,10 @@ attribute_map load_fields(const Executor& on, const std::filesystem::path& path,
             detail::open_dataset(detail::internals::of(detail::checkpoint_cache()), {path}, {});
     });
   }
+  attribute_map attributes;
   std::vector<std::function<void()>> copies;
   together->all_or_none([&] {
+    attributes = detail::attributes_of(dataset);
     detail::for_each_field(
         [&](auto& f) {
           copies.push_back(detail::read_field({together->call, path}, on, dataset, f));
@@ -179,7 +187,7 @@ attribute_map load_fields(const Executor& on, const std::filesystem::path& path,
   together->all_or_none([&] {
     for (const auto& copy_points : copies) copy_points();
   });
-  return detail::attributes_of(dataset);
+  return attributes;
 }
 
 template <detail::some_fields... Fields>

@@ -8,9 +8,23 @@
 
 namespace strata::inline STRATA_ABI {
 
+namespace detail {
+
+/// A list of axes, which is easily mistaken for one flag for each axis.
+struct axis_list : extent_list {
+  using extent_list::extent_list;
+  template <std::same_as<bool> Flag, class... Flags>
+  axis_list(Flag, Flags...) {
+    static_assert(never<Flag>,
+                  ".faces lists the numbers of axes, as in {1}, and not a flag for each.");
+  }
+};
+
+}  // namespace detail
+
 struct field_options {
-  std::string name{};           ///< For messages, and for its variable in a checkpoint.
-  detail::extent_list faces{};  ///< The axes along which the points lie on the cells' low faces.
+  std::string name{};         ///< For messages, and for its variable in a checkpoint.
+  detail::axis_list faces{};  ///< The axes along which the points lie on the cells' low faces.
 };
 
 namespace detail {
@@ -20,10 +34,9 @@ namespace detail {
 template <int N>
 struct field_state : non_copyable {
   field_state(std::shared_ptr<grid_state<N>> on, const field_options& given)
-      : grid(std::move(on)), name(given.name) {
-    grid->fields_made.add(1);
-    label = name.empty() ? "unnamed field number " + std::to_string(grid->fields_made.get())
-                         : "field \"" + name + '"';
+      : grid(std::move(on)), name(given.name), number(++grid->fields_made) {
+    label =
+        name.empty() ? "unnamed field number " + std::to_string(number) : "field \"" + name + '"';
     for (const index_t axis : given.faces.extents) {
       const unsigned bit = 1U << checked_axis(label.c_str(), axis, N);
       if ((layout.faces & bit) != 0)
@@ -38,31 +51,26 @@ struct field_state : non_copyable {
 
   /// Throws error while the field's ghosts are being updated.
   void check_not_pending(const char* call) const {
-    if (pending != nullptr)
-      fail<error>(in(call).c_str(), " is in an update that has not been waited for");
+    if (is_pending) fail<error>(in(call).c_str(), " is in an update that has not been waited for");
   }
 
   /// What all ranks must agree on.
   std::string description() const {
-    constexpr const char* rule_names[] = {"keep", "even", "odd", "nearest", "constant"};
-    std::string text = (name.empty() ? "an unnamed field" : label) + " with";
-    for (int k = 0; k != N; ++k) {
-      text += (layout.faces >> k & 1U) != 0 ? " (faces" : " (cells";
-      for (const wall_rule rule : layout.walls[k])
-        text += std::string(", ") + rule_names[static_cast<int>(rule)];
-      text += ')';
-    }
-    return text;
+    std::string text = label + " (" + std::to_string(layout.element_size) + " bytes";
+    for (int k = 0; k != N; ++k) text += (layout.faces >> k & 1U) != 0 ? ", faces" : ", cells";
+    return text + ')';
   }
 
   const std::shared_ptr<grid_state<N>> grid;
   const std::string name;
+  const index_t number;  // among the fields of its grid, from 1
   std::string label;
   ghosted_array<N> layout;
   index_box<N> own;
-  char* points = nullptr;     // the first own point
-  char* constants = nullptr;  // of the walls; null until one is constant
-  ghost_exchange* pending = nullptr;
+  char* points = nullptr;             // the first own point
+  char* constants = nullptr;          // of the walls; null until one is constant
+  bool is_pending = false;            // whether an update has not been waited for
+  ghost_exchange* pending = nullptr;  // that update, if it has messages
 };
 
 template <class T, int N, class Space>
@@ -148,9 +156,9 @@ class field {
   strata::view<const T, N, Space> view() const& { return state().at(state().own); }
   void view() const&& { detail::refuse_view_of_temporary<T>(); }
 
-  /// Sets the rule that `update_ghosts` applies at one end of an axis, or at both. All ranks set
-  /// the same walls. Throws index_error for a bad axis, shape_error for a periodic one, and error
-  /// if the elements cannot be negated or cannot hold the constant.
+  /// Sets the rule that `update_ghosts` applies at one end of an axis, or at both. It counts only
+  /// on the ranks at that end. Throws index_error for a bad axis, shape_error for a periodic one,
+  /// and error if the elements cannot be negated or cannot hold the constant.
   template <detail::integer I, class = detail::this_build>
   void set_wall(I axis, side which, const wall& rule) {
     storage& s = state();
@@ -217,7 +225,7 @@ inline constexpr bool is_field = false;
 template <class T, int N, class Space>
 inline constexpr bool is_field<field<T, N, Space>> = true;
 
-/// A field, or a container of fields such as a std::vector.
+/// A field, or a container of fields or of pointers to them, such as a std::vector.
 template <class F>
 struct fields_in {};
 template <class T, int N, class Space>
@@ -226,8 +234,10 @@ struct fields_in<field<T, N, Space>> {
   using space = Space;
 };
 template <class Container>
-  requires is_field<typename Container::value_type>
-struct fields_in<Container> : fields_in<typename Container::value_type> {};
+using contained_t = std::remove_const_t<std::remove_pointer_t<typename Container::value_type>>;
+template <class Container>
+  requires is_field<contained_t<Container>>
+struct fields_in<Container> : fields_in<contained_t<Container>> {};
 
 template <class F>
 using fields_of = fields_in<std::remove_cvref_t<F>>;
@@ -242,6 +252,9 @@ void for_each_field(const Visit& visit, Fields&... fields) {
   const auto visit_all = [&](auto& some) {
     if constexpr (is_field<std::remove_cvref_t<decltype(some)>>) {
       visit(some);
+    } else if constexpr (std::is_pointer_v<std::remove_cvref_t<decltype(*some.begin())>>) {
+      for (auto* const one : some)
+        one != nullptr ? visit(*one) : fail<error>("a list of fields holds a null pointer");
     } else {
       for (auto& one : some) visit(one);
     }

@@ -2,6 +2,7 @@
 // plans of the exchanges that have been made so far.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "../ranks/exchange.hpp"
@@ -22,8 +23,8 @@ template <int N>
 decomposition<N> divide_grid(const char* call, const shape<N>& cells, const grid_options& given,
                              int ranks) {
   const decomposition<N> partition(call, cells,
-                                   {given.ghosts, given.periodic, given.ranks, ".ghosts", ".ranks",
-                                    "the layer of ghosts ", "the arrangement "},
+                                   {given.ghosts, given.periodic, given.ranks, true, ".ghosts",
+                                    ".ranks", "the layer of ghosts ", "the arrangement "},
                                    ranks);
   for (int k = 0; k != N; ++k) {
     if (cells[k] < partition.grid[k])
@@ -55,7 +56,7 @@ class grid_state : non_copyable {
     return all;
   }
 
-  /// An exchange for such arrays that is not pending. All ranks ask for a new kind of exchange at
+  /// An exchange for such arrays that is not pending. All ranks need a new kind of message at
   /// the same time, so that is when they compare `describe()`, and share any error.
   template <class Describe>
   ghost_exchange& exchange_for(const char* call, const shape<N>& depth,
@@ -64,10 +65,10 @@ class grid_state : non_copyable {
     const std::scoped_lock hold(lock_);
     bool is_known = false;
     for (const known_exchange& known : exchanges_) {
-      if (known.depth != depth || known.is_for_gpu != is_for_gpu || known.arrays != arrays)
-        continue;
-      if (!known.exchange->is_pending()) return *known.exchange;
-      is_known = true;
+      if (known.depth != depth || known.is_for_gpu != is_for_gpu) continue;
+      if (known.arrays == arrays && !known.exchange->is_pending()) return *known.exchange;
+      is_known = is_known ||
+                 std::ranges::equal(known.arrays, arrays, &ghosted_array<N>::has_same_messages);
     }
     const auto all = is_known ? begin(call) : begin_checked(call, describe());
     std::unique_ptr<ghost_exchange> made;
@@ -84,7 +85,7 @@ class grid_state : non_copyable {
   const int rank;
   const coords<N> position;
   index_t number = 0;  // among the grids of its rank_group
-  atomic_count fields_made;
+  std::atomic<index_t> fields_made = 0;
 
  private:
   struct known_exchange {

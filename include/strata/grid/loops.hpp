@@ -36,7 +36,8 @@ inline constexpr bool is_region<strata::region<N>> = true;
 template <int N>
 class lowering {
  public:
-  lowering(const char* call, const region_state<N>& over) : call_(call), over_(over) {}
+  lowering(const char* call, const region_state<N>& over)
+      : call_(call), over_(over), part_(over.part()) {}
 
   template <class T, class Space>
   view<T, N, Space> operator()(field<T, N, Space>& f) const {
@@ -60,7 +61,7 @@ class lowering {
     }
     return strata::windows(crop(*w.of, margin), w.along, w.radius);
   }
-  box_operand<N> operator()(const indices_operand&) const { return {{}, over_.part}; }
+  box_operand<N> operator()(const indices_operand&) const { return {{}, part_}; }
 
   template <class A>
     requires(!on_grid<A> && !std::is_same_v<std::remove_const_t<A>, indices_operand>)
@@ -75,28 +76,27 @@ class lowering {
     check_points(f, margin);
     index_box<N> box;
     for (int k = 0; k != N; ++k)
-      set_on(box, k, over_.part.offset[k] - margin.before[k],
-             end_on(over_.part, k) + margin.after[k]);
-    const bool is_empty = cells_in(over_.part.shape) == 0;
+      set_on(box, k, part_.offset[k] - margin.before[k], end_on(part_, k) + margin.after[k]);
+    const bool is_empty = cells_in(part_.shape) == 0;
     if (f.pending != nullptr && !is_empty && intersection(box, f.own).shape != box.shape)
-      f.pending->complete();
+      f.pending->complete(true);
     return f.at(box, is_empty);
   }
 
   /// Throws if the field lacks a point on any rank, so that all ranks throw without communicating.
-  /// On each axis, no rank between the region's first and last has less room than both of those.
   void check_points(const field_state<N>& f, const reach<shape<N>, shape<N>>& margin) const {
     if (f.grid != over_.grid)
       fail<shape_error>(f.in(call_).c_str(), " is on another grid than the loop's region");
     const decomposition<N>& d = f.grid->partition;
     for (int k = 0; k != N && cells_in(over_.box.shape) > 0; ++k) {
-      const index_t growth = greater(over_.growth.before[k] + margin.before[k],
-                                     over_.growth.after[k] + margin.after[k]);
-      if (growth <= d.halo[k] && end_on(over_.box, k) <= d.points_along(k, f.layout.faces))
+      const index_t growth = greater(over_.overlap.before[k] + margin.before[k],
+                                     over_.overlap.after[k] + margin.after[k]);
+      if (growth <= d.halo[k] &&
+          end_on(over_.box, k) <= d.points_along(k, f.layout.faces) + over_.overlap.after[k])
         continue;
-      for (const index_t index : {over_.box.offset[k], end_on(over_.box, k) - 1}) {
-        const index_t position = d.owner_of(k, index);
+      for (index_t position = 0; position != d.grid[k]; ++position) {
         const auto [first, end] = over_.span_at(k, position);
+        if (first >= end) continue;
         const index_t has_first = d.start_of(k, position) - d.halo[k];
         const index_t has_end = d.end_of(k, position, f.layout.faces) + d.halo[k];
         if (first - margin.before[k] >= has_first && end + margin.after[k] <= has_end) continue;
@@ -110,6 +110,7 @@ class lowering {
 
   const char* call_;
   const region_state<N>& over_;
+  index_box<N> part_;
 };
 
 /// Whether an operand that is not on the grid is the same at every point.
@@ -217,15 +218,16 @@ template <int N, int OutRank>
 index_box<OutRank> share_of_results(const region_state<N>& over, const shape<OutRank>& out) {
   index_box<OutRank> share{{}, out};
   if constexpr (OutRank == N) {
-    const index_box<N> whole = over.whole();
+    const index_box<N>& whole = over.box;
+    const index_box<N> part = over.part();
     for (int k = 0; k != N; ++k) {
       if (out[k] == 1) continue;
       if (out[k] != whole.shape[k])
         fail<shape_error>("reduce_into: out has shape ", out,
                           ", but each extent must be 1 or that of the region's shape ",
                           whole.shape);
-      share.offset[k] = over.part.offset[k] - whole.offset[k];
-      share.shape[k] = over.part.shape[k];
+      share.offset[k] = part.offset[k] - whole.offset[k];
+      share.shape[k] = part.shape[k];
     }
   }
   return share;
@@ -241,15 +243,15 @@ void reduce_region_into(grid_tag, const Given& given, const Out& out, const T& i
     const auto& over = arguments::region_in(args...);
     const auto on = executor_or<
         chosen_executor<Given, typename Out::space, typename space_or_void<Args>::type...>>(given);
-    const index_box<Out::rank> share = share_of_results(over, out.shape());
     arguments::lowered(
         "reduce_into",
         [&](auto&&... ordinary) {
-          if (!over.grid->uses_mpi() && cells_in(share.shape) == out.size())
+          if (!over.grid->uses_mpi() && share_of_results(over, out.shape()).shape == out.shape())
             return reduce_to_array(on, out, identity, op, ordinary...);
           reduce_ranks_into(*over.grid->begin_checked("reduce_into", describe_reduction<T, Op>()),
                             on, out, identity, op, [&](const auto& own, const auto& start) {
-                              const auto results = cropped(own, share);
+                              const auto results =
+                                  cropped(own, share_of_results(over, out.shape()));
                               reduce_to_array(on, results, start, op, ordinary...);
                             });
         },

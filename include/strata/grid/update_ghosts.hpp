@@ -18,6 +18,7 @@ struct ghost_update {
       fail<shape_error>(call, ": there are ", fields.size(),
                         " fields, but the limit for one update is ", +ghosted_array<N>::most);
     const shape<N> depth = checked_depth(given);
+    for (const index_t layers : depth) signature = signature * 1000003 + layers;
     std::vector<ghosted_array<N>> layouts;
     layouts.reserve(fields.size());
     for (const auto& f : fields) {
@@ -26,8 +27,11 @@ struct ghost_update {
       addresses.of[ghosted_array<N>::constants_address(static_cast<int>(layouts.size()))] =
           f->constants;
       layouts.push_back(f->layout);
-      if (this_thread.graph != nullptr)
-        this_thread.graph->operands.add(call, reinterpret_cast<index_t>(f->points));
+      signature = signature * 1000003 + f->number;
+      for (const char* const used : {f->points, f->constants}) {
+        if (this_thread.graph != nullptr && used != nullptr)
+          this_thread.graph->operands.add(call, reinterpret_cast<index_t>(used));
+      }
     }
     exchange = &fields[0]->grid->exchange_for(call, depth, layouts, is_for_gpu, [&] {
       std::string text = message(" to depth ", depth, " of").c_str();
@@ -53,23 +57,35 @@ struct ghost_update {
   template <class... Spaces, class Executor, class = this_build>
   pending_exchange start(const Executor& on) const {
     if (fields.empty()) return {};
+    const auto when_done = [kept = fields] {
+      for (const auto& f : kept) {
+        f->is_pending = false;
+        f->pending = nullptr;
+      }
+    };
+    const grid_state<N>& grid = *fields[0]->grid;
+    if (!grid.uses_mpi()) exchange->fill_locally<Spaces...>(call, on, addresses);
     pending_exchange pending =
-        exchange->start<Spaces...>(*fields[0]->grid->begin(call), on, addresses, [kept = fields] {
-          for (const auto& f : kept) f->pending = nullptr;
-        });
-    for (const auto& f : fields) f->pending = exchange;
+        grid.uses_mpi()
+            ? exchange->start<Spaces...>(*grid.begin(call), on, addresses, when_done, signature)
+            : ghost_exchange::finished(when_done);
+    for (const auto& f : fields) {
+      f->is_pending = true;
+      f->pending = grid.uses_mpi() ? exchange : nullptr;
+    }
     return pending;
   }
 
   const char* call;
   std::vector<std::shared_ptr<field_state<N>>> fields;
+  std::size_t signature = 1;  // a hash of the depth and of which fields these are
   move_addresses addresses{};
   ghost_exchange* exchange = nullptr;
 };
 
 template <class Depth, class... Fields>
 auto checked_update(const char* call, const Depth& depth, Fields&... fields) {
-  static_assert((!std::is_const_v<Fields> && ...),
+  static_assert(((!std::is_const_v<Fields> || !is_field<std::remove_const_t<Fields>>) && ...),
                 "An update writes the ghosts, so its fields cannot be const.");
   return ghost_update(call, depth, states_of(call, fields...),
                       executor_of_fields<Fields...>::on_gpu);
@@ -86,11 +102,9 @@ inline namespace STRATA_BUILD {
 template <detail::executor Executor, class Depth, detail::some_fields... Fields>
   requires(sizeof...(Fields) > 0)
 void update_ghosts(const Executor& on, const Depth& depth, Fields&... fields) {
-  const auto update = detail::checked_update("update_ghosts", depth, fields...);
-  if (update.fields.empty() || update.fields[0]->grid->uses_mpi())
-    return update.template start<typename detail::fields_of<Fields>::space...>(on).wait();
-  update.exchange->template fill_locally<typename detail::fields_of<Fields>::space...>(
-      update.call, on, update.addresses);
+  detail::checked_update("update_ghosts", depth, fields...)
+      .template start<typename detail::fields_of<Fields>::space...>(on)
+      .wait();
 }
 
 template <class Depth, detail::some_fields... Fields>

@@ -200,18 +200,7 @@ class array {
   }
   /// All other cells of the subdomain, in at most two parts for each axis.
   std::vector<part<N>> border() const {
-    const part<N> inner = interior();
-    std::vector<part<N>> parts;
-    part<N> rest = whole();
-    for (int k = 0; k != N; ++k) {
-      parts.push_back(rest);
-      parts.back().shape[k] = inner.offset[k];
-      parts.push_back(rest);
-      parts.back().offset[k] = inner.offset[k] + inner.shape[k];
-      parts.back().shape[k] -= parts.back().offset[k];
-      rest.offset[k] = inner.offset[k];
-      rest.shape[k] = inner.shape[k];
-    }
+    std::vector<part<N>> parts = detail::boxes_around(interior(), whole());
     std::erase_if(parts, [](const part<N>& p) { return detail::cells_in(p.shape) == 0; });
     return parts;
   }

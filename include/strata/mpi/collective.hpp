@@ -93,11 +93,10 @@ class mpi_collective : public collective {
   }
 
   std::unique_ptr<messages_under_way> post(char* received, const std::vector<packet>& receives,
-                                           const char* sent,
-                                           const std::vector<packet>& sends) const override {
+                                           const char* sent, const std::vector<packet>& sends,
+                                           std::optional<std::size_t> signature) const override {
     auto messages = std::make_unique<mpi_messages>(call, comm);
-    for (const packet& p : receives) messages->start(MPI_Irecv, received, p);
-    for (const packet& p : sends) messages->start(MPI_Isend, sent, p);
+    messages->start(received, receives, sent, sends, signature);
     return messages;
   }
 

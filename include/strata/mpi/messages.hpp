@@ -36,17 +36,25 @@ inline void check_may_communicate(const char* call) {
   if (first_call.is_inherited()) fail<error>(call, ": the child of a fork is no rank");
 }
 
-/// `Start` is MPI_Isend or MPI_Irecv. Packed messages have tag 0, and strided ones tag 1.
+/// Strided messages have tag 1. Packed ones have tag 0, or one that is made from their signature.
 class mpi_messages : public messages_under_way {
  public:
   mpi_messages(const char* call, MPI_Comm comm) : call_(call), comm_(comm) {}
 
-  template <class Start, class Byte>
-  void start(Start post, Byte* buffer, const packet& p) {
-    check(post(buffer + p.first, p.bytes, MPI_BYTE, p.rank, 0, comm_, &requests_.emplace_back()));
+  void start(char* received, const std::vector<packet>& receives, const char* sent,
+             const std::vector<packet>& sends, std::optional<std::size_t> signature) {
+    constexpr int tags = 32749;  // a prime; every MPI has the tags up to 32767
+    tag_ = signature ? 2 + static_cast<int>(*signature % tags) : 0;
+    for (const packet& p : receives)
+      check(MPI_Irecv(received + p.first, p.bytes, MPI_BYTE, p.rank, signature ? MPI_ANY_TAG : 0,
+                      comm_, &requests_.emplace_back()));
+    checked_receives_ = signature ? count() : 0;
+    for (const packet& p : sends)
+      check(MPI_Isend(sent + p.first, p.bytes, MPI_BYTE, p.rank, tag_, comm_,
+                      &requests_.emplace_back()));
   }
 
-  /// An MPI datatype describes the strides, so nothing is packed.
+  /// `post` is MPI_Isend or MPI_Irecv. An MPI datatype describes the strides, so nothing is packed.
   template <class Start>
   void start(Start post, const strided_packet& p) {
     MPI_Datatype type = MPI_DATATYPE_NULL;
@@ -66,12 +74,20 @@ class mpi_messages : public messages_under_way {
 
   bool have_arrived() override {
     check_may_wait();
-    int done = 0;
-    check(MPI_Testall(count(), requests_.data(), &done, MPI_STATUSES_IGNORE));
-    return done != 0;
+    statuses_.resize(requests_.size());
+    if (is_done_ == 0) check(MPI_Testall(count(), requests_.data(), &is_done_, statuses_.data()));
+    return is_done_ != 0;
   }
 
-  void wait() override { check(MPI_Waitall(count(), requests_.data(), MPI_STATUSES_IGNORE)); }
+  void wait() override {
+    statuses_.resize(requests_.size());
+    if (is_done_ == 0) check(MPI_Waitall(count(), requests_.data(), statuses_.data()));
+    for (int k = 0; k != checked_receives_; ++k) {
+      if (statuses_[k].MPI_TAG == tag_) continue;
+      fail<error>(call_, ": rank ", statuses_[k].MPI_SOURCE,
+                  " is updating other fields, or in another order, or to another depth");
+    }
+  }
 
  private:
   void check(int status) const { check_mpi(call_, status); }
@@ -79,7 +95,9 @@ class mpi_messages : public messages_under_way {
 
   const char* call_;
   MPI_Comm comm_;
-  std::vector<MPI_Request> requests_;
+  std::vector<MPI_Request> requests_;  // the receives come first
+  std::vector<MPI_Status> statuses_;
+  int tag_ = 0, checked_receives_ = 0, is_done_ = 0;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

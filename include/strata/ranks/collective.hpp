@@ -7,6 +7,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -101,11 +102,13 @@ class collective : non_copyable {
                         const std::vector<strided_packet>& /*sends*/) const {}
 
   /// Starts messages. Those between two ranks arrive in the order of their starts. The result is
-  /// null if the program does not use MPI.
+  /// null if the program does not use MPI. Its wait throws error if a sender gave another
+  /// `signature`. One can be given only where the user sends no messages.
   virtual std::unique_ptr<messages_under_way> post(char* /*received*/,
                                                    const std::vector<packet>& /*receives*/,
                                                    const char* /*sent*/,
-                                                   const std::vector<packet>& /*sends*/) const {
+                                                   const std::vector<packet>& /*sends*/,
+                                                   std::optional<std::size_t> /*signature*/) const {
     return nullptr;
   }
 

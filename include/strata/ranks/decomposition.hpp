@@ -20,9 +20,24 @@ view<T, N, Space> cropped(const view<T, N, Space>& v, const index_box<N>& p,
   return {v.data() + (cells_in(p.shape) > 0 ? start : 0), p.shape, v.strides()};
 }
 
+/// What is left of a box without an `inner` one, as two boxes for each axis. Some may be empty.
+template <int N>
+std::vector<index_box<N>> boxes_around(const index_box<N>& inner, index_box<N> rest) {
+  std::vector<index_box<N>> boxes;
+  for (int k = 0; k != N; ++k) {
+    const index_t first = clamped(inner.offset[k], rest.offset[k], end_on(rest, k));
+    const index_t end = first + inner.shape[k];
+    set_on(boxes.emplace_back(rest), k, rest.offset[k], first);
+    set_on(boxes.emplace_back(rest), k, end, end_on(rest, k));
+    set_on(rest, k, first, end);
+  }
+  return boxes;
+}
+
 /// The user's options for a decomposition, and what messages call them.
 struct decomposition_options {
   const extent_list &halo, &periodic, &grid;
+  bool avoids_empty_subdomains = false;
   const char* halo_option = ".halo";
   const char* grid_option = ".grid";
   const char* halo_words = "the halo ";
@@ -41,7 +56,8 @@ class decomposition {
                 int ranks, const shape<N>& preferred = {})
       : extents(whole),
         halo(for_each_axis(call, given.halo_option, given.halo, true)),
-        periodic(for_each_axis(call, ".periodic", given.periodic, true)) {
+        periodic(for_each_axis(call, ".periodic", given.periodic, true)),
+        least_extent_(given.avoids_empty_subdomains ? 1 : 0) {
     checked_count(call, extents);
     const shape<N> requested = for_each_axis(call, given.grid_option, given.grid, false);
     bool fits = preferred[0] != 0 && cost_of(preferred) < HUGE_VAL;
@@ -134,7 +150,7 @@ class decomposition {
     double cost = 1;
     for (int k = 0; k != N; ++k) {
       const double width = greater(double(halo[k]), 0.01);  // without a halo, it only breaks ties
-      if (halo[k] > extents[k] / candidate[k]) return HUGE_VAL;
+      if (greater(halo[k], least_extent_) > extents[k] / candidate[k]) return HUGE_VAL;
       cost *= std::ceil(double(extents[k]) / double(candidate[k])) +
               (candidate[k] == 1 ? 0 : (k == N - 1 ? 4 : 2) * width);
     }
@@ -156,6 +172,8 @@ class decomposition {
       }
     }
   }
+
+  index_t least_extent_ = 0;
 };
 
 }  // namespace strata::inline STRATA_ABI::detail

@@ -69,29 +69,42 @@ class ghost_exchange : non_copyable {
   /// Whether an exchange has been started, and not yet waited for.
   bool is_pending() const { return is_pending_; }
 
-  /// The whole of an exchange that has no messages. Unlike `start`, it changes nothing here.
+  /// The whole of an exchange that has no messages. Any threads may call this at once.
   template <class... Spaces, class Executor, class = this_build>
   void fill_locally(const char* call, const Executor& on, const move_addresses& arrays) {
     move<Spaces...>(call, on, arrays, true);
+  }
+
+  /// An exchange that has nothing left to do but to call `when_done` at its wait.
+  static pending_exchange finished(std::function<void()> when_done) {
+    return pending_exchange([when_done = std::move(when_done)](bool waits) {
+      if (waits) when_done();
+      return true;
+    });
   }
 
   /// Sends the arrays' edges as they are after the executor's earlier work. The result keeps
   /// `when_done` until the wait and calls it then, so that can own the arrays and this object.
   template <class... Spaces, class Executor, class = this_build>
   pending_exchange start(const collective& all, const Executor& on, const move_addresses& arrays,
-                         std::function<void()> when_done) {
+                         std::function<void()> when_done,
+                         std::optional<std::size_t> signature = {}) {
     call_ = all.call;
     arrays_ = arrays;
-    arrays_.of[0] = sent_.packed;
-    arrays_.of[1] = received_.packed;
+    arrays_.of[move_addresses::sent] = sent_.packed;
+    arrays_.of[move_addresses::received] = received_.packed;
     move<Spaces...>(call_, on, arrays_, true);
     received_.await_readers(call_);
-    messages_ = all.post(received_.for_mpi, receives_, sent_.for_mpi, sends_);
+    messages_ = all.post(received_.for_mpi, receives_, sent_.for_mpi, sends_, signature);
     is_pending_ = true;
     ref_ptr<stream_state> stream;
     if constexpr (Executor::on_gpu) stream = ref_ptr<stream_state>(state_of(on));
-    unpack_ = [this, stream, where = plain_executor<Executor>(on)] {
-      if (!stream || !stream->is_closed) return move<Spaces...>(call_, where, arrays_, false);
+    unpack_ = [this, stream, where = plain_executor<Executor>(on)](bool waits) {
+      if (!stream || !stream->is_closed) {
+        move<Spaces...>(call_, where, arrays_, false);
+        if (waits && Executor::on_gpu) wait_until_idle(call_, stream.get());
+        return;
+      }
       // The st::stream is gone, so use `gpu`. A CUDA stream that it wrapped may be gone too, or
       // may live on without waiting for `gpu`. So the ghosts must be ready before this returns.
       move<Spaces...>(call_, plain_executor<Executor>(), arrays_, false);
@@ -110,12 +123,13 @@ class ghost_exchange : non_copyable {
         });
   }
 
-  /// Waits for the messages, if any are under way, and fills the ghosts that they bring.
-  void complete() {
+  /// Waits for the messages, if any are under way, and fills the ghosts that they bring. With
+  /// `for_any_stream`, that is done on return, and not only queued.
+  void complete(bool for_any_stream = false) {
     if (messages_) messages_->check_may_wait();
     const auto unpack = std::exchange(unpack_, nullptr);
     if (const auto messages = std::exchange(messages_, nullptr)) messages->wait();
-    if (unpack && !receives_.empty()) unpack();
+    if (unpack && !receives_.empty()) unpack(for_any_stream);
   }
 
  private:
@@ -161,7 +175,7 @@ class ghost_exchange : non_copyable {
   const char* call_ = "";
   move_addresses arrays_{};
   std::unique_ptr<messages_under_way> messages_;
-  std::function<void()> unpack_;
+  std::function<void(bool waits)> unpack_;
 };
 
 }  // namespace detail

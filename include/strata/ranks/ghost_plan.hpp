@@ -1,8 +1,8 @@
 // Works out the moves and messages that fill the ghost cells of some arrays on one rank.
 //
-// Each ghost is traced back, axis by axis, to a point that some rank owns or to a constant. No
-// ghost is made from another, so walls, periodic axes and corners all take one pass, and each other
-// rank gets at most one message.
+// Each ghost is traced back, axis by axis, to a point of this rank, an element of a message, or a
+// constant. No ghost is made from another, so walls, periodic axes and corners all take one pass.
+// Each other rank gets at most one message, and the messages do not depend on the walls.
 #pragma once
 
 #include <map>
@@ -15,9 +15,8 @@ namespace strata::inline STRATA_ABI::detail {
 
 enum class wall_rule : char { keep, even, odd, nearest, constant };
 
-/// All that a plan depends on in one array. The first array of move_addresses is the buffer of sent
-/// messages, the second that of received ones, and then each array has two: the address of its
-/// first own point, and that of its constants, which lie in the order of `walls`.
+/// All that a plan depends on in one array. After the buffers, each array has two move_addresses:
+/// that of its first own point, and that of its constants, which lie in the order of `walls`.
 template <int N>
 struct ghosted_array {
   static constexpr int most = (move_addresses::most - 2) / 2;
@@ -25,6 +24,10 @@ struct ghosted_array {
   static int constants_address(int number) { return 3 + 2 * number; }
 
   friend bool operator==(const ghosted_array&, const ghosted_array&) = default;
+
+  bool has_same_messages(const ghosted_array& other) const {
+    return element_size == other.element_size && faces == other.faces;
+  }
 
   int element_size = 0;
   coords<N> strides;
@@ -43,7 +46,10 @@ class ghost_plan {
         rank_(rank),
         position_(partition.grid_position(rank)),
         depth_(depth) {
-    for (std::size_t k = 0; k != arrays.size(); ++k) add_array(static_cast<int>(k), arrays[k]);
+    for (std::size_t k = 0; k != arrays.size(); ++k) {
+      add_sends(static_cast<int>(k), arrays[k]);
+      add_ghosts(static_cast<int>(k), arrays[k]);
+    }
     sent_bytes = lay_out(outgoing_, &box_move::to, packs, sends);
     received_bytes = lay_out(incoming_, &box_move::from, unpacks, receives);
   }
@@ -54,12 +60,19 @@ class ghost_plan {
   index_t sent_bytes = 0, received_bytes = 0;
 
  private:
-  /// Consecutive points along one axis that get their values in one way. Ranks are given by their
+  /// Consecutive points along one axis that one rank needs and one owns. Ranks are given by their
   /// positions on that axis, and indices count from each one's first own point.
   struct run {
     index_t receiver, to, length;
-    index_t owner, from, step;
-    bool is_ghost = false, negates = false;
+    index_t owner, from;
+    bool is_ghost;
+  };
+
+  /// Consecutive points along one axis that take their values from one run, or from a constant.
+  struct image {
+    index_t to, length;
+    index_t run_number, from, step;  // `from` counts from the start of that run
+    bool is_ghost, negates = false;
     int constant_side = -1;
   };
 
@@ -68,79 +81,86 @@ class ghost_plan {
     index_t bytes = 0;
   };
 
-  /// The run of the one ghost at an index of the whole array. Its length is 0 beyond a wall that
-  /// keeps its ghosts.
-  run trace(const ghosted_array<N>& a, int k, index_t receiver, index_t index) const {
-    const bool on_faces = (a.faces >> k & 1U) != 0;
-    const index_t points = partition_.points_along(k, a.faces);
-    run r{receiver, index - partition_.start_of(k, receiver), 1, receiver, 0, 0, true};
-    if (partition_.periodic[k] != 0) {
-      index = (index + points) % points;
-    } else if (index < 0 || index >= points) {
-      const int side = index < 0 ? 0 : 1;
-      const wall_rule rule = a.walls[k][side];
-      r.length = rule == wall_rule::keep ? 0 : 1;
-      r.negates = rule == wall_rule::odd;
-      r.constant_side = rule == wall_rule::constant ? side : -1;
-      if (rule == wall_rule::keep || rule == wall_rule::constant) return r;
-      const index_t end = side == 0 ? 0 : points - 1;
-      index = rule == wall_rule::nearest ? end : 2 * end - index + (on_faces ? 0 : 2 * side - 1);
-    }
-    r.owner = partition_.owner_of(k, index);
-    r.from = index - partition_.start_of(k, r.owner);
-    return r;
-  }
+  /// One end of a move.
+  struct move_end {
+    box_move::place place;
+    coords<N> strides;  // bytes
+  };
 
-  /// The runs of a rank's own points and of its ghosts on axis k.
-  std::vector<run> runs_of(const ghosted_array<N>& a, int k, index_t receiver) const {
+  /// The runs of a rank's own points on axis k, and of those of its ghosts that lie beyond no wall.
+  std::vector<run> runs_of(unsigned faces, int k, index_t receiver) const {
+    const index_t points = partition_.points_along(k, faces);
     const index_t start = partition_.start_of(k, receiver);
-    const index_t count = partition_.end_of(k, receiver, a.faces) - start;
+    const index_t count = partition_.end_of(k, receiver, faces) - start;
     std::vector<run> runs;
-    if (count > 0) runs.push_back({receiver, 0, count, receiver, 0, 1});
-    for (const index_t first : {start - depth_[k], start + count}) {
-      for (index_t index = first; index != first + depth_[k]; ++index) {
-        const run r = trace(a, k, receiver, index);
-        if (r.length > 0 && (runs.empty() || !extend(runs.back(), r))) runs.push_back(r);
-      }
+    if (count > 0) runs.push_back({receiver, 0, count, receiver, 0, false});
+    for (const index_t to : {-depth_[k], count}) {
+      const bool is_beyond = start + to < 0 || start + to >= points;
+      if (depth_[k] == 0 || (is_beyond && partition_.periodic[k] == 0)) continue;
+      const index_t index = (start + to + points) % points;
+      const index_t owner = partition_.owner_of(k, index);
+      runs.push_back({receiver, to, depth_[k], owner, index - partition_.start_of(k, owner), true});
     }
     return runs;
   }
 
-  static bool extend(run& r, const run& next) {
-    const index_t step = r.length == 1 ? next.from - r.from : r.step;
-    if (!r.is_ghost || next.to != r.to + r.length || next.from != r.from + r.length * step ||
-        next.owner != r.owner || next.negates != r.negates || next.constant_side != r.constant_side)
-      return false;
-    r.step = step;
-    ++r.length;
-    return true;
-  }
-
-  /// The runs of all ranks on axis k that take their values from this rank's points. In thin
-  /// subdomains, a mirror image may lie two ranks away.
-  std::vector<run> runs_from_here(const ghosted_array<N>& a, int k) const {
+  /// The runs of this rank and its neighbours on axis k that this rank owns.
+  std::vector<run> runs_from_here(unsigned faces, int k) const {
     const index_t ranks = partition_.grid[k];
     std::vector<run> runs;
-    for (index_t i = 0; i != lesser<index_t>(ranks, 5); ++i) {
-      for (const run& r : runs_of(a, k, (position_[k] + 2 * ranks - 2 + i) % ranks)) {
-        if (r.owner == position_[k] && r.constant_side < 0) runs.push_back(r);
+    for (index_t i = 0; i != lesser<index_t>(ranks, 3); ++i) {
+      for (const run& r : runs_of(faces, k, (position_[k] + ranks - 1 + i) % ranks)) {
+        if (r.owner == position_[k]) runs.push_back(r);
       }
     }
     return runs;
   }
 
-  /// Calls `visit` for each choice of one run on every axis that has ghosts in it. Both ends of a
-  /// message get its boxes in the same order from this.
-  template <class Visit>
-  static void for_each_box(const std::vector<run> (&runs)[N], const Visit& visit) {
+  /// This rank's runs as they are, and the ghosts that its walls fill.
+  std::vector<image> images_of(const ghosted_array<N>& a, int k,
+                               const std::vector<run>& runs) const {
+    std::vector<image> images;
+    for (index_t i = 0; i != std::ssize(runs); ++i)
+      images.push_back({runs[i].to, runs[i].length, i, 0, 1, runs[i].is_ghost});
+    for (int side = 0; side != 2 && depth_[k] > 0 && partition_.periodic[k] == 0; ++side) {
+      const wall_rule rule = a.walls[k][side];
+      if (rule == wall_rule::keep || position_[k] != side * (partition_.grid[k] - 1)) continue;
+      const index_t end = side * (runs[0].length - 1);
+      image ghosts{side == 0 ? -depth_[k] : end + 1,
+                   depth_[k],
+                   0,
+                   end,
+                   0,
+                   true,
+                   rule == wall_rule::odd,
+                   rule == wall_rule::constant ? side : -1};
+      if (rule == wall_rule::even || rule == wall_rule::odd) {
+        ghosts.from = 2 * end - ghosts.to + ((a.faces >> k & 1U) != 0 ? 0 : 2 * side - 1);
+        ghosts.step = -1;
+      }
+      // On faces, the outermost ghost of a thin subdomain mirrors the next rank's first point.
+      if (ghosts.from == runs[0].length) {
+        images.push_back({ghosts.to++, 1, std::ssize(runs) - 1, 0, 0, true, ghosts.negates});
+        --ghosts.from;
+        --ghosts.length;
+      }
+      if (ghosts.length > 0) images.push_back(ghosts);
+    }
+    return images;
+  }
+
+  /// Calls `visit` for each box that takes one piece of every axis, in C order. So both ends of a
+  /// message get its boxes in the same order.
+  template <class Piece, class Visit>
+  static void for_each_box(const std::vector<Piece> (&pieces)[N], const Visit& visit) {
     index_t count = 1;
-    for (const auto& along : runs) count *= std::ssize(along);
+    for (const auto& along : pieces) count *= std::ssize(along);
     for (index_t number = 0; number != count; ++number) {
-      run box[N];
+      Piece box[N];
       index_t rest = number;
-      for (int k = N - 1; k >= 0; rest /= std::ssize(runs[k--]))
-        box[k] = runs[k][rest % std::ssize(runs[k])];
-      if (std::ranges::any_of(box, &run::is_ghost)) visit(box);
+      for (int k = N - 1; k >= 0; rest /= std::ssize(pieces[k--]))
+        box[k] = pieces[k][rest % std::ssize(pieces[k])];
+      visit(box);
     }
   }
 
@@ -150,19 +170,13 @@ class ghost_plan {
     return static_cast<int>(rank);
   }
 
-  /// One end of a move.
-  struct move_end {
-    box_move::place place;
-    coords<N> strides;  // bytes
-  };
-
-  static move_end in_array(int number, const ghosted_array<N>& a, const run (&box)[N],
-                           bool is_source) {
+  template <class Piece>
+  static move_end in_array(int number, const ghosted_array<N>& a, const Piece (&box)[N],
+                           index_t Piece::* first) {
     move_end e{{a.points_address(number), 0}, {}};
     for (int k = 0; k != N; ++k) {
-      const index_t stride = a.strides[k] * a.element_size;
-      e.place.start += (is_source ? box[k].from : box[k].to) * stride;
-      e.strides[k] = (is_source ? box[k].step : 1) * stride;
+      e.strides[k] = a.strides[k] * a.element_size;
+      e.place.start += box[k].*first * e.strides[k];
     }
     return e;
   }
@@ -177,46 +191,66 @@ class ghost_plan {
     return e;
   }
 
-  /// The signs of the axes from `first_signed` on apply.
-  static box_move move_between(const move_end& to, const move_end& from, const ghosted_array<N>& a,
-                               const run (&box)[N], int first_signed) {
-    const bool negates =
-        std::count_if(box + first_signed, box + N, std::mem_fn(&run::negates)) % 2 != 0;
-    box_move m = box_move::of_element(to.place, from.place, a.element_size,
-                                      negates ? a.negation : word_change{});
+  template <class Piece>
+  static box_move move_between(const move_end& to, const move_end& from, int element_size,
+                               const Piece (&box)[N], word_change change = {}) {
+    box_move m = box_move::of_element(to.place, from.place, element_size, change);
     for (int k = N - 1; k >= 0; --k)
       m.add_outer_axis(box_move::axis{box[k].length, to.strides[k], from.strides[k]});
     return m;
   }
 
-  void add_array(int number, const ghosted_array<N>& a) {
+  void add_sends(int number, const ghosted_array<N>& a) {
     std::vector<run> runs[N];
-    for (int k = 0; k != N; ++k) runs[k] = runs_of(a, k, position_[k]);
-    for_each_box(runs, [&](const run(&box)[N]) {
-      const move_end to = in_array(number, a, box, false);
-      // As in numpy.pad, a later axis applies its rule to what the earlier axes have made.
-      for (int k = N - 1; k >= 0; --k) {
-        if (box[k].constant_side < 0) continue;
-        const move_end constant{
-            {a.constants_address(number), (2 * k + box[k].constant_side) * index_t{a.element_size}},
-            {}};
-        return packs.push_back(move_between(to, constant, a, box, k));
-      }
-      const int owner = rank_at(box, &run::owner);
-      if (owner == rank_)
-        return packs.push_back(move_between(to, in_array(number, a, box, true), a, box, 0));
-      message_moves& message = incoming_[owner];
-      message.moves.push_back(
-          move_between(to, in_message(1, message, a.element_size, box), a, box, N));
-    });
-
-    for (int k = 0; k != N; ++k) runs[k] = runs_from_here(a, k);
+    for (int k = 0; k != N; ++k) runs[k] = runs_from_here(a.faces, k);
     for_each_box(runs, [&](const run(&box)[N]) {
       const int receiver = rank_at(box, &run::receiver);
       if (receiver == rank_) return;
       message_moves& message = outgoing_[receiver];
-      message.moves.push_back(move_between(in_message(0, message, a.element_size, box),
-                                           in_array(number, a, box, true), a, box, 0));
+      message.moves.push_back(
+          move_between(in_message(move_addresses::sent, message, a.element_size, box),
+                       in_array(number, a, box, &run::from), a.element_size, box));
+    });
+  }
+
+  void add_ghosts(int number, const ghosted_array<N>& a) {
+    std::vector<run> runs[N];
+    std::vector<image> images[N];
+    for (int k = 0; k != N; ++k) {
+      runs[k] = runs_of(a.faces, k, position_[k]);
+      images[k] = images_of(a, k, runs[k]);
+    }
+    // For each box of runs, its owner and where this rank finds its values.
+    std::vector<std::pair<int, move_end>> sources;
+    for_each_box(runs, [&](const run(&box)[N]) {
+      const int owner = rank_at(box, &run::owner);
+      sources.emplace_back(
+          owner, owner == rank_
+                     ? in_array(number, a, box, &run::from)
+                     : in_message(move_addresses::received, incoming_[owner], a.element_size, box));
+    });
+    for_each_box(images, [&](const image(&box)[N]) {
+      if (std::ranges::none_of(box, &image::is_ghost)) return;
+      index_t source = 0;
+      for (int k = 0; k != N; ++k) source = source * std::ssize(runs[k]) + box[k].run_number;
+      int owner = sources[source].first;
+      move_end from = sources[source].second;
+      bool negates = false;
+      // As in numpy.pad, a later axis applies its rule to what the earlier axes have made.
+      for (int k = 0; k != N; ++k) {
+        from.place.start += box[k].from * from.strides[k];
+        from.strides[k] *= box[k].step;
+        negates = negates != box[k].negates;
+        if (box[k].constant_side < 0) continue;
+        from = move_end{
+            {a.constants_address(number), (2 * k + box[k].constant_side) * index_t{a.element_size}},
+            {}};
+        owner = rank_;
+        negates = false;
+      }
+      (owner == rank_ ? packs : incoming_[owner].moves)
+          .push_back(move_between(in_array(number, a, box, &image::to), from, a.element_size, box,
+                                  negates ? a.negation : word_change{}));
     });
   }
 

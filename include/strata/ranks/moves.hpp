@@ -20,6 +20,7 @@ namespace strata::inline STRATA_ABI::detail {
 /// Where the arrays of a list of moves start.
 struct move_addresses {
   static constexpr int most = 256;
+  static constexpr int sent = 0, received = 1;  // the buffers of messages
   char* of[most];
 };
 
