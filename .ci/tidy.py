@@ -12,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-FLAGS = """-std=c++20 -fopenmp -DSTRATA_BLOSC -DSTRATA_NETCDF -DSTRATA_ZIP -DSTRATA_LZ4 -Iinclude -Iinclude/strata/compat
-    -isystem/usr/include/eigen3 -isystem/usr/local/cuda/include -isystem/usr/local/cuda/include/cccl""".split()
+FLAGS = """-std=c++20 -fopenmp -DSTRATA_BLOSC -DSTRATA_NETCDF -DSTRATA_ZIP -DSTRATA_LZ4 -Iinclude
+    -Iinclude/strata/compat -isystem/usr/include/eigen3 -isystem/usr/local/cuda/include
+    -isystem/usr/local/cuda/include/cccl""".split()
 # No other stage compiles the benchmarks with clang.
 WARNINGS = [f"--extra-arg=-W{name}" for name in ["all", "extra", "pedantic", "shadow"]]
 # These checks ignore included files. So a member of a unity file that has such a declaration is also read alone.

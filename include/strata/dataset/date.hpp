@@ -19,7 +19,8 @@ struct date {
   int day_of_year = 1;  ///< From 1.
   int microsecond = 0;
 
-  friend auto operator<=>(const date&, const date&) = default;
+  bool operator==(const date&) const = default;
+  auto operator<=>(const date&) const = default;
 };
 
 /// Prints as in "2001-02-30 12:00:00", and any microseconds after that.

@@ -28,7 +28,7 @@ struct ghost_update {
           f->constants;
       layouts.push_back(f->layout);
       signature = signature * 1000003 + f->number;
-      for (const char* const used : {f->points, f->constants}) {
+      for (const char* const used : std::array{f->points, f->constants}) {
         if (this_thread.graph != nullptr && used != nullptr)
           this_thread.graph->operands.add(call, reinterpret_cast<index_t>(used));
       }
