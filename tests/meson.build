@@ -215,7 +215,7 @@ foreach twin : twins
       is_parallel: name != 'big' or not gpu_tests, # two at once would take 10 GiB
       kwargs: test_defaults + (is_doctest ? {'workdir': root} : {}),
     )
-  else
+  elif name != 'grid' or not mpi.found() # the MPI tests include those of grids
     kernels_only += twin['program']
   endif
 endforeach

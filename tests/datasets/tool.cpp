@@ -79,9 +79,9 @@ void sample(const words& given) {
       "packed", {"x"}, std::vector<short>{1, -9, 3},
       {.attributes = {{"scale_factor", 0.5}, {"_FillValue", -9}}, .compression = st::codec::raw});
   st::fill(out.create<float, 2>("reals", {"y", "x"}, {4, 3}, {.chunks = {2, 2}}).slice(0), 7);
-  st::fill(out.create<int, 2>("integers", {"y", "x"}, {4, 3}, {.chunks = {2, 2}, .shards = {2, 4}})
-               .slice(0),
-           7);
+  st::variable_options tiles{.chunks = {2, 2}};
+  if (given.at(0).ends_with(".zarr")) tiles.shards = {2, 4};
+  st::fill(out.create<int, 2>("integers", {"y", "x"}, {4, 3}, tiles).slice(0), 7);
   for (int step = 0; step < 5; ++step) {
     out.append("u", {"time", "x"}, x * step, {.chunks = {2, 3}});
     out.append("raw", {"time", "x"}, x * step, {.compression = st::codec::raw});

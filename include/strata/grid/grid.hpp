@@ -16,6 +16,10 @@ class grid {
   explicit grid(const strata::shape<N>& cells, const grid_options& given = {})
       : own_(std::make_shared<detail::grid_state<N>>(detail::divide_grid("grid", cells, given, 1),
                                                      0)) {}
+  /// Without this, `grid<1>({n})` could also mean a copy.
+  template <detail::integer I>
+    requires(N == 1)
+  explicit grid(const I (&cells)[1]) : grid(strata::shape<1>{cells[0]}, grid_options()) {}
   grid(detail::unchecked, std::shared_ptr<detail::grid_state<N>> state) : own_(std::move(state)) {}
 
   // With no move constructor, a grid is never left empty.

@@ -54,7 +54,7 @@ class open_path {
     if (present == wanted && (wanted == file_use::sharing || wanted == file_use::saving))
       return nullptr;
     if (wanted == file_use::creating || wanted == file_use::saving)
-      return "is open in an array, a block or a writer, which would be lost; drop that, or use "
+      return "is open as an array or block, or by a writer, which would be lost; drop that, or use "
              "another path";
     if (present == file_use::reading) return nullptr;
     return "is already open for writing, and those changes or these would be lost; use a copy of "

@@ -33,7 +33,8 @@ class quantile_call : named_reduction<Executor, X, Over> {
       fail<index_error>(this->call_, ": q is ", std::to_string(q).c_str(),
                         ", but must be from 0 to 1");
     }
-    if constexpr (base::gives_value) {
+    if constexpr (by_groups<Over>) {
+    } else if constexpr (base::gives_value) {
       const auto result = find_all<base::rank>({q, skips_nan});
       if (Executor::on_gpu) wait_for_gpu(this->call_);
       return mean_t<T>{result.at()};

@@ -36,7 +36,7 @@ struct deflated_chunks {
   }
 
   /// `to` has room for `stored_bound()`. Shuffled bytes have long runs but few other repeats, so
-  /// looking only for runs compresses them about as well as zlib's level 1, and faster.
+  /// looking only for runs compresses them about as well as zlib's level 1.
   byte_span encode(char* from, char* work, char* to) const {
     shuffle_bytes(true, filters.shuffles ? element_size : 1, byte_span(from, bytes), work);
     return detail::encode({.kind = byte_codec::zlib, .level = 1, .strategy = Z_RLE},
