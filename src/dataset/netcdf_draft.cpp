@@ -96,8 +96,8 @@ class netcdf_draft : public dataset_draft {
           ".zarr");
     options.overwrite ? check_replaceable_file(*this, resolved(*this)) : refuse_existing(*this);
     entry_ = open_path(*this, file_use::creating);
-    hidden_.emplace(*this, options.overwrite);
-    output_.emplace(*this, hidden_->path());
+    hidden_ = std::make_unique<draft_directory>(*this, options.overwrite);
+    output_ = std::make_unique<netcdf_output>(*this, hidden_->path());
   }
 
   void check_supported(const char* call, const variable_spec& spec, index_t length) const override {
@@ -258,8 +258,7 @@ class netcdf_draft : public dataset_draft {
       }
       const strata_netcdf::session session;
       if (draft_->published_) draft_->check_writable("flush");
-      const netcdf_output& out =
-          draft_->output_.value();  // NOLINT(bugprone-unchecked-optional-access)
+      const netcdf_output& out = *draft_->output_;
       const strata_netcdf::open_file opened = out.open();
       draft_->reserve_metadata(written_.contains(box.chunk) ? 0 : 128,
                                greater(std::ssize(bytes), deflated_ ? 0 : chunk_bytes()));
@@ -324,8 +323,7 @@ class netcdf_draft : public dataset_draft {
   };
 
   const netcdf_file& file_to_read() const {
-    return published_ ? static_cast<const netcdf_file&>(*published_)
-                      : output_.value();  // NOLINT(bugprone-unchecked-optional-access)
+    return published_ ? static_cast<const netcdf_file&>(*published_) : *output_;
   }
 
   void reserve_metadata(index_t metadata, index_t data = 0) {
@@ -352,8 +350,8 @@ class netcdf_draft : public dataset_draft {
   }
 
   open_path entry_;
-  std::optional<draft_directory> hidden_;
-  std::optional<netcdf_output> output_;
+  std::unique_ptr<draft_directory> hidden_;
+  std::unique_ptr<netcdf_output> output_;
   std::unique_ptr<netcdf_input> published_;  // the session guards it
   std::map<std::string, dimension> dimensions_;
   // The writer keeps these alive until it has committed.

@@ -79,7 +79,7 @@ class series_scanner {
  public:
   series_scanner(const char* call, file_series& series) : call_(call), series_(series) {}
 
-  void add(const member_file& file, file_contents contents) {
+  void add(const member_file& file, const file_contents& contents) {
     if (ranges_.empty()) {
       first_ = contents;
       coordinates_ = coordinates_in(contents);
@@ -98,8 +98,8 @@ class series_scanner {
   /// Sorts the files, and sets their starts.
   void finish() {
     const bool descends = std::ranges::any_of(ranges_, &file_range::descends);
-    std::ranges::stable_sort(ranges_, {}, [&](const file_range& r) {
-      return std::pair(r.length == 0, descends ? -r.high : r.low);
+    std::ranges::sort(ranges_, {}, [&](const file_range& r) {
+      return std::tuple(r.length == 0, descends ? -r.high : r.low, r.file);
     });
     std::vector<member_file> sorted;
     for (const file_range& range : ranges_) {

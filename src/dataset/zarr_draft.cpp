@@ -65,7 +65,7 @@ class zarr_draft : public dataset_draft {
     if (reopens) {
       read_group();
     } else {
-      hidden_.emplace(*this, options.overwrite);
+      hidden_ = std::make_unique<draft_directory>(*this, options.overwrite);
       check(::mkdir(hidden_->path().c_str(), 0777) == 0);
     }
   }
@@ -225,7 +225,8 @@ class zarr_draft : public dataset_draft {
   }
 
   void start_update() {
-    update_.emplace(
+    update_.reset();  // the old one first removes its files
+    update_ = std::make_unique<tree_update>(
         tree_layout{*this, root_, false}, [this](index_t number) { return keys_[number]; }, false);
   }
 
@@ -265,7 +266,8 @@ class zarr_draft : public dataset_draft {
     fs::create_directories(place.parent_path(), problem);
     if (problem) name.refuse(problem.message());
     const file out(name, place, O_WRONLY | O_CREAT | O_TRUNC);
-    out.write(bytes.data(), 0, std::ssize(bytes));
+    out.write(bytes.data(), 0,
+              std::ssize(bytes));  // NOLINT(bugprone-suspicious-stringview-data-usage)
     out.sync();
     hold.lock();
     changed_.insert(key.substr(0, key.find('/')));
@@ -300,13 +302,13 @@ class zarr_draft : public dataset_draft {
   std::vector<existing_variable> existing_;
   std::map<std::string, std::shared_ptr<const variable_spec>> specs_;  // of those that have stores
 
-  std::shared_mutex commit_lock_;          // reads and writes share it; a commit has it alone
-  std::mutex bookkeeping_lock_;            // guards what follows, between commits
-  std::optional<draft_directory> hidden_;  // until the first commit of a new group
-  std::vector<std::string> keys_;          // of the pending files, by their numbers in `update_`
+  std::shared_mutex commit_lock_;            // reads and writes share it; a commit has it alone
+  std::mutex bookkeeping_lock_;              // guards what follows, between commits
+  std::unique_ptr<draft_directory> hidden_;  // until the first commit of a new group
+  std::vector<std::string> keys_;            // of the pending files, by their numbers in `update_`
   std::map<std::string, index_t> numbers_;
   std::set<std::string> changed_;  // the variables with pending files
-  std::optional<tree_update> update_;
+  std::unique_ptr<tree_update> update_;
   unsynced_directories unsynced_{*this};
 };
 

@@ -131,8 +131,8 @@ TEST_CASE_TEMPLATE("a std::array holds several sums or extremes", On, on_gpu, on
   CHECK(rows.at(0, 0) == std::array{1e8, 0.0});
   CHECK(rows.at(299, 0) == std::array{1.0, 0.0});
   CHECK(has(message_of<st::error>([&] {
-              st::reduce(on, std::array{0, 0}, st::plus, a,
-                         STRATA_FN((int x) { return std::array{1, 2 * x}; }));
+              st::reduce(on, std::array<int, 2>{}, st::plus, a,
+                         STRATA_FN((int x) { return std::array<int, 2>{1, 2 * x}; }));
             }),
             "the sum 3599940000 does not fit"));
 }

@@ -51,7 +51,7 @@ void sum_differences(const byte_codec& c, const char* from, char* to, std::size_
     const auto stored = element_at<Stored>(from + i * sizeof(Stored), c.stored.swapped);
     auto term = static_cast<decltype(sum)>(stored);
     if constexpr (std::is_integral_v<Stored>) {
-      if (c.stored.type.kind == 'i')
+      if (c.stored.type.kind == 'i')  // NOLINTNEXTLINE(bugprone-signed-char-misuse): a number
         term = static_cast<decltype(sum)>(static_cast<std::make_signed_t<Stored>>(stored));
     }
     sum = i == 0 ? term : static_cast<decltype(sum)>(sum + term);
