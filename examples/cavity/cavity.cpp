@@ -58,7 +58,7 @@ struct advance {
 void take_step(flow& f, double dt, double h) {
   st::update_ghosts(1, f.u, f.v);
   st::foreach(f.p.points(), f.p, st::windows(f.u, 1), st::windows(f.v, 1),
-              STRATA_FN((double& p, auto u, auto v) {
+              STRATA_FN((double& p, const auto& u, const auto& v) {
                 p -= dt / h * (u(0, 1) - u(0, 0) + v(1, 0) - v(0, 0));
               }));
   auto pressure = st::begin_update_ghosts(1, f.p);
@@ -127,7 +127,7 @@ void simulate(const std::vector<std::string>& words) {
   st::update_ghosts(1, f.u, f.v);
   const auto [energy, divergence] =
       st::reduce(std::array<double, 2>{}, st::plus, g.cells(), st::windows(f.u, 1),
-                 st::windows(f.v, 1), STRATA_FN((auto u, auto v) {
+                 st::windows(f.v, 1), STRATA_FN((const auto& u, const auto& v) {
                    return std::array{(u(0, 0) * u(0, 0) + v(0, 0) * v(0, 0)) * h * h / 2,
                                      std::abs(u(0, 1) - u(0, 0) + v(1, 0) - v(0, 0)) * h};
                  }));

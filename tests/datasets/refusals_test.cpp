@@ -14,7 +14,7 @@ TEST_CASE("attributes convert exactly, or say why not") {
   std::ostringstream printed;
   for (const auto& [name, value] : all) printed << value << ';';
   CHECK(printed.str() == "300;18446744073709551615;0.5, 2;K;");
-  const auto objection = [&]<class T>(T, const char* name) {
+  const auto objection = [&]<class T>(const T&, const char* name) {
     return message_of<st::io_error>([&] { all.get<T>(name); });
   };
   CHECK(objection(0, "unit") ==

@@ -125,7 +125,7 @@ TEST_CASE_TEMPLATE("staggered stencils and their sums are those of plain loops",
 TEST_CASE("a point that a field lacks on any rank is an error on all, and nothing is written") {
   const auto g = make_grid<1>({4 * rank_count()}, {.ghosts = 1});
   st::field<int, 1> p(g, {.name = "p"}), u(g, {.name = "u", .faces = {0}});
-  const auto copy_next = [](int& x, auto w) { x = 1 + w(0); };
+  const auto copy_next = [](int& x, const auto& w) { x = 1 + w(0); };
   const auto problem = [&](const st::region<1>& r, const auto& windows) {
     return message_of<st::index_error>([&] { st::foreach(r, u, windows, copy_next); });
   };

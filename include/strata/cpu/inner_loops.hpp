@@ -54,11 +54,16 @@ class row_walker<body<Function, Slots...>> {
     for (int k = 0; k != tracks; ++k) cursors_[k].at += cursors_[k].row_step;
   }
 
+  template <class Slot>
+  STRATA_INLINE bool is_dense() const {
+    if constexpr (Slot::kind == role::subarray) return cursors_[Slot::track + 1].at == 1;
+    return true;
+  }
+
   /// Whether every subarray is contiguous. If so, their strides are set to a constant 1, which lets
   /// the compiler vectorise the function's own loops over them.
   STRATA_INLINE bool has_dense_subarrays() {
-    if (!((Slots::kind != role::subarray || cursors_[Slots::track + 1].at == 1) && ...))
-      return false;
+    if (!(is_dense<Slots>() && ...)) return false;
     (fix_steps<Slots>(), ...);
     return true;
   }

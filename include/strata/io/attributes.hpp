@@ -129,6 +129,7 @@ class attribute_map : public std::map<std::string, attribute> {
         detail::internals::of(found->second).values;
     if constexpr (detail::is_vector<T>) {
       T list;
+      list.reserve(values.size());
       for (const detail::attribute_value& one : values)
         list.push_back(convert<typename T::value_type>(name, one));
       return list;

@@ -76,7 +76,7 @@ STRATA_OPERAND(31) STRATA_OPERAND(32)
 template <bool... Flags>
 inline constexpr int first_set = [] {
   int number = 0;
-  return ((++number, Flags) || ...) ? number : 0;
+  return ((++number, Flags) || ...) ? number : 0;  // NOLINT(bugprone-inc-dec-in-conditions)
 }();
 // clang-format on
 

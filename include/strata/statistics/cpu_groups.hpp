@@ -104,7 +104,7 @@ class group_panel_runner {
     const index_t label_step = given[tracks].*step;
     for (index_t begin = 0, end = 0; begin < count; begin = end) {
       const int label = labels[begin * label_step];
-      while (++end < count && labels[end * label_step] == label) continue;
+      for (++end; end < count && labels[end * label_step] == label;) ++end;
       if (label < 0) continue;
       for (int k = 0; k < tracks - 1; ++k) cursors[k].at = given[k].at + begin * (given[k].*step);
       cursors[tracks - 1].at = plan_.row_of[label] * plan_.width * accumulator_size_;

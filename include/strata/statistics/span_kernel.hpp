@@ -97,7 +97,7 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
          half /= 2, ++level) {
       if (level == 0) block.barrier();
       block.each([&](thread_state& own, int thread) {
-        if (own.place.number < half || own.place.number >= 2 * half) return;
+        if (half > own.place.number || own.place.number >= 2 * half) return;
         STRATA_UNROLL
         for (int j = 0; j < results_per_thread; ++j)
           handed_on[j * threads + thread].value = own.so_far[j].value;

@@ -80,7 +80,7 @@ void for_each_label_run(const loop& l, int first, const label_table& labels, con
       values += rest % l.extent[d] * position.stride[d];
     for (index_t begin = 0, end = 0; begin < length; begin = end) {
       const int label = values[begin * step];
-      while (++end < length && values[end * step] == label) continue;
+      for (++end; end < length && values[end * step] == label;) ++end;
       if (label >= 0) visit(label, row * length + begin, end - begin);
     }
   }
