@@ -266,8 +266,8 @@ class zarr_draft : public dataset_draft {
     fs::create_directories(place.parent_path(), problem);
     if (problem) name.refuse(problem.message());
     const file out(name, place, O_WRONLY | O_CREAT | O_TRUNC);
-    out.write(bytes.data(), 0,
-              std::ssize(bytes));  // NOLINT(bugprone-suspicious-stringview-data-usage)
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given
+    out.write(bytes.data(), 0, std::ssize(bytes));
     out.sync();
     hold.lock();
     changed_.insert(key.substr(0, key.find('/')));

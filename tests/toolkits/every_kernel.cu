@@ -6,7 +6,9 @@
 #include <cstdio>
 #include <strata/algorithm.hpp>
 #include <strata/evolve.hpp>
+#include <strata/grid.hpp>
 #include <strata/jit.hpp>
+#include <strata/statistics.hpp>
 #include <strata/tiered.hpp>
 
 namespace st = strata;
@@ -91,6 +93,23 @@ void algorithms(const on_card<int, 2>& a) {
   expect("bincount", st::bincount(a % 8, 8), [](index_t, index_t) { return rows * columns / 8; });
 }
 
+void groups_and_ghosts(const on_card<int, 2>& a) {
+  std::vector<int> halves(columns, 1);
+  std::fill_n(halves.begin(), columns / 2, 0);
+  expect("segments and spans", st::max(a, st::by(halves, 2, 1)),
+         [](index_t i, index_t j) { return number(i, (j + 1) * columns / 2 - 1); });
+  expect("quantile", st::quantile(a, 1.0, 0),
+         [](index_t, index_t j) { return number(rows - 1, j); });
+
+  st::field<int, 2, st::device> u(st::grid<2>({1, columns}, {.ghosts = {1, 0}}));
+  st::copy(u.view(), a.slice(st::range(0, 1)));
+  u.set_wall(0, st::side::low, st::wall::odd);
+  st::update_ghosts(st::shape{1, 0}, u);
+  st::foreach(u.points(), u, st::windows(u, st::shape{1, 0}),
+              STRATA_FN((int& x, const auto& w) { x = w(-1, 0); }));
+  expect("moves", u.view(), [](index_t, index_t j) { return -j; });
+}
+
 void library(const on_card<int, 2>& a) {
   st::cache cache;
   auto tiered = cache.temporary<int, 2, st::device>(a.shape(), {.chunks = {32, 64}});
@@ -111,6 +130,7 @@ int main() {
               }));
   loops(a);
   algorithms(a);
+  groups_and_ghosts(a);
   library(a);
   return failures == 0 ? 0 : 1;
 }
