@@ -61,6 +61,7 @@ CELLS, STEPS = int(os.environ.get("CELLS", "32")), int(os.environ.get("STEPS", "
 
 def main(here, program, mpi_program=None):
     result = here / "cavity.zarr"
+    ranks.SETTINGS["ASAN_OPTIONS"] = "detect_leaks=0"  # Open MPI leaks
 
     def run(count, steps, *checkpoint):
         words = [here, CELLS, steps, *checkpoint]
