@@ -65,7 +65,7 @@ optimization = {
 # These need gibibytes of memory or disk.
 big_tests = ['big', 'rechunk', 'memory']
 # These take up to a minute to run on the CPU, so they are in the suite `slow`.
-slow_tests = ['big', 'rechunk', 'killed_at_every_step']
+slow_tests = ['big', 'rechunk', 'killed_at_every_step', 'dataset_kills', 'many_files']
 # These launch run-time kernels on the GPU from files that the C++ compiler builds.
 uses_cuda_memory = ['jit', 'jit-tool']
 
