@@ -180,13 +180,6 @@ file_contents list_zarr(const file_name& name);
 std::string netcdf_text_bytes(const file_name& name, const std::string& variable);
 std::string zarr_text_bytes(const file_name& name, const std::string& variable);
 
-/// Names for a message, such as "lat, lon, tas".
-inline std::string listed_names(const std::vector<std::string>& names) {
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
-  return names.empty() ? "nothing" : text.substr(0, 400);
-}
-
 /// The format of an existing file, by its first bytes, or else by its suffix.
 file_format format_of(const file_name& name);
 

@@ -55,6 +55,52 @@ TEST_CASE("groups along one axis of three") { try_groups<3, 1>(60); }
 TEST_CASE("groups along two axes of three") { try_groups<3, 2>(60); }
 TEST_CASE("groups along all axes") { try_groups<2, 2>(20); }
 
+/// Slanted patches on a map, with some left out and, for some seeds, a margin that is left out.
+inline ints patchy_labels(dice& d, index_t rows, index_t columns, int groups) {
+  const index_t height = d.between(1, 12);
+  const index_t width = d.between(1, 70);
+  const index_t slant = d.between(1, 9);
+  const index_t margin = d.chance(30) ? d.between(0, 40) : 0;
+  ints of_patch((rows + columns) * columns);
+  for (int& label : of_patch) label = int(d.between(-1, groups - 1));
+  ints labels;
+  property::for_each_index({rows, columns}, [&](const extents& at) {
+    const bool is_margin = at[1] < margin - at[0] || at[1] >= columns - margin + at[0] % 20;
+    labels.push_back(
+        is_margin ? -1 : of_patch[(at[0] + at[1] / slant) / height * columns + at[1] / width]);
+  });
+  return labels;
+}
+
+TEST_CASE("regions of a map, with weights for each cell or for each row") {
+  for (int seed = 0; seed < 24; ++seed) {
+    CAPTURE(seed);
+    dice d(seed);
+    const extents shape{d.one_of({1, 5, 9}), d.between(2, 40), d.one_of({17, 64, 100, 550})};
+    const auto groups = int(d.one_of({1, 7, 60}));
+    const ints labels = patchy_labels(d, shape[1], shape[2], groups);
+    const index_t weights_in_row = d.chance(50) ? 1 : shape[2];
+    floats x(shape[0] * shape[1] * shape[2]);
+    floats w(shape[1] * weights_in_row);
+    for (float& value : x) value = d.chance(2) ? no_number : float(d.between(-40, 200));
+    for (float& weight : w) weight = float(d.between(1, 8));
+    const doubles means =
+        each(grouped(shape, {1, 2}, labels, groups,
+                     [&](const extents& at) {
+                       return weighted_value{x[(at[0] * shape[1] + at[1]) * shape[2] + at[2]],
+                                             w[at[1] * weights_in_row + at[2] % weights_in_row]};
+                     }),
+             weighted_nanmean);
+    on_every_back_end(seed, [&]<class Space>(const auto& on, Space) {
+      const auto values = holding<Space>(st::shape{shape[0], shape[1], shape[2]}, x);
+      const auto weights = holding<Space>(st::shape{shape[1], weights_in_row}, w);
+      const auto by = st::by(labels, groups, st::axes{1, 2});
+      REQUIRE(are_close(elements(st::nanmean(on, values.view(), by, st::weights(weights.view()))),
+                        means));
+    });
+  }
+}
+
 template <int K>
 void try_quantiles(int seeds) {
   for (int seed = 0; seed < seeds; ++seed) {

@@ -139,8 +139,10 @@ struct small_cpu : st::detail::executor_base {
                                                          .transposed_width = 16,
                                                          .panel_elements = 100,
                                                          .least_terms = 2,
-                                                         .least_run = 2,
-                                                         .long_run = 8};
+                                                         .long_row = 1000,
+                                                         .single_call_cost = 20,
+                                                         .least_line = 2,
+                                                         .most_line = 32};
     return {{3}, &limits};
   }
 };
@@ -159,6 +161,7 @@ struct small_gpu : st::detail::executor_base {
                                                          .least_share = 1,
                                                          .span_bytes = 8 << 10,
                                                          .least_span = 64,
+                                                         .enough_bundles = 8,
                                                          .most_threads = 1 << 13};
     return {{}, &limits};
   }

@@ -91,12 +91,7 @@ struct stacked_rows<body<Function, Accumulator, Slots...>> {
       }
     }
     for (index_t row = 0; row < quarter; ++row) {
-      STRATA_INDEPENDENT
-      for (index_t i = 0; i < length; ++i) {
-        call_argument<Accumulator, true> so_far({}, at[0], i);
-        add_rows(local, so_far.get(), at, i, std::make_integer_sequence<int, stack>());
-        so_far.store();
-      }
+      add_stack(local, at, length);
       for (int r = 0; r != stack; ++r) {
         for (cursor& c : at[r]) c.at += c.row_step;
       }
@@ -104,6 +99,18 @@ struct stacked_rows<body<Function, Accumulator, Slots...>> {
     // The rows that are left over, or all of them if they share no accumulators.
     dense_rows<body_type>::template run<Set>(b, quarter > 0 ? at[stack - 1] : cursors, length,
                                              rows - stack * quarter, false);
+  }
+
+  /// Adds the rows at which the sets of cursors are.
+  STRATA_INLINE static void add_stack(const body_type& b,
+                                      const cursor (&at)[stack][body_type::tracks],
+                                      index_t length) {
+    STRATA_INDEPENDENT
+    for (index_t i = 0; i < length; ++i) {
+      call_argument<Accumulator, true> so_far({}, at[0], i);
+      add_rows(b, so_far.get(), at, i, std::make_integer_sequence<int, stack>());
+      so_far.store();
+    }
   }
 
  private:

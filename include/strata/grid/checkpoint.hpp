@@ -21,12 +21,6 @@ std::vector<std::string> dimensions_of(const field_state<N>& f) {
   return names;
 }
 
-inline std::string in_parentheses(const std::vector<std::string>& names) {
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
-  return '(' + text + ')';
-}
-
 /// Chunks of about a subdomain, so that each rank writes mostly its own points, and of at most 4
 /// MiB.
 template <int N>
@@ -72,7 +66,8 @@ void check_variable(const file_name& file, const variable_info& info, const fiel
                 own);
   };
   if (info.dimensions != dimensions_of(f))
-    refuse("the dimensions " + in_parentheses(info.dimensions), in_parentheses(dimensions_of(f)));
+    refuse("the dimensions (" + listed_names(info.dimensions) + ')',
+           '(' + listed_names(dimensions_of(f)) + ')');
   if (!std::ranges::equal(info.shape, points))
     refuse(message("shape ", tuple_text{info.shape.data(), N}).c_str(), message(points).c_str());
   // netCDF stores bools as bytes.

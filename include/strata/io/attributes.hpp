@@ -44,6 +44,13 @@ inline constexpr bool is_vector = false;
 template <class T, class Allocator>
 inline constexpr bool is_vector<std::vector<T, Allocator>> = true;
 
+/// Names for a message, such as "lat, lon, tas".
+inline std::string listed_names(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
+  return names.empty() ? "nothing" : text.substr(0, 400);
+}
+
 }  // namespace detail
 
 /// A text, a number, or a list of either. A number keeps its type in a netCDF file.
@@ -120,10 +127,10 @@ class attribute_map : public std::map<std::string, attribute> {
   T get(const std::string& name) const {
     const auto found = find(name);
     if (found == end()) {
-      std::string names;
-      for (const auto& entry : *this) names += (names.empty() ? "" : ", ") + entry.first;
+      std::vector<std::string> names;
+      for (const auto& entry : *this) names.push_back(entry.first);
       throw io_error("attributes.get: there is no attribute \"" + name + "\"; there " +
-                     (empty() ? "are none" : "are " + names.substr(0, 400)));
+                     (empty() ? "are none" : "are " + detail::listed_names(names)));
     }
     const std::vector<detail::attribute_value>& values =
         detail::internals::of(found->second).values;

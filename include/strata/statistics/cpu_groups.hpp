@@ -1,7 +1,7 @@
 // Runs a reduction by groups on the CPU; plan/groups/tasks.hpp has the method.
 #pragma once
 
-#include "cpu_strips.hpp"
+#include "cpu_columns.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -39,7 +39,7 @@ class panel_prefetcher {
 /// Adds the terms of panels to their accumulators. It knows no function and no element type.
 class group_panel_runner {
  public:
-  /// `update` adds a call's term to the accumulator in its last track.
+  /// `update` is as for `add_listed_rows`.
   group_panel_runner(const cpu_kernel& update, const loop& l, const cpu_group_plan& plan,
                      const label_table& labels, int accumulator_size)
       : update_(update),
@@ -47,19 +47,18 @@ class group_panel_runner {
         plan_(plan),
         labels_(labels.values),
         accumulator_size_(accumulator_size),
-        needs_(update.needs, update.needs + l.track_count - 1) {
+        needs_(update.needs, update.needs + l.track_count - 2) {
     needs_.push_back({any_step, false});
   }
 
   /// Adds one split of a block's terms to the accumulators, which have `width` for each group.
   STRATA_RARE void run(index_t block, index_t split, char* accumulators) const {
-    // The accumulators take the place of the position, and the position that of the results.
-    std::vector<track> tracks(loop_.begin(), loop_.end());
+    // The walker follows the operands and the position, but not the result.
+    std::vector<track> tracks(loop_.begin(), loop_.end() - 1);
     for (track& t : tracks) t.start = plan_.start_of(loop_, t, block);
     loop task = loop_;
     task.tracks = tracks.data();
-    result_track(task) = position_track(task);
-    position_track(task) = {accumulators, 0, {}, accumulator_size_, access::write, false, 0};
+    --task.track_count;
 
     // Drop the kept axes, except the one that the vectorised loop runs along.
     const bool is_dense = plan_.panels.path == cpu_path::dense;
@@ -71,16 +70,26 @@ class group_panel_runner {
       for (track& t : task) t.stride[task.rank] = 0;
       task.extent[task.rank++] = 1;
     }
-    if (is_dense) {
-      task.extent[0] = plan_.results_in(loop_, block);
-      position_track(task).stride[0] = accumulator_size_;
-    }
+    if (is_dense) task.extent[0] = plan_.results_in(loop_, block);
 
-    const running_task running{*this, task, 0};
+    const running_task running{*this, task, accumulators, 0};
     const cpu_kernel by_runs{&running, run_strided, run_dense, needs_.data(), update_.gatherers};
     const panel_walker walker(by_runs, task, plan_.panels);
     running.next_panel = walker.count() * split / plan_.splits;
     walker.run(running.next_panel, walker.count() * (split + 1) / plan_.splits);
+  }
+
+  /// Adds all terms of one group of a block, for a plan that `shares_one_row`.
+  STRATA_PLAIN void run_group(index_t block, int group_row, char* accumulators) const {
+    auto* const cursors =
+        static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * loop_.track_count));
+    for (int k = 0; k < operands(); ++k) {
+      const track& t = loop_.tracks[k];
+      cursors[k] = {t.data, plan_.start_of(loop_, t, block), t.stride[0],
+                    plan_.kept_rank < loop_.rank ? t.stride[plan_.kept_rank] : 0};
+    }
+    // Both the rows and a panel's groups are in the order in which the labels first appear.
+    add(plan_.sorted.groups[group_row], cursors, plan_.results_in(loop_, block), accumulators);
   }
 
  private:
@@ -88,48 +97,58 @@ class group_panel_runner {
   struct running_task {
     const group_panel_runner& runner;
     const loop& l;
+    char* accumulators;
     mutable index_t next_panel;
   };
 
-  /// Cuts `count` positions, which lie `cursor::*step` apart, into runs with one label. Calls
-  /// `add(cursors, begin, end)` for each run, with the last cursor at the accumulators of its
-  /// group.
-  template <class Add>
-  STRATA_INLINE void for_each_run(const cursor* given, index_t cursor::* step, index_t count,
-                                  const Add& add) const {
-    const int tracks = loop_.track_count - 1;
-    auto* const cursors = static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * tracks));
-    for (int k = 0; k < tracks; ++k) cursors[k] = given[k];
-    const int* const labels = labels_ + given[tracks].at;
-    const index_t label_step = given[tracks].*step;
-    for (index_t begin = 0, end = 0; begin < count; begin = end) {
-      const int label = labels[begin * label_step];
-      for (++end; end < count && labels[end * label_step] == label;) ++end;
-      if (label < 0) continue;
-      for (int k = 0; k < tracks - 1; ++k) cursors[k].at = given[k].at + begin * (given[k].*step);
-      cursors[tracks - 1].at = plan_.row_of[label] * plan_.width * accumulator_size_;
-      add(cursors, begin, end);
-    }
+  int operands() const { return loop_.track_count - 2; }
+
+  char* row_of_group(char* accumulators, int group_row) const {
+    return accumulators + group_row * plan_.width * accumulator_size_;
+  }
+
+  void add(const panel_group& group, cursor* cursors, index_t length, char* accumulators) const {
+    add_listed_rows(update_, cursors, operands(), accumulators, length,
+                    plan_.sorted.members.data() + group.first, group.count);
   }
 
   static void run_dense(const void* running, const cursor* given, index_t length, index_t rows,
                         bool) {
     const auto& task = *static_cast<const running_task*>(running);
-    const cpu_kernel& update = task.runner.update_;
-    panel_prefetcher next(task.l, task.runner.plan_.panels, ++task.next_panel);
-    task.runner.for_each_run(given, &cursor::row_step, rows,
-                             [&](const cursor* cursors, index_t begin, index_t end) {
-                               next.advance(end, rows);
-                               update.dense(update.body, cursors, length, end - begin, false);
-                             });
+    const group_panel_runner& runner = task.runner;
+    const sorted_panels& sorted = runner.plan_.sorted;
+    const index_t panel = task.next_panel++;
+    auto* const cursors =
+        static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * runner.loop_.track_count));
+    for (int k = 0; k < runner.operands(); ++k) cursors[k] = given[k];
+    panel_prefetcher next(task.l, runner.plan_.panels, panel + 1);
+    index_t done = 0;
+    for (int k = sorted.panel_starts[panel]; k < sorted.panel_starts[panel + 1]; ++k) {
+      const panel_group& group = sorted.groups[k];
+      done += group.count;
+      next.advance(done, rows);
+      runner.add(group, cursors, length, runner.row_of_group(task.accumulators, group.group_row));
+    }
   }
 
+  /// Adds each run of positions with one label to the accumulator of its group.
   static bool run_strided(const void* running, const cursor* given, index_t length, index_t) {
-    const group_panel_runner& runner = static_cast<const running_task*>(running)->runner;
-    runner.for_each_run(given, &cursor::step, length,
-                        [&](const cursor* cursors, index_t begin, index_t end) {
-                          runner.update_.strided(runner.update_.body, cursors, end - begin, 1);
-                        });
+    const auto& task = *static_cast<const running_task*>(running);
+    const group_panel_runner& runner = task.runner;
+    const int operands = runner.operands();
+    auto* const cursors = static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * (operands + 1)));
+    for (int k = 0; k < operands; ++k) cursors[k] = given[k];
+    const cursor& position = given[operands];
+    const int* const labels = runner.labels_ + position.at;
+    for (index_t begin = 0, end = 0; begin < length; begin = end) {
+      const int label = labels[begin * position.step];
+      for (++end; end < length && labels[end * position.step] == label;) ++end;
+      if (label < 0) continue;
+      for (int k = 0; k < operands; ++k) cursors[k].at = given[k].at + begin * given[k].step;
+      cursors[operands] = {runner.row_of_group(task.accumulators, runner.plan_.row_of[label]), 0, 0,
+                           0};
+      runner.update_.strided(runner.update_.body, cursors, end - begin, 1);
+    }
     return true;
   }
 
@@ -141,10 +160,10 @@ class group_panel_runner {
   std::vector<track_needs> needs_;
 };
 
-/// Stores the accumulators of one block in the target.
-template <class Reducer>
-void store_groups(const Reducer& r, const typename Reducer::accumulator* accumulators,
-                  const loop& l, const cpu_group_plan& plan, index_t block,
+/// Stores the accumulators of one block in the target. `accumulators_of(row)` gives a group's.
+template <class Reducer, class Source>
+void store_groups(const Reducer& r, const Source& accumulators_of, const loop& l,
+                  const cpu_group_plan& plan, index_t block,
                   const group_target<typename Reducer::result>& to) {
   using R = typename Reducer::result;
   using A = typename Reducer::accumulator;
@@ -152,7 +171,7 @@ void store_groups(const Reducer& r, const typename Reducer::accumulator* accumul
   const index_t step = result_track(l).stride[0];
   index_t first = plan.start_of(l, result_track(l), block);
   for (const int row : plan.row_of) {
-    const A* const from = accumulators + greater(row, 0) * plan.width;
+    const A* const from = row < 0 ? nullptr : reinterpret_cast<const A*>(accumulators_of(row));
     if (to.finishes) {
       R* const out = reinterpret_cast<R*>(to.data) + first;
       for (index_t i = 0; i < count; ++i)
@@ -180,28 +199,36 @@ void reduce_groups_on_cpu(const char* call, const Reducer& r, const body<Functio
                 slot<-1, body<Function, Slots...>::tracks, element<A, access::write>>{},
                 argument_of<Slots>(b)...);
   using updates_type = std::remove_const_t<decltype(updates)>;
-  const erased_body<updates_type, stacked_rows<updates_type>> update(updates, best_isa());
+  const erased_body<updates_type, listed_rows<updates_type>> update(updates, best_isa());
   threads = threads_for(l, threads);
   const cpu_group_plan plan =
-      plan_cpu_groups(l, labels, update.kernel.needs, sizeof(A), threads, tuning);
+      cpu_group_planner(l, labels, update.kernel.needs, sizeof(A), tuning).plan(threads);
   const group_panel_runner panels(update.kernel, l, plan, labels, sizeof(A));
+  const column_reducer erased{&r, sizeof(A), loops::clear, flush_columns<Reducer>};
 
-  const index_t count = plan.rows * plan.width;  // accumulators of a task
+  const index_t count =
+      (plan.shares_one_row ? 1 : plan.rows) * plan.width;  // accumulators of a task
   const index_t bytes = count * index_t{sizeof(A)};
-  const auto store = [&](index_t block, const char* accumulators) {
-    store_groups(r, reinterpret_cast<const A*>(accumulators), l, plan, block, target);
+  const auto store = [&](index_t block, char* accumulators) {
+    const auto accumulators_of = [&](int row) {
+      if (!plan.shares_one_row) return accumulators + row * plan.width * index_t{sizeof(A)};
+      loops::clear(&r, accumulators, count);
+      panels.run_group(block, row, accumulators);
+      return accumulators;
+    };
+    store_groups(r, accumulators_of, l, plan, block, target);
   };
   const bool is_split = plan.splits > 1;
   const temp_buffer all(call, memory_kind::host, is_split ? plan.blocks * plan.splits * bytes : 0);
   parallel_for(plan.blocks * plan.splits, threads, [&](index_t begin, index_t end) {
-    const strip_runner strips(call, r, b, l, plan);
+    const column_runner columns(call, erased, update.kernel, l, plan);
     const temp_buffer own(call, memory_kind::host, is_split ? 0 : bytes);
     for (index_t task = begin; task < end; ++task) {
       char* const accumulators = is_split ? all.data() + task * bytes : own.data();
-      if (!plan.strips.empty()) {
-        strips.run(task / plan.splits, task % plan.splits, accumulators);
-      } else if (count > 0) {
-        loops::clear(&r, accumulators, count);
+      loops::clear(&r, accumulators, count);
+      if (plan.columns.line_length > 0) {
+        columns.run(task / plan.splits, task % plan.splits, accumulators);
+      } else if (count > 0 && !plan.shares_one_row) {
         panels.run(task / plan.splits, task % plan.splits, accumulators);
       }
       if (!is_split) store(task, accumulators);

@@ -63,19 +63,22 @@ struct gpu_group_passes {
     if (length < tuning.least_span || l.size() / kept.size < tuning.least_span) return false;
     const span_plan plan = plan_spans(l, kept, labels, length, tuning);
     if (plan.span_count == 0) return false;
-    run_pass(l, kept.rank, plan, plan.span_count * kernel::threads, labels.groups,
+    const index_t bundles = divide_up(plan.span_count, plan.in_bundle);
+    run_pass(l, kept.rank, plan, bundles * kernel::threads, labels.groups,
              [&](const kept_axes& piece, const unsigned* tables, char* partials) {
                typename kernel::params p{
                    group_params<Reducer, Body, Kept, Reduced>::of(r, b, l, piece, partials),
                    tables,
+                   static_cast<unsigned>(plan.span_count),
+                   static_cast<unsigned>(plan.in_bundle),
                    make_divider(teams_per_segment(l, piece)),
                    {},
                    {},
                    {}};
                const index_t shared_bytes = kernel::lay_out(p, l, piece, length);
                backend.launcher.template launch_cooperative<kernel>(
-                   call, static_cast<unsigned>(plan.span_count * p.blocks_per_span.divisor),
-                   shared_bytes, p);
+                   call, static_cast<unsigned>(bundles * p.blocks_per_bundle.divisor), shared_bytes,
+                   p);
              });
     return true;
   }

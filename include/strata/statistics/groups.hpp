@@ -10,7 +10,7 @@ namespace strata::inline STRATA_ABI::detail {
 
 /// The labels of one call. Work that waits in a stream shares them.
 struct group_labels : ref_counted {
-  label_table table() const { return {values.data(), groups}; }
+  label_table table() const { return {values.data(), groups, row_length}; }
 
   /// Labels with one position for each group, which is skipped if the group is empty here.
   const ref_ptr<group_labels>& one_of_each() {
@@ -26,6 +26,7 @@ struct group_labels : ref_counted {
 
   std::vector<int> values;
   int groups = 0;
+  index_t row_length = 0;
 
  private:
   ref_ptr<group_labels> one_of_each_;
@@ -170,6 +171,7 @@ auto reduce_by_groups(const char* call, const Executor& on, const grouping<Label
   using space = result_space<Executor, typename X::space>;
   const group_shapes<X::rank, K> shapes(call, x.extents(), by);
   const ref_ptr<group_labels> labels = read_labels(on, by);
+  labels->row_length = x.extents()[shapes.over.axis[K - 1]];
   auto if_empty = static_cast<R>(r.finish(r.identity));
   if constexpr (Chooses && std::is_integral_v<R>) {
     const std::vector<int>& filled = labels->one_of_each()->values;

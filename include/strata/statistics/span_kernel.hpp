@@ -23,7 +23,8 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
 
   struct params : group_params<Reducer, body_type, Kept, Reduced> {
     const unsigned* tables;
-    divider blocks_per_span;
+    unsigned span_count, in_bundle;
+    divider blocks_per_bundle;
     // In shared memory, the list of members comes first, and then each operand's elements: a row
     // for each result, or with a pitch of 0 one row for all.
     int origin[tracks + 1], pitch[tracks + 1];
@@ -59,12 +60,10 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
   STRATA_ANY_SIDE
   template <class ThreadBlock>
   STRATA_DEVICE static void run(const params& p, ThreadBlock& block) {
-    const unsigned span_number = p.blocks_per_span.quotient(block.number());
-    const unsigned in_span = block.number() - span_number * p.blocks_per_span.divisor;
-    const unsigned row = p.teams_in_row.quotient(in_span);
-    const unsigned column = (in_span - row * p.teams_in_row.divisor) * results_per_thread;
-    const span_header span = reinterpret_cast<const span_header*>(p.tables)[span_number];
-    char* const shared = block.shared_memory();
+    const unsigned bundle = p.blocks_per_bundle.quotient(block.number());
+    const unsigned place = block.number() - bundle * p.blocks_per_bundle.divisor;
+    const unsigned row = p.teams_in_row.quotient(place);
+    const unsigned column = (place - row * p.teams_in_row.divisor) * results_per_thread;
     // Results beyond the end repeat the last one.
     index_t in_row[tracks + 2];
     STRATA_UNROLL
@@ -78,17 +77,49 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
         first[j][k] = in_row[k] + lesser(column + j, p.length - 1) * p.column_stride[k];
     }
 
+    const block_results results{
+        first, p.partials + index_t{row} * p.length + column,
+        static_cast<int>(lesser<unsigned>(p.length - column, results_per_thread))};
+    const unsigned end = lesser((bundle + 1) * p.in_bundle, p.span_count);
+    STRATA_ROLLED
+    for (unsigned span = bundle * p.in_bundle; span < end; ++span) {
+      run_span(p, block, reinterpret_cast<const span_header*>(p.tables)[span], results);
+      block.barrier();  // the next span overwrites shared memory, and may read the partials
+    }
+  }
+
+ private:
+  using result_starts = index_t[results_per_thread][tracks + 1];
+
+  /// The results that a thread block works on.
+  struct block_results {
+    const result_starts& first;
+    A* partials;  // in the first row
+    int count;
+  };
+
+  STRATA_ANY_SIDE
+  template <class ThreadBlock>
+  STRATA_DEVICE static void run_span(const params& p, ThreadBlock& block, span_header span,
+                                     const block_results& results) {
+    char* const shared = block.shared_memory();
     block.each([&](thread_state& own, int thread) {
       const auto* const places = reinterpret_cast<const span_thread*>(p.tables + span.table);
       own.place = places[thread];
       const int member_bytes = span.members * int{sizeof(span_member)};
       for (int at = thread * 16; at < member_bytes; at += threads * 16)
         async_copy_16(shared + at, reinterpret_cast<const char*>(places + threads) + at);
-      (copy_elements<Slots>(p, span, first, shared, thread), ...);
+      (copy_elements<Slots>(p, span, results.first, shared, thread), ...);
+      const bool continues = own.place.number == 0 && own.place.partial < 0;
+      if (own.place.partial < 0) own.place.partial = ~own.place.partial;
+      const A* const from = results.partials + own.place.partial * p.results;
+      STRATA_UNROLL
+      for (int j = 0; j < results_per_thread; ++j)
+        own.so_far[j].value = continues && j < results.count ? from[j] : p.reducer.identity;
       wait_for_async_copies();
     });
     block.barrier();
-    block.each([&](thread_state& own, int) { accumulate(p, span, first, shared, own); });
+    block.each([&](thread_state& own, int) { accumulate(p, span, results.first, shared, own); });
 
     // The teams combine their accumulators as a tree, in the memory that the elements had.
     auto* const handed_on = reinterpret_cast<cell<A>*>(shared);
@@ -113,16 +144,13 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
     }
     block.each([&](thread_state& own, int) {
       if (own.place.number != 0 || own.place.team == 0) return;
-      A* const to = p.partials + own.place.partial * p.results + index_t{row} * p.length + column;
+      A* const to = results.partials + own.place.partial * p.results;
       STRATA_UNROLL
       for (int j = 0; j < results_per_thread; ++j) {
-        if (column + j < p.length) to[j] = own.so_far[j].value;
+        if (j < results.count) to[j] = own.so_far[j].value;
       }
     });
   }
-
- private:
-  using result_starts = index_t[results_per_thread][tracks + 1];
 
   static index_t rows_of(const track& t, const kept_axes& kept) {
     return kept.rank > 0 && t.stride[0] != 0 ? results_per_thread : 1;
@@ -201,8 +229,6 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
   STRATA_DEVICE static void accumulate(const params& p, const span_header& span,
                                        const result_starts& first, const char* shared,
                                        thread_state& own) {
-    STRATA_UNROLL
-    for (cell<A>& one : own.so_far) one.value = p.reducer.identity;
     STRATA_ROLLED
     for (int m = own.place.begin + own.place.number; m < own.place.end; m += own.place.team) {
       const span_member member = reinterpret_cast<const span_member*>(shared)[m];

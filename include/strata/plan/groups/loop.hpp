@@ -14,6 +14,9 @@ namespace strata::inline STRATA_ABI::detail {
 struct label_table {
   const int* values;
   int groups;
+  /// The extent of the labels' last axis, or 0 if unknown. A loop may have merged that axis with
+  /// others. It affects only speed and rounding.
+  index_t row_length = 0;
 };
 
 /// Where a reduction by groups stores its output.
@@ -64,20 +67,48 @@ STRATA_RARE kept_axes put_kept_axes_first(loop& l, index_t short_row) {
   return kept;
 }
 
-/// Walks over the axes from `first` on, with the lowest fastest. Calls `visit(label, start, count)`
-/// for each run of positions that have the same label, unless they are skipped. `start` counts the
-/// positions before the run.
+/// How far a track moves to reach a *row* of positions. Rows run along axis `first`, and are
+/// numbered over the axes after it, with the lowest fastest.
+inline index_t row_offset(const loop& l, const track& t, int first, index_t row) {
+  index_t offset = 0;
+  for (int d = first + 1; d < l.rank - 1; row /= l.extent[d++])
+    offset += row % l.extent[d] * t.stride[d];
+  return offset + row * t.stride[l.rank - 1];
+}
+
+/// The labels of a loop's rows of positions, which run along axis `first`.
+class label_rows {
+ public:
+  label_rows(const loop& l, int first, const label_table& labels)
+      : length(first < l.rank ? l.extent[first] : 1),
+        step(first < l.rank ? position_track(l).stride[first] : 0),
+        loop_(l),
+        first_(first),
+        values_(labels.values + position_track(l).start) {
+    for (int d = first + 1; d < l.rank; ++d) count *= l.extent[d];
+  }
+
+  const int* start_of(index_t row) const {
+    return values_ + row_offset(loop_, position_track(loop_), first_, row);
+  }
+
+  index_t length, step, count = 1;
+
+ private:
+  const loop& loop_;
+  int first_;
+  const int* values_;
+};
+
+/// Calls `visit(label, start, count)` for each run of positions in a row that have the same label,
+/// unless they are skipped. `start` counts the positions before the run, in all rows.
 template <class Visit>
 void for_each_label_run(const loop& l, int first, const label_table& labels, const Visit& visit) {
-  const track& position = position_track(l);
-  const index_t length = first < l.rank ? l.extent[first] : 1;
-  const index_t step = first < l.rank ? position.stride[first] : 0;
-  index_t rows = 1;
-  for (int d = first + 1; d < l.rank; ++d) rows *= l.extent[d];
-  for (index_t row = 0; row < rows; ++row) {
-    const int* values = labels.values + position.start;
-    for (index_t d = first + 1, rest = row; d < l.rank; rest /= l.extent[d++])
-      values += rest % l.extent[d] * position.stride[d];
+  const label_rows rows(l, first, labels);
+  const index_t length = rows.length;
+  const index_t step = rows.step;
+  for (index_t row = 0; row < rows.count; ++row) {
+    const int* const values = rows.start_of(row);
     for (index_t begin = 0, end = 0; begin < length; begin = end) {
       const int label = values[begin * step];
       for (++end; end < length && values[end * step] == label;) ++end;

@@ -20,6 +20,7 @@ struct gpu_group_tuning {
   index_t least_share = 8;                         // members that make another thread worthwhile
   index_t span_bytes = 48 << 10;  // of the operands in shared memory; see spans.hpp
   index_t least_span = 256, least_span_share = 4;  // positions; members of a group in a span
+  index_t enough_bundles = 1 << 13;                // of spans, for all results together
   index_t partial_bytes = 256 << 20;               // of one launch
   index_t most_threads = 1 << 30;                  // of one launch
 };

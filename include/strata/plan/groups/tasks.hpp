@@ -2,12 +2,11 @@
 //
 // A *task* takes a *block* of neighbouring results along axis 0, and has a row of accumulators for
 // each group. It adds terms to them in one of three ways:
-// - In panels. Each run of rows with one label goes to that label's accumulators, by the vectorised
-//   loop of any reduction. If a reduced axis is the fastest in memory, the panel is transposed
-//   first.
-// - In *strips*, if a reduced axis is the fastest and its labels come in runs. A strip is as many
-//   positions as fill a vector, of which those outside its run are masked. Each result then has a
-//   *turn* of accumulators for each element of the vector, and those are combined at the end.
+// - In panels. The rows with one label go to that label's accumulators, by a vectorised loop. If a
+//   reduced axis is the fastest in memory, the panel is transposed first. If a single panel that is
+//   read in place has all positions, the groups are finished one after the other, and share a row.
+// - In columns, if a reduced axis is the fastest and its labels come in patches or in long runs. A
+//   block is then a single result. columns.hpp has that method.
 // - One call at a time, if neither suits.
 //
 // With too few blocks for all threads, the positions are divided among several *splits*, whose
@@ -18,7 +17,8 @@
 #include <vector>
 
 #include "../cpu/elementwise.hpp"
-#include "loop.hpp"
+#include "columns.hpp"
+#include "panels.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -31,23 +31,12 @@ struct cpu_group_tuning {
   index_t panel_elements = 1 << 14;
   index_t wanted_tasks = 64;
   index_t least_terms = 16;  // in a split for each accumulator, so that combining them costs little
-  /// The positions in a run, on average, for strips to beat single calls, and to beat transposed
-  /// panels that have at least `long_row` results.
-  index_t least_run = 3, long_run = 48;
-  index_t long_row = 32;
+  index_t long_row = 32;     // results; with fewer, single calls are as fast as transposed panels
+  index_t single_call_cost = 5;              // in the unit of column_planner::cost
+  index_t least_line = 16, most_line = 256;  // positions in the lines that long runs are cut into
 };
 
 inline constexpr cpu_group_tuning default_cpu_group_tuning;
-
-inline constexpr int strip_length = 16;
-inline constexpr int most_strip_results = 4;  // the width of a block that has strips
-inline constexpr int most_repeated_size = 8;  // bytes of an element that strips can broadcast
-
-struct strip {
-  unsigned row, start;            // its row of positions, and its first position in that
-  int accumulators;               // its group's row of them
-  unsigned short skipped, count;  // the positions that are masked before its run, and those in it
-};
 
 struct cpu_group_plan {
   index_t blocks_in_row(const loop& l) const { return divide_up(l.extent[0], width); }
@@ -70,100 +59,154 @@ struct cpu_group_plan {
   index_t blocks = 1;
   index_t splits = 1;  // a power of two
   cpu_plan panels{};
-  std::vector<strip> strips{};      // empty unless they are used
-  std::vector<index_t> row_ends{};  // in `strips`, for each row of positions
+  sorted_panels sorted{};  // empty unless the panels are dense
+  bool shares_one_row = false;
+  column_plan columns{};
 };
 
-/// Whether strips can read every operand along an axis.
-inline bool suits_strips(const loop& l, int axis, const track_needs* needs) {
-  bool suits = axis < l.rank && l.extent[axis] >= strip_length;
+/// Whether the vectorised loop can run along an axis, if elements that stay the same are repeated.
+inline bool suits_columns(const loop& l, int axis, const track_needs* needs) {
+  bool suits = axis < l.rank;
   for (int k = 0; k < l.track_count - 2 && suits; ++k) {
-    const track& t = l.tracks[k];
-    suits = t.stride[axis] == needs[k].dense_step || needs[k].dense_step == any_step ||
-            (t.stride[axis] == 0 && t.is_memory() && t.size <= most_repeated_size);
+    const index_t step = l.tracks[k].stride[axis];
+    suits = step == needs[k].dense_step || needs[k].dense_step == any_step ||
+            (step == 0 && needs[k].can_gather);
   }
   return suits;
 }
 
-inline void list_strips(const loop& l, const label_table& labels, cpu_group_plan& plan) {
-  const index_t length = l.extent[plan.kept_rank];
-  for_each_label_run(l, plan.kept_rank, labels, [&](int label, index_t first, index_t count) {
-    const auto row = static_cast<unsigned>(first) / static_cast<unsigned>(length);
-    for (index_t at = first - row * length, end = at + count; at < end; at += strip_length) {
-      const index_t start = lesser(at, length - strip_length);  // a strip never leaves its row
-      plan.strips.push_back({row, static_cast<unsigned>(start), plan.row_of[label],
-                             static_cast<unsigned short>(at - start),
-                             static_cast<unsigned short>(lesser<index_t>(end - at, strip_length))});
+/// Chooses among the ways to run a simplified loop, and puts the loop's kept axes first. `needs`
+/// has an entry for each track of the operands.
+class cpu_group_planner {
+ public:
+  STRATA_PLAIN cpu_group_planner(loop& l, const label_table& labels, const track_needs* needs,
+                                 int accumulator_size, const cpu_group_tuning& tuning)
+      : kept_(put_kept_axes_first(l, tuning.short_row)),
+        loop_(l),
+        labels_(labels),
+        rows_(l, kept_.rank, labels),
+        needs_(needs),
+        accumulator_size_(accumulator_size),
+        tuning_(tuning),
+        results_in_row_(kept_.rank > 0 ? l.extent[0] : 1),
+        plan_{std::vector<int>(labels.groups, -1), 0, kept_.rank} {
+    for_each_label_run(l, kept_.rank, labels, [&](int label, index_t, index_t count) {
+      if (plan_.row_of[label] < 0) plan_.row_of[label] = static_cast<int>(plan_.rows++);
+      ++runs_;
+      members_ += count;
+    });
+  }
+
+  STRATA_RARE cpu_group_plan plan(int threads) && {
+    if (try_columns()) return std::move(plan_);
+    bool vectorises = results_in_row_ >= tuning_.short_row;
+    bool gathers = false;
+    for (int k = 0; k < loop_.track_count - 2; ++k) {
+      vectorises = vectorises && can_vectorise(loop_.tracks[k], needs_[k], 1);
+      gathers = gathers || needs_gather(loop_.tracks[k], needs_[k]);
     }
-    plan.row_ends.resize(row + 1);
-    plan.row_ends[row] = static_cast<index_t>(plan.strips.size());
-  });
-}
-
-/// Plans a simplified loop, and puts its kept axes first. `needs` has an entry for each track of
-/// the operands.
-inline cpu_group_plan plan_cpu_groups(loop& l, const label_table& labels, const track_needs* needs,
-                                      int accumulator_size, int threads,
-                                      const cpu_group_tuning& tuning) {
-  const kept_axes kept = put_kept_axes_first(l, tuning.short_row);
-  cpu_group_plan plan{std::vector<int>(labels.groups, -1), 0, kept.rank};
-  index_t runs = 0;
-  index_t members = 0;
-  for_each_label_run(l, kept.rank, labels, [&](int label, index_t, index_t count) {
-    if (plan.row_of[label] < 0) plan.row_of[label] = static_cast<int>(plan.rows++);
-    ++runs;
-    members += count;
-  });
-  const index_t row_bytes = greater<index_t>(plan.rows, 1) * accumulator_size;
-  const index_t row_length = kept.rank > 0 ? l.extent[0] : 1;
-  const auto set_width = [&](index_t width) {
-    plan.width = lesser(row_length, width);
-    plan.blocks = kept.size / row_length * divide_up(row_length, plan.width);
-  };
-  const auto set_splits = [&](index_t pieces, index_t accumulators) {
-    const index_t worthwhile = members / greater<index_t>(accumulators, 1) / tuning.least_terms;
-    plan.splits = index_t{1} << log2_down(
-                      lesser(lesser(tuning.wanted_tasks / plan.blocks, worthwhile), pieces));
-  };
-
-  const index_t least_run = row_length < tuning.long_row ? tuning.least_run : tuning.long_run;
-  if (!kept.are_fastest && runs > 0 && members >= runs * least_run &&
-      members >= 2 * plan.rows * strip_length && suits_strips(l, kept.rank, needs)) {
-    list_strips(l, labels, plan);
-    set_width(clamped<index_t>(tuning.accumulator_bytes / row_bytes / strip_length, 1,
-                               most_strip_results));
-    set_splits(runs, plan.rows * strip_length);
-    return plan;
+    if (!vectorises) {
+      plan_single_calls();
+    } else {
+      gathers || !kept_.are_fastest ? plan_gathered_panels(gathers) : plan_panels_in_place(threads);
+      plan_.sorted = sort_panels(rows_, plan_.row_of, plan_.rows, plan_.panels.rows);
+    }
+    return std::move(plan_);
   }
 
-  bool vectorises = row_length >= tuning.short_row;
-  bool gathers = false;
-  for (int k = 0; k < l.track_count - 2; ++k) {
-    vectorises = vectorises && can_vectorise(l.tracks[k], needs[k], 1);
-    gathers = gathers || needs_gather(l.tracks[k], needs[k]);
+ private:
+  index_t positions() const { return rows_.count * rows_.length; }
+
+  void set_width(index_t width) {
+    plan_.width = lesser(results_in_row_, width);
+    plan_.blocks = kept_.size / results_in_row_ * divide_up(results_in_row_, plan_.width);
   }
-  const index_t length = kept.rank < l.rank ? l.extent[kept.rank] : 1;
-  index_t in_panel = lesser(length, tuning.panel_elements);  // positions
-  const auto set_panels = [&](index_t wanted) {
-    const index_t in_row =
-        divide_up(row_length, clamped<index_t>(tuning.accumulator_bytes / row_bytes, 1, wanted));
-    set_width(round_up(divide_up(row_length, in_row), 2 * tuning.short_row));
-    plan.panels = {cpu_path::dense, plan.width, in_panel, gathers, !kept.are_fastest};
-  };
-  if (vectorises) {
-    const index_t width = kept.are_fastest ? tuning.least_width : tuning.transposed_width;
-    const index_t elements = gathers ? tuning.panel_elements : 16 * tuning.panel_elements;
-    in_panel = lesser(length, greater<index_t>(elements / lesser(width, row_length), 4));
-    set_panels(width);
-  } else {
+
+  /// Gives the blocks about equal widths, in whole vectors.
+  void set_even_width(index_t wanted) {
+    const index_t in_row = divide_up(results_in_row_, wanted);
+    set_width(round_up(divide_up(results_in_row_, in_row), 2 * tuning_.short_row));
+  }
+
+  /// `accumulators` are those that a task needs for one result.
+  void set_splits(index_t most, index_t accumulators) {
+    const index_t worthwhile = members_ / greater<index_t>(accumulators, 1) / tuning_.least_terms;
+    plan_.splits = index_t{1} << log2_down(
+                       lesser(lesser(tuning_.wanted_tasks / plan_.blocks, worthwhile), most));
+  }
+
+  /// The widest block, up to `wanted`, whose accumulators for all groups stay in the cache.
+  index_t cached_width(index_t wanted) const {
+    const index_t row_bytes = greater<index_t>(plan_.rows, 1) * accumulator_size_;
+    return clamped<index_t>(tuning_.accumulator_bytes / row_bytes, 1, wanted);
+  }
+
+  bool try_columns() {
+    if (kept_.are_fastest || members_ == 0 || !suits_columns(loop_, kept_.rank, needs_))
+      return false;
+    const index_t most_cost = results_in_row_ < tuning_.long_row
+                                  ? members_ * tuning_.single_call_cost
+                                  : positions() + members_;
+    const bool is_merged = labels_.row_length > 0 && rows_.length % labels_.row_length == 0;
+    const index_t map_row = is_merged ? labels_.row_length : rows_.length;
+    const index_t part_of_run = clamped(index_t{1} << log2_down(members_ / runs_ / 4),
+                                        tuning_.least_line, tuning_.most_line);
     set_width(1);
-    plan.panels = {cpu_path::strided, in_panel, 1, false, false};
+    for (const index_t line : {map_row, part_of_run}) {
+      if (line < tuning_.least_line || line > rows_.length || 2 * line > positions() ||
+          line * accumulator_size_ > tuning_.accumulator_bytes)
+        continue;
+      set_splits(positions() / line, plan_.rows + line);
+      plan_.columns = plan_columns(rows_, plan_.row_of, line, plan_.splits, most_cost);
+      if (plan_.columns.line_length > 0) return true;
+    }
+    return false;
   }
-  set_splits(l.size() / kept.size / length * divide_up(length, in_panel), plan.rows);
-  // Longer rows are read faster, if there are still enough tasks for even shares.
-  if (vectorises && kept.are_fastest && !gathers && plan.splits == 1)
-    set_panels(clamped(kept.size / (4 * index_t{threads}), tuning.least_width, tuning.most_width));
-  return plan;
-}
+
+  void plan_single_calls() {
+    const index_t in_panel = lesser(rows_.length, tuning_.panel_elements);
+    set_width(1);
+    set_splits(rows_.count * divide_up(rows_.length, in_panel), plan_.rows);
+    plan_.panels = {cpu_path::strided, in_panel, 1, false, false};
+  }
+
+  /// These panels go through a buffer, so they must fit in the cache.
+  void plan_gathered_panels(bool gathers) {
+    const index_t width = kept_.are_fastest ? tuning_.least_width : tuning_.transposed_width;
+    const index_t in_panel = lesser(
+        rows_.length, greater<index_t>(tuning_.panel_elements / lesser(width, results_in_row_), 4));
+    set_even_width(cached_width(width));
+    set_splits(rows_.count * divide_up(rows_.length, in_panel), plan_.rows);
+    plan_.panels = {cpu_path::dense, plan_.width, in_panel, gathers, !kept_.are_fastest};
+  }
+
+  /// These panels are as tall as the splits allow, so that each has many rows for a group.
+  void plan_panels_in_place(int threads) {
+    const auto width_up_to = [&](index_t wanted) {
+      return rows_.count == 1 ? wanted : cached_width(wanted);
+    };
+    set_even_width(width_up_to(tuning_.least_width));
+    set_splits(positions(), plan_.rows);
+    if (plan_.splits == 1) {
+      // Longer rows are read faster, if there are still enough tasks for even shares.
+      set_even_width(width_up_to(clamped(kept_.size / (4 * index_t{threads}),
+                                         tuning_.transposed_width, tuning_.most_width)));
+      plan_.shares_one_row = rows_.count == 1;
+    }
+    const index_t in_panel = divide_up(rows_.length, divide_up(plan_.splits, rows_.count));
+    plan_.panels = {cpu_path::dense, plan_.width, in_panel, false, false};
+  }
+
+  kept_axes kept_;
+  const loop& loop_;
+  label_table labels_;
+  label_rows rows_;
+  const track_needs* needs_;
+  int accumulator_size_;
+  const cpu_group_tuning& tuning_;
+  index_t results_in_row_;
+  index_t runs_ = 0, members_ = 0;  // of positions that are not skipped
+  cpu_group_plan plan_;
+};
 
 }  // namespace strata::inline STRATA_ABI::detail
