@@ -139,10 +139,9 @@ struct small_cpu : st::detail::executor_base {
                                                          .transposed_width = 16,
                                                          .panel_elements = 100,
                                                          .least_terms = 2,
-                                                         .long_row = 1000,
-                                                         .single_call_cost = 20,
-                                                         .least_line = 2,
-                                                         .most_line = 32};
+                                                         .least_run = 2,
+                                                         .long_run = 24,
+                                                         .single_call_cost = 6};
     return {{3}, &limits};
   }
 };

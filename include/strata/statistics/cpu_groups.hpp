@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu_columns.hpp"
+#include "cpu_strips.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -221,12 +222,15 @@ void reduce_groups_on_cpu(const char* call, const Reducer& r, const body<Functio
   const bool is_split = plan.splits > 1;
   const temp_buffer all(call, memory_kind::host, is_split ? plan.blocks * plan.splits * bytes : 0);
   parallel_for(plan.blocks * plan.splits, threads, [&](index_t begin, index_t end) {
+    const strip_runner strips(call, r, b, l, plan);
     const column_runner columns(call, erased, update.kernel, l, plan);
     const temp_buffer own(call, memory_kind::host, is_split ? 0 : bytes);
     for (index_t task = begin; task < end; ++task) {
       char* const accumulators = is_split ? all.data() + task * bytes : own.data();
       loops::clear(&r, accumulators, count);
-      if (plan.columns.line_length > 0) {
+      if (!plan.strips.list.empty()) {
+        strips.run(task / plan.splits, task % plan.splits, accumulators);
+      } else if (plan.columns.line_length > 0) {
         columns.run(task / plan.splits, task % plan.splits, accumulators);
       } else if (count > 0 && !plan.shares_one_row) {
         panels.run(task / plan.splits, task % plan.splits, accumulators);

@@ -74,7 +74,8 @@ struct gpu_group_passes {
                    make_divider(teams_per_segment(l, piece)),
                    {},
                    {},
-                   {}};
+                   {},
+                   false};
                const index_t shared_bytes = kernel::lay_out(p, l, piece, length);
                backend.launcher.template launch_cooperative<kernel>(
                    call, static_cast<unsigned>(bundles * p.blocks_per_bundle.divisor), shared_bytes,

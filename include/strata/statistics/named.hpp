@@ -21,8 +21,9 @@ struct weighted_term {
   template <class T, class W>
   STRATA_HD auto operator()(const T& x, const W& given) const {
     const bool is_skipped = SkipsNan && is_nan(x);
-    const W weight = zero_if(is_skipped, given);
-    const A product = static_cast<A>(zero_if(is_skipped, x)) * static_cast<magnitude_t<A>>(weight);
+    // Converting first lets results that share a weight share its conversion too.
+    const auto weight = zero_if(is_skipped, static_cast<magnitude_t<A>>(given));
+    const A product = static_cast<A>(zero_if(is_skipped, x)) * weight;
     if constexpr (CountsWeight) {
       return sum_and_count<A>{product, static_cast<double>(weight)};
     } else {

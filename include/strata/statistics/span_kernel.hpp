@@ -29,6 +29,7 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
     // for each result, or with a pitch of 0 one row for all.
     int origin[tracks + 1], pitch[tracks + 1];
     bool in_vectors[tracks + 1];  // whether a track's rows are contiguous and aligned
+    bool shares_rest;  // whether all results share the operands after the first, such as weights
   };
 
   struct thread_state {
@@ -44,14 +45,16 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
     return each == 0 ? 0 : lesser(bytes / each / warp_threads * warp_threads, longest);
   }
 
-  /// Sets `origin`, `pitch` and `in_vectors`, and returns the bytes of shared memory.
+  /// Sets the parameters that describe the operands, and returns the bytes of shared memory.
   static index_t lay_out(params& p, const loop& l, const kept_axes& kept, index_t length) {
     index_t bytes = length * index_t{sizeof(span_member)};
+    p.shares_rest = true;
     for (int k = 0; k != tracks; ++k) {
       const index_t rows = rows_of(l.tracks[k], kept);
       p.origin[k] = static_cast<int>(bytes);
       p.pitch[k] = rows == 1 ? 0 : static_cast<int>(length * l.tracks[k].size);
       bytes += rows * length * l.tracks[k].size;
+      if (k > 0 && p.pitch[k] != 0) p.shares_rest = false;
       p.in_vectors[k] = has_aligned_rows(l, kept, l.tracks[k]);
     }
     return greater<index_t>(bytes, sizeof(A) * results_per_thread * threads);
@@ -89,6 +92,7 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
   }
 
  private:
+  static constexpr int small_team = 16;  // accumulators that one thread combines
   using result_starts = index_t[results_per_thread][tracks + 1];
 
   /// The results that a thread block works on.
@@ -119,14 +123,19 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
       wait_for_async_copies();
     });
     block.barrier();
-    block.each([&](thread_state& own, int) { accumulate(p, span, results.first, shared, own); });
+    block.each([&](thread_state& own, int) {
+      if constexpr (tracks > 1) {
+        if (p.shares_rest) return accumulate<true>(p, span, results.first, shared, own);
+      }
+      accumulate<false>(p, span, results.first, shared, own);
+    });
 
-    // The teams combine their accumulators as a tree, in the memory that the elements had.
+    // The teams combine their accumulators in the memory that the elements had. Large teams first
+    // halve theirs, as a tree.
+    block.barrier();
     auto* const handed_on = reinterpret_cast<cell<A>*>(shared);
     STRATA_ROLLED
-    for (int half = (1 << bits_for(span.largest_team - 1)) / 2, level = 0; half > 0;
-         half /= 2, ++level) {
-      if (level == 0) block.barrier();
+    for (int half = (1 << bits_for(span.largest_team - 1)) / 2; half >= small_team; half /= 2) {
       block.each([&](thread_state& own, int thread) {
         if (half > own.place.number || own.place.number >= 2 * half) return;
         STRATA_UNROLL
@@ -142,12 +151,23 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
                           handed_on[j * threads + thread + half].value);
       });
     }
-    block.each([&](thread_state& own, int) {
-      if (own.place.number != 0 || own.place.team == 0) return;
-      A* const to = results.partials + own.place.partial * p.results;
+    block.each([&](thread_state& own, int thread) {
+      if (own.place.number >= lesser<int>(own.place.team, small_team)) return;
       STRATA_UNROLL
-      for (int j = 0; j < results_per_thread; ++j) {
-        if (j < results.count) to[j] = own.so_far[j].value;
+      for (int j = 0; j < results_per_thread; ++j)
+        handed_on[j * threads + thread].value = own.so_far[j].value;
+    });
+    block.barrier();
+    // Each of a team's first threads then finishes another result.
+    block.each([&](thread_state& own, int thread) {
+      const int count = lesser<int>(own.place.team, small_team);
+      STRATA_ROLLED
+      for (int j = own.place.number; j < results.count && count > 0; j += count) {
+        const cell<A>* const from = handed_on + j * threads + thread - own.place.number;
+        A total = from[0].value;
+        STRATA_ROLLED
+        for (int k = 1; k < count; ++k) accumulate_into(p.reducer.op, total, from[k].value);
+        results.partials[own.place.partial * p.results + j] = total;
       }
     });
   }
@@ -203,29 +223,24 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
     }
   }
 
-  /// A slot's argument for one member, and for one result after the other.
-  template <class Slot>
-  struct member_argument {
-    STRATA_DEVICE auto get(const params& p, const index_t* at, const char*, int, int) {
+  /// A slot's argument for one member of result j. The kernel is bound by shared memory, so with
+  /// SharesRest the compiler is shown that it need read most operands only once.
+  template <class Slot, bool SharesRest>
+  STRATA_DEVICE static decltype(auto) argument(const params& p, [[maybe_unused]] const index_t* at,
+                                               [[maybe_unused]] const char* shared,
+                                               [[maybe_unused]] int j,
+                                               [[maybe_unused]] int member) {
+    if constexpr (is_element<Slot>) {
+      constexpr int k = Slot::track;
+      const int row = SharesRest && k > 0 ? 0 : j;
+      return reinterpret_cast<const typename Slot::type*>(shared + p.origin[k] +
+                                                          row * p.pitch[k])[member];
+    } else {
       return argument_of<Slot>(p.calls).make(nullptr, at + Slot::track, false);
     }
-  };
-  /// The kernel is bound by shared memory, so an element that all results share is read only once.
-  template <class Slot>
-    requires is_element<Slot>
-  struct member_argument<Slot> {
-    using T = typename Slot::type;
-    STRATA_DEVICE const T& get(const params& p, const index_t*, const char* shared, int j,
-                               int member) {
-      constexpr int k = Slot::track;
-      if (j == 0 || p.pitch[k] != 0)
-        last.value = reinterpret_cast<const T*>(shared + p.origin[k] + j * p.pitch[k])[member];
-      return last.value;
-    }
-    cell<T> last;
-  };
-  struct member_arguments : member_argument<Slots>... {};
+  }
 
+  template <bool SharesRest>
   STRATA_DEVICE static void accumulate(const params& p, const span_header& span,
                                        const result_starts& first, const char* shared,
                                        thread_state& own) {
@@ -234,16 +249,14 @@ struct span_kernel<Reducer, body<Function, Slots...>, Kept, Reduced> {
       const span_member member = reinterpret_cast<const span_member*>(shared)[m];
       index_t offsets[tracks + 1] = {};
       p.reduced.add_to(offsets, span.first + member);
-      member_arguments all;
       STRATA_UNROLL
       for (int j = 0; j < results_per_thread; ++j) {
         index_t at[tracks + 1];
         STRATA_UNROLL
         for (int k = 0; k < tracks; ++k) at[k] = first[j][k] + offsets[k];
-        accumulate_into(
-            p.reducer.op, own.so_far[j].value,
-            static_cast<A>(p.calls.function(as_lvalue(
-                static_cast<member_argument<Slots>&>(all).get(p, at, shared, j, member))...)));
+        accumulate_into(p.reducer.op, own.so_far[j].value,
+                        static_cast<A>(p.calls.function(
+                            as_lvalue(argument<Slots, SharesRest>(p, at, shared, j, member))...)));
       }
     }
   }

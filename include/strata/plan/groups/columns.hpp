@@ -2,10 +2,10 @@
 // loop.hpp and tasks.hpp for the terms.
 //
 // Runs of equal labels are often shorter than a few vectors, but on a map a position mostly has the
-// label of the one above it. So the positions are cut into *lines*, such as the rows of the map,
+// label of the one above it. So the positions are cut into *lines*, which are the rows of the map,
 // and each *column* has an accumulator, to which the vectorised loop adds one line after the other.
 // Before a column's label changes, its accumulator is *flushed*: added to that of its group, and
-// cleared. Long runs suit this too, if they are cut into short lines.
+// cleared.
 #pragma once
 
 #include <vector>
@@ -45,8 +45,9 @@ class column_planner {
     plan_.line_length = line_length;
   }
 
-  /// Takes a line of `length` positions, whose labels lie `step` apart.
-  void add_line(int row, int start, const int* labels, index_t step, int length) {
+  /// Takes a line whose labels lie `step` apart.
+  void add_line(int row, int start, const int* labels, index_t step) {
+    const auto length = static_cast<int>(plan_.line_length);
     int first = 0;
     int last = length;
     while (first < last && labels[first * step] < 0) ++first;
@@ -127,17 +128,17 @@ class column_planner {
 };
 
 /// Gives up, and returns an empty plan, as soon as the cost for one result passes `most_cost`.
+/// `line_length` divides the length of the rows.
 STRATA_PLAIN column_plan plan_columns(const label_rows& rows, const std::vector<int>& row_of,
                                       index_t line_length, index_t splits, index_t most_cost) {
-  const index_t in_row = divide_up(rows.length, line_length);
+  const index_t in_row = rows.length / line_length;
   const index_t lines = in_row * rows.count;
   column_planner planner(line_length, row_of);
   for (index_t split = 0, line = 0; split < splits; ++split) {
     for (; line < lines * (split + 1) / splits && planner.cost() <= most_cost; ++line) {
       const index_t start = line % in_row * line_length;
       planner.add_line(static_cast<int>(line / in_row), static_cast<int>(start),
-                       rows.start_of(line / in_row) + start * rows.step, rows.step,
-                       static_cast<int>(lesser(line_length, rows.length - start)));
+                       rows.start_of(line / in_row) + start * rows.step, rows.step);
     }
     planner.end_split();
     if (planner.cost() > most_cost) return {};

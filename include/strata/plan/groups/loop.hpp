@@ -103,8 +103,7 @@ class label_rows {
 /// Calls `visit(label, start, count)` for each run of positions in a row that have the same label,
 /// unless they are skipped. `start` counts the positions before the run, in all rows.
 template <class Visit>
-void for_each_label_run(const loop& l, int first, const label_table& labels, const Visit& visit) {
-  const label_rows rows(l, first, labels);
+void for_each_label_run(const label_rows& rows, const Visit& visit) {
   const index_t length = rows.length;
   const index_t step = rows.step;
   for (index_t row = 0; row < rows.count; ++row) {

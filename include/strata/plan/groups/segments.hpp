@@ -20,7 +20,7 @@ struct gpu_group_tuning {
   index_t least_share = 8;                         // members that make another thread worthwhile
   index_t span_bytes = 48 << 10;  // of the operands in shared memory; see spans.hpp
   index_t least_span = 256, least_span_share = 4;  // positions; members of a group in a span
-  index_t enough_bundles = 1 << 13;                // of spans, for all results together
+  index_t enough_bundles = 1 << 14;                // of spans, for all results together
   index_t partial_bytes = 256 << 20;               // of one launch
   index_t most_threads = 1 << 30;                  // of one launch
 };
@@ -63,7 +63,7 @@ inline segment_plan plan_segments(const loop& l, const kept_axes& kept, const la
   std::vector<unsigned> sizes(labels.groups);
   index_t members = 0;
   index_t filled_groups = 0;
-  for_each_label_run(l, kept.rank, labels, [&](int label, index_t start, index_t count) {
+  for_each_label_run({l, kept.rank, labels}, [&](int label, index_t start, index_t count) {
     runs.push_back({label, static_cast<unsigned>(start), static_cast<unsigned>(count)});
     filled_groups += sizes[label] == 0 ? 1 : 0;
     sizes[label] += count;

@@ -163,7 +163,7 @@ inline span_plan plan_spans(const loop& l, const kept_axes& kept, const label_ta
                             index_t length, const gpu_group_tuning& tuning) {
   span_planner planner(length, l.size() / kept.size, labels.groups,
                        divide_up(tuning.enough_bundles, teams_per_segment(l, kept)));
-  for_each_label_run(l, kept.rank, labels, [&](int label, index_t start, index_t count) {
+  for_each_label_run({l, kept.rank, labels}, [&](int label, index_t start, index_t count) {
     planner.add(label, start, count);
   });
   return std::move(planner).finish(tuning.least_span_share);

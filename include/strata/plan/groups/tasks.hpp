@@ -1,13 +1,14 @@
 // Plans a reduction by groups for the CPU. See loop.hpp for the terms.
 //
 // A *task* takes a *block* of neighbouring results along axis 0, and has a row of accumulators for
-// each group. It adds terms to them in one of three ways:
+// each group. It adds terms to them in one of four ways:
 // - In panels. The rows with one label go to that label's accumulators, by a vectorised loop. If a
 //   reduced axis is the fastest in memory, the panel is transposed first. If a single panel that is
 //   read in place has all positions, the groups are finished one after the other, and share a row.
-// - In columns, if a reduced axis is the fastest and its labels come in patches or in long runs. A
-//   block is then a single result. columns.hpp has that method.
-// - One call at a time, if neither suits.
+// - In strips (strips.hpp), if a reduced axis is the fastest and its labels come in long runs.
+// - In columns (columns.hpp), if the runs are shorter but make patches on a map. A block is then a
+//   single result.
+// - One call at a time, if none of those suits.
 //
 // With too few blocks for all threads, the positions are divided among several *splits*, whose
 // accumulators are then combined. Only the width of the blocks depends on the number of threads,
@@ -19,6 +20,7 @@
 #include "../cpu/elementwise.hpp"
 #include "columns.hpp"
 #include "panels.hpp"
+#include "strips.hpp"
 
 namespace strata::inline STRATA_ABI::detail {
 
@@ -31,9 +33,11 @@ struct cpu_group_tuning {
   index_t panel_elements = 1 << 14;
   index_t wanted_tasks = 64;
   index_t least_terms = 16;  // in a split for each accumulator, so that combining them costs little
-  index_t long_row = 32;     // results; with fewer, single calls are as fast as transposed panels
-  index_t single_call_cost = 5;              // in the unit of column_planner::cost
-  index_t least_line = 16, most_line = 256;  // positions in the lines that long runs are cut into
+  /// The positions in a run, on average, for strips to beat single calls, and to beat columns and
+  /// transposed panels.
+  index_t least_run = 3, long_run = 48;
+  index_t long_row = 32;         // results; with fewer, single calls beat transposed panels
+  index_t single_call_cost = 4;  // in the unit of column_planner::cost
 };
 
 inline constexpr cpu_group_tuning default_cpu_group_tuning;
@@ -61,19 +65,9 @@ struct cpu_group_plan {
   cpu_plan panels{};
   sorted_panels sorted{};  // empty unless the panels are dense
   bool shares_one_row = false;
+  strip_plan strips{};
   column_plan columns{};
 };
-
-/// Whether the vectorised loop can run along an axis, if elements that stay the same are repeated.
-inline bool suits_columns(const loop& l, int axis, const track_needs* needs) {
-  bool suits = axis < l.rank;
-  for (int k = 0; k < l.track_count - 2 && suits; ++k) {
-    const index_t step = l.tracks[k].stride[axis];
-    suits = step == needs[k].dense_step || needs[k].dense_step == any_step ||
-            (step == 0 && needs[k].can_gather);
-  }
-  return suits;
-}
 
 /// Chooses among the ways to run a simplified loop, and puts the loop's kept axes first. `needs`
 /// has an entry for each track of the operands.
@@ -90,7 +84,7 @@ class cpu_group_planner {
         tuning_(tuning),
         results_in_row_(kept_.rank > 0 ? l.extent[0] : 1),
         plan_{std::vector<int>(labels.groups, -1), 0, kept_.rank} {
-    for_each_label_run(l, kept_.rank, labels, [&](int label, index_t, index_t count) {
+    for_each_label_run(rows_, [&](int label, index_t, index_t count) {
       if (plan_.row_of[label] < 0) plan_.row_of[label] = static_cast<int>(plan_.rows++);
       ++runs_;
       members_ += count;
@@ -98,7 +92,13 @@ class cpu_group_planner {
   }
 
   STRATA_RARE cpu_group_plan plan(int threads) && {
-    if (try_columns()) return std::move(plan_);
+    const bool has_few_results = results_in_row_ < tuning_.long_row;
+    const index_t other_cost =
+        has_few_results ? members_ * tuning_.single_call_cost : positions() + members_;
+    if (vectorises_along_rows() && (try_strips(tuning_.long_run) || try_columns(other_cost) ||
+                                    (has_few_results && try_strips(tuning_.least_run))))
+      return std::move(plan_);
+
     bool vectorises = results_in_row_ >= tuning_.short_row;
     bool gathers = false;
     for (int k = 0; k < loop_.track_count - 2; ++k) {
@@ -136,31 +136,40 @@ class cpu_group_planner {
   }
 
   /// The widest block, up to `wanted`, whose accumulators for all groups stay in the cache.
-  index_t cached_width(index_t wanted) const {
-    const index_t row_bytes = greater<index_t>(plan_.rows, 1) * accumulator_size_;
+  index_t cached_width(index_t wanted, index_t turns = 1) const {
+    const index_t row_bytes = greater<index_t>(plan_.rows, 1) * turns * accumulator_size_;
     return clamped<index_t>(tuning_.accumulator_bytes / row_bytes, 1, wanted);
   }
 
-  bool try_columns() {
-    if (kept_.are_fastest || members_ == 0 || !suits_columns(loop_, kept_.rank, needs_))
-      return false;
-    const index_t most_cost = results_in_row_ < tuning_.long_row
-                                  ? members_ * tuning_.single_call_cost
-                                  : positions() + members_;
-    const bool is_merged = labels_.row_length > 0 && rows_.length % labels_.row_length == 0;
-    const index_t map_row = is_merged ? labels_.row_length : rows_.length;
-    const index_t part_of_run = clamped(index_t{1} << log2_down(members_ / runs_ / 4),
-                                        tuning_.least_line, tuning_.most_line);
-    set_width(1);
-    for (const index_t line : {map_row, part_of_run}) {
-      if (line < tuning_.least_line || line > rows_.length || 2 * line > positions() ||
-          line * accumulator_size_ > tuning_.accumulator_bytes)
-        continue;
-      set_splits(positions() / line, plan_.rows + line);
-      plan_.columns = plan_columns(rows_, plan_.row_of, line, plan_.splits, most_cost);
-      if (plan_.columns.line_length > 0) return true;
+  /// Whether strips and columns can read every operand. They repeat an element that stays the same.
+  bool vectorises_along_rows() const {
+    bool suits = !kept_.are_fastest && members_ > 0 && rows_.length >= strip_length;
+    for (int k = 0; k < loop_.track_count - 2 && suits; ++k) {
+      const track& t = loop_.tracks[k];
+      const index_t step = t.stride[kept_.rank];
+      suits = step == needs_[k].dense_step || needs_[k].dense_step == any_step ||
+              (step == 0 && needs_[k].can_gather && t.size <= most_repeated_size);
     }
-    return false;
+    return suits;
+  }
+
+  bool try_strips(index_t least_run) {
+    if (members_ < runs_ * least_run || members_ < 2 * plan_.rows * strip_length) return false;
+    plan_.strips = plan_strips(rows_, plan_.row_of);
+    set_width(cached_width(most_strip_results, strip_length));
+    set_splits(runs_, plan_.rows * strip_length);
+    return true;
+  }
+
+  bool try_columns(index_t most_cost) {
+    const bool is_merged =
+        labels_.row_length >= strip_length && rows_.length % labels_.row_length == 0;
+    const index_t line = is_merged ? labels_.row_length : rows_.length;
+    if (line == positions() || line * accumulator_size_ > tuning_.accumulator_bytes) return false;
+    set_width(1);
+    set_splits(positions() / line, plan_.rows + line);
+    plan_.columns = plan_columns(rows_, plan_.row_of, line, plan_.splits, most_cost);
+    return plan_.columns.line_length > 0;
   }
 
   void plan_single_calls() {
