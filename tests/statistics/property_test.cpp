@@ -101,6 +101,24 @@ TEST_CASE("regions of a map, with weights for each cell or for each row") {
   }
 }
 
+TEST_CASE("the accumulators of many groups on the CPU do not grow with the operand") {
+  namespace sd = st::detail;
+  constexpr int groups = 8000, accumulator_size = 32;
+  constexpr index_t results = 1000;
+  ints labels(groups * 70);
+  for (index_t i = 0; i < std::ssize(labels); ++i) labels[i] = int(i % groups);
+  sd::track tracks[] = {sd::count_from(0), sd::count_from(0)};
+  sd::loop l{2, {results, std::ssize(labels)}, tracks, 2};
+  sd::position_track(l).stride[1] = 1;
+  sd::result_track(l).stride[0] = 1;
+  const sd::cpu_group_plan plan =
+      sd::cpu_group_planner(l, {labels.data(), groups}, nullptr, accumulator_size,
+                            sd::default_cpu_group_tuning)
+          .plan(2);
+  CHECK(plan.splits == 1);
+  CHECK(plan.shares_one_row);
+}
+
 template <int K>
 void try_quantiles(int seeds) {
   for (int seed = 0; seed < seeds; ++seed) {

@@ -66,7 +66,8 @@ void check_variable(const file_name& file, const variable_info& info, const fiel
                 own);
   };
   if (info.dimensions != dimensions_of(f))
-    refuse("the dimensions (" + listed_names(info.dimensions) + ')',
+    refuse(info.dimensions.empty() ? "no dimension names"
+                                   : "the dimensions (" + listed_names(info.dimensions) + ')',
            '(' + listed_names(dimensions_of(f)) + ')');
   if (!std::ranges::equal(info.shape, points))
     refuse(message("shape ", tuple_text{info.shape.data(), N}).c_str(), message(points).c_str());

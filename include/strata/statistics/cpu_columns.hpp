@@ -59,6 +59,7 @@ class column_runner {
   /// Adds one split of a result's terms to the accumulators, which have one for each group.
   STRATA_PLAIN void run(index_t result, index_t split, char* accumulators) const {
     const column_plan& plan = plan_.columns;
+    // The cursors at the start of the result, at that of the row, and for `add_listed_rows`.
     auto* const start =
         static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * (3 * operands_ + 2)));
     cursor* const row = start + operands_;
@@ -80,16 +81,17 @@ class column_runner {
   }
 
  private:
-  // Measured on Zen 5 against mean_by_region of strata-bench.
-  static constexpr index_t piece_length = 512;        // columns that are added between prefetches
-  static constexpr index_t piece_size = 1024;         // and elements, unless four lines have more
+  // A band is added in pieces, with prefetches between them. Measured on Zen 5 against
+  // mean_by_region of strata-bench.
+  static constexpr index_t piece_length = 512;  // columns
+  static constexpr index_t piece_size = 1024;   // elements, but a piece may always have four lines
   static constexpr index_t prefetch_distance = 8192;  // bytes
 
   index_t line_bytes(int size) const { return round_up(line_length_ * size, cache_line); }
 
   /// Whether an operand has one element for a whole row, as weights by latitude do.
   bool is_repeated(int k) const {
-    return line_length_ > 0 && update_.needs[k].dense_step != any_step &&
+    return update_.needs[k].dense_step != any_step &&
            loop_.tracks[k].stride[plan_.kept_rank] != update_.needs[k].dense_step;
   }
 

@@ -208,7 +208,7 @@ void reduce_groups_on_cpu(const char* call, const Reducer& r, const body<Functio
   const column_reducer erased{&r, sizeof(A), loops::clear, flush_columns<Reducer>};
 
   const index_t count =
-      (plan.shares_one_row ? 1 : plan.rows) * plan.width;  // accumulators of a task
+      (plan.shares_one_row ? 1 : plan.group_rows) * plan.width;  // accumulators of a task
   const index_t bytes = count * index_t{sizeof(A)};
   const auto store = [&](index_t block, char* accumulators) {
     const auto accumulators_of = [&](int row) {
@@ -222,20 +222,23 @@ void reduce_groups_on_cpu(const char* call, const Reducer& r, const body<Functio
   const bool is_split = plan.splits > 1;
   const temp_buffer all(call, memory_kind::host, is_split ? plan.blocks * plan.splits * bytes : 0);
   parallel_for(plan.blocks * plan.splits, threads, [&](index_t begin, index_t end) {
-    const strip_runner strips(call, r, b, l, plan);
-    const column_runner columns(call, erased, update.kernel, l, plan);
     const temp_buffer own(call, memory_kind::host, is_split ? 0 : bytes);
-    for (index_t task = begin; task < end; ++task) {
-      char* const accumulators = is_split ? all.data() + task * bytes : own.data();
-      loops::clear(&r, accumulators, count);
-      if (!plan.strips.list.empty()) {
-        strips.run(task / plan.splits, task % plan.splits, accumulators);
-      } else if (plan.columns.line_length > 0) {
-        columns.run(task / plan.splits, task % plan.splits, accumulators);
-      } else if (count > 0 && !plan.shares_one_row) {
-        panels.run(task / plan.splits, task % plan.splits, accumulators);
+    const auto run_tasks_with = [&](const auto& runner) {
+      for (index_t task = begin; task < end; ++task) {
+        char* const accumulators = is_split ? all.data() + task * bytes : own.data();
+        loops::clear(&r, accumulators, count);
+        if (count > 0) runner.run(task / plan.splits, task % plan.splits, accumulators);
+        if (!is_split) store(task, accumulators);
       }
-      if (!is_split) store(task, accumulators);
+    };
+    if (plan.shares_one_row) {
+      for (index_t block = begin; block < end; ++block) store(block, own.data());
+    } else if (!plan.strips.list.empty()) {
+      run_tasks_with(strip_runner(call, r, b, l, plan));
+    } else if (plan.columns.line_length > 0) {
+      run_tasks_with(column_runner(call, erased, update.kernel, l, plan));
+    } else {
+      run_tasks_with(panels);
     }
   });
   if (!is_split) return;

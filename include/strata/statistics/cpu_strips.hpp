@@ -69,7 +69,7 @@ struct strip_loops<Reducer, body<Function, Slots...>> {
       for (int k = 0; k != body_type::tracks; ++k)
         at[k] = {row[k].data, row[k].at + s.start * row[k].step, row[k].step, 0};
       for (index_t result = 0; result < results; ++result) {
-        turns& own = all[s.accumulators * width + result];
+        turns& own = all[s.group_row * width + result];
         STRATA_INDEPENDENT
         STRATA_KEEP_LOOP
         for (int i = 0; i < strip_length; ++i) {
@@ -130,8 +130,7 @@ class strip_runner {
         body_(b),
         loop_(l),
         plan_(plan),
-        turns_(call, memory_kind::host,
-               plan.strips.list.empty() ? 0 : count() * index_t{sizeof(turns)}) {
+        turns_(call, memory_kind::host, count() * index_t{sizeof(turns)}) {
     const turns cleared = strip_folder<Reducer>::identities(r);
     for (index_t k = 0; k < count() && !plan.strips.list.empty(); ++k) all()[k] = cleared;
   }
@@ -161,7 +160,7 @@ class strip_runner {
   }
 
  private:
-  index_t count() const { return plan_.rows * plan_.width; }
+  index_t count() const { return plan_.group_rows * plan_.width; }
   turns* all() const { return reinterpret_cast<turns*>(turns_.data()); }
 
   /// An element that is the same along the row of positions is repeated to fill a strip.

@@ -18,7 +18,7 @@ inline constexpr int most_repeated_size = 8;  // bytes of an element that strips
 
 struct strip {
   unsigned row, start;            // its row of positions, and its first position in that
-  int accumulators;               // its group's row of them
+  int group_row;                  // its group's row of accumulators
   unsigned short skipped, count;  // the positions that are masked before its run, and those in it
 };
 

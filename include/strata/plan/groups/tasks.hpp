@@ -36,7 +36,7 @@ struct cpu_group_tuning {
   /// The positions in a run, on average, for strips to beat single calls, and to beat columns and
   /// transposed panels.
   index_t least_run = 3, long_run = 48;
-  index_t long_row = 32;         // results; with fewer, single calls beat transposed panels
+  index_t long_row = 32;  // results; with fewer, transposed panels are as slow as single calls
   index_t single_call_cost = 4;  // in the unit of column_planner::cost
 };
 
@@ -57,7 +57,7 @@ struct cpu_group_plan {
   }
 
   std::vector<int> row_of;  // for each group its row of accumulators, or -1 if it is empty
-  index_t rows = 0;
+  index_t group_rows = 0;
   int kept_rank = 0;
   index_t width = 1;  // of a block
   index_t blocks = 1;
@@ -85,7 +85,7 @@ class cpu_group_planner {
         results_in_row_(kept_.rank > 0 ? l.extent[0] : 1),
         plan_{std::vector<int>(labels.groups, -1), 0, kept_.rank} {
     for_each_label_run(rows_, [&](int label, index_t, index_t count) {
-      if (plan_.row_of[label] < 0) plan_.row_of[label] = static_cast<int>(plan_.rows++);
+      if (plan_.row_of[label] < 0) plan_.row_of[label] = static_cast<int>(plan_.group_rows++);
       ++runs_;
       members_ += count;
     });
@@ -108,8 +108,12 @@ class cpu_group_planner {
     if (!vectorises) {
       plan_single_calls();
     } else {
-      gathers || !kept_.are_fastest ? plan_gathered_panels(gathers) : plan_panels_in_place(threads);
-      plan_.sorted = sort_panels(rows_, plan_.row_of, plan_.rows, plan_.panels.rows);
+      if (gathers || !kept_.are_fastest) {
+        plan_gathered_panels(gathers);
+      } else {
+        plan_panels_in_place(threads);
+      }
+      plan_.sorted = sort_panels(rows_, plan_.row_of, plan_.group_rows, plan_.panels.rows);
     }
     return std::move(plan_);
   }
@@ -137,7 +141,7 @@ class cpu_group_planner {
 
   /// The widest block, up to `wanted`, whose accumulators for all groups stay in the cache.
   index_t cached_width(index_t wanted, index_t turns = 1) const {
-    const index_t row_bytes = greater<index_t>(plan_.rows, 1) * turns * accumulator_size_;
+    const index_t row_bytes = greater<index_t>(plan_.group_rows, 1) * turns * accumulator_size_;
     return clamped<index_t>(tuning_.accumulator_bytes / row_bytes, 1, wanted);
   }
 
@@ -154,20 +158,21 @@ class cpu_group_planner {
   }
 
   bool try_strips(index_t least_run) {
-    if (members_ < runs_ * least_run || members_ < 2 * plan_.rows * strip_length) return false;
+    if (members_ < runs_ * least_run || members_ < 2 * plan_.group_rows * strip_length)
+      return false;
     plan_.strips = plan_strips(rows_, plan_.row_of);
     set_width(cached_width(most_strip_results, strip_length));
-    set_splits(runs_, plan_.rows * strip_length);
+    set_splits(runs_, plan_.group_rows * strip_length);
     return true;
   }
 
   bool try_columns(index_t most_cost) {
-    const bool is_merged =
-        labels_.row_length >= strip_length && rows_.length % labels_.row_length == 0;
+    const bool is_merged = magnitude(rows_.step) == 1 && labels_.row_length >= strip_length &&
+                           rows_.length % labels_.row_length == 0;
     const index_t line = is_merged ? labels_.row_length : rows_.length;
     if (line == positions() || line * accumulator_size_ > tuning_.accumulator_bytes) return false;
     set_width(1);
-    set_splits(positions() / line, plan_.rows + line);
+    set_splits(positions() / line, plan_.group_rows + line);
     plan_.columns = plan_columns(rows_, plan_.row_of, line, plan_.splits, most_cost);
     return plan_.columns.line_length > 0;
   }
@@ -175,7 +180,7 @@ class cpu_group_planner {
   void plan_single_calls() {
     const index_t in_panel = lesser(rows_.length, tuning_.panel_elements);
     set_width(1);
-    set_splits(rows_.count * divide_up(rows_.length, in_panel), plan_.rows);
+    set_splits(rows_.count * divide_up(rows_.length, in_panel), plan_.group_rows);
     plan_.panels = {cpu_path::strided, in_panel, 1, false, false};
   }
 
@@ -185,7 +190,7 @@ class cpu_group_planner {
     const index_t in_panel = lesser(
         rows_.length, greater<index_t>(tuning_.panel_elements / lesser(width, results_in_row_), 4));
     set_even_width(cached_width(width));
-    set_splits(rows_.count * divide_up(rows_.length, in_panel), plan_.rows);
+    set_splits(rows_.count * divide_up(rows_.length, in_panel), plan_.group_rows);
     plan_.panels = {cpu_path::dense, plan_.width, in_panel, gathers, !kept_.are_fastest};
   }
 
@@ -195,7 +200,11 @@ class cpu_group_planner {
       return rows_.count == 1 ? wanted : cached_width(wanted);
     };
     set_even_width(width_up_to(tuning_.least_width));
-    set_splits(positions(), plan_.rows);
+    // The accumulators of all splits exist at once, so together they get the bytes of that many
+    // tasks.
+    const index_t in_split = greater<index_t>(kept_.size * plan_.group_rows * accumulator_size_, 1);
+    set_splits(lesser(positions(), tuning_.wanted_tasks * tuning_.accumulator_bytes / in_split),
+               plan_.group_rows);
     if (plan_.splits == 1) {
       // Longer rows are read faster, if there are still enough tasks for even shares.
       set_even_width(width_up_to(clamped(kept_.size / (4 * index_t{threads}),
