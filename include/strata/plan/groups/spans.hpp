@@ -79,6 +79,8 @@ class span_planner {
   static constexpr std::size_t thread_words =
       sizeof(span_thread) / sizeof(unsigned) * thread_block_size;
 
+  static constexpr std::size_t last_table = ~0U;  // that `span_header::table` can point to
+
   struct team {
     int label, size = 0;
     int next = 0;  // the place of its next member in the list
@@ -107,7 +109,7 @@ class span_planner {
   }
 
   void close_span() {
-    suits_ = suits_ && teams_.size() <= thread_block_size;
+    suits_ = suits_ && teams_.size() <= thread_block_size && plan_.tables.size() <= last_table;
     if (teams_.empty() || !suits_) return;
     int members = 0;
     for (team& t : teams_) t.next = std::exchange(members, members + t.size);
