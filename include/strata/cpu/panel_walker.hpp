@@ -41,6 +41,16 @@ STRATA_RARE temp_buffer provide_scratch(const loop& l, int threads) {
   return memory;
 }
 
+/// Prefetches `bytes` from `offset` after a cursor on, in `direction`, 1 or -1. They may lie
+/// outside the array. It is inlined, because GCC drops calls to a function that only prefetches.
+STRATA_INLINE void prefetch_lines(const cursor& c, index_t offset, index_t bytes, int direction) {
+  const index_t address = reinterpret_cast<index_t>(c.data) + c.at + offset;
+  for (index_t i = 0; i < bytes; i += cache_line) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer could not leave the array
+    __builtin_prefetch(reinterpret_cast<const char*>(address + direction * i));
+  }
+}
+
 /// Numbers the panels of a loop, with axis 0 fastest, and runs any range of them.
 class panel_walker {
  public:
@@ -170,22 +180,11 @@ class panel_walker {
     }
   }
 
-  /// Prefetches `bytes` from `offset` after a cursor on, in `direction`, 1 or -1. They may lie
-  /// outside the array. It is inlined, because GCC drops calls to a function that only prefetches.
-  STRATA_INLINE static void prefetch(const cursor& c, index_t offset, index_t bytes,
-                                     int direction) {
-    const index_t address = reinterpret_cast<index_t>(c.data) + c.at + offset;
-    for (index_t i = 0; i < bytes; i += cache_line) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer could not leave the array
-      __builtin_prefetch(reinterpret_cast<const char*>(address + direction * i));
-    }
-  }
-
   /// Prefetches as much as the panel holds of each track that is one stream, some way ahead.
   STRATA_INLINE void prefetch_streams(const cursor* cursors, index_t rows) const {
     const index_t distance = 8192;  // bytes; measured on Zen 5 with sums of rows of 4 and 32 KiB
     for (const track& t : loop_) {
-      if (is_one_stream(loop_, t)) prefetch(*cursors, distance, rows * t.stride[1], 1);
+      if (is_one_stream(loop_, t)) prefetch_lines(*cursors, distance, rows * t.stride[1], 1);
       ++cursors;
     }
   }
@@ -196,7 +195,7 @@ class panel_walker {
     const index_t distance = 2048;  // bytes; measured on Zen 5 with rows of 16 and 32 KiB
     const index_t size = -c.step;
     const index_t to_next_row = distance >= rest * size ? c.row_step + loop_.extent[0] * size : 0;
-    prefetch(c, to_next_row - distance, count * size, -1);
+    prefetch_lines(c, to_next_row - distance, count * size, -1);
   }
 
   /// Runs a panel `gather_length` columns at a time. For each such piece it gathers the strided

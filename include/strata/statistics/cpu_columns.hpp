@@ -131,13 +131,8 @@ class column_runner {
   STRATA_INLINE void prefetch_after(int k, const cursor& c, index_t length, index_t lines) const {
     const track& t = loop_.tracks[k];
     if (!t.is_memory() || (plan_.kept_rank > 0 && t.stride[0] == 0)) return;
-    const index_t ahead = reinterpret_cast<index_t>(c.data) + c.at + prefetch_distance;
-    for (index_t line = 0; line < lines; ++line) {
-      for (index_t i = 0; i < length * c.step; i += cache_line) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer could not leave the array
-        __builtin_prefetch(reinterpret_cast<const char*>(ahead + line * c.row_step + i));
-      }
-    }
+    for (index_t line = 0; line < lines; ++line)
+      prefetch_lines(c, prefetch_distance + line * c.row_step, length * c.step, 1);
   }
 
   const column_reducer& r_;

@@ -93,6 +93,10 @@ class group_panel_runner {
     add(plan_.sorted.groups[group_row], cursors, plan_.results_in(loop_, block), accumulators);
   }
 
+  char* row_of_group(char* accumulators, int group_row) const {
+    return accumulators + group_row * plan_.width * accumulator_size_;
+  }
+
  private:
   /// What the panel walker takes for a body.
   struct running_task {
@@ -103,10 +107,6 @@ class group_panel_runner {
   };
 
   int operands() const { return loop_.track_count - 2; }
-
-  char* row_of_group(char* accumulators, int group_row) const {
-    return accumulators + group_row * plan_.width * accumulator_size_;
-  }
 
   void add(const panel_group& group, cursor* cursors, index_t length, char* accumulators) const {
     add_listed_rows(update_, cursors, operands(), accumulators, length,
@@ -140,16 +140,13 @@ class group_panel_runner {
     auto* const cursors = static_cast<cursor*>(__builtin_alloca(sizeof(cursor) * (operands + 1)));
     for (int k = 0; k < operands; ++k) cursors[k] = given[k];
     const cursor& position = given[operands];
-    const int* const labels = runner.labels_ + position.at;
-    for (index_t begin = 0, end = 0; begin < length; begin = end) {
-      const int label = labels[begin * position.step];
-      for (++end; end < length && labels[end * position.step] == label;) ++end;
-      if (label < 0) continue;
-      for (int k = 0; k < operands; ++k) cursors[k].at = given[k].at + begin * given[k].step;
-      cursors[operands] = {runner.row_of_group(task.accumulators, runner.plan_.row_of[label]), 0, 0,
-                           0};
-      runner.update_.strided(runner.update_.body, cursors, end - begin, 1);
-    }
+    const auto add_run = [&](int label, index_t start, index_t count) {
+      for (int k = 0; k < operands; ++k) cursors[k].at = given[k].at + start * given[k].step;
+      char* const accumulator = runner.row_of_group(task.accumulators, runner.plan_.row_of[label]);
+      cursors[operands] = {accumulator, 0, 0, 0};
+      runner.update_.strided(runner.update_.body, cursors, count, 1);
+    };
+    for_each_run_in_row(runner.labels_ + position.at, position.step, length, add_run);
     return true;
   }
 
@@ -212,7 +209,7 @@ void reduce_groups_on_cpu(const char* call, const Reducer& r, const body<Functio
   const index_t bytes = count * index_t{sizeof(A)};
   const auto store = [&](index_t block, char* accumulators) {
     const auto accumulators_of = [&](int row) {
-      if (!plan.shares_one_row) return accumulators + row * plan.width * index_t{sizeof(A)};
+      if (!plan.shares_one_row) return panels.row_of_group(accumulators, row);
       loops::clear(&r, accumulators, count);
       panels.run_group(block, row, accumulators);
       return accumulators;

@@ -132,7 +132,7 @@ class strip_runner {
         plan_(plan),
         turns_(call, memory_kind::host, count() * index_t{sizeof(turns)}) {
     const turns cleared = strip_folder<Reducer>::identities(r);
-    for (index_t k = 0; k < count() && !plan.strips.list.empty(); ++k) all()[k] = cleared;
+    for (index_t k = 0; k < count(); ++k) all()[k] = cleared;
   }
 
   /// Sets the accumulators to those of one split of a block.

@@ -100,19 +100,25 @@ class label_rows {
   const int* values_;
 };
 
-/// Calls `visit(label, start, count)` for each run of positions in a row that have the same label,
-/// unless they are skipped. `start` counts the positions before the run, in all rows.
+/// Calls `visit(label, start, count)` for each run of positions that have the same label, unless
+/// they are skipped. The row has `length` labels, which lie `step` apart.
+template <class Visit>
+void for_each_run_in_row(const int* labels, index_t step, index_t length, const Visit& visit) {
+  for (index_t begin = 0, end = 0; begin < length; begin = end) {
+    const int label = labels[begin * step];
+    for (++end; end < length && labels[end * step] == label;) ++end;
+    if (label >= 0) visit(label, begin, end - begin);
+  }
+}
+
+/// The same for one row after the other. `start` counts the positions before the run, in all rows.
 template <class Visit>
 void for_each_label_run(const label_rows& rows, const Visit& visit) {
-  const index_t length = rows.length;
-  const index_t step = rows.step;
   for (index_t row = 0; row < rows.count; ++row) {
-    const int* const values = rows.start_of(row);
-    for (index_t begin = 0, end = 0; begin < length; begin = end) {
-      const int label = values[begin * step];
-      for (++end; end < length && values[end * step] == label;) ++end;
-      if (label >= 0) visit(label, row * length + begin, end - begin);
-    }
+    for_each_run_in_row(rows.start_of(row), rows.step, rows.length,
+                        [&](int label, index_t start, index_t count) {
+                          visit(label, row * rows.length + start, count);
+                        });
   }
 }
 
